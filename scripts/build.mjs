@@ -1,0 +1,22 @@
+// Bundles every entry point in package.json. Dependencies stay external; drizzle-orm is bundled, which takes its
+// import from about 650 ms to under 60.
+import { existsSync, readFileSync, rmSync } from "node:fs"
+import { build } from "esbuild"
+
+const { dependencies, peerDependencies, exports } = JSON.parse(readFileSync("package.json", "utf8"))
+const entries = Object.keys(exports).map((path) =>
+  path === "." ? { in: "src/index.ts", out: "index" } : { in: `src/${path}/index.ts`, out: path },
+)
+
+rmSync("dist", { recursive: true, force: true })
+await build({
+  entryPoints: [...entries, { in: "src/cli/index.ts", out: "cli" }].filter((entry) => existsSync(entry.in)),
+  outdir: "dist",
+  bundle: true,
+  splitting: true,
+  format: "esm",
+  platform: "node",
+  target: "node20.19",
+  external: Object.keys({ ...dependencies, ...peerDependencies }),
+  logLevel: "warning",
+})
