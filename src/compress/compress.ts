@@ -1,0 +1,70 @@
+// Picks the shortest form of a text in real tokens. The original is always a candidate, so nothing ever grows.
+import { MAX_TEXT_LENGTH, requireText } from "./input.ts"
+import { pack } from "./json/pack.ts"
+import { parseJson } from "./json/parse.ts"
+import { expandJson } from "./json/read.ts"
+import { toJson } from "./json/tree.ts"
+import { applyLegend, compressProse, type Prose } from "./prose/compress.ts"
+import { type Quality, type QualityOptions, scoreRewrite } from "./quality/check.ts"
+import { shareOfFactsKept } from "./quality/facts.ts"
+import { loadTokenCounter } from "./tokens.ts"
+
+export interface Compressed extends Quality, Prose {
+  /** With `"json"`, `expandJson(text)` recovers every value. */
+  readonly format: "json" | "text"
+  /** `originalTokens / compressedTokens`, never below 1. */
+  readonly compressionRatio: number
+  readonly originalTokens: number
+  readonly compressedTokens: number
+}
+
+const asIs = (text: string): Prose => ({ text, dropped: [], legend: {} })
+
+async function shortest(original: string) {
+  const countTokens = await loadTokenCounter()
+  const tree = parseJson(original)
+  const json = tree === undefined ? undefined : toJson(tree)
+  const candidates = [asIs(original)]
+  if (json === undefined) candidates.push(compressProse(original, countTokens))
+  else if (typeof tree === "object") candidates.push(asIs(json), asIs(pack(tree)))
+
+  const originalTokens = countTokens(original)
+  const best = candidates
+    .map((form) => ({ form, tokens: form.text === original ? originalTokens : countTokens(form.text) }))
+    .reduce((a, b) => (b.tokens < a.tokens ? b : a))
+  return { form: best.form, json, originalTokens, compressedTokens: best.tokens }
+}
+
+export async function compressText(text: string, options: QualityOptions = {}): Promise<Compressed> {
+  requireText(text)
+  const { form, json, originalTokens, compressedTokens } = await shortest(text)
+  // Both checks read the output itself, not what the steps meant to write.
+  const before = json ?? text
+  const after = json === undefined ? applyLegend(form) : expandJson(form.text)
+  return {
+    ...form,
+    format: json === undefined ? "text" : "json",
+    compressionRatio: compressedTokens === 0 ? 1 : originalTokens / compressedTokens,
+    originalTokens,
+    compressedTokens,
+    factsKept: shareOfFactsKept(before, after),
+    ...(await scoreRewrite(before, after, options)),
+  }
+}
+
+// JSON.stringify would turn these into `{}` or `null`, or throw.
+function spellOut(_key: string, value: unknown): unknown {
+  if (typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value))) return String(value)
+  if (value instanceof Map || value instanceof Set || value instanceof Uint8Array) return [...value]
+  if (value instanceof Error) return Object.assign({ name: value.name, message: value.message }, value)
+  return value
+}
+
+/**
+ * The text to show a model for a tool's result, which is a string or a JSON value. The result itself is not changed.
+ * One past the size limit goes through whole, since a saving is never worth a failed call.
+ */
+export async function compressToolResult(result: unknown): Promise<string> {
+  const text = typeof result === "string" ? result : (JSON.stringify(result, spellOut) ?? "")
+  return text.length > MAX_TEXT_LENGTH ? text : (await shortest(text)).form.text
+}

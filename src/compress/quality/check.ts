@@ -1,0 +1,75 @@
+// Scores a rewrite against its original. A figure comes from the scorer or not at all: any failure is `null` and why.
+import { requireText } from "../input.ts"
+import { shareOfFactsKept } from "./facts.ts"
+import { pairsOf } from "./pieces.ts"
+import type { Scorer } from "./scorer.ts"
+
+export interface QualityOptions {
+  /** `false` turns the scorer off. By default it runs when there is one. */
+  readonly qualityCheck?: boolean | undefined
+  readonly scorer?: Scorer | undefined
+}
+
+export interface Faithfulness {
+  /** 1 minus the scorer's score for the weakest piece: 0 is faithful, 1 is made up. `null` if nothing was scored. */
+  readonly qualityDelta: number | null
+  /** Why `qualityDelta` is `null`. */
+  readonly qualityReason?: string
+  /** The piece that `qualityDelta` comes from. */
+  readonly weakestPiece?: string
+}
+
+export interface Quality extends Faithfulness {
+  /** The share of the original's numbers, identifiers, names, negations and inline code that is still there. */
+  readonly factsKept: number
+}
+
+/** Characters in a piece. The first suits English and a 512-token model; the rest are for denser text. */
+const PIECE_SIZES = [400, 200, 100, 40]
+const BATCH = 16
+
+const unscored = (qualityReason: string): Faithfulness => ({ qualityDelta: null, qualityReason })
+
+/** Resolves to `undefined` if a piece of this size is too long for the model. */
+async function scoreAt(size: number, original: string, rewrite: string, scorer: Scorer) {
+  const pairs = pairsOf(original, rewrite, size)
+  let weakest = { qualityDelta: -1, weakestPiece: "" }
+  for (let start = 0; start < pairs.length; start += BATCH) {
+    const batch = pairs.slice(start, start + BATCH)
+    const scores = await scorer.score(batch)
+    if (scores.length !== batch.length) throw new Error(`it gave ${scores.length} scores for ${batch.length} pairs`)
+    for (const [i, { hypothesis }] of batch.entries()) {
+      const score = scores[i]
+      if (score === null) return undefined
+      if (typeof score !== "number" || !(score >= 0 && score <= 1)) {
+        throw new Error(`it gave ${String(score)}, which is not a number from 0 to 1`)
+      }
+      // The weakest piece decides: in a mean, a long text would hide a false sentence.
+      if (1 - score > weakest.qualityDelta) weakest = { qualityDelta: 1 - score, weakestPiece: hypothesis }
+    }
+  }
+  return weakest
+}
+
+export async function scoreRewrite(original: string, rewrite: string, options: QualityOptions): Promise<Faithfulness> {
+  const { qualityCheck, scorer } = options
+  if (qualityCheck === false) return unscored("The quality check is off.")
+  if (!scorer) return unscored("No scorer is set. Pass scorer: nliScorer() or hhemScorer({ url }).")
+  if (rewrite.trim() === "") return unscored("There is no text to score.")
+  try {
+    for (const size of PIECE_SIZES) {
+      const weakest = await scoreAt(size, original, rewrite, scorer)
+      if (weakest) return weakest
+    }
+    throw new Error("even the smallest pieces are longer than it reads")
+  } catch (error) {
+    return unscored(`The scorer ${scorer.id} failed: ${error instanceof Error ? error.message : String(error)}`)
+  }
+}
+
+/** The checks of `compressText`, for a rewrite from elsewhere, such as a model's summary. */
+export async function checkQuality(original: string, rewrite: string, options: QualityOptions = {}): Promise<Quality> {
+  requireText(original)
+  requireText(rewrite)
+  return { factsKept: shareOfFactsKept(original, rewrite), ...(await scoreRewrite(original, rewrite, options)) }
+}
