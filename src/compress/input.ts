@@ -16,7 +16,9 @@ export class TextTooLarge extends RangeError {
 
 export function requireText(text: unknown): void {
   if (typeof text !== "string") {
-    throw new TypeError(`Expected a string, got ${text === null ? "null" : typeof text}. For a value, use compressToolResult.`)
+    throw new TypeError(
+      `Expected a string, got ${text === null ? "null" : typeof text}. For a value, use compressToolResult.`,
+    )
   }
   if (text.length > MAX_TEXT_LENGTH) throw new TextTooLarge(text.length)
 }

@@ -52,8 +52,11 @@ export function pack(tree: Tree, rowEnd = "\n"): string {
   if (typeof tree === "string") return scalar(tree)
   if (Array.isArray(tree)) return `[${packItems(tree, rowEnd)}]`
   const table = tableOf(tree.values)
-  const member = (value: Tree, i: number) => `${key(tree.keys[i] ?? "")}:${table ? row(value, table) : pack(value, rowEnd)}`
-  return table ? `{(${table.header})${rowEnd}${join(tree.values, rowEnd, member)}}` : `{${join(tree.values, " ", member)}}`
+  const member = (value: Tree, i: number) =>
+    `${key(tree.keys[i] ?? "")}:${table ? row(value, table) : pack(value, rowEnd)}`
+  return table
+    ? `{(${table.header})${rowEnd}${join(tree.values, rowEnd, member)}}`
+    : `{${join(tree.values, " ", member)}}`
 }
 
 function packItems(items: Tree[], rowEnd: string): string {

@@ -13,6 +13,8 @@ const PREAMBLE =
   "(?:i|we) (?:just )?(?:wanted|would like) to let you know that"
 
 const OPENER = new RegExp(`^(?:(?:${ASIDE}), |(?:${PREAMBLE}) )(?=\\S+ \\S)`, "i")
+/** Each one removed copies the sentence, so the count is bounded. */
+const MAX_OPENERS = 4
 const PLEASANTRY = new RegExp(
   "^(?:i hope (?:this (?:e-?mail |message )?finds you well|(?:this|that) helps|you(?: are|['’]re) (?:doing )?well)|" +
     "(?:please )?(?:feel free to (?:reach out|ask)|let (?:me|us) know) if you have any (?:other |further |more )?questions|" +
@@ -51,7 +53,7 @@ function trimSentence(sentence: string, edit: Edit): string {
   if (PLEASANTRY.test(sentence)) return drop(sentence)
   let text = sentence
   // A capital tells a sentence's start from a wrapped line. Only a function word takes it over: `npm` must stay `npm`.
-  while (/^[A-Z]/.test(text) && OPENER.test(text)) {
+  for (let round = 0; round < MAX_OPENERS && /^[A-Z]/.test(text) && OPENER.test(text); round++) {
     text = text.replace(OPENER, (phrase) => drop(phrase))
     text = text.replace(/^[a-z]+(?= )/, (word) => (isFunctionWord(word) ? capitalise(word) : word))
   }

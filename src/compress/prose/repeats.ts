@@ -40,7 +40,11 @@ export function foldRuns(segments: readonly Segment[], edit: Edit): Segment[] {
       const text = `[${times} times: ${turn}]`
       if (edit.countTokens(text) < edit.countTokens(joinSegments(run))) {
         edit.drop("repeat", turn, times - 1)
-        folded.push({ kind: run.every(({ kind }) => kind === "sentence") ? "sentence" : "line", text, gap: run.at(-1)?.gap ?? "" })
+        folded.push({
+          kind: run.every(({ kind }) => kind === "sentence") ? "sentence" : "line",
+          text,
+          gap: run.at(-1)?.gap ?? "",
+        })
         continue
       }
     }
@@ -62,9 +66,10 @@ export function referToRepeats(segments: readonly Segment[], edit: Edit): Segmen
     edit.legend.set(short, text)
     edit.drop("repeat", text, uses - 1)
   }
-  return segments.map((segment) => {
+  return segments.map((segment, i) => {
     const text = segment.kind === "code" ? undefined : references.get(segment.text)
     // Where no space follows (as in Chinese), a digit after the reference would become part of it.
-    return text === undefined ? segment : { kind: "line", text, gap: segment.gap || " " }
+    const gap = segment.gap === "" && i < segments.length - 1 ? " " : segment.gap
+    return text === undefined ? segment : { kind: "line", text, gap }
   })
 }

@@ -73,7 +73,8 @@ function blocksOf(text: string): Block[] {
 
 export function segmentsOf(text: string): Segment[] {
   const blocks = blocksOf(text)
-  const size = (kind: Block["kind"]) => blocks.reduce((sum, block) => sum + (block.kind === kind ? block.text.length : 0), 0)
+  const size = (kind: Block["kind"]) =>
+    blocks.reduce((sum, block) => sum + (block.kind === kind ? block.text.length : 0), 0)
   const isSourceFile = text.startsWith("#!") || size("source") > (size("source") + size("text")) * SOURCE_FILE_SHARE
 
   const segments: Segment[] = []

@@ -89,7 +89,8 @@ export function abbreviateTerms(segments: readonly Segment[], edit: Edit): Segme
       return true
     })
     const long = words.join(" ")
-    if (free.length < MIN_USES || legendSaving(edit, short, long, free.length) < MIN_SAVING_PER_USE * free.length) continue
+    if (free.length < MIN_USES || legendSaving(edit, short, long, free.length) < MIN_SAVING_PER_USE * free.length)
+      continue
     for (const span of free) {
       for (const word of wordsIn(span)) word.taken = true
       replacements.push({ span, short })

@@ -61,11 +61,14 @@ function cover(hypothesis: string, index: ReadonlyMap<string, number[]>): number
 
 export function pairsOf(original: string, rewrite: string, size: number): Pair[] {
   const hypotheses = cut(rewrite, size)
-  if (original.length <= size * PIECES_PER_PREMISE) return hypotheses.map((hypothesis) => ({ premise: original, hypothesis }))
+  if (original.length <= size * PIECES_PER_PREMISE)
+    return hypotheses.map((hypothesis) => ({ premise: original, hypothesis }))
   const sources = cut(original, size)
   const index = indexOf(sources)
   return hypotheses.map((hypothesis) => ({
-    premise: cover(hypothesis, index).map((i) => sources[i]).join(" "),
+    premise: cover(hypothesis, index)
+      .map((i) => sources[i])
+      .join(" "),
     hypothesis,
   }))
 }

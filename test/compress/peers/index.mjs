@@ -1,0 +1,1 @@
+export { encode as toon } from "@toon-format/toon"
