@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# Semantic matching with the real default model: its tests, then its targets.
+set -euo pipefail
+test/models/install.sh
+npx vitest run -c test/models/vitest.config.ts test/semantic
+node scripts/semantic-targets.mjs "$DATA"

@@ -1,0 +1,127 @@
+// Differences that forbid a match whatever the embedder says. Embeddings place texts by topic, and are nearly blind
+// to each of these. Every guard is symmetric, and when in doubt refuses: a miss costs one live call.
+import { directionDiffers } from "./direction.ts"
+import * as lexicon from "./lexicon.ts"
+import { isTerm, type Kind, keyOf, type Reading, unmatched, type Word } from "./reading.ts"
+import type { Ask } from "./request.ts"
+
+type Guard = (a: Reading, b: Reading) => boolean
+
+const eitherWay =
+  (guard: Guard): Guard =>
+  (a, b) =>
+    guard(a, b) || guard(b, a)
+const differ =
+  (pick: (reading: Reading, other: Reading) => readonly string[]): Guard =>
+  (a, b) =>
+    pick(a, b).join("\n") !== pick(b, a).join("\n")
+const lookUp = (table: ReadonlyMap<string, string>, { words }: Reading) =>
+  [...new Set(words.flatMap(({ plain }) => table.get(plain) ?? []))].sort()
+/** Both texts say something of this sort, and they agree on none of it. */
+const conflict =
+  (pick: (reading: Reading) => readonly string[]): Guard =>
+  (a, b) =>
+    pick(a).length > 0 && pick(b).length > 0 && !pick(a).some((each) => pick(b).includes(each))
+const inOrder = (kind: Kind) => differ(({ terms }) => terms.filter((word) => word.kind === kind).map(({ key }) => key))
+
+/** A name is spelt alike in both texts. A rare word may be a name too, but may also be inflected. */
+const lacksName = eitherWay((a, b) => {
+  const spelt = new Set(b.terms.flatMap(({ plain }) => [plain, `${plain}s`, plain.replace(/s$/, "")]))
+  return a.terms.some(({ kind, key, plain }) =>
+    kind === "name" ? !spelt.has(plain) : kind === "rare" && !b.keys.has(key),
+  )
+})
+
+/** The word after a number may be its unit. */
+const lacksUnit = eitherWay((a, b) => {
+  const missing = unmatched(a, b)
+  return a.words.some((word, at) => a.words[at - 1]?.kind === "number" && missing.includes(word))
+})
+
+/** One entry for each negation: the shared terms that it covers, which are those of its clause. */
+function negated({ words }: Reading, other: Reading): string[] {
+  const clauses: Word[][] = [[]]
+  for (const word of words) {
+    const excludes = word.kind === "negation" && word.plain !== "not" && word.plain !== "never"
+    if (lexicon.clauseBreaks.has(word.plain) || /^(?:that|with)$/.test(word.plain) || excludes) clauses.push([])
+    clauses.at(-1)?.push(word)
+  }
+  return clauses
+    .flatMap((clause) => {
+      const covered = [...new Set(clause.map(({ key }) => key))].filter((key) => other.keys.has(key)).sort()
+      return clause.filter(({ kind }) => kind === "negation").map(() => `not ${covered.join(" ")}`)
+    })
+    .sort()
+}
+
+const poles = lexicon.opposites.map((pair) => pair.map((pole) => pole.map(keyOf)))
+const keysOf = ({ words }: Reading) => new Set(words.map(({ plain }) => keyOf(plain)))
+
+const opposed: Guard = (a, b) => {
+  const [inA, inB] = [keysOf(a), keysOf(b)]
+  const only = (pole: readonly string[], mine: Set<string>, theirs: Set<string>) =>
+    pole.some((key) => mine.has(key) && !theirs.has(key))
+  return poles.some(([one = [], other = []]) => only(one, inA, inB) && only(other, inB, inA))
+}
+
+/** What is left of a word without a prefix or suffix that may turn its sense. */
+const roots = (plain: string) =>
+  [
+    ...lexicon.prefixes.filter((prefix) => plain.startsWith(prefix)).map((prefix) => plain.slice(prefix.length)),
+    ...(/^(.+)(?:less|ful|in|out|on|off)$/.exec(plain)?.slice(1) ?? []),
+  ]
+    .filter((root) => root.length > 2)
+    .map(keyOf)
+
+const opposedByAffix: Guard = (a, b) => {
+  const theirs = new Set([...b.keys, ...unmatched(b, a).flatMap(({ plain }) => roots(plain))])
+  return unmatched(a, b).some(
+    ({ plain }) => /^(?:un|non)(?!der|til|i)./.test(plain) || roots(plain).some((root) => theirs.has(root)),
+  )
+}
+
+/** No list holds every opposite, and one word put in place of another is how most of them show. */
+const swapsOneWord: Guard = (a, b) => unmatched(a, b).length === 1 && unmatched(b, a).length === 1
+
+/** One text is the other with a word put before one of its terms: "open tickets" are fewer than "tickets". */
+const narrows: Guard = (a, b) =>
+  unmatched(b, a).length === 0 &&
+  a.words.some((word, at) => {
+    const next = a.words[at + 1]
+    return (
+      isTerm(word) &&
+      !b.keys.has(word.key) &&
+      !lexicon.light.has(word.key) &&
+      next !== undefined &&
+      b.keys.has(next.key)
+    )
+  })
+
+/** "It will not start" speaks of the present. */
+const tensesOf = ({ words }: Reading) =>
+  words.flatMap(({ plain }, at) =>
+    plain === "will" && words.slice(at).some((word) => word.plain === "not") ? [] : (lexicon.tenses.get(plain) ?? []),
+  )
+
+const pointed: readonly Ask[] = ["how", "why", "when", "where", "who", "amount"]
+
+const guards = {
+  number: (a, b) => inOrder("number")(a, b) || lacksUnit(a, b),
+  time: (a, b) => inOrder("time")(a, b) || conflict(tensesOf)(a, b),
+  identifier: (a, b) => inOrder("identifier")(a, b) || differ(({ quotes }) => quotes)(a, b),
+  negation: differ(negated),
+  opposite: eitherWay((a, b) => opposed(a, b) || opposedByAffix(a, b)),
+  name: (a, b) => lacksName(a, b) || conflict((reading) => lookUp(lexicon.owners, reading))(a, b),
+  quantity: differ((reading) => lookUp(lexicon.quantifiers, reading)),
+  direction: eitherWay(directionDiffers),
+  question: (a, b) =>
+    conflict(({ asks }) => pointed.filter((ask) => asks.has(ask)))(a, b) ||
+    eitherWay((x, y) => x.asks.has("whether") && y.asks.has("want"))(a, b),
+  subject: eitherWay((a, b) => a.keys.size === 0 || swapsOneWord(a, b) || narrows(a, b)),
+} satisfies Record<string, Guard>
+
+export type Difference = keyof typeof guards
+
+/** The first kind of difference that forbids the match, if there is one. */
+export const difference = (a: Reading, b: Reading): Difference | undefined =>
+  (Object.keys(guards) as Difference[]).find((name) => guards[name](a, b))

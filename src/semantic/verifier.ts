@@ -1,0 +1,53 @@
+// The second stage for the default model. That model scores neighbouring questions ("do I need to renew it", "how do
+// I renew it") as high as two wordings of one question, so no threshold separates them. The verifier never lets a
+// score stand in for a word of substance, and demands a higher one for each lesser difference that it must explain.
+import { moves } from "./direction.ts"
+import * as lexicon from "./lexicon.ts"
+import { isTerm, type Reading, unmatched } from "./reading.ts"
+
+/** The least score, beyond the threshold, for no lesser difference, for one, and for more. */
+const demands = [-1, 0.84, 0.91] as const
+
+/** Different asks that one answer can serve, and how many differences each counts as. A yes-or-no question is never an order. */
+const kindred = new Map([
+  ["how want", 1],
+  ["can how", 1],
+  ["can want", 1],
+  ["can whether", 1],
+  ["want what", 1],
+  ["amount what", 1],
+  ["statement why", 2],
+])
+
+/** Past this many terms, a phrase that moved has too often attached itself to something else. */
+const movableTerms = 6
+
+const phrase = ({ words }: Reading, pattern: RegExp) => pattern.exec(words.map(({ plain }) => plain).join(" "))?.[0]
+const speaker = ({ words }: Reading) => words.map(({ plain }) => lexicon.parties.get(plain)).find(Boolean)
+/** "What is it", "what does it do" and "what can I do with it" differ in their verb alone. */
+const whatVerb = (reading: Reading) => reading.asks.has("what") && phrase(reading, /\b(?:can|could|should|do|does)\b/)
+const unable = (reading: Reading) => phrase(reading, /\bcan not\b/)
+const unwilling = (reading: Reading) => phrase(reading, /\b(?:i|we) (?:will not|do not want)\b/) !== undefined
+/** A bare "this" after a preposition stands for something that the other text may not mean. */
+const pointsOutside = ({ words }: Reading) =>
+  words.some(({ plain }, at) => {
+    const [before, after] = [words[at - 1], words[at + 1]]
+    return /^th(?:is|at|ese|ose)$/.test(plain) && lexicon.roles.has(before?.plain ?? "") && !(after && isTerm(after))
+  })
+
+export function verified(a: Reading, b: Reading, score: number): boolean {
+  const differs = (feature: (reading: Reading) => unknown) => feature(a) !== feature(b)
+  const [onlyA, onlyB] = [unmatched(a, b), unmatched(b, a)]
+  const added = [...onlyA, ...onlyB]
+  if (onlyA.length > 0 && onlyB.length > 0) return false
+  if (!added.every(({ key }) => lexicon.light.has(key)) || a.keys.size === onlyA.length) return false
+  if (differs(unwilling) || differs(pointsOutside)) return false
+  if (Math.min(a.terms.length, b.terms.length) > movableTerms && moves(a, b) + moves(b, a) > 0) return false
+
+  const asks = [...new Set([...a.asks, ...b.asks])].sort()
+  const askGap = asks.length === a.asks.size && asks.length === b.asks.size ? 0 : kindred.get(asks.join(" "))
+  if (askGap === undefined) return false
+  const otherSpeaker = differs(speaker) && speaker(a) !== undefined && speaker(b) !== undefined
+  const reframed = Math.max(askGap, Number(otherSpeaker || differs(whatVerb) || differs(unable)))
+  return score >= (demands[reframed + Number(added.length > 0)] ?? demands[2])
+}
