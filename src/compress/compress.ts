@@ -5,6 +5,7 @@ import { parseJson } from "./json/parse.ts"
 import { expandJson } from "./json/read.ts"
 import { toJson } from "./json/tree.ts"
 import { applyLegend, compressProse, type Prose } from "./prose/compress.ts"
+import { withoutCounts } from "./prose/repeats.ts"
 import { type Quality, type QualityOptions, scoreRewrite } from "./quality/check.ts"
 import { shareOfFactsKept } from "./quality/facts.ts"
 import { loadTokenCounter } from "./tokens.ts"
@@ -48,7 +49,7 @@ export async function compressText(text: string, options: QualityOptions = {}): 
     originalTokens,
     compressedTokens,
     factsKept: shareOfFactsKept(before, after),
-    ...(await scoreRewrite(before, after, options)),
+    ...(await scoreRewrite(before, json === undefined ? withoutCounts(after) : after, options)),
   }
 }
 

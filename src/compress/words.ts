@@ -7,7 +7,8 @@ const NEGATIONS = set("no not never none nor neither nobody nothing nowhere cann
 const FUNCTION_WORDS = set(
   "a all also an and any are as at be because been but by can could did do does each for from had has have he her his " +
     "i if in into is it its may must of on or our she should so some than that the their them then there these they " +
-    "this those to us was we were when which while who will with would you your",
+    "this those to us was we were when which while who will with would you your " +
+    "about above after against before below between during over since through under until within",
 )
 
 export const isNegation = (word: string): boolean => NEGATIONS.has(word.toLowerCase()) || /n['’]t$/i.test(word)

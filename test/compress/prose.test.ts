@@ -106,11 +106,16 @@ describe("code survives", () => {
     ["YAML", "note: Please note that we retry in order to recover.\n".repeat(4)],
     ["CSV", `id,note\n${"7,Please note that we retry in order to recover.\n".repeat(4)}`],
     ["a table", "| Please note that we retry in order to recover. | 1 |\n".repeat(4)],
-    ["a diff", `@@ -1 +1 @@\n${"-Please note that we retry in order to recover.\n".repeat(4)}`],
+    ["a diff", `@@ -1 +1 @@\n \n${"-Please note that we retry in order to recover.\n".repeat(4)}`],
   ])("in %s", async (_, code) => {
     const text = await compressed(padding + code)
     expect(text).toMatch(/^\[12 times: The sample/)
     expect(text.endsWith(`\n\n${code}`)).toBe(true)
+  })
+
+  test("after a byte order mark", async () => {
+    const code = `\ufeff~~~\n\n${comment}\n~~~`
+    expect(await compressed(code)).toBe(code)
   })
 
   test("in a script, whatever it holds", async () => {

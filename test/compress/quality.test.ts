@@ -18,6 +18,14 @@ describe("qualityDelta", () => {
     expect(result).not.toHaveProperty("qualityReason")
   })
 
+  test("is scored on the text as it is understood: legend applied, counts set aside", async () => {
+    const notice = "This order was refunded in full to the original payment method after a review by our billing team."
+    const orders = `Order 1. ${notice} Order 2. ${notice} Order 3. ${notice}\n\n`
+    const result = await compressText(orders + "ERROR [db] is down\n".repeat(9), { scorer: scorerOf(() => 1) })
+    expect(result.text).toMatch(/Order 3. §1\s+\[9 times: /)
+    expect(result.weakestPiece).toBe(`${orders}ERROR [db] is down`)
+  })
+
   test.each([
     [{ qualityCheck: false, scorer: scorerOf(() => 1) }, "is off"],
     [{}, "No scorer is set"],

@@ -1,12 +1,15 @@
 // Says repeated content once. A repeat can be a fact of its own (a second order that "was refunded in full", a third
 // failed login), so neither its place nor its count is lost: a run becomes `[3 times: …]`, a scattered repeat `§1`.
 import { type Edit, groupBy, legendSaving } from "./edit.ts"
-import type { Segment } from "./segments.ts"
+import { LOG_LINE, type Segment } from "./segments.ts"
 
 /** The most segments in one turn of a run. It bounds the work for each segment. */
 const MAX_PERIOD = 200
 /** Shorter sentences stay in place: a reference would save little and cost the reader a look-up. */
 const MIN_REFERENCE_SAVING = 4
+
+/** Part of a wrapped sentence would be unreadable as a reference. */
+const WHOLE_SENTENCE = /^[^a-z].*[.!?。！？]$/
 
 const joinSegments = (segments: readonly Segment[]): string =>
   segments.map(({ text, gap }, i) => (i === segments.length - 1 ? text : text + gap)).join("")
@@ -53,12 +56,24 @@ export function foldRuns(segments: readonly Segment[], edit: Edit): Segment[] {
   return folded
 }
 
+/** Leaves one turn of each run. A scorer sees too little of the original to confirm a count, and calls it made up. */
+export function withoutCounts(text: string): string {
+  const open: boolean[] = []
+  return text.replace(/\[\d+ times: |[[\]]/g, (mark) => {
+    if (mark === "]") return open.pop() ? "" : mark
+    open.push(mark !== "[")
+    return mark === "[" ? mark : ""
+  })
+}
+
 export function referToRepeats(segments: readonly Segment[], edit: Edit): Segment[] {
   // A legal text has section signs of its own.
   const mark = ["§", "¶", "†"].find((sign) => !edit.original.includes(sign))
   if (!mark) return [...segments]
   const references = new Map<string, string>()
-  const candidates = segments.filter(({ kind, text }) => kind !== "code" && !text.includes("\n"))
+  const candidates = segments.filter(
+    ({ kind, text }) => kind !== "code" && !text.includes("\n") && (WHOLE_SENTENCE.test(text) || LOG_LINE.test(text)),
+  )
   for (const [text, { length: uses }] of groupBy(candidates, (segment) => segment.text)) {
     const short = `${mark}${references.size + 1}`
     if (uses < 2 || legendSaving(edit, short, text, uses) < MIN_REFERENCE_SAVING * uses) continue

@@ -14,13 +14,14 @@ type Block = { kind: "fenced" | "source" | "log" | "text"; text: string }
 /** Inline code and quotations, which stay word for word. One capture group, for `split`. */
 export const VERBATIM = /(``[^\n]{1,2000}?``|`[^`]*`|"[^"]*"|“[^“”]*”|‘[^‘’]*’|(?<!\w)'[^'\n]*'(?!\w))/
 
-const SENTENCE_GAP = new RegExp(`${VERBATIM.source}|(?<=[.!?])\\s+|(?<=[。！？])\\s*|\\r?\\n\\s*`, "g")
+const AFTER_SENTENCE = /(?<=[.!?])(?<!\b(?:e\.g|i\.e|vs|Mr|Mrs|Ms|Dr)\.)\s+/
+const SENTENCE_GAP = new RegExp(`${VERBATIM.source}|${AFTER_SENTENCE.source}|(?<=[。！？])\\s*|\\r?\\n\\s*`, "g")
 const SENTENCE_END = /[^\s.][.!?](?:\s|$)|[。！？]/
 const FENCE = /^[ \t>]*(?:[-*] |\d+\. )?(`{3,}(?=[^`]*$)|~{3,})/
-const LOG_LINE =
+export const LOG_LINE =
   /^\[?(?:\d{4}-\d\d-\d\d[T ]\d\d:|\d\d:\d\d:\d\d|(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL)\b(?! *=))/
 const CODE_SIGNS = [
-  /^[ \t]|\t/, // indented, or tab-separated
+  /^ |[\t\r]/, // indented, tab-separated, or redrawn in a terminal
   /^(?:[{}<>|$@"']|\[[[{"\d]|\]|\+\S|#[!a-z]|\/[/*]|--|\*\/)/, // markup, data, comments, quotations, diffs
   /[;{}([\\]$/,
   /^[\w.$]+\(.*\)$/, // a call
@@ -34,10 +35,11 @@ const CODE_LINE = new RegExp(CODE_SIGNS.map((sign) => sign.source).join("|"))
 /** With more unfenced code than this, the text is a source file, and what reads like prose is a comment or a string. */
 const SOURCE_FILE_SHARE = 1 / 3
 
-/** The test for the line that ends the fence or triple-quoted string which this line opens. */
+/** The test for the line that ends the fence, diff or triple-quoted string which this line opens. */
 function closerOf(line: string): ((line: string) => boolean) | undefined {
   const fence = FENCE.exec(line)?.[1]
   if (fence) return (next) => next.trimEnd().endsWith(fence) && FENCE.test(next)
+  if (/^@@ -\d/.test(line)) return (next) => !/^[-+@\\\s]/.test(next)
   const quotes = ['"""', "'''"].find((mark) => line.split(mark).length % 2 === 0)
   return quotes ? (next) => next.includes(quotes) : undefined
 }
@@ -72,12 +74,14 @@ function blocksOf(text: string): Block[] {
 }
 
 export function segmentsOf(text: string): Segment[] {
-  const blocks = blocksOf(text)
+  // A byte order mark would hide what the first line starts with.
+  const body = text.replace(/^\uFEFF/, "")
+  const blocks = blocksOf(body)
   const size = (kind: Block["kind"]) =>
     blocks.reduce((sum, block) => sum + (block.kind === kind ? block.text.length : 0), 0)
-  const isSourceFile = text.startsWith("#!") || size("source") > (size("source") + size("text")) * SOURCE_FILE_SHARE
+  const isSourceFile = body.startsWith("#!") || size("source") > (size("source") + size("text")) * SOURCE_FILE_SHARE
 
-  const segments: Segment[] = []
+  const segments: Segment[] = body === text ? [] : [{ kind: "code", text: "\uFEFF", gap: "" }]
   const add = (kind: Segment["kind"], part: string) => {
     const content = part.trimEnd()
     segments.push({ kind, text: content, gap: part.slice(content.length) })
