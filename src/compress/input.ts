@@ -1,6 +1,6 @@
 // The limits on what may be compressed.
 
-export const MAX_TEXT_LENGTH = 32_000_000
+export const MAX_TEXT_LENGTH = 16_000_000
 
 export class TextTooLarge extends RangeError {
   readonly _tag = "TextTooLarge"

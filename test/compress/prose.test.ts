@@ -183,7 +183,7 @@ describe("tokens", () => {
 
 test("bad input is refused with its cause, but a tool result is never lost", async () => {
   await expect(compressText({ a: 1 })).rejects.toThrow("Expected a string, got object")
-  const huge = "a".repeat(32_000_001)
+  const huge = "a".repeat(16_000_001)
   await expect(compressText(huge)).rejects.toBeInstanceOf(TextTooLarge)
   expect((await compressToolResult(huge)).length).toBe(huge.length)
 })

@@ -10,6 +10,8 @@ const MAX_WORDS = 6
 const MAX_TERMS = 20
 const MAX_CANDIDATES = 400
 const MIN_SAVING_PER_USE = 1
+/** The search holds a few hundred bytes for each word, so the rest of a longer text keeps its terms in full. */
+const MAX_WORDS_SEARCHED = 1_000_000
 
 const PLAIN_WORD = /(?<=^|\s)\p{L}\p{Ll}{0,39}(?=[,.;:!?]?(?:[\s\]]|$))/gu
 const LINKS = new Set(["of", "for", "and", "the"])
@@ -36,7 +38,7 @@ function wordsOf(segments: readonly Segment[]): Word[] {
       if (isNegation(match[0]) || (isFunctionWord(match[0]) && !LINKS.has(match[0]))) continue
       const word: Word = { text: match[0], segment, start: match.index }
       if (previous && endOf(previous) + 1 === word.start && text[word.start - 1] === " ") previous.next = word
-      words.push(word)
+      if (words.push(word) === MAX_WORDS_SEARCHED) return words
       previous = word
     }
   }
