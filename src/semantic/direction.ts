@@ -12,7 +12,10 @@ function rolesOf({ words }: Reading): Map<string, Set<string>> {
     const next = lexicon.roles.get(word.plain)
     if (next !== undefined) role = next
     else if (isTerm(word) || lexicon.parties.has(word.plain)) {
-      found.set(word.key, (found.get(word.key) ?? new Set<string>()).add(word.owns ? "of" : role))
+      found.set(
+        word.key,
+        (found.get(word.key) ?? new Set<string>()).add(word.owns && word.kind !== "time" ? "of" : role),
+      )
     } else if (lexicon.clauseBreaks.has(word.plain) || lexicon.tenses.has(word.plain)) role = ""
   }
   return found
@@ -94,13 +97,47 @@ function reordersNames(a: Reading, b: Reading): boolean {
   return names.some(({ at }, index) => at < (names[index - 1]?.at ?? -1))
 }
 
+/** Each two neighbouring words that pass `test`, as their keys. */
+const neighbours = ({ words }: Reading, test: (first: Word, second: Word) => boolean) =>
+  words.slice(1).flatMap((second, at) => {
+    const first = words[at]
+    return first && test(first, second)
+      ? [[first, second].map((word) => lexicon.parties.get(word.plain) ?? word.key)]
+      : []
+  })
+const reversed = (these: string[][], those: string[][]) =>
+  these.some(([x, y]) => those.some(([p, q]) => x === q && y === p))
+
+/** "People I follow" and "people who follow me". */
+const changesSide = (a: Reading, b: Reading) =>
+  reversed(
+    neighbours(a, (first, second) => lexicon.parties.has(first.plain) && isTerm(second)),
+    neighbours(b, (first, second) => isTerm(first) && /^(?:me|us|him|them)$/.test(second.plain)),
+  )
+
+/** "Milk chocolate" is not "chocolate milk". Adjectives may swap, and so may the verb and object of a "how". */
+function turnsCompound(a: Reading, b: Reading): boolean {
+  const noun = ({ kind, plain }: Word) => kind === "content" && !/(?:al|ble|ive|ous|ful|ic|ly|ed|ing)$/.test(plain)
+  const compounds = (reading: Reading) => neighbours(reading, (first, second) => noun(first) && noun(second))
+  return !a.asks.has("how") && !b.asks.has("how") && reversed(compounds(a), compounds(b))
+}
+
 /** How often the shared terms step backwards. One block that moved makes one such step. */
 export function moves(a: Reading, b: Reading): number {
   const terms = align(a, b).filter(({ word }) => isTerm(word))
   return terms.filter(({ at }, index) => at < (terms[index - 1]?.at ?? -1)).length
 }
 
-const checks = [changesRole, changesOwner, asksOtherEnd, changesVoice, tradesPlaces, reordersNames]
+const checks = [
+  changesRole,
+  changesOwner,
+  asksOtherEnd,
+  changesVoice,
+  changesSide,
+  turnsCompound,
+  tradesPlaces,
+  reordersNames,
+]
 
 export const directionDiffers = (a: Reading, b: Reading): boolean =>
   moves(a, b) > 1 || checks.some((check) => check(a, b))

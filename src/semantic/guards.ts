@@ -38,6 +38,10 @@ const lacksUnit = eitherWay((a, b) => {
   return a.words.some((word, at) => a.words[at - 1]?.kind === "number" && missing.includes(word))
 })
 
+/** "In 5 minutes" is not "for 5 minutes". */
+const prepositionsOfNumbers = ({ words }: Reading) =>
+  words.flatMap(({ plain }, at) => (lexicon.roles.has(plain) && words[at + 1]?.kind === "number" ? plain : []))
+
 /** One entry for each negation: the shared terms that it covers, which are those of its clause. */
 function negated({ words }: Reading, other: Reading): string[] {
   const clauses: Word[][] = [[]]
@@ -97,16 +101,25 @@ const narrows: Guard = (a, b) =>
     )
   })
 
-/** "It will not start" speaks of the present. */
-const tensesOf = ({ words }: Reading) =>
-  words.flatMap(({ plain }, at) =>
-    plain === "will" && words.slice(at).some((word) => word.plain === "not") ? [] : (lexicon.tenses.get(plain) ?? []),
+/** "Refunded orders" are a set of orders, and "refund orders" is something to do. */
+const describesOrActs: Guard = (a, b) =>
+  a.asks.has("want") &&
+  a.terms.some(
+    ({ plain, key }) => plain.endsWith("ed") && b.terms.some((word) => word.key === key && !word.plain.endsWith("ed")),
   )
 
-const pointed: readonly Ask[] = ["how", "why", "when", "where", "who", "amount"]
+function tensesOf({ words }: Reading): string[] {
+  // "It will not start" speaks of the present.
+  const refusal = words.some(({ plain }) => plain === "not")
+  const marked = words.flatMap(({ plain }) => (plain === "will" && refusal ? [] : (lexicon.tenses.get(plain) ?? [])))
+  // A bare "closed" may be a past tense or a present state.
+  return marked.length === 0 && words.some(({ plain }) => /..ed$/.test(plain)) ? ["past", "present"] : marked
+}
+
+const pointed: readonly Ask[] = ["how", "why", "when", "duration", "where", "who", "amount"]
 
 const guards = {
-  number: (a, b) => inOrder("number")(a, b) || lacksUnit(a, b),
+  number: (a, b) => inOrder("number")(a, b) || lacksUnit(a, b) || conflict(prepositionsOfNumbers)(a, b),
   time: (a, b) => inOrder("time")(a, b) || conflict(tensesOf)(a, b),
   identifier: (a, b) => inOrder("identifier")(a, b) || differ(({ quotes }) => quotes)(a, b),
   negation: differ(negated),
@@ -116,8 +129,8 @@ const guards = {
   direction: eitherWay(directionDiffers),
   question: (a, b) =>
     conflict(({ asks }) => pointed.filter((ask) => asks.has(ask)))(a, b) ||
-    eitherWay((x, y) => x.asks.has("whether") && y.asks.has("want"))(a, b),
-  subject: eitherWay((a, b) => a.keys.size === 0 || swapsOneWord(a, b) || narrows(a, b)),
+    eitherWay((x, y) => x.asks.has("whether") && (y.asks.has("want") || y.asks.has("can")))(a, b),
+  subject: eitherWay((a, b) => a.keys.size === 0 || swapsOneWord(a, b) || narrows(a, b) || describesOrActs(a, b)),
 } satisfies Record<string, Guard>
 
 export type Difference = keyof typeof guards

@@ -15,7 +15,7 @@ const groups = (words: string, form = (word: string) => word) =>
 
 /** The second line has those of other languages that could pass for English words. */
 export const negations = set(`
-  not no never none neither nor nobody nothing nowhere without except excluding non hardly
+  not no never none neither nor nobody nothing nowhere without except excluding instead non hardly
   ne pas sans sin sem nie`)
 export const clauseBreaks = set("and but or because although though while if unless so whereas , ; . ? !")
 
@@ -24,7 +24,7 @@ export const grammar = set(`
   a an the this that these those there here it its i me my mine myself we us our ours you your yours he him his she her
   hers they them their theirs am is are was were be been being do does did done doing have has had having can could may
   might will would shall should what which who whom whose when where why how whether of in on at to for with about as
-  by from into onto via per through and or but if so because then just really actually exactly also any some kindly
+  by from into onto via through and or but if so because then just really actually exactly also any some kindly
   please hi hello hey thanks ok okay`)
 
 /** Words that give the next noun a role in a relation. */
@@ -34,7 +34,7 @@ export const roles = groups(`
 /** The roles that point one way. */
 export const directions = set("from to by than before after since until against over under")
 
-export const owners = groups("my/me/mine/our/ours your/yours his/he/him her/she/hers their/theirs")
+export const owners = groups("my/me/mine/our/ours your/yours his/he/him her/she/hers their/theirs/them")
 export const parties = groups("i/me/we/us you he/him she they/them")
 export const tenses = groups("past/was/were/did present/is/are/am/does/do future/will/shall")
 
@@ -104,6 +104,6 @@ export const prefixes = list(
 export const light = new Set(
   list(`get make take go come put use need want wish like try keep happen allow able possible perform
     seem appear look show see find say tell ask think believe know understand wonder guess notice mean help
-    reason cause way kind type sort thing something anything someone anyone somewhere anywhere option
+    reason something anything someone anyone somewhere anywhere
     still maybe perhaps possibly somehow simply even very quite well too`).map((word) => stemmer(word)),
 )

@@ -42,7 +42,7 @@ export function parsePairs(content: string, name = "The pairs"): Pair[] {
     ? (parse(content.trim(), name) as unknown[]).map((value, at) => toPair(value, `${name}, item ${at + 1}`))
     : content.split(/\r\n?|\n/).flatMap((line, at) => {
         const [json, where] = [line.trim().replace(/,$/, ""), `${name}, line ${at + 1}`]
-        return /^(?:$|#|\/\/)/.test(json) ? [] : toPair(parse(json, where), where)
+        return /^(?:$|#|\/\/|```)/.test(json) ? [] : toPair(parse(json, where), where)
       })
   if (pairs.length === 0) throw new Error(`${name}: no pairs found. Write one a line, as in ${example}`)
   return pairs

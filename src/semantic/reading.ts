@@ -72,6 +72,18 @@ function classify(typed: string, marked: boolean): Word {
   return word(common(plain) && plain.length > 1 ? "content" : "rare", keyOf(plain))
 }
 
+/** Small words that carry the subject in some places: "sales in may", "7 am", "this week", "lights on", "plan a". */
+function kindInContext(before: string, plain: string, after: string): Kind | undefined {
+  const afterNumber = /\d$/.test(before)
+  const stranded = /^[,;.?!]?$/.test(after) || lexicon.roles.has(after)
+  if (plain === "may" && !/^(?:i|we|be|have|not)$/.test(after)) return "time"
+  if (/^[ap]m$/.test(plain) && afterNumber) return "time"
+  if (/^th(?:is|at)$/.test(plain) && lexicon.times.has(after)) return "time"
+  if (/^[kmgtp]i?b(?:ps)?$/.test(plain) && afterNumber) return "identifier"
+  if (/^(?:about|exactly)$/.test(plain) && /^\d/.test(after)) return "number"
+  return /^(?:on|a)$/.test(plain) && stranded ? "rare" : undefined
+}
+
 export function read(raw: string): Reading {
   const text = raw.normalize("NFC").replace(/[‘’]/g, "'").replace(/[“”]/g, '"').replace(/\s+/g, " ").trim()
   // Brackets and dashes are punctuation in prose, and part of the meaning in a formula.
@@ -83,8 +95,8 @@ export function read(raw: string): Reading {
   const capitalsMeanSomething = /(?:^| )\p{Ll}/u.test(text)
   const words = typed.map((each, at): Word => {
     const [before = ".", plain, after = ""] = [typed[at - 1], each.toLowerCase(), typed[at + 1]]
-    const month = plain === "may" && !/^(?:i|we|be|have|not)$/i.test(after)
-    if (month || (/^[ap]m$/.test(plain) && /\d$/.test(before))) return { plain, key: plain, kind: "time" }
+    const kind = kindInContext(before, plain, after.toLowerCase())
+    if (kind !== undefined) return { plain, key: kind === "identifier" ? each : plain, kind }
     const capital = /^[.?!]$/.test(before) ? /^\p{Lu}{2}/u.test(each) : /^\p{Lu}/u.test(each)
     const owns = plain.endsWith("'s")
     return { ...classify(owns ? each.slice(0, -2) : each, capitalsMeanSomething && capital), owns }

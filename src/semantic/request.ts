@@ -5,6 +5,7 @@ export type Ask =
   | "how"
   | "why"
   | "when"
+  | "duration"
   | "where"
   | "who"
   | "amount"
@@ -50,7 +51,8 @@ const wish = /(?<=^|[.?!,] )i (?:want|need|would like|wish) to\b/gi
 /** Each phrase names an ask, and is no part of the subject. Earlier ones take their words from later ones. */
 const questions: readonly [Ask, RegExp][] = [
   ["why", phrase("why", "how come", "(?:what (?:is|was) the|(?:for )?what|is there a) reason")],
-  ["when", phrase("when(?= (?:will|is|are|was|were|do|does|did|can|should) )", "how (?:long|soon)")],
+  ["when", phrase("when(?= (?:will|is|are|was|were|do|does|did|can|should) )", "how soon")],
+  ["duration", phrase("how long")],
   ["amount", phrase("how (?:much|many)")],
   ["how", phrase("what (?:do|should|can) i (?:need to )?do(?= to )", "how(?: (?:do|can) i go about)?")],
   ["where", phrase("where")],

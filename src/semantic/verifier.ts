@@ -13,7 +13,6 @@ const kindred = new Map([
   ["how want", 1],
   ["can how", 1],
   ["can want", 1],
-  ["can whether", 1],
   ["want what", 1],
   ["amount what", 1],
   ["statement why", 2],

@@ -18,6 +18,9 @@ export const different = {
     what is (2+3)*4 | what is 2+3*4
     what is 5 - 3 | what is 5 3
     rows where total > 5 | rows where total < 5
+    meeting in 5 minutes | meeting for 5 minutes
+    exactly 5 items | about 5 items
+    a 5 MB file | a 5 Mb file
     the second invoice | the third invoice
     two hundred seats | two thousand seats`),
   "dates and time words": pairs(`
@@ -31,6 +34,9 @@ export const different = {
     sales in March | sales in May
     wake me at 7 am | wake me at 7 pm
     wake me at 7 am | wake me at 7
+    revenue this month | revenue per month
+    revenue this year | revenue for the year
+    orders that shipped | orders that will ship
     daily report | weekly report
     who is the president | who was the president
     has it shipped yet | has it shipped`),
@@ -77,6 +83,7 @@ export const different = {
     enable alerts | what is the way to disable alerts
     turn on the lights | turn off the lights
     log in | log out
+    is the flag on | is the flag
     how to import contacts | best method to export contacts
     cheapest flight | most expensive flight
     sort ascending | sort descending
@@ -95,6 +102,9 @@ export const different = {
     dog bites man | man bites dog
     Alice paid Bob | Alice was paid by Bob
     convert celsius to fahrenheit | convert fahrenheit to celsius
+    copy a to b | copy b to a
+    chocolate milk | milk chocolate
+    people I follow | people who follow me
     USD EUR rate | EUR USD rate
     what do I owe you | what do you owe me
     money I owe Bob | money Bob owes me
@@ -108,6 +118,9 @@ export const different = {
     how do I reset my password | why do I reset my password
     how many steps today | how many instructions today
     did I put bread on my list | put bread on my list
+    can I take aspirin | should I take aspirin
+    how long is the flight | when is the flight
+    refund order | refunded orders
     hello | thanks`),
 }
 
@@ -125,6 +138,8 @@ export const reworded = pairs(`
   top 5 customers | show me the top five customers
   orders over 1,000 | list orders over 1000
   Q2 revenue | revenue for q2
+  show me yesterday's orders | orders from yesterday
+  how to reset password | password reset steps
   unpaid invoices | which invoices are unpaid
   why can't I log in | why cannot I log in?
   delete my account | how do I remove my account
