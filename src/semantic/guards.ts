@@ -2,7 +2,7 @@
 // to each of these. Every guard is symmetric, and when in doubt refuses: a miss costs one live call.
 import { directionDiffers } from "./direction.ts"
 import * as lexicon from "./lexicon.ts"
-import { isTerm, type Kind, keyOf, type Reading, unmatched, type Word } from "./reading.ts"
+import { isTerm, type Kind, keyOf, type Reading, unhedged, unmatched, type Word } from "./reading.ts"
 import type { Ask } from "./request.ts"
 
 type Guard = (a: Reading, b: Reading) => boolean
@@ -85,7 +85,7 @@ const opposedByAffix: Guard = (a, b) => {
 }
 
 /** No list holds every opposite, and one word put in place of another is how most of them show. */
-const swapsOneWord: Guard = (a, b) => unmatched(a, b).length === 1 && unmatched(b, a).length === 1
+const swapsOneWord: Guard = (a, b) => unhedged(a, b).length === 1 && unhedged(b, a).length === 1
 
 /** One text is the other with a word put before one of its terms: "open tickets" are fewer than "tickets". */
 const narrows: Guard = (a, b) =>
@@ -95,7 +95,7 @@ const narrows: Guard = (a, b) =>
     return (
       isTerm(word) &&
       !b.keys.has(word.key) &&
-      !lexicon.light.has(word.key) &&
+      (!lexicon.light.has(word.key) || word.plain.endsWith("ed")) &&
       next !== undefined &&
       b.keys.has(next.key)
     )

@@ -100,10 +100,17 @@ export const prefixes = list(
   "un non dis de in im il ir anti mis en ex out up down over under on off pre post min max sub",
 )
 
-/** Words that a rewording adds or drops freely: light verbs, verbs of thought and report, empty nouns, and hedges. */
-export const light = new Set(
-  list(`get make take go come put use need want wish like try keep happen allow able possible perform
-    seem appear look show see find say tell ask think believe know understand wonder guess notice mean help
-    reason something anything someone anyone somewhere anywhere
-    still maybe perhaps possibly somehow simply even very quite well too`).map((word) => stemmer(word)),
-)
+const stems = (words: string) => new Set(list(words).map((word) => stemmer(word)))
+
+/** Hedges, empty pronouns and verbs of thought, which carry nothing even in place of another word. */
+export const hedges = stems(`
+  still maybe perhaps possibly possible somehow simply even very quite well too reason able help
+  something anything someone anyone somewhere anywhere seem appear think believe know understand wonder guess notice`)
+
+/** Words that a rewording may add or drop. One light verb in place of another changes the request. */
+export const light = new Set([
+  ...hedges,
+  ...stems(
+    "get make take go come put use need want wish like try keep happen allow perform look show see find say tell ask mean",
+  ),
+])

@@ -111,3 +111,6 @@ export function unmatched(a: Reading, b: Reading): Word[] {
   const missing = a.terms.filter(({ key }) => !b.keys.has(key))
   return [...new Map(missing.map((word) => [word.key, word])).values()]
 }
+
+export const unhedged = (a: Reading, b: Reading): Word[] =>
+  unmatched(a, b).filter(({ key }) => !lexicon.hedges.has(key))

@@ -9,6 +9,8 @@ export type Ask =
   | "where"
   | "who"
   | "amount"
+  /** What to do about it. */
+  | "advice"
   | "what"
   | "can"
   | "whether"
@@ -55,6 +57,7 @@ const questions: readonly [Ask, RegExp][] = [
   ["duration", phrase("how long")],
   ["amount", phrase("how (?:much|many)")],
   ["how", phrase("what (?:do|should|can) i (?:need to )?do(?= to )", "how(?: (?:do|can) i go about)?")],
+  ["advice", phrase("what (?:do|should|can) i (?:need to )?do(?: if| when|(?=[.?!]|$))")],
   ["where", phrase("where")],
   ["who", phrase("who", "whom", "whose")],
 ]

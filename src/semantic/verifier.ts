@@ -3,20 +3,13 @@
 // score stand in for a word of substance, and demands a higher one for each lesser difference that it must explain.
 import { moves } from "./direction.ts"
 import * as lexicon from "./lexicon.ts"
-import { isTerm, type Reading, unmatched } from "./reading.ts"
+import { isTerm, type Reading, unhedged, unmatched } from "./reading.ts"
 
 /** The least score, beyond the threshold, for no lesser difference, for one, and for more. */
 const demands = [-1, 0.84, 0.91] as const
 
-/** Different asks that one answer can serve, and how many differences each counts as. A yes-or-no question is never an order. */
-const kindred = new Map([
-  ["how want", 1],
-  ["can how", 1],
-  ["can want", 1],
-  ["want what", 1],
-  ["amount what", 1],
-  ["statement why", 2],
-])
+/** Different asks that one answer can serve. "Can I" is not among those of "how", nor a complaint among those of "why". */
+const kindred = new Set(["how want", "can want", "want what", "amount what", "advice statement"])
 
 /** Past this many terms, a phrase that moved has too often attached itself to something else. */
 const movableTerms = 6
@@ -38,15 +31,19 @@ export function verified(a: Reading, b: Reading, score: number): boolean {
   const differs = (feature: (reading: Reading) => unknown) => feature(a) !== feature(b)
   const [onlyA, onlyB] = [unmatched(a, b), unmatched(b, a)]
   const added = [...onlyA, ...onlyB]
-  if (onlyA.length > 0 && onlyB.length > 0) return false
+  const addsVerb = unhedged(a, b).length + unhedged(b, a).length > 0
+  // In "how many do I have" and "how many do I need", even a light verb is the question.
+  if (addsVerb && ((onlyA.length > 0 && onlyB.length > 0) || a.asks.has("amount") || b.asks.has("amount"))) return false
   if (!added.every(({ key }) => lexicon.light.has(key)) || a.keys.size === onlyA.length) return false
   if (differs(unwilling) || differs(pointsOutside)) return false
   if (Math.min(a.terms.length, b.terms.length) > movableTerms && moves(a, b) + moves(b, a) > 0) return false
 
   const asks = [...new Set([...a.asks, ...b.asks])].sort()
-  const askGap = asks.length === a.asks.size && asks.length === b.asks.size ? 0 : kindred.get(asks.join(" "))
-  if (askGap === undefined) return false
+  const sameAsk = asks.length === a.asks.size && asks.length === b.asks.size
+  // "Is there a limit" is answered by "what is the limit".
+  const exists = asks.join(" ") === "what whether" && [a, b].some((each) => phrase(each, /^(?:is|are) there\b/))
+  if (!sameAsk && !exists && !kindred.has(asks.join(" "))) return false
   const otherSpeaker = differs(speaker) && speaker(a) !== undefined && speaker(b) !== undefined
-  const reframed = Math.max(askGap, Number(otherSpeaker || differs(whatVerb) || differs(unable)))
+  const reframed = exists ? 2 : Number(!sameAsk || otherSpeaker || differs(whatVerb) || differs(unable))
   return score >= (demands[reframed + Number(added.length > 0)] ?? demands[2])
 }

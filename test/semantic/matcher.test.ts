@@ -84,6 +84,7 @@ describe("choose", () => {
       semantic({ embedder, verify, threshold: 0.75 }).choose("how do I delete my account", [{ text, score }])
     expect(await choose(false, "how do I delete my account history", 1)).toBe(0)
     expect(await choose(true, "how do I delete my account history", 1)).toBeUndefined()
+    expect(await choose(true, "do I need to delete my account", 1)).toBeUndefined()
     expect(await choose(true, "steps to delete an account", 0.76)).toBe(0)
     expect(await choose(true, "I want to delete my account", 0.76)).toBeUndefined()
     expect(await choose(true, "I want to delete my account", 0.9)).toBe(0)

@@ -93,6 +93,7 @@ export const different = {
     is the soup edible | is the soup poisonous
     tighten the bolt | how do I loosen the bolt
     open tickets | tickets
+    used cars | cars
     delete all drafts | delete drafts`),
   direction: pairs(`
     flights from Paris to London | flights from London to Paris
