@@ -1,0 +1,86 @@
+// Results as stored text. Plain JSON stays plain JSON; anything richer is "~" and devalue's format. No JSON text
+// starts with "~", so no value can imitate the other form.
+import * as devalue from "devalue"
+import * as Result from "effect/Result"
+import { limits } from "./limits.ts"
+import { readableJson } from "./readable.ts"
+import { base64Of, describeOpaque, formatPath, shapeOf, typeName } from "./shape.ts"
+import { jsonbSafe } from "./text.ts"
+
+const RICH = "~"
+
+const reducers = {
+  Bytes: (value: unknown) => ArrayBuffer.isView(value) && [typeName(value), base64Of(value)],
+}
+
+const revivers = {
+  Bytes: ([type, base64]: [string, string]) => {
+    const bytes = Buffer.from(base64, "base64")
+    return type === "Buffer" ? bytes : new globalThis[type as "Uint8Array"](new Uint8Array(bytes).buffer)
+  },
+}
+
+/** Whether JSON would bring the value back equal. Throws if nothing would. */
+function isPlainJson(root: unknown): boolean {
+  const path: Array<string | number> = []
+  const seen = new Set<object>()
+  let plain = true
+
+  const child = (value: unknown, key: string | number): void => {
+    if (typeof value === "string") return
+    if (path.push(key) > limits.valueDepth) throw new Error(`the result is more than ${limits.valueDepth} levels deep`)
+    visit(value)
+    path.pop()
+  }
+
+  const visit = (value: unknown): void => {
+    if (typeof value === "string" || typeof value === "boolean" || value === null) return
+    if (typeof value === "number" && Number.isFinite(value) && !Object.is(value, -0)) return
+    if (typeof value === "number" || typeof value === "bigint" || value === undefined || seen.has(value)) {
+      plain = false
+      return
+    }
+    const shape = typeof value === "object" ? shapeOf(value) : "opaque"
+    if (shape === "opaque") throw new Error(`${formatPath("result", path)} is ${describeOpaque(value)}`)
+    seen.add(value)
+    if (shape === "record") {
+      plain &&= Object.getPrototypeOf(value) !== null
+      for (const key of Object.keys(value)) child((value as Record<string, unknown>)[key], key)
+      return
+    }
+    plain &&= shape === "array"
+    let index = 0
+    if (shape === "array" || shape === "set" || shape === "map")
+      for (const item of value as Iterable<unknown>) child(item, index++)
+  }
+
+  visit(root)
+  return plain
+}
+
+export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error))
+
+/** The text, or why the value cannot be stored faithfully. */
+export function encode(value: unknown): Result.Result<string, string> {
+  try {
+    const text = isPlainJson(value) ? JSON.stringify(value) : RICH + devalue.stringify(value, reducers)
+    if (text.length * 3 > limits.resultBytes && Buffer.byteLength(text) > limits.resultBytes)
+      return Result.fail(`the result is larger than ${limits.resultBytes} bytes`)
+    // devalue leaves half a surrogate pair as it is, which UTF-8 would lose.
+    return Result.succeed(
+      text[0] === RICH ? text.replace(/\p{Cs}/gu, (half) => JSON.stringify(half).slice(1, -1)) : text,
+    )
+  } catch (error) {
+    return Result.fail(messageOf(error))
+  }
+}
+
+/** A new copy of the value. Throws on damaged text. */
+export const decode = (text: string): unknown =>
+  text[0] === RICH ? devalue.parse(text.slice(1), revivers) : JSON.parse(text)
+
+/** JSON for the SQL views, where the stored text will not do. */
+export function shownForm(text: string): string | undefined {
+  const shown = text[0] === RICH ? readableJson(decode(text)) : jsonbSafe(text)
+  return shown === text ? undefined : shown
+}

@@ -1,0 +1,86 @@
+// From values to keys. The canonical text and its digest are a stored format: task keys and receipts depend on them.
+import { hash } from "node:crypto"
+import { InvalidInput, UnkeyableArgument } from "./errors.ts"
+import { limits } from "./limits.ts"
+import { readableJson } from "./readable.ts"
+import { base64Of, describeOpaque, formatPath, shapeOf, typeName } from "./shape.ts"
+import { printable } from "./text.ts"
+
+export const digest = (text: string): string => hash("sha256", text, "hex").slice(0, 32)
+
+/** Equal for equal values and for no others. Object keys are sorted; a Map's or a Set's order is part of its value. */
+export function canonical(value: unknown, root: string): string {
+  const path: Array<string | number> = []
+  let size = 0
+
+  const refuse = (problem: string) => new UnkeyableArgument(formatPath(root, path), problem)
+
+  const child = (value: unknown, key: string | number): string => {
+    if (path.push(key) > limits.valueDepth) throw refuse(`is cyclic or more than ${limits.valueDepth} levels deep`)
+    const text = visit(value)
+    path.pop()
+    return text
+  }
+
+  const leaf = (text: string): string => {
+    size += text.length
+    if (size > limits.argumentBytes) throw refuse(`takes the key past ${limits.argumentBytes} bytes`)
+    return text
+  }
+
+  const list = (items: Iterable<unknown>): string => {
+    let text = leaf("[")
+    let index = 0
+    for (const item of items) text += `${child(item, index++)},`
+    return `${text}]`
+  }
+
+  const visit = (value: unknown): string => {
+    if (typeof value === "string") return leaf(JSON.stringify(value))
+    if (typeof value === "bigint") return leaf(`${value}n`)
+    if (typeof value === "number") return leaf(Object.is(value, -0) ? "-0" : String(value))
+    if (typeof value === "boolean" || value === undefined || value === null) return leaf(String(value))
+    if (typeof value !== "object") throw refuse(`is ${describeOpaque(value)}`)
+    switch (shapeOf(value)) {
+      case "array":
+        return list(value as unknown[])
+      case "record": {
+        let text = leaf("{")
+        for (const key of Object.keys(value).sort())
+          text += `${leaf(JSON.stringify(key))}:${child((value as Record<string, unknown>)[key], key)},`
+        return `${text}}`
+      }
+      case "map":
+      case "set":
+        return typeName(value) + list(value as Iterable<unknown>)
+      case "date":
+        return leaf(`Date(${(value as Date).getTime()})`)
+      case "bytes":
+        return leaf(`${typeName(value)}(${base64Of(value)})`)
+      case "text":
+        return leaf(`${typeName(value)}(${JSON.stringify((value as URL).toString())})`)
+      case "opaque":
+        throw refuse(`is ${describeOpaque(value)}`)
+    }
+  }
+
+  return visit(value)
+}
+
+/** A task key that is stable across processes and releases: the first part, readable, then a digest of all parts. */
+export function taskKeyFor(...parts: readonly unknown[]): string {
+  if (parts.length === 0) throw new InvalidInput("taskKeyFor", "needs at least one part, such as the job's name.")
+  const id = digest(canonical(parts, "parts"))
+  const label = typeof parts[0] === "string" ? parts[0] : readableJson(parts[0], { redact: [] })
+  return `${printable(label.slice(0, limits.nameLength))}:${id}`
+}
+
+/** What the store knows a task by. Unlike the key, it is short and always valid text. */
+export function taskIdFor(namespace: string, key: unknown): string {
+  if (typeof key !== "string" || key === "" || key.length > limits.taskKeyLength)
+    throw new InvalidInput(
+      "A task key",
+      `must be a string of 1 to ${limits.taskKeyLength} characters. Use taskKeyFor().`,
+    )
+  return digest(JSON.stringify([namespace, key]))
+}

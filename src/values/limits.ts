@@ -1,0 +1,38 @@
+// Every stated limit and default period. docs/limits.md says what happens past each.
+
+export const SECOND = 1000
+export const MINUTE = 60 * SECOND
+export const HOUR = 60 * MINUTE
+export const DAY = 24 * HOUR
+/** The last second of the year 9999: a time that JSON, `Date` and Postgres can all hold. */
+export const FOREVER = 253_402_300_799_000
+
+const MB = 1024 * 1024
+
+export const limits = {
+  resultBytes: 32 * MB,
+  argumentBytes: 64 * MB,
+  /** Of the arguments that are kept for people to read. The key always covers all of them. */
+  shownArgumentBytes: MB,
+  recordingBytes: 128 * MB,
+  valueDepth: 512,
+  callDepth: 64,
+  steps: 100_000,
+  sessionBytes: 64 * MB,
+  taskKeyLength: 8192,
+  nameLength: 200,
+  spaceLength: 400,
+  spaceSegments: 16,
+} as const
+
+export const defaults = {
+  cacheTtl: 5 * MINUTE,
+  taskTtl: 12 * HOUR,
+  receiptTtl: 30 * DAY,
+  retention: 30 * DAY,
+  wait: 10 * MINUTE,
+  lease: 8 * SECOND,
+  timeout: 4 * SECOND,
+  /** How long a replay trusts its last look at other processes' writes. */
+  recheck: SECOND,
+} as const

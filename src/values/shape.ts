@@ -1,0 +1,69 @@
+// The one answer to "what kind of object is this?", shared by keys, the codec and the readable form.
+
+export type Shape = "record" | "array" | "date" | "map" | "set" | "bytes" | "text" | "opaque"
+
+const byteTypes = [
+  ArrayBuffer,
+  DataView,
+  Buffer,
+  Int8Array,
+  Uint8Array,
+  Uint8ClampedArray,
+  Int16Array,
+  Uint16Array,
+  Int32Array,
+  Uint32Array,
+  Float32Array,
+  Float64Array,
+  BigInt64Array,
+  BigUint64Array,
+]
+
+// By exact prototype: a subclass may carry state or behaviour that a copy would lose.
+const shapes = new Map<unknown, Shape>([
+  [null, "record"],
+  [Object.prototype, "record"],
+  [Array.prototype, "array"],
+  [Date.prototype, "date"],
+  [Map.prototype, "map"],
+  [Set.prototype, "set"],
+  [URL.prototype, "text"],
+  [URLSearchParams.prototype, "text"],
+  [RegExp.prototype, "text"],
+  ...byteTypes.map((type) => [type.prototype, "bytes"] as const),
+])
+
+export function shapeOf(value: object): Shape {
+  const shape = shapes.get(Object.getPrototypeOf(value)) ?? "opaque"
+  if (shape === "record") return Object.getOwnPropertySymbols(value).length === 0 ? shape : "opaque"
+  if (shape === "array") {
+    // Named properties are listed after the indices.
+    const last = Object.keys(value).at(-1)
+    return last === undefined || String(Number(last) >>> 0) === last ? shape : "opaque"
+  }
+  return shape
+}
+
+export const typeName = (value: object): string => Object.getPrototypeOf(value)?.constructor?.name || "Object"
+
+export function describeOpaque(value: unknown): string {
+  if (typeof value !== "object" || value === null) return `a ${typeof value}`
+  if (Symbol.asyncIterator in value) return "a stream"
+  const name = typeName(value)
+  if (name === "Object") return "an object with symbol keys or a prototype of its own"
+  return name === "Array" ? "an array with named properties" : `an instance of ${name}`
+}
+
+/** Only the viewed bytes: a Buffer shares its memory with unrelated data. */
+export const base64Of = (value: object): string =>
+  (ArrayBuffer.isView(value)
+    ? Buffer.from(value.buffer, value.byteOffset, value.byteLength)
+    : Buffer.from(value as ArrayBuffer)
+  ).toString("base64")
+
+export function formatPath(root: string, path: ReadonlyArray<string | number>): string {
+  const parts = path
+    .slice(0, 12)
+    .map((part) => (typeof part === "string" && /^[\w$]+$/.test(part) ? `.${part}` : `[${JSON.stringify(part)}]`))
+  return root + parts.join("") + (path.length > 12 ? "…" : "")
+}

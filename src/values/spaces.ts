@@ -1,0 +1,64 @@
+// Key spaces, from the reader's side. The writer's side is `reprise._tags` in migrations/routines/marks.sql.
+//
+// A write to W leaves the tag "=W", and ">P" for every prefix P of W down to the root and W itself. A read of R
+// overlaps it exactly when it finds ">R", or "=P" for a proper prefix P of R. So both sides cost one index entry per
+// segment, however many readers or writers there are.
+import { InvalidInput } from "./errors.ts"
+import { limits } from "./limits.ts"
+import { printable } from "./text.ts"
+
+export const EVERYTHING = "*"
+
+/** A key space, and the store's clock from before it was read. */
+export type Read = readonly [space: string, stamp: number]
+
+/** Every change here widens a space or merges two, which can cost a hit but never freshness. */
+function normalise(space: string): string {
+  let path = ""
+  let segments = 0
+  for (const segment of printable(space).split("/")) {
+    if (segment === "") continue
+    if (segment === EVERYTHING || ++segments > limits.spaceSegments) break
+    if (path.length + segment.length >= limits.spaceLength) break
+    path = path === "" ? segment : `${path}/${segment}`
+  }
+  return path || EVERYTHING
+}
+
+export function toSpaces(input: unknown, field: string): string[] {
+  const list = typeof input === "string" ? [input] : input
+  if (!Array.isArray(list) || !list.every((space) => typeof space === "string"))
+    throw new InvalidInput(field, `must be an array of key spaces, such as ["orders/acme"].`)
+  return list.map(normalise)
+}
+
+const contains = (outer: string, inner: string): boolean =>
+  outer === EVERYTHING || (inner.startsWith(outer) && (inner.length === outer.length || inner[outer.length] === "/"))
+
+export const overlap = (a: string, b: string): boolean => contains(a, b) || contains(b, a)
+
+export function tagsOf(space: string): string[] {
+  if (space === EVERYTHING) return [">"]
+  const tags = ["=", `>${space}`]
+  for (let end = space.indexOf("/"); end > 0; end = space.indexOf("/", end + 1)) tags.push(`=${space.slice(0, end)}`)
+  return tags
+}
+
+/** What the store checks: each tag with the oldest stamp that depends on it, and the oldest of all. */
+export interface Probes {
+  readonly json: string
+  readonly stamp: number
+}
+
+export function probesFor(reads: Iterable<Read>): Probes | undefined {
+  const stamps = new Map<string, number>()
+  let oldest = Number.POSITIVE_INFINITY
+  for (const [space, stamp] of reads) {
+    oldest = Math.min(oldest, stamp)
+    for (const tag of tagsOf(space)) stamps.set(tag, Math.min(stamp, stamps.get(tag) ?? stamp))
+  }
+  if (stamps.size === 0) return undefined
+  let json = ""
+  for (const [tag, stamp] of stamps) json += `,${JSON.stringify(tag)}:${stamp}`
+  return { json: `{${json.slice(1)}}`, stamp: oldest }
+}

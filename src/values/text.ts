@@ -1,0 +1,30 @@
+// Text on its way into Postgres, which holds neither U+0000 nor half a surrogate pair.
+import { InvalidInput } from "./errors.ts"
+import { limits } from "./limits.ts"
+
+/** For showing only: different inputs may give one output. Also frees the store's field separators. */
+export const printable = (text: string): string => text.replace(/[\p{Cs}\0\x1c-\x1f]/gu, "\ufffd")
+
+/** JSON text that `jsonb` accepts. `JSON.stringify` writes the two offenders as escapes. */
+export const jsonbSafe = (json: string): string =>
+  json.includes("\\u") ? json.replace(/\\(?:(u0000|ud[89a-f]..)|.)/g, (all, bad) => (bad ? "\ufffd" : all)) : json
+
+/** A tool's name or a namespace: stored and compared as it is. */
+export function checkName(value: unknown, field: string): string {
+  if (typeof value === "string" && value !== "" && value.length <= limits.nameLength && !/[\p{Cc}\p{Cs}]/u.test(value))
+    return value
+  throw new InvalidInput(field, `must be a string of 1 to ${limits.nameLength} characters without control characters.`)
+}
+
+export function checkChoice<const T>(value: unknown, field: string, choices: readonly T[]): T {
+  if (choices.includes(value as T)) return value as T
+  throw new InvalidInput(field, `must be one of ${choices.map((choice) => JSON.stringify(choice)).join(", ")}.`)
+}
+
+/** A misspelt option would otherwise fall back to its default unnoticed. */
+export function checkOptions(options: unknown, owner: string, known: ReadonlySet<string>): void {
+  if (typeof options !== "object" || options === null) throw new InvalidInput(owner, "needs an object of options.")
+  for (const [name, value] of Object.entries(options))
+    if (value !== undefined && !known.has(name))
+      throw new InvalidInput(name, `is not an option of ${owner}. The options are ${[...known].join(", ")}.`)
+}
