@@ -10,7 +10,11 @@ const entries = Object.keys(exports).map((path) =>
 
 rmSync("dist", { recursive: true, force: true })
 await build({
-  entryPoints: [...entries, { in: "src/cli/index.ts", out: "cli" }].filter((entry) => existsSync(entry.in)),
+  entryPoints: [
+    ...entries,
+    { in: "src/cli/index.ts", out: "cli" },
+    { in: "src/store/embedded/host.ts", out: "embedded-host" },
+  ].filter((entry) => existsSync(entry.in)),
   outdir: "dist",
   bundle: true,
   splitting: true,
@@ -18,5 +22,6 @@ await build({
   platform: "node",
   target: "node20.19",
   external: Object.keys({ ...dependencies, ...peerDependencies }),
+  loader: { ".sql": "text" },
   logLevel: "warning",
 })

@@ -1,0 +1,126 @@
+CREATE SCHEMA "reprise";
+--> statement-breakpoint
+CREATE SEQUENCE "reprise"."_recording_ids" INCREMENT BY 1 MINVALUE 1 MAXVALUE 9223372036854775807 START WITH 1 CACHE 1;--> statement-breakpoint
+CREATE TABLE "reprise"."_entries" (
+	"key" text collate "C" PRIMARY KEY NOT NULL,
+	"namespace" text collate "C" NOT NULL,
+	"meta" text NOT NULL,
+	"value" text NOT NULL,
+	"probes" text,
+	"stamp" bigint,
+	"read_at" timestamp with time zone NOT NULL,
+	"drop_at" timestamp with time zone NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "reprise"."_invalidations" (
+	"id" text collate "C" PRIMARY KEY NOT NULL,
+	"namespace" text collate "C" NOT NULL,
+	"spaces" text[] NOT NULL,
+	"source" text NOT NULL,
+	"open" boolean NOT NULL,
+	"at" timestamp with time zone NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "reprise"."_leases" (
+	"key" text collate "C" PRIMARY KEY NOT NULL,
+	"holder" text collate "C" NOT NULL,
+	"until" timestamp with time zone NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "reprise"."_marks" (
+	"namespace" text collate "C" NOT NULL,
+	"tag" text collate "C" NOT NULL,
+	"seq" bigint NOT NULL,
+	"invalidation" text collate "C" NOT NULL,
+	"act" text collate "C"
+);
+--> statement-breakpoint
+CREATE TABLE "reprise"."_receipts" (
+	"id" text collate "C" PRIMARY KEY NOT NULL,
+	"namespace" text collate "C" NOT NULL,
+	"tool" text NOT NULL,
+	"once" text NOT NULL,
+	"call" text collate "C" NOT NULL,
+	"args" text NOT NULL,
+	"spaces" text[] NOT NULL,
+	"task" text collate "C",
+	"task_key" text,
+	"act" text collate "C" NOT NULL,
+	"state" text NOT NULL,
+	"holder" text collate "C" NOT NULL,
+	"value" text,
+	"shown" text,
+	"claimed_at" timestamp with time zone NOT NULL,
+	"settled_at" timestamp with time zone,
+	"expires_at" timestamp with time zone NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "reprise"."_resumes" (
+	"task" text collate "C" NOT NULL,
+	"slot" text collate "C" NOT NULL,
+	"meta" text NOT NULL,
+	"args" text NOT NULL,
+	"value" text NOT NULL,
+	"saved_at" timestamp with time zone NOT NULL,
+	CONSTRAINT "_resumes_pkey" PRIMARY KEY("task","slot")
+);
+--> statement-breakpoint
+CREATE TABLE "reprise"."_runs" (
+	"id" text collate "C" NOT NULL,
+	"task" text collate "C" NOT NULL,
+	"namespace" text collate "C" NOT NULL,
+	"task_key" text NOT NULL,
+	"outcome" text NOT NULL,
+	"live_steps" integer NOT NULL,
+	"replayed_steps" integer NOT NULL,
+	"why" text,
+	"duration_ms" double precision NOT NULL,
+	"saved_ms" double precision NOT NULL,
+	"started_at" timestamp with time zone NOT NULL,
+	CONSTRAINT "_runs_pkey" PRIMARY KEY("started_at","id")
+);
+--> statement-breakpoint
+CREATE TABLE "reprise"."_steps" (
+	"recording" bigint NOT NULL,
+	"position" integer NOT NULL,
+	"meta" text NOT NULL,
+	"args" text NOT NULL,
+	"value" text NOT NULL,
+	"shown" text,
+	"tool" text NOT NULL,
+	"kind" text NOT NULL,
+	"duration_ms" double precision NOT NULL,
+	"probes" text,
+	CONSTRAINT "_steps_pkey" PRIMARY KEY("recording","position")
+);
+--> statement-breakpoint
+CREATE TABLE "reprise"."_trajectories" (
+	"task" text collate "C" PRIMARY KEY NOT NULL,
+	"namespace" text collate "C" NOT NULL,
+	"task_key" text NOT NULL,
+	"recording" bigint NOT NULL,
+	"previous" bigint,
+	"run" text collate "C" NOT NULL,
+	"version" text NOT NULL,
+	"step_count" integer NOT NULL,
+	"replayable" boolean NOT NULL,
+	"probes" text,
+	"stamp" bigint,
+	"acts" text,
+	"duration_ms" double precision NOT NULL,
+	"hits" bigint DEFAULT 0 NOT NULL,
+	"recorded_at" timestamp with time zone NOT NULL,
+	"valid_until" timestamp with time zone NOT NULL,
+	"expires_at" timestamp with time zone NOT NULL
+);
+--> statement-breakpoint
+CREATE INDEX "_entries_drop" ON "reprise"."_entries" USING btree ("drop_at");--> statement-breakpoint
+CREATE INDEX "_invalidations_open" ON "reprise"."_invalidations" USING btree ("id") WHERE open;--> statement-breakpoint
+CREATE INDEX "_invalidations_at" ON "reprise"."_invalidations" USING btree ("at");--> statement-breakpoint
+CREATE INDEX "_marks_probe" ON "reprise"."_marks" USING btree ("namespace","tag","seq");--> statement-breakpoint
+CREATE INDEX "_marks_clock" ON "reprise"."_marks" USING btree ("seq","invalidation");--> statement-breakpoint
+CREATE INDEX "_receipts_task" ON "reprise"."_receipts" USING btree ("task") WHERE task is not null;--> statement-breakpoint
+CREATE INDEX "_receipts_expiry" ON "reprise"."_receipts" USING btree ("expires_at");--> statement-breakpoint
+CREATE INDEX "_runs_task" ON "reprise"."_runs" USING btree ("task","started_at");--> statement-breakpoint
+CREATE INDEX "_trajectories_expiry" ON "reprise"."_trajectories" USING btree ("expires_at");--> statement-breakpoint
+CREATE INDEX "_trajectories_recent" ON "reprise"."_trajectories" USING btree ("namespace","recorded_at");

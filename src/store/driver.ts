@@ -1,0 +1,38 @@
+// What the store needs of a database. Every value crosses as Postgres's own text, so both drivers behave alike.
+import { InvalidInput } from "../values/errors.ts"
+
+export type Cell = string | null
+
+export interface Statement {
+  readonly sql: string
+  readonly params?: readonly Cell[]
+}
+
+export interface Table {
+  /** `type` is the column's type OID. */
+  readonly columns: ReadonlyArray<{ readonly name: string; readonly type: number }>
+  readonly rows: Cell[][]
+}
+
+export interface Driver {
+  /** One of the engine's fixed statements: prepared, under the deadline, and answering with one text column. */
+  call(sql: string, params: readonly Cell[]): Promise<Cell[]>
+  /** Any statements, in one transaction, for as long as they take. */
+  run(statements: readonly Statement[]): Promise<Table[]>
+  /** Several statements in one string, which opens and commits its own transaction. */
+  script(sql: string): Promise<void>
+  close(): Promise<void>
+}
+
+export const TIMED_OUT = "TIMED_OUT"
+
+export const failure = (code: string | undefined, message: string): Error => Object.assign(new Error(message), { code })
+
+export const codeOf = (error: unknown): string | undefined =>
+  error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined
+
+export const malformedUrl = (code = "malformed"): InvalidInput =>
+  new InvalidInput(
+    "The database URL",
+    `cannot be used (${code}). Write it as postgres://user:password@host:5432/database, with special characters percent-encoded.`,
+  )

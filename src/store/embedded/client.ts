@@ -1,0 +1,102 @@
+// The driver for the embedded store: talks to whichever process owns the folder, and stands for owner when none does.
+import { once } from "node:events"
+import { createRequire } from "node:module"
+import type { Socket } from "node:net"
+import { clearTimeout, setTimeout } from "node:timers"
+import { Worker } from "node:worker_threads"
+import { MINUTE } from "../../values/limits.ts"
+import { type Driver, failure, TIMED_OUT } from "../driver.ts"
+import { prepareFolder, reachOwner } from "./folder.ts"
+import { type Reply, receive, send, type Work } from "./messages.ts"
+
+/** Long, because a first start and other clients' queries come before ours. It only catches a frozen owner. */
+const DEADLINE_MS = MINUTE
+/** Each of many short-lived processes may own the folder, and leave, before our turn comes. */
+const MAX_OWNERS = 100
+
+export function embeddedDriver(root: string): Driver {
+  const folder = prepareFolder(root)
+  /** Each gets its reply, or undefined if the owner left first. */
+  const waiting = new Map<number, (reply: Reply | undefined) => void>()
+  const inFlight = new Set<Promise<unknown>>()
+  let connection: Promise<Socket> | undefined
+  let host: Worker | undefined
+  let nextId = 0
+
+  async function standForOwner(): Promise<void> {
+    const entry = createRequire(import.meta.url).resolve("#embedded-host")
+    const worker = new Worker(entry, { workerData: folder, execArgv: [], env: {} })
+    const [won] = (await once(worker, "message")) as [boolean]
+    // A thread that crashes takes its socket with it, and the clients then elect another owner.
+    worker.on("error", () => {}).once("exit", () => host === worker && (host = undefined))
+    if (!won) return
+    host = worker
+    worker.unref()
+  }
+
+  async function connect(): Promise<Socket> {
+    for (;;) {
+      const socket = await reachOwner(folder.run)
+      if (socket) {
+        receive<Reply>(socket, (reply) => waiting.get(reply.id)?.(reply))
+        return socket.once("close", () => {
+          connection = undefined
+          for (const resolve of waiting.values()) resolve(undefined)
+        })
+      }
+      await standForOwner()
+    }
+  }
+
+  async function askOwner(work: Work): Promise<Reply | undefined> {
+    connection ??= connect().catch((error: unknown) => {
+      connection = undefined
+      throw error
+    })
+    const socket = await connection
+    const id = nextId++
+    let timer: NodeJS.Timeout | undefined
+    return new Promise<Reply | undefined>((resolve, reject) => {
+      waiting.set(id, resolve)
+      if ("sql" in work)
+        timer = setTimeout(
+          () => reject(failure(TIMED_OUT, `the process that owns ${root} does not answer`)),
+          DEADLINE_MS,
+        )
+      send(socket.ref(), { id, ...work })
+    }).finally(() => {
+      clearTimeout(timer)
+      waiting.delete(id)
+      if (waiting.size === 0) socket.unref()
+    })
+  }
+
+  async function askAnyOwner(work: Work): Promise<Reply> {
+    for (let owners = 0; owners < MAX_OWNERS; owners++) {
+      const reply = await askOwner(work)
+      if (reply?.error) throw failure(reply.error.code, reply.error.message)
+      if (reply) return reply
+    }
+    throw failure(undefined, `every process that opened ${root} stopped before it answered`)
+  }
+
+  function ask(work: Work): Promise<Reply> {
+    const reply = askAnyOwner(work).finally(() => inFlight.delete(reply))
+    inFlight.add(reply)
+    return reply
+  }
+
+  return {
+    call: async (sql, params) => (await ask({ sql, params })).cells ?? [],
+    run: async (statements) => (await ask({ statements })).tables ?? [],
+    script: (script) => ask({ script }).then(() => {}),
+    close: async () => {
+      await Promise.allSettled(inFlight)
+      ;(await connection)?.destroy()
+      if (!host) return
+      host.ref()
+      host.postMessage("stop")
+      await once(host, "exit")
+    },
+  }
+}

@@ -1,0 +1,74 @@
+// The migrator: one script, one transaction, under a lock, with its ledger in our own schema.
+//
+// Tables change through the numbered migrations. Functions and views are kept whole in migrations/routines/ and are
+// applied again after every migration, so a change to one of them needs a new migration too, even an empty one.
+import tables from "../../migrations/0000_tables.sql"
+import marks from "../../migrations/routines/marks.sql"
+import storage from "../../migrations/routines/storage.sql"
+import tasks from "../../migrations/routines/tasks.sql"
+import views from "../../migrations/routines/views.sql"
+import writes from "../../migrations/routines/writes.sql"
+import { SchemaMismatch } from "../values/errors.ts"
+import { codeOf, type Driver } from "./driver.ts"
+
+const migrations = [tables]
+
+const routines = [
+  storage,
+  marks,
+  tasks,
+  writes,
+  // Views come after the functions that they call.
+  views,
+]
+
+export const schemaVersion: number = migrations.length
+
+const unless = (version: number, sql: string, then = "") => `
+  if not exists (select from reprise._migrations where version >= ${version}) then
+    execute $sql$\n${sql}\n$sql$;${then}
+  end if;`
+
+const record = (version: number) => `\n    insert into reprise._migrations (version) values (${version});`
+
+/** Safe to run on any older schema, on a current one, and from many processes at once. */
+export const migrationScript = (): string => `begin isolation level read committed;
+select pg_advisory_xact_lock(8243118303933133157);
+do $migrate$
+begin
+  if to_regnamespace('reprise') is null then create schema reprise; end if;
+  if to_regclass('reprise._migrations') is null then
+    create table reprise._migrations (version integer primary key, applied_at timestamptz not null default now());
+  end if;${migrations
+    .map((sql, index) => {
+      const statements = [sql.replace(`CREATE SCHEMA "reprise";`, ""), ...(index + 1 === schemaVersion ? routines : [])]
+      return unless(index + 1, statements.join("\n"), record(index + 1))
+    })
+    .join("")}
+end $migrate$;
+commit;
+`
+
+const UNDEFINED_TABLE = "42P01"
+const INSUFFICIENT_PRIVILEGE = "42501"
+
+/** 0 for a database that Reprise has never used. */
+export async function storedVersion(driver: Driver): Promise<number> {
+  try {
+    return Number((await driver.call("select max(version)::text from reprise._migrations", []))[0])
+  } catch (error) {
+    if (codeOf(error) === UNDEFINED_TABLE) return 0
+    throw error
+  }
+}
+
+export async function ensureSchema(driver: Driver, migrate: boolean): Promise<void> {
+  let found = await storedVersion(driver)
+  if (found < schemaVersion && migrate) {
+    await driver.script(migrationScript()).catch((error: unknown) => {
+      if (codeOf(error) !== INSUFFICIENT_PRIVILEGE) throw error
+    })
+    found = await storedVersion(driver)
+  }
+  if (found !== schemaVersion) throw new SchemaMismatch(found, schemaVersion)
+}

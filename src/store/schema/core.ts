@@ -1,0 +1,178 @@
+// The private tables. `npm run generate` turns a change here into a migration. Users read the views in
+// migrations/routines/views.sql; the engine changes state through the functions beside them.
+import { sql } from "drizzle-orm"
+import {
+  bigint,
+  boolean,
+  customType,
+  doublePrecision,
+  index,
+  integer,
+  pgSchema,
+  primaryKey,
+  text,
+  timestamp,
+} from "drizzle-orm/pg-core"
+
+export const reprise = pgSchema("reprise")
+
+/** Compared byte by byte: faster, and independent of the server's locale. */
+export const id = customType<{ data: string }>({ dataType: () => `text collate "C"` })
+export const time = (name: string) => timestamp(name, { withTimezone: true })
+export const count = (name: string) => bigint(name, { mode: "number" })
+
+export const recordingIds = reprise.sequence("_recording_ids")
+
+/** One row per task key: its current recording, and the one before for comparison. */
+export const trajectories = reprise.table(
+  "_trajectories",
+  {
+    task: id("task").primaryKey(),
+    namespace: id("namespace").notNull(),
+    taskKey: text("task_key").notNull(),
+    recording: count("recording").notNull(),
+    previous: count("previous"),
+    /** The run that committed it, so that sending a commit twice is harmless. */
+    run: id("run").notNull(),
+    version: text("version").notNull(),
+    stepCount: integer("step_count").notNull(),
+    /** No step has to run live whatever its freshness. */
+    replayable: boolean("replayable").notNull(),
+    probes: text("probes"),
+    stamp: count("stamp"),
+    /** A JSON object whose keys are the task's own `once` writes, which do not outdate it. */
+    acts: text("acts"),
+    durationMs: doublePrecision("duration_ms").notNull(),
+    hits: count("hits").notNull().default(0),
+    recordedAt: time("recorded_at").notNull(),
+    /** When its first step expires. */
+    validUntil: time("valid_until").notNull(),
+    expiresAt: time("expires_at").notNull(),
+  },
+  (t) => [index("_trajectories_expiry").on(t.expiresAt), index("_trajectories_recent").on(t.namespace, t.recordedAt)],
+)
+
+/** Stored as text, because jsonb rejects U+0000 and reorders keys. */
+const stepText = () => ({ meta: text("meta").notNull(), args: text("args").notNull(), value: text("value").notNull() })
+
+export const steps = reprise.table(
+  "_steps",
+  {
+    recording: count("recording").notNull(),
+    position: integer("position").notNull(),
+    ...stepText(),
+    /** Readable JSON, where `value` is not. */
+    shown: text("shown"),
+    tool: text("tool").notNull(),
+    kind: text("kind").notNull(),
+    durationMs: doublePrecision("duration_ms").notNull(),
+    probes: text("probes"),
+  },
+  (t) => [primaryKey({ name: "_steps_pkey", columns: [t.recording, t.position] })],
+)
+
+/** The steps that led to a `once` write of a task that has not committed since. */
+export const resumes = reprise.table(
+  "_resumes",
+  { task: id("task").notNull(), slot: id("slot").notNull(), ...stepText(), savedAt: time("saved_at").notNull() },
+  (t) => [primaryKey({ name: "_resumes_pkey", columns: [t.task, t.slot] })],
+)
+
+/** The per-call cache. */
+export const entries = reprise.table(
+  "_entries",
+  {
+    key: id("key").primaryKey(),
+    namespace: id("namespace").notNull(),
+    meta: text("meta").notNull(),
+    value: text("value").notNull(),
+    probes: text("probes"),
+    stamp: count("stamp"),
+    readAt: time("read_at").notNull(),
+    dropAt: time("drop_at").notNull(),
+  },
+  (t) => [index("_entries_drop").on(t.dropAt)],
+)
+
+export const invalidations = reprise.table(
+  "_invalidations",
+  {
+    id: id("id").primaryKey(),
+    /** Empty for every namespace. */
+    namespace: id("namespace").notNull(),
+    spaces: text("spaces").array().notNull(),
+    source: text("source").notNull(),
+    /** Its marks have no place on the clock yet. */
+    open: boolean("open").notNull(),
+    at: time("at").notNull(),
+  },
+  (t) => [index("_invalidations_open").on(t.id).where(sql`open`), index("_invalidations_at").on(t.at)],
+)
+
+export const marks = reprise.table(
+  "_marks",
+  {
+    namespace: id("namespace").notNull(),
+    tag: id("tag").notNull(),
+    seq: count("seq").notNull(),
+    invalidation: id("invalidation").notNull(),
+    /** The `once` write that left it. */
+    act: id("act"),
+  },
+  (t) => [index("_marks_probe").on(t.namespace, t.tag, t.seq), index("_marks_clock").on(t.seq, t.invalidation)],
+)
+
+/** Held by a live run of a task (keyed by the task) and by a write in flight (keyed by its holder). */
+export const leases = reprise.table("_leases", {
+  key: id("key").primaryKey(),
+  holder: id("holder").notNull(),
+  until: time("until").notNull(),
+})
+
+export const receipts = reprise.table(
+  "_receipts",
+  {
+    id: id("id").primaryKey(),
+    namespace: id("namespace").notNull(),
+    tool: text("tool").notNull(),
+    once: text("once", { enum: ["session", "task", "key"] }).notNull(),
+    /** The digest that says whether another call is identical. */
+    call: id("call").notNull(),
+    args: text("args").notNull(),
+    spaces: text("spaces").array().notNull(),
+    task: id("task"),
+    taskKey: text("task_key"),
+    /** The idempotency key. */
+    act: id("act").notNull(),
+    /** `running` without a live lease is in doubt too. `retry`: known not to have taken effect. */
+    state: text("state", { enum: ["running", "done", "doubt", "retry"] }).notNull(),
+    holder: id("holder").notNull(),
+    value: text("value"),
+    shown: text("shown"),
+    claimedAt: time("claimed_at").notNull(),
+    settledAt: time("settled_at"),
+    expiresAt: time("expires_at").notNull(),
+  },
+  (t) => [index("_receipts_task").on(t.task).where(sql`task is not null`), index("_receipts_expiry").on(t.expiresAt)],
+)
+
+export const runs = reprise.table(
+  "_runs",
+  {
+    id: id("id").notNull(),
+    task: id("task").notNull(),
+    namespace: id("namespace").notNull(),
+    taskKey: text("task_key").notNull(),
+    outcome: text("outcome", { enum: ["hit", "partial", "miss", "failed"] }).notNull(),
+    liveSteps: integer("live_steps").notNull(),
+    replayedSteps: integer("replayed_steps").notNull(),
+    why: text("why"),
+    durationMs: doublePrecision("duration_ms").notNull(),
+    savedMs: doublePrecision("saved_ms").notNull(),
+    startedAt: time("started_at").notNull(),
+  },
+  (t) => [
+    primaryKey({ name: "_runs_pkey", columns: [t.startedAt, t.id] }),
+    index("_runs_task").on(t.task, t.startedAt),
+  ],
+)

@@ -1,0 +1,220 @@
+// The store's operations: one for each SQL function in migrations/routines/, each a single round trip.
+import { performance } from "node:perf_hooks"
+import * as Effect from "effect/Effect"
+import type { Probes } from "../values/spaces.ts"
+import { batched } from "./batch.ts"
+import { attempt, type Database, type StoreError } from "./database.ts"
+import type { Cell } from "./driver.ts"
+import { FIELD, line, type Marks, PART, parseMarks, REQUEST, ROW, rowsOf } from "./wire.ts"
+
+type Op<A> = Effect.Effect<A, StoreError>
+
+export interface StoredEntry {
+  readonly meta: string
+  readonly value: string
+  readonly marks: Marks
+}
+
+export type Intent = "read" | "auto" | "hold" | "refresh"
+
+export interface StoredTask {
+  readonly lease: "none" | "held" | "busy"
+  readonly head:
+    | { id: number; stepCount: number; recordedAt: number; expiresAt: number; replayable: boolean; version: string }
+    | undefined
+  readonly marks: Marks
+  /** Rows of [meta, args, value]. */
+  readonly resumes: string[][]
+  readonly steps: string[][]
+}
+
+/** A write as the SQL functions see it. `holder` names its lease and its invalidation. */
+export interface WriteRequest {
+  readonly holder: string
+  readonly namespace: string
+  readonly source: string
+  readonly spaces: readonly string[]
+  /** The enclosing `once` write, whose own task is not outdated by this one. */
+  readonly act?: string | undefined
+}
+
+export interface ClaimRequest extends WriteRequest {
+  readonly receipt: string
+  readonly once: "session" | "task" | "key"
+  readonly call: string
+  readonly args: string
+  readonly newAct: string
+  readonly ttl: number
+  readonly idempotent: true | undefined
+  readonly task: string | undefined
+  readonly taskKey: string | undefined
+  /** The task's lease holder. The claim is refused if the lease has passed to another run. */
+  readonly run: string | undefined
+}
+
+export interface Claim {
+  readonly verdict: "run" | "done" | "busy" | "conflict" | "doubt" | "fenced"
+  readonly act: string
+  readonly task: string | undefined
+  readonly at: number
+  readonly expiresAt: number
+  readonly ms: number
+  readonly value: string | undefined
+}
+
+export interface Settlement {
+  readonly receipt: string
+  readonly state: "done" | "doubt" | "retry"
+  readonly value?: string | undefined
+  readonly shown?: string | undefined
+}
+
+function conclusion(write: WriteRequest, settlement: Settlement | undefined) {
+  const { value = null, shown = null, ...receipt } = settlement ?? {}
+  return {
+    sql: "select reprise._conclude($1, $2, $3)",
+    params: [JSON.stringify({ ...write, ...receipt }), value, shown],
+  }
+}
+
+export function makeStore(database: Database, leaseMs: number) {
+  let clock = 0
+  let unsettled = false
+  let skew = Date.now() - performance.now()
+
+  /** Every answer starts with a row that may hold the server's time and clock. */
+  const unwrap = (rows: Cell[]): Cell[] => {
+    const status = rows.shift()?.split(",")
+    if (status) {
+      skew = Number(status[0]) - performance.now()
+      clock = Number(status[1])
+      unsettled = status.length > 2
+    }
+    return rows
+  }
+
+  const op = (sql: string, ...params: Cell[]): Op<Cell[]> => attempt(() => database.call(sql, params).then(unwrap))
+  const batch = (sql: string, separator: string) =>
+    batched((requests) => database.callIfUp(sql, [requests.join(separator)]).then(unwrap))
+
+  const lookup = batch("select reprise._lookup($1)", ROW)
+  const check = batch("select reprise._check($1)", ROW)
+  const open = batch("select reprise._open($1)", ROW)
+  const commit = batch("select reprise._commit($1)", REQUEST)
+  const settle = batched(() => database.callIfUp("select reprise._settle()", []).then(unwrap))
+
+  return {
+    database,
+    leaseMs,
+
+    /** The database's time in milliseconds: its last answer, plus what has passed here since. */
+    now: (): number => Math.floor(skew + performance.now()),
+
+    /** A stamp for a read that starts now. Any clock that was seen earlier is safe; a recent one avoids needless misses. */
+    stamp: (): number => clock,
+
+    /** Until open marks are settled, they outdate even the reads that come after them. Free when none was seen. */
+    settle: (): Effect.Effect<void> => (unsettled ? Effect.ignore(settle("")) : Effect.void),
+
+    lookup: (key: string): Op<StoredEntry | undefined> =>
+      Effect.map(lookup(key), (answer) => {
+        if (answer === null) return undefined
+        const [meta = "", value = "", marks] = answer.split(FIELD)
+        return { meta, value, marks: parseMarks(marks) }
+      }),
+
+    /** The writes that outdate these reads, leaving out those of `acts`. */
+    check: (namespace: string, probes: Probes | undefined, acts?: string): Op<Marks> =>
+      Effect.map(check(line(namespace, probes?.stamp, probes?.json, acts)), parseMarks),
+
+    open: (task: string, holder: string, intent: Intent): Op<StoredTask> =>
+      Effect.map(open(line(task, holder, leaseMs, intent)), (answer) => {
+        const [lease, head, marks, resumes, steps] = (answer ?? "").split(PART)
+        const [id, stepCount, recordedAt, expiresAt, replayable, ...version] = head?.split(",") ?? []
+        return {
+          lease: lease as StoredTask["lease"],
+          head: id
+            ? {
+                id: Number(id),
+                stepCount: Number(stepCount),
+                recordedAt: Number(recordedAt),
+                expiresAt: Number(expiresAt),
+                replayable: replayable === "true",
+                version: version.join(","),
+              }
+            : undefined,
+          marks: parseMarks(marks),
+          resumes: rowsOf(resumes),
+          steps: rowsOf(steps),
+        }
+      }),
+
+    /** False when the lease in `head` has passed to another run. `task` must be its first field: see `batched`. */
+    commit: (head: object | undefined, steps: readonly string[], entries: readonly string[]): Op<boolean> =>
+      Effect.map(
+        commit([head && JSON.stringify(head), steps.join(ROW), entries.join(ROW)].join(PART)),
+        (answer) => answer !== null,
+      ),
+
+    /** From holder to key. Answers with the holders that still have their lease. */
+    renew: (held: Record<string, string>): Op<Cell[]> =>
+      op("select reprise._renew($1, $2)", JSON.stringify(held), String(leaseMs)),
+
+    release: (key: string, holder: string): Op<unknown> =>
+      attempt(() => database.callIfUp("select reprise._release($1, $2)", [key, holder])),
+
+    forget: (task: string): Op<boolean> => Effect.map(op("select reprise._forget($1)", task), ([answer]) => !!answer),
+
+    logRuns: (lines: readonly string[]): Op<unknown> =>
+      attempt(() => database.callIfUp("select reprise._log_runs($1)", [lines.join(ROW)])),
+
+    announce: (write: WriteRequest): Op<unknown> =>
+      op("select reprise._announce($1)", JSON.stringify({ ...write, leaseMs })),
+
+    claim: (claim: ClaimRequest, resumes: readonly string[]): Op<Claim> =>
+      Effect.map(
+        op("select reprise._claim($1, $2)", JSON.stringify({ ...claim, leaseMs }), resumes.join(ROW)),
+        ([answer]) => {
+          const [verdict, act = "", task, at, expiresAt, ms, value] = (answer ?? "").split(FIELD)
+          return {
+            verdict: verdict as Claim["verdict"],
+            act,
+            task: task || undefined,
+            at: Number(at),
+            expiresAt: Number(expiresAt),
+            ms: Number(ms),
+            value: value || undefined,
+          }
+        },
+      ),
+
+    /** If this fails, the statement stays owed under `debt` and is sent again until it is stored. */
+    conclude: (write: WriteRequest, settlement?: Settlement, debt = write.holder): Op<unknown> => {
+      const statement = conclusion(write, settlement)
+      return Effect.tapError(op(statement.sql, ...statement.params), () =>
+        Effect.sync(() => database.owe(debt, statement)),
+      )
+    },
+
+    /** Undoes a claim whose answer never came, as soon as the store is back. Its write has not run. */
+    takeBack: ({ holder, namespace, source, receipt }: ClaimRequest): void =>
+      database.owe(holder, conclusion({ holder, namespace, source, spaces: [] }, { receipt, state: "retry" })),
+
+    repay: attempt(() => database.repay()),
+
+    resolve: (namespace: string | undefined, { receipt, state, value, shown }: Settlement): Op<string> =>
+      Effect.map(
+        op(
+          "select reprise._resolve($1, $2, $3, $4, $5)",
+          receipt,
+          namespace ?? null,
+          state,
+          value ?? null,
+          shown ?? null,
+        ),
+        ([answer]) => answer ?? "",
+      ),
+  }
+}
+
+export type Store = ReturnType<typeof makeStore>
