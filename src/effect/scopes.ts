@@ -1,0 +1,116 @@
+// `withTask` and `withSession` as pipeable Effect scopes. The body reaches its scope through `Task` or `Session`.
+import * as Context from "effect/Context"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import { dual } from "effect/Function"
+import type * as Scope from "effect/Scope"
+import { checkByHand, recordByHand } from "../engine/by-hand.ts"
+import { callOneOff } from "../engine/call.ts"
+import type * as Model from "../engine/model.ts"
+import type { RecordOptions, SessionOptions, StepOptions, TaskOptions } from "../engine/options.ts"
+import { keepOpen, runSession, runTask } from "../engine/scopes.ts"
+import { resetSession } from "../engine/session.ts"
+import { isCached, replayWhole, type TraceStep, traceOf } from "../engine/trace.ts"
+import type { Duplicate, RepriseError } from "../values/errors.ts"
+import { eagerly, forkInFrame, inFrame, type Reprise, withEngine } from "./service.ts"
+
+export interface SessionHandle {
+  readonly id: string
+  readonly namespace: string
+  readonly check: (name: string, args: unknown) => Effect.Effect<Duplicate | undefined, RepriseError>
+  readonly record: (
+    name: string,
+    args: unknown,
+    result: unknown,
+    options?: RecordOptions,
+  ) => Effect.Effect<void, RepriseError>
+  readonly stats: () => Model.SessionStats
+  readonly reset: () => Effect.Effect<void>
+  /** Forks the effect, and keeps the scope open until it ends. A failure discards a task's recording. */
+  readonly waitUntil: <R>(effect: Effect.Effect<unknown, unknown, R>) => Effect.Effect<void, RepriseError, R>
+  /** Attaches an effect to this scope, whichever fiber runs it. */
+  readonly bind: <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
+}
+
+export interface TaskHandle extends SessionHandle {
+  readonly key: string
+  readonly cached: boolean
+  readonly steps: TraceStep[]
+  readonly replay: () => Effect.Effect<unknown[], RepriseError>
+  /** A function's source is the step's default version. A bare effect has none to show. */
+  readonly step: <A, E, R>(
+    name: string,
+    body: Effect.Effect<A, E, R> | (() => Effect.Effect<A, E, R>),
+    options?: NoInfer<StepOptions<A>>,
+  ) => Effect.Effect<A, E | RepriseError, R>
+  /** Ends when the task has closed, after its commit. Do not run it in the body. */
+  readonly ended: Effect.Effect<Model.RunSummary>
+}
+
+export class Session extends Context.Service<Session, SessionHandle>()("reprise/Session") {}
+export class Task extends Context.Service<Task, TaskHandle>()("reprise/Task") {}
+
+const sessionHandle = (frame: Model.Frame, session: Model.Session): SessionHandle => ({
+  id: session.id,
+  namespace: frame.namespace,
+  check: (name, args) => eagerly(() => checkByHand(frame, session, name, args)),
+  record: (name, args, result, options = {}) =>
+    eagerly(() => recordByHand(frame, session, name, args, result, options)),
+  stats: () => ({ ...session.stats }),
+  reset: () => Effect.sync(() => resetSession(frame.engine, session)),
+  waitUntil: <R>(effect: Effect.Effect<unknown, unknown, R>) =>
+    Effect.contextWith((context: Context.Context<R>) =>
+      eagerly(() => Effect.succeed(keepOpen(session, () => forkInFrame(frame, context, effect)))),
+    ),
+  bind: (effect) => inFrame(frame, effect),
+})
+
+const taskHandle = (frame: Model.Frame, task: Model.Task): TaskHandle => ({
+  ...sessionHandle(frame, task.session),
+  key: task.key,
+  get cached() {
+    return isCached(task)
+  },
+  get steps() {
+    return traceOf(task)
+  },
+  replay: () => eagerly(() => Effect.succeed(replayWhole(task))),
+  step: (name, body, options = {}) => {
+    const [source, effect] = Effect.isEffect(body) ? ["", body] : [body.toString(), Effect.suspend(body)]
+    return eagerly((around) => callOneOff(frame, around, name, source, options, (inside) => inFrame(inside, effect)))
+  },
+  ended: Deferred.await(task.ended),
+})
+
+type Scoped<A, E, R, Handles> = Effect.Effect<A, E | RepriseError, Exclude<R, Handles | Scope.Scope> | Reprise>
+const isBodyFirst = (args: IArguments) => Effect.isEffect(args[0])
+
+/**
+ * Runs the effect as a task. It gets a `Scope`, whose finalizers run before the commit; only a success commits, so a
+ * failure, a defect or an interruption leaves the earlier recording as it was.
+ */
+export const withTask: {
+  (key: string, options?: TaskOptions): <A, E, R>(body: Effect.Effect<A, E, R>) => Scoped<A, E, R, Task | Session>
+  <A, E, R>(body: Effect.Effect<A, E, R>, key: string, options?: TaskOptions): Scoped<A, E, R, Task | Session>
+} = dual(isBodyFirst, <A, E, R>(body: Effect.Effect<A, E, R>, key: string, options: TaskOptions = {}) =>
+  withEngine((engine, around) =>
+    runTask(engine, around, key, options, (frame, task) => {
+      const handle = taskHandle(frame, task)
+      return inFrame(
+        frame,
+        Effect.scoped(Effect.provideContext(body, Context.add(Context.make(Task, handle), Session, handle))),
+      )
+    }),
+  ),
+)
+
+export const withSession: {
+  (options?: SessionOptions): <A, E, R>(body: Effect.Effect<A, E, R>) => Scoped<A, E, R, Session>
+  <A, E, R>(body: Effect.Effect<A, E, R>, options?: SessionOptions): Scoped<A, E, R, Session>
+} = dual(isBodyFirst, <A, E, R>(body: Effect.Effect<A, E, R>, options: SessionOptions = {}) =>
+  withEngine((engine, around) =>
+    runSession(engine, around, options, (frame, session) =>
+      inFrame(frame, Effect.scoped(Effect.provideService(body, Session, sessionHandle(frame, session)))),
+    ),
+  ),
+)

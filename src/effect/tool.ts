@@ -1,0 +1,52 @@
+// Tools as functions that return Effects.
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import { callTool } from "../engine/call.ts"
+import { defineTool } from "../engine/definition.ts"
+import { declare } from "../engine/frame.ts"
+import { runningStep } from "../engine/live.ts"
+import type { ToolOptions } from "../engine/options.ts"
+import type { RepriseError } from "../values/errors.ts"
+import { eagerly, frameOf, inFrame, type Reprise, withEngine } from "./service.ts"
+
+/** The default version is a digest of `fn`'s source, and `Effect.fn` hides that: give such a tool a `version`. */
+export function tool<Args extends unknown[], A, E, R>(
+  options: NoInfer<ToolOptions<Args, A>>,
+  fn: (...args: Args) => Effect.Effect<A, E, R>,
+): (...args: Args) => Effect.Effect<A, E | RepriseError, R | Reprise> {
+  const definition = defineTool(options, fn)
+  declare(definition, frameOf(Fiber.getCurrent()))
+  return (...args) =>
+    withEngine((engine, frame) =>
+      callTool(
+        frame,
+        () => engine.root,
+        definition,
+        args,
+        undefined,
+        (inside, args) =>
+          inFrame(
+            inside,
+            Effect.suspend(() => fn(...(args as Args))),
+          ),
+      ),
+    )
+}
+
+export interface CurrentStep {
+  /** The same for every try of one act, and new for the next act. */
+  readonly idempotencyKey: string
+  /** Adds key spaces that only the result reveals. */
+  readonly reads: (...spaces: string[]) => Effect.Effect<void, RepriseError>
+  /** Adds key spaces that the step changes, and ends once they are announced. */
+  readonly writes: (...spaces: string[]) => Effect.Effect<void, RepriseError>
+}
+
+export const currentStep: Effect.Effect<CurrentStep, RepriseError> = eagerly((frame) => {
+  const { idempotencyKey, reads, writes } = runningStep(frame)
+  return Effect.succeed({
+    idempotencyKey,
+    reads: (...spaces) => eagerly(() => Effect.succeed(reads(...spaces))),
+    writes: (...spaces) => eagerly(() => writes(...spaces)),
+  })
+})

@@ -1,0 +1,72 @@
+// Asking the store whether a result that this process holds has been outdated.
+import { performance } from "node:perf_hooks"
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import type { StoreError } from "../store/database.ts"
+import { defaults } from "../values/limits.ts"
+import { probesFor, type Read } from "../values/spaces.ts"
+import type { Check, Frame, Recorded, Recording, Task } from "./model.ts"
+import { OUTAGE, orElseInOutage } from "./outage.ts"
+import { ownActs } from "./rows.ts"
+import { outdated } from "./validity.ts"
+
+/** How many recorded steps one re-check covers. Checking all of them after every live step would be quadratic. */
+const WINDOW = 64
+
+/** The reason against these reads as of now, if any. */
+export const checkReads = (
+  { engine, namespace }: Frame,
+  reads: readonly Read[],
+): Effect.Effect<string | undefined, StoreError> =>
+  reads.length === 0
+    ? Effect.undefined
+    : orElseInOutage(
+        engine,
+        Effect.map(engine.store.check(namespace, probesFor(reads)), (marks) => outdated(reads, marks)),
+        OUTAGE,
+      )
+
+export const beginCheck = (task: Task): Check => ({
+  epoch: task.epoch,
+  cursor: task.engine.writeLog.cursor,
+  at: performance.now(),
+  marks: undefined,
+})
+
+/** A look still stands if no step has run since, no write of this engine touches the step, and it is recent. */
+const stands = (task: Task, check: Check, recorded: Recorded): boolean =>
+  check.epoch === task.epoch &&
+  performance.now() - check.at < defaults.recheck &&
+  !task.engine.writeLog.touched(check.cursor, task.namespace, recorded.reads)
+
+function recheck(task: Task, recording: Recording, from: number): Check {
+  const { engine, namespace } = task
+  const check = beginCheck(task)
+  const window = recording.steps.slice(from, from + WINDOW).filter((step) => step !== undefined)
+  for (const step of window) step.check = check
+  recording.acts ??= ownActs(recording.steps) ?? ""
+  const look = engine.store.check(namespace, probesFor(window.flatMap((step) => step.reads)), recording.acts)
+  check.pending = Effect.runFork(
+    orElseInOutage(engine, look, null).pipe(
+      Effect.orElseSucceed(() => null),
+      Effect.map((marks) => {
+        if (marks === null) check.failed = true
+        else check.marks = marks
+        check.pending = undefined
+      }),
+    ),
+  )
+  return check
+}
+
+/** The reason against a recorded step's reads. It is an `Exit`, and costs nothing, while the last look stands. */
+export function checkRecorded(task: Task, recording: Recording, recorded: Recorded): Effect.Effect<string | undefined> {
+  if (recorded.reads.length === 0) return Effect.undefined
+  const last = recorded.check
+  // What was outdated stays so, and needs no second look.
+  const known = outdated(recorded.reads, last?.marks)
+  if (known) return Effect.succeed(known)
+  const check = last && stands(task, last, recorded) ? last : recheck(task, recording, recorded.position)
+  const verdict = () => (check.failed ? OUTAGE : outdated(recorded.reads, check.marks))
+  return check.pending ? Effect.map(Fiber.join(check.pending), verdict) : Effect.succeed(verdict())
+}

@@ -1,0 +1,31 @@
+// Between promises and the Effect core. A user's error passes both ways as the very object that was thrown.
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import { ambient } from "../engine/frame.ts"
+import type { Frame } from "../engine/model.ts"
+
+/** `start` may throw, which rejects. An abort interrupts the effect, and rejects with the signal's reason. */
+export const toPromise = <A>(start: () => Effect.Effect<A, unknown>, signal?: AbortSignal): Promise<A> =>
+  new Promise((resolve, reject) => {
+    const settle = (exit: Exit.Exit<A, unknown>) => {
+      if (Exit.isSuccess(exit)) resolve(exit.value)
+      else reject(signal?.aborted && Cause.hasInterrupts(exit.cause) ? signal.reason : Cause.squash(exit.cause))
+    }
+    signal?.throwIfAborted()
+    const effect = start()
+    if (Exit.isExit(effect)) settle(effect as Exit.Exit<A, unknown>)
+    else Effect.runFork(effect, signal && { signal }).addObserver(settle)
+  })
+
+/** Runs a user's function, sync or async, so that every tool it calls joins `frame`. */
+export const inFrame = <A>(frame: Frame, fn: () => A): Effect.Effect<Awaited<A>, unknown> =>
+  Effect.callback((resume) => {
+    // A lazy thenable, such as a query builder, starts its work in `then`, so that is called inside the frame too.
+    ambient
+      .run(frame, () => new Promise<Awaited<A>>((resolve) => resolve(fn() as Awaited<A>)))
+      .then(
+        (value) => resume(Effect.succeed(value)),
+        (error: unknown) => resume(Effect.fail(error)),
+      )
+  })

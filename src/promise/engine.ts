@@ -1,0 +1,114 @@
+// The Promise API's engine, and the default one behind the top-level functions.
+import type * as Effect from "effect/Effect"
+import * as admin from "../engine/admin.ts"
+import { closeEngine, flushEngine, makeEngine } from "../engine/engine.ts"
+import { ambient, running } from "../engine/frame.ts"
+import type * as Model from "../engine/model.ts"
+import type * as Options from "../engine/options.ts"
+import { runSession, runTask } from "../engine/scopes.ts"
+import type { Trajectory } from "../engine/trace.ts"
+import { InvalidInput } from "../values/errors.ts"
+import { inFrame, toPromise } from "./bridge.ts"
+import { type Session, sessionHandle, type Task, taskHandle } from "./scopes.ts"
+import { type DefineTool, toolFunction } from "./tool.ts"
+
+interface Abortable {
+  /** Ends the scope: nothing is committed, and the call rejects with the signal's reason. */
+  readonly signal?: AbortSignal | undefined
+}
+
+export interface TaskOptions extends Options.TaskOptions, Abortable {}
+export interface SessionOptions extends Options.SessionOptions, Abortable {}
+
+export interface Engine extends AsyncDisposable {
+  readonly tool: DefineTool
+  /** Runs `body`, replaying each tool call that is still valid, and records the run if it ends cleanly. */
+  readonly withTask: <Result>(
+    key: string,
+    body: (task: Task) => Result,
+    options?: TaskOptions,
+  ) => Promise<Awaited<Result>>
+  /** Runs `body`, answering a repeated call from the first. */
+  readonly withSession: <Result>(
+    body: (session: Session) => Result,
+    options?: SessionOptions,
+  ) => Promise<Awaited<Result>>
+  /** Outdates every result that read these key spaces. */
+  readonly invalidate: (spaces: string | readonly string[], options?: Options.NamespaceOptions) => Promise<void>
+  /** Reads a recording without entering it. */
+  readonly lookup: (key: string, options?: Options.NamespaceOptions) => Promise<Trajectory | undefined>
+  /** Drops a recording and the results behind it, but no receipt. False if there was none. */
+  readonly forget: (key: string, options?: Options.NamespaceOptions) => Promise<boolean>
+  /** Settles a write in doubt. */
+  readonly resolve: (receipt: string, resolution: admin.Resolution) => Promise<void>
+  /** Stores buffered counters and the run log. */
+  readonly flush: () => Promise<void>
+  /** Flushes and lets go of the store. A program need not call it to exit. */
+  readonly close: () => Promise<void>
+}
+
+const CORE = Symbol.for("reprise/core")
+
+/** The core behind a Promise engine, for the other edges. */
+export const coreOf = (engine: Engine): Model.Engine => (engine as unknown as { [CORE]: () => Model.Engine })[CORE]()
+
+function checkBody(body: unknown, owner: string): void {
+  if (typeof body !== "function") throw new InvalidInput(owner, "needs a function as its body.")
+}
+
+/** `own` makes the tools and is flushed and closed; `current` runs everything else. */
+export function promiseApi(own: () => Model.Engine, current = own): Engine {
+  const here =
+    <Args extends unknown[], A>(
+      operation: (engine: Model.Engine, frame: Model.Frame | undefined, ...args: Args) => Effect.Effect<A, unknown>,
+    ) =>
+    (...args: Args) =>
+      toPromise(() => operation(current(), ambient.getStore(), ...args))
+  const close = () => toPromise(() => closeEngine(own()))
+
+  const engine: Engine = {
+    tool: toolFunction(own),
+    withTask: (key, body, { signal, ...options } = {}) =>
+      toPromise(() => {
+        checkBody(body, "withTask(key, body)")
+        return runTask(current(), ambient.getStore(), key, options, (frame, task) =>
+          inFrame(frame, () => body(taskHandle(frame, task, signal))),
+        )
+      }, signal),
+    withSession: (body, { signal, ...options } = {}) =>
+      toPromise(() => {
+        checkBody(body, "withSession(body)")
+        return runSession(current(), ambient.getStore(), options, (frame, session) =>
+          inFrame(frame, () => body(sessionHandle(frame, session, signal))),
+        )
+      }, signal),
+    invalidate: here(admin.invalidate),
+    lookup: here(admin.lookup),
+    forget: here(admin.forget),
+    resolve: (receipt, resolution) => toPromise(() => admin.resolve(current(), receipt, resolution)),
+    flush: () => toPromise(() => flushEngine(own())),
+    close,
+    [Symbol.asyncDispose]: close,
+  }
+  return Object.assign(engine, { [CORE]: current })
+}
+
+/** Returns at once. The store is opened and migrated on first use. */
+export function createEngine(options: Options.EngineOptions = {}): Engine {
+  const core = makeEngine(options)
+  return promiseApi(() => core)
+}
+
+let defaultCore: Model.Engine | undefined
+
+/** Puts another core behind the top-level functions, and returns the one that was there. */
+export function replaceDefault(core: Model.Engine | undefined): Model.Engine | undefined {
+  const previous = defaultCore
+  defaultCore = core
+  return previous
+}
+
+const theDefault = () => (defaultCore ??= makeEngine({}))
+
+/** Inside a scope, the top-level functions use that scope's engine. */
+export const defaultEngine: Engine = promiseApi(theDefault, () => running(ambient.getStore())?.engine ?? theDefault())

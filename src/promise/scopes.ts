@@ -1,0 +1,106 @@
+// The objects that the bodies of `withSession` and `withTask` are handed.
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import { checkByHand, recordByHand } from "../engine/by-hand.ts"
+import { callOneOff } from "../engine/call.ts"
+import { ambient } from "../engine/frame.ts"
+import type * as Model from "../engine/model.ts"
+import type { RecordOptions, StepOptions } from "../engine/options.ts"
+import { keepOpen } from "../engine/scopes.ts"
+import { resetSession } from "../engine/session.ts"
+import { isCached, replayWhole, type TraceStep, traceOf } from "../engine/trace.ts"
+import { type Duplicate, InvalidInput } from "../values/errors.ts"
+import { inFrame, toPromise } from "./bridge.ts"
+
+export interface Session {
+  readonly id: string
+  readonly namespace: string
+  /** The earlier result, if this call repeats one that no write has outdated. An array is the list of arguments. */
+  readonly check: (name: string, args: unknown) => Promise<Duplicate | undefined>
+  /** Remembers a call that the program made itself. */
+  readonly record: (name: string, args: unknown, result: unknown, options?: RecordOptions) => Promise<void>
+  readonly stats: () => Model.SessionStats
+  /** Forgets the calls so far. Receipts stay. */
+  readonly reset: () => void
+  /** Keeps the scope open after the body has returned. A rejection discards a task's recording. */
+  readonly waitUntil: (promise: PromiseLike<unknown>) => void
+  /** Attaches a callback to this scope, wherever it is called from. */
+  readonly bind: <Args extends unknown[], Result>(fn: (...args: Args) => Result) => (...args: Args) => Result
+}
+
+export interface Task extends Session {
+  readonly key: string
+  /** The whole recording is valid, so the same calls will run nothing. */
+  readonly cached: boolean
+  /** The trace so far. */
+  readonly steps: TraceStep[]
+  /** On a hit, every top-level step's result in call order. On a miss, throws `NotRecorded`. */
+  readonly replay: () => unknown[]
+  /** A one-off step: a model call, the clock, a random id. */
+  readonly step: <Result>(
+    name: string,
+    fn: () => Result,
+    options?: NoInfer<StepOptions<Awaited<Result>>>,
+  ) => Promise<Awaited<Result>>
+  /** Settles when the task has closed, after its commit. Do not await it in the body. */
+  readonly ended: Promise<Model.RunSummary>
+}
+
+export const sessionHandle = (
+  frame: Model.Frame,
+  session: Model.Session,
+  signal: AbortSignal | undefined,
+): Session => ({
+  id: session.id,
+  namespace: frame.namespace,
+  check: (name, args) => toPromise(() => checkByHand(frame, session, name, args)),
+  record: (name, args, result, options = {}) =>
+    toPromise(() => recordByHand(frame, session, name, args, result, options)),
+  stats: () => ({ ...session.stats }),
+  reset: () => resetSession(frame.engine, session),
+  waitUntil: (promise) =>
+    keepOpen(session, () =>
+      Effect.runFork(
+        Effect.tryPromise(() => promise),
+        signal && { signal },
+      ),
+    ),
+  bind: (fn) =>
+    function (this: unknown, ...args) {
+      return ambient.run(frame, () => fn.apply(this, args))
+    },
+})
+
+// A class, because an object literal with getters is slow to make, and a replay makes one each time.
+class TaskView {
+  readonly #task: Model.Task
+  readonly key: string
+  readonly replay: Task["replay"]
+  readonly step: Task["step"]
+
+  constructor(frame: Model.Frame, task: Model.Task) {
+    this.#task = task
+    this.key = task.key
+    this.replay = () => replayWhole(task)
+    this.step = (name, fn, options = {}) =>
+      toPromise(() => {
+        if (typeof fn !== "function") throw new InvalidInput(`Step "${name}"`, "needs a function to run.")
+        return callOneOff(frame, ambient.getStore(), name, fn.toString(), options, (inside) => inFrame(inside, fn))
+      })
+  }
+
+  get cached(): boolean {
+    return isCached(this.#task)
+  }
+
+  get steps(): TraceStep[] {
+    return traceOf(this.#task)
+  }
+
+  get ended(): Promise<Model.RunSummary> {
+    return toPromise(() => Deferred.await(this.#task.ended))
+  }
+}
+
+export const taskHandle = (frame: Model.Frame, task: Model.Task, signal: AbortSignal | undefined): Task =>
+  Object.assign(new TaskView(frame, task), sessionHandle(frame, task.session, signal))

@@ -1,0 +1,83 @@
+// `tool` as a function and as a method decorator, and `currentStep`.
+import { callTool } from "../engine/call.ts"
+import { type Definition, defineTool } from "../engine/definition.ts"
+import { ambient, declare } from "../engine/frame.ts"
+import { runningStep } from "../engine/live.ts"
+import type { Engine } from "../engine/model.ts"
+import type { ToolOptions } from "../engine/options.ts"
+import { inFrame, toPromise } from "./bridge.ts"
+
+// A decorator's options are written before the method that would give them their types.
+// oxlint-disable-next-line typescript/no-explicit-any
+type Any = any
+type AsyncMethod = (this: Any, ...args: Any[]) => PromiseLike<unknown>
+
+/** Works as a standard decorator and under `experimentalDecorators`. */
+export interface ToolDecorator {
+  <Method extends AsyncMethod>(method: Method, context: ClassMethodDecoratorContext): Method
+  <Method extends AsyncMethod>(target: object, name: string | symbol, descriptor: TypedPropertyDescriptor<Method>): void
+}
+
+export interface DefineTool {
+  /** Wraps a function so that its calls are recorded, replayed and invalidated. */
+  <Args extends unknown[], Result>(
+    options: NoInfer<ToolOptions<Args, Awaited<Result>>>,
+    fn: (...args: Args) => Result,
+  ): (...args: Args) => Promise<Awaited<Result>>
+  /** The same for a method. */
+  (options: ToolOptions<Any[], Any, Any>): ToolDecorator
+}
+
+type Fn = (this: unknown, ...args: unknown[]) => unknown
+
+/** `engine` is asked on every call, since the default engine can be stood in for. */
+export function toolFunction(engine: () => Engine): DefineTool {
+  const outside = () => engine().root
+
+  function wrap(definition: Definition, fn: Fn, passesThis: boolean): Fn {
+    declare(definition, ambient.getStore(), engine())
+    function tool(this: unknown, ...args: unknown[]) {
+      const instance = passesThis ? this : undefined
+      return toPromise(() =>
+        callTool(ambient.getStore(), outside, definition, args, instance, (frame, args) =>
+          inFrame(frame, () => fn.apply(instance, args as unknown[])),
+        ),
+      )
+    }
+    return Object.defineProperty(tool, "name", { value: definition.name })
+  }
+
+  return ((options: ToolOptions<unknown[], unknown>, ...rest: [fn?: Fn]) => {
+    // A receiver that is no part of the identity could change the answer unnoticed.
+    if (rest.length > 0)
+      return wrap(defineTool(options, rest[0]), rest[0] as Fn, typeof options.partition === "function")
+    const decorate = (method: Fn) => wrap(defineTool(options, method, true), method, true)
+    return (method: Fn, _context: unknown, descriptor?: PropertyDescriptor) =>
+      descriptor ? { ...descriptor, value: decorate(descriptor.value as Fn) } : decorate(method)
+  }) as DefineTool
+}
+
+export interface CurrentStep {
+  /** The same for every try of one act, and new for the next act. Hand it to the service behind a write. */
+  readonly idempotencyKey: string
+  /** Adds key spaces that only the result reveals. */
+  readonly reads: (...spaces: string[]) => void
+  /** Adds key spaces that the step changes. Await it before the change if a crash must not hide that. */
+  readonly writes: (...spaces: string[]) => Promise<void>
+}
+
+/** The step that is running. Only inside a tool or a `task.step`. */
+export function currentStep(): CurrentStep {
+  const step = runningStep(ambient.getStore())
+  return {
+    idempotencyKey: step.idempotencyKey,
+    reads: step.reads,
+    writes: (...spaces) => {
+      const announced = step.writes(...spaces)
+      const stored = toPromise(() => announced)
+      // Awaiting is optional: the step itself sees to a failure when it ends.
+      stored.catch(() => {})
+      return stored
+    },
+  }
+}

@@ -1,0 +1,17 @@
+// What `reprise` and `reprise/effect` both export.
+export type { Resolution } from "./engine/admin.ts"
+export type { RunSummary, SessionStats, Source } from "./engine/model.ts"
+export type {
+  EngineOptions,
+  Mode,
+  NamespaceOptions,
+  ReadOptions,
+  RecordOptions,
+  StepOptions,
+  ToolOptions,
+  WriteOptions,
+} from "./engine/options.ts"
+export type { RecordedStep, TraceStep, Trajectory } from "./engine/trace.ts"
+export type { DurationInput } from "./values/duration.ts"
+export * from "./values/errors.ts"
+export { taskKeyFor } from "./values/keys.ts"
