@@ -1,5 +1,22 @@
+import { fileURLToPath } from "node:url"
 import { defineConfig } from "vitest/config"
 
+const src = fileURLToPath(new URL("./src", import.meta.url))
+
 export default defineConfig({
-  test: { include: ["test/**/*.test.ts"], exclude: ["**/node_modules/**"], testTimeout: 60_000, hookTimeout: 120_000 },
+  plugins: [
+    {
+      name: "sql-as-text",
+      transform: (text, id) => (id.endsWith(".sql") ? `export default ${JSON.stringify(text)}` : null),
+    },
+  ],
+  // Tests import the source. The processes that they start import the build.
+  resolve: { alias: [{ find: /^reprise(\/\w+)?$/, replacement: `${src}$1/index.ts` }] },
+  test: {
+    include: ["test/**/*.test.ts"],
+    exclude: ["**/node_modules/**"],
+    globalSetup: "test/support/setup.ts",
+    testTimeout: 60_000,
+    hookTimeout: 120_000,
+  },
 })

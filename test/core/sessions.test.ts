@@ -1,0 +1,97 @@
+import { expect, test } from "vitest"
+import { describeStores } from "../support/stores.ts"
+import { world } from "../support/tools.ts"
+
+describeStores("sessions", (store) => {
+  test("a repeated read is answered from the first until a write touches it", async () => {
+    const engine = store.engine()
+    const { get, set, ran } = world(engine, { "a/1": 1 })
+    const stats = await engine.withSession(async (session) => {
+      await get("a/1")
+      await set("b", 1)
+      await get("a/1")
+      await store.engine().invalidate("a")
+      await get("a/1")
+      const before = session.stats()
+      session.reset()
+      return [before, session.stats().calls]
+    })
+    expect(ran).toEqual(["get a/1", "set b", "get a/1"])
+    expect(stats).toMatchObject([{ calls: 4, live: 3, duplicates: 1 }, 0])
+  })
+
+  test('"throw" tells the caller of the earlier result, the same on a replay', async () => {
+    const engine = store.engine()
+    const { get } = world(engine, { a: 1 })
+    const run = () =>
+      engine.withTask("k", async (task) => [await get("a"), await get("a").catch((error) => error), task.cached], {
+        onDuplicate: "throw",
+      })
+    const duplicate = { _tag: "DuplicateToolCall", tool: "get", args: ["a"], result: 1, at: expect.any(Date) }
+    expect(await run()).toMatchObject([1, duplicate, false])
+    expect(await run()).toMatchObject([1, duplicate, true])
+  })
+
+  test("a callback hears of each repeat, parallel ones and skipped writes too", async () => {
+    const engine = store.engine()
+    const { get } = world(engine, { a: 1 })
+    const ping = engine.tool({ name: "ping", kind: "write", once: "session", writes: [] }, () => "sent")
+    const heard = []
+    const body = async () => [...(await Promise.all([get("a"), get("a")])), await ping(), await ping()]
+    expect(await engine.withSession(body, { onDuplicate: ({ tool }) => heard.push(tool) })).toEqual([
+      1,
+      1,
+      "sent",
+      "sent",
+    ])
+    expect(heard).toEqual(["get", "ping"])
+  })
+
+  test("maxRepeats stops a loop, but not a read after a write or an excluded tool", async () => {
+    const engine = store.engine()
+    const { get, set, ran } = world(engine)
+    const poll = (times) => async () => {
+      for (let i = 0; i < times; i++) await get("a")
+    }
+    await engine.withSession(poll(3), { maxRepeats: 2 })
+    await expect(engine.withSession(poll(4), { maxRepeats: 2 })).rejects.toMatchObject({ _tag: "TooManyRepeats" })
+    await engine.withSession(
+      () =>
+        poll(3)()
+          .then(() => set("a", 1))
+          .then(poll(3)),
+      { maxRepeats: 2 },
+    )
+    ran.length = 0
+    await engine.withSession(poll(4), { maxRepeats: 2, exclude: ["get"] })
+    expect(ran).toHaveLength(4)
+  })
+
+  test("check and record serve a hand-written loop", async () => {
+    const engine = store.engine()
+    await engine.withSession(async (session) => {
+      expect(await session.check("find", { q: 1 })).toBeUndefined()
+      void session.record("find", { q: 1 }, ["x"], { reads: ["items"] })
+      expect(await session.check("find", { q: 1 })).toMatchObject({ tool: "find", result: ["x"] })
+      await session.record("add", {}, "ok", { writes: ["items/2"] })
+      expect(await session.check("find", { q: 1 })).toBeUndefined()
+
+      // A write between the check and the record may have come after the read.
+      await engine.invalidate("items")
+      await session.record("find", { q: 1 }, ["x"], { reads: ["items"] })
+      expect(await session.check("find", { q: 1 })).toBeUndefined()
+    })
+  })
+
+  test("an id continues a session in another engine", async () => {
+    const sent = []
+    const turn = (id) => {
+      const engine = store.engine()
+      const { get } = world(engine, { a: 1 })
+      const ping = engine.tool({ name: "ping", kind: "write", once: "session", writes: [] }, () => sent.push(id))
+      return engine.withSession(async (session) => (await get("a"), await ping(), session.stats().duplicates), { id })
+    }
+    expect([await turn("chat-1"), await turn("chat-1"), await turn("chat-2")]).toEqual([0, 2, 0])
+    expect(sent).toEqual(["chat-1", "chat-2"])
+  })
+})

@@ -1,0 +1,37 @@
+// Once per run: the build that child processes import, a Postgres server, and an embedded folder for tests to copy.
+import { execFileSync } from "node:child_process"
+import { mkdtempSync, rmSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import { findBinaries, startCluster } from "./cluster.ts"
+
+export default async function setup() {
+  const { env } = process
+  // A developer's own store must never be written to.
+  for (const name of ["DATABASE_URL", "REPRISE_DATABASE_URL", "REPRISE_DATA_DIR"]) delete env[name]
+  execFileSync(process.execPath, ["scripts/build.mjs"], { stdio: "inherit" })
+  env.REPRISE_TEST_HOME = mkdtempSync(join(tmpdir(), "reprise-test-"))
+
+  const cluster =
+    !env.REPRISE_TEST_DATABASE_URL && findBinaries() ? await startCluster({ settings: { fsync: "off" } }) : undefined
+  if (cluster) env.REPRISE_TEST_DATABASE_URL = cluster.url
+  if (!env.REPRISE_TEST_DATABASE_URL) {
+    const message =
+      "No Postgres binaries and no REPRISE_TEST_DATABASE_URL: every test that needs a real server is skipped."
+    if (env.REPRISE_TEST_SKIP_NOTHING) throw new Error(message)
+    console.warn(`\n${message} The rest run on the embedded store.\n`)
+  }
+
+  if (env.REPRISE_TEST_STORE !== "postgres") {
+    const script = `import { lookup } from "reprise"; await lookup("none")`
+    const dataDir = join(env.REPRISE_TEST_HOME, "template")
+    execFileSync(process.execPath, ["--input-type=module", "-e", script], {
+      env: { ...env, REPRISE_DATA_DIR: dataDir },
+    })
+  }
+
+  return () => {
+    cluster?.destroy()
+    rmSync(env.REPRISE_TEST_HOME, { recursive: true, force: true })
+  }
+}
