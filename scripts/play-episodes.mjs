@@ -1,0 +1,126 @@
+// Plays recorded agent episodes through Reprise, and counts the reads that it avoids and the results that are stale.
+//
+//   node scripts/play-episodes.mjs FOLDER [--expect-avoided N]
+//
+// FOLDER holds episodes.jsonl and tools.json (docs/concepts.md has the format). The store is REPRISE_DATABASE_URL, or
+// else a temporary embedded one. Exits with 1 on a stale result, or if N is given and missed.
+import { randomUUID } from "node:crypto"
+import { mkdtempSync, readFileSync, rmSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import { parseArgs } from "node:util"
+import { createEngine, currentStep, taskKeyFor } from "reprise"
+
+const { values, positionals } = parseArgs({ allowPositionals: true, options: { "expect-avoided": { type: "string" } } })
+if (positionals.length !== 1) {
+  console.error("Usage: node scripts/play-episodes.mjs FOLDER [--expect-avoided N]")
+  process.exit(2)
+}
+const [folder] = positionals
+const read = (file) => new TextDecoder().decode(readFileSync(join(folder, file)))
+function parse(text, where) {
+  try {
+    return JSON.parse(text)
+  } catch (error) {
+    console.error(`${where}: ${error.message}`)
+    process.exit(2)
+  }
+}
+const specs = parse(read("tools.json"), "tools.json")
+const episodes = read("episodes.jsonl")
+  .split("\n")
+  .flatMap((line, index) => (line.trim() ? [parse(line, `episodes.jsonl, line ${index + 1}`)] : []))
+
+const databaseUrl = process.env.REPRISE_DATABASE_URL
+const dataDir = databaseUrl ? undefined : mkdtempSync(join(tmpdir(), "reprise-episodes-"))
+const engine = createEngine({ databaseUrl, dataDir })
+
+/** Fills in `{args.x}` and `{result.x}`. A field that is missing becomes `*`, which widens the key space. */
+const fill = (templates, scope) =>
+  templates.map((template) =>
+    template.replace(
+      /\{([\w.]+)\}/g,
+      (_, path) => path.split(".").reduce((value, name) => value?.[name], scope) ?? "*",
+    ),
+  )
+
+function parsed(result) {
+  try {
+    return JSON.parse(result)
+  } catch {
+    return undefined
+  }
+}
+
+/** The call that is being played, whether its tool ran, and what the episode has written. */
+let playing
+let hasRun
+let written
+
+const tools = new Map(
+  Object.entries(specs).map(([name, spec]) => {
+    const side = spec.kind === "write" ? "writes" : "reads"
+    const templates = spec[side] ?? (spec.kind === "pure" ? [] : ["*"])
+    const known = templates.filter((template) => !template.includes("{result"))
+    const revealed = templates.filter((template) => template.includes("{result"))
+    const byKind = { write: { once: false }, read: { ttl: "1 day" } }[spec.kind]
+    const tool = engine.tool(
+      { name, kind: spec.kind, ...byKind, [side]: (args) => fill(known, { args }) },
+      async (args) => {
+        hasRun = true
+        // A call that failed has no result to name anything.
+        const late = playing.error ? [] : fill(revealed, { args, result: parsed(playing.result) })
+        if (side === "writes") written.push(...fill(known, { args }), ...late)
+        await currentStep()[side](...late)
+        if (playing.error) throw new Error(playing.result)
+        return playing.result
+      },
+    )
+    return [name, tool]
+  }),
+)
+
+const play = randomUUID().slice(0, 8)
+const count = { calls: 0, reads: 0, avoided: 0, stale: 0 }
+try {
+  for (const episode of episodes) {
+    // Each play has namespaces of its own, so that it starts cold on a store that has seen another.
+    const namespace = `${episode.state}-${play}`
+    written = []
+    const body = async () => {
+      for (const call of episode.calls) {
+        if (!tools.has(call.tool))
+          throw new Error(`${episode.episode} calls ${call.tool}, which tools.json does not list.`)
+        playing = call
+        hasRun = false
+        const [failed, answer] = await tools
+          .get(call.tool)(call.args)
+          .then(
+            (result) => [false, result],
+            (error) => [true, error.message],
+          )
+        count.calls++
+        if (answer !== call.result || failed !== Boolean(call.error)) {
+          count.stale++
+          console.error(`stale: ${call.tool} in ${episode.episode}`)
+        }
+        if (specs[call.tool].kind !== "read") continue
+        count.reads++
+        if (!hasRun) count.avoided++
+      }
+    }
+    await engine.withTask(taskKeyFor("episode", episode.episode), body, { namespace })
+    // The world is reset between episodes.
+    await engine.invalidate(written, { namespace })
+  }
+} finally {
+  await engine.close()
+  if (dataDir) rmSync(dataDir, { recursive: true })
+}
+
+console.log(
+  `${folder} on ${databaseUrl ? "Postgres" : "the embedded store"}: ${episodes.length} episodes, ${count.calls} calls, ` +
+    `${count.avoided} of ${count.reads} reads avoided, ${count.stale} stale. Tasks recur in such sets by design, which raises reuse.`,
+)
+const expected = values["expect-avoided"]
+if (count.stale > 0 || (expected !== undefined && count.avoided !== Number(expected))) process.exitCode = 1
