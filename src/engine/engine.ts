@@ -17,6 +17,7 @@ import type { Engine } from "./model.ts"
 import type { EngineOptions } from "./options.ts"
 import { Registry } from "./registry.ts"
 import { checkMode } from "./scopes.ts"
+import { upkeep } from "./retention.ts"
 import { WriteLog } from "./write-log.ts"
 
 const known = new Set([
@@ -30,6 +31,8 @@ const known = new Set([
   "lease",
   "connections",
   "onWarning",
+  "retention",
+  "stats",
 ])
 
 /** Engines whose store is open. A program that ends by running out of work closes them on its way out. */
@@ -82,6 +85,7 @@ export function makeEngine(options: EngineOptions, driver?: () => Promise<Driver
     },
   }
   Object.assign(root, { engine })
+  engine.observers.add(upkeep(engine, options))
   return engine
 }
 

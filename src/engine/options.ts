@@ -2,6 +2,7 @@
 import type * as Schema from "effect/Schema"
 import type { DurationInput } from "../values/duration.ts"
 import type { Duplicate } from "../values/errors.ts"
+import type { StatsOptions } from "./stats/options.ts"
 
 export type Mode = "auto" | "refresh" | "off" | "offline"
 
@@ -120,6 +121,9 @@ export interface EngineOptions {
   readonly lease?: DurationInput | undefined
   /** The most connections to the server. Default: 10. */
   readonly connections?: number | undefined
+  /** How long expired recordings, the run log and marks are kept. Default: 30 days. */
+  readonly retention?: DurationInput | undefined
+  readonly stats?: StatsOptions | undefined
   /** Default: `process.emitWarning`. */
   readonly onWarning?: ((message: string) => void) | undefined
 }

@@ -4,9 +4,13 @@
 // applied again after every migration, so a change to one of them needs a new migration too, even an empty one.
 import tables from "../../migrations/0000_tables.sql"
 import marks from "../../migrations/routines/marks.sql"
+import reports from "../../migrations/routines/reports.sql"
+import retention from "../../migrations/routines/retention.sql"
+import schedule from "../../migrations/routines/schedule.sql"
 import storage from "../../migrations/routines/storage.sql"
 import tasks from "../../migrations/routines/tasks.sql"
 import views from "../../migrations/routines/views.sql"
+import watch from "../../migrations/routines/watch.sql"
 import writes from "../../migrations/routines/writes.sql"
 import { SchemaMismatch } from "../values/errors.ts"
 import { codeOf, type Driver } from "./driver.ts"
@@ -18,8 +22,12 @@ const routines = [
   marks,
   tasks,
   writes,
+  watch,
+  retention,
   // Views come after the functions that they call.
   views,
+  reports,
+  schedule,
 ]
 
 export const schemaVersion: number = migrations.length

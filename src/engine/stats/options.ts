@@ -1,0 +1,3 @@
+export interface StatsOptions {
+  readonly tokensPerCall?: number | undefined
+}
