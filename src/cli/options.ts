@@ -1,0 +1,63 @@
+// The options and the help that commands share.
+import { type Command, InvalidArgumentError, Option } from "commander"
+
+export interface StoreFlags {
+  readonly databaseUrl?: string | undefined
+  readonly dataDir?: string | undefined
+  readonly namespace?: string | undefined
+}
+
+export interface JsonFlag {
+  readonly json?: boolean | undefined
+}
+
+/** An unset shell variable gives an empty value, which must not fall back to another store. */
+function filled(value: string): string {
+  if (value.trim() === "") throw new InvalidArgumentError("It is empty.")
+  return value
+}
+
+const storeOptions = (): Option[] =>
+  [
+    new Option("--database-url <url>", "Postgres (default: REPRISE_DATABASE_URL, else DATABASE_URL)").conflicts(
+      "dataDir",
+    ),
+    new Option("--data-dir <folder>", "the embedded store (default: REPRISE_DATA_DIR, else .reprise)"),
+    new Option("-n, --namespace <name>", 'the tenant (default: "default")'),
+  ].map((option) => option.argParser(filled).helpGroup("Store:"))
+
+const jsonOption = () => new Option("--json", "print JSON, for programs")
+
+/** Adds the options of `StoreFlags`. */
+export const withStoreOptions = (command: Command): Command =>
+  storeOptions().reduce((same, option) => same.addOption(option), command)
+
+export const withJson = (command: Command): Command => command.addOption(jsonOption())
+
+/** Each example is a whole command line. */
+export const withExamples = (command: Command, ...examples: string[]): Command =>
+  command.addHelpText("after", `\nExamples:\n${examples.map((line) => `  ${line}`).join("\n")}`)
+
+/** An option's parser for a whole number within bounds. */
+export const wholeNumber =
+  (min: number, max: number) =>
+  (text: string): number => {
+    if (/^\d+$/.test(text.trim()) && Number(text) >= min && Number(text) <= max) return Number(text)
+    throw new InvalidArgumentError(`Give a whole number from ${min} to ${max}.`)
+  }
+
+/** Lets `reprise --data-dir x list` mean `reprise list --data-dir x`. */
+export function acceptBeforeCommand(program: Command): void {
+  const shared = [...storeOptions(), jsonOption()]
+  for (const option of shared) program.addOption(option.hideHelp())
+  program.hook("preSubcommand", (_, command) => {
+    for (const option of shared) {
+      const name = option.attributeName()
+      const value: unknown = program.getOptionValue(name)
+      if (value === undefined) continue
+      if (!command.options.some(({ long }) => long === option.long))
+        command.error(`error: ${command.name()} has no option '${option.long}'`)
+      command.setOptionValueWithSource(name, value, "cli")
+    }
+  })
+}
