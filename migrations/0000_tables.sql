@@ -114,6 +114,26 @@ CREATE TABLE "reprise"."_trajectories" (
 	"expires_at" timestamp with time zone NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE "reprise"."_slots" (
+	"namespace" text collate "C" NOT NULL,
+	"schedule" text collate "C" NOT NULL,
+	"scheduled_at" timestamp with time zone NOT NULL,
+	"local_date" text NOT NULL,
+	"cron" text NOT NULL,
+	"timezone" text NOT NULL,
+	"state" text NOT NULL,
+	"planned" boolean NOT NULL,
+	"backfill" boolean DEFAULT false NOT NULL,
+	"attempts" integer DEFAULT 0 NOT NULL,
+	"holder" text collate "C",
+	"worker" text,
+	"error" text,
+	"free_at" timestamp with time zone NOT NULL,
+	"started_at" timestamp with time zone,
+	"finished_at" timestamp with time zone,
+	CONSTRAINT "_slots_pkey" PRIMARY KEY("namespace","schedule","scheduled_at")
+);
+--> statement-breakpoint
 CREATE INDEX "_entries_drop" ON "reprise"."_entries" USING btree ("drop_at");--> statement-breakpoint
 CREATE INDEX "_invalidations_open" ON "reprise"."_invalidations" USING btree ("id") WHERE open;--> statement-breakpoint
 CREATE INDEX "_invalidations_at" ON "reprise"."_invalidations" USING btree ("at");--> statement-breakpoint
@@ -123,4 +143,6 @@ CREATE INDEX "_receipts_task" ON "reprise"."_receipts" USING btree ("task") WHER
 CREATE INDEX "_receipts_expiry" ON "reprise"."_receipts" USING btree ("expires_at");--> statement-breakpoint
 CREATE INDEX "_runs_task" ON "reprise"."_runs" USING btree ("task","started_at");--> statement-breakpoint
 CREATE INDEX "_trajectories_expiry" ON "reprise"."_trajectories" USING btree ("expires_at");--> statement-breakpoint
-CREATE INDEX "_trajectories_recent" ON "reprise"."_trajectories" USING btree ("namespace","recorded_at");
+CREATE INDEX "_trajectories_recent" ON "reprise"."_trajectories" USING btree ("namespace","recorded_at");--> statement-breakpoint
+CREATE INDEX "_slots_open" ON "reprise"."_slots" USING btree ("namespace","schedule","scheduled_at") WHERE finished_at is null;--> statement-breakpoint
+CREATE INDEX "_slots_finished" ON "reprise"."_slots" USING btree ("finished_at");
