@@ -114,6 +114,32 @@ CREATE TABLE "reprise"."_trajectories" (
 	"expires_at" timestamp with time zone NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE "reprise"."_mcp_counts" (
+	"namespace" text collate "C" NOT NULL,
+	"run" text collate "C" NOT NULL,
+	"name" text collate "C" NOT NULL,
+	"tool" text collate "C" NOT NULL,
+	"calls" bigint NOT NULL,
+	"hits" bigint NOT NULL,
+	"differed" bigint NOT NULL,
+	"saved_ms" double precision NOT NULL,
+	"at" timestamp with time zone NOT NULL,
+	CONSTRAINT "_mcp_counts_pkey" PRIMARY KEY("namespace","run","name","tool")
+);
+--> statement-breakpoint
+CREATE TABLE "reprise"."_tool_lists" (
+	"namespace" text collate "C" NOT NULL,
+	"server" text collate "C" NOT NULL,
+	"name" text NOT NULL,
+	"listing" text,
+	"tool_count" integer NOT NULL,
+	"hinted" boolean NOT NULL,
+	"listed_at" timestamp with time zone NOT NULL,
+	"changed_at" timestamp with time zone,
+	"expires_at" timestamp with time zone NOT NULL,
+	CONSTRAINT "_tool_lists_pkey" PRIMARY KEY("namespace","server")
+);
+--> statement-breakpoint
 CREATE TABLE "reprise"."_slots" (
 	"namespace" text collate "C" NOT NULL,
 	"schedule" text collate "C" NOT NULL,
@@ -144,5 +170,6 @@ CREATE INDEX "_receipts_expiry" ON "reprise"."_receipts" USING btree ("expires_a
 CREATE INDEX "_runs_task" ON "reprise"."_runs" USING btree ("task","started_at");--> statement-breakpoint
 CREATE INDEX "_trajectories_expiry" ON "reprise"."_trajectories" USING btree ("expires_at");--> statement-breakpoint
 CREATE INDEX "_trajectories_recent" ON "reprise"."_trajectories" USING btree ("namespace","recorded_at");--> statement-breakpoint
+CREATE INDEX "_mcp_counts_at" ON "reprise"."_mcp_counts" USING btree ("at");--> statement-breakpoint
 CREATE INDEX "_slots_open" ON "reprise"."_slots" USING btree ("namespace","schedule","scheduled_at") WHERE finished_at is null;--> statement-breakpoint
 CREATE INDEX "_slots_finished" ON "reprise"."_slots" USING btree ("finished_at");
