@@ -13,6 +13,7 @@ import { resetSession } from "../engine/session.ts"
 import { isCached, replayWhole, type TraceStep, traceOf } from "../engine/trace.ts"
 import type { Duplicate, RepriseError } from "../values/errors.ts"
 import { eagerly, forkInFrame, inFrame, type Reprise, withEngine } from "./service.ts"
+import { throughStreams } from "./streams.ts"
 
 export interface SessionHandle {
   readonly id: string
@@ -76,8 +77,12 @@ const taskHandle = (frame: Model.Frame, task: Model.Task): TaskHandle => ({
   },
   replay: () => eagerly(() => Effect.succeed(replayWhole(task))),
   step: (name, body, options = {}) => {
-    const [source, effect] = Effect.isEffect(body) ? ["", body] : [body.toString(), Effect.suspend(body)]
-    return eagerly((around) => callOneOff(frame, around, name, source, options, (inside) => inFrame(inside, effect)))
+    const [source, make] = Effect.isEffect(body) ? ["", () => body] : [body.toString(), body]
+    return eagerly((around) =>
+      throughStreams((toCore) =>
+        callOneOff(frame, around, name, source, options as StepOptions, (inside) => inFrame(inside, toCore(make))),
+      ),
+    ) as Effect.Effect<never>
   },
   ended: Deferred.await(task.ended),
 })

@@ -1,6 +1,7 @@
 // Tools as functions that return Effects.
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
+import type * as Stream from "effect/Stream"
 import { callTool } from "../engine/call.ts"
 import { defineTool } from "../engine/definition.ts"
 import { declare } from "../engine/frame.ts"
@@ -8,27 +9,36 @@ import { runningStep } from "../engine/live.ts"
 import type { ToolOptions } from "../engine/options.ts"
 import type { RepriseError } from "../values/errors.ts"
 import { eagerly, frameOf, inFrame, type Reprise, withEngine } from "./service.ts"
+import { type Streamable, throughStreams } from "./streams.ts"
 
 /** The default version is a digest of `fn`'s source, and `Effect.fn` hides that: give such a tool a `version`. */
 export function tool<Args extends unknown[], A, E, R>(
   options: NoInfer<ToolOptions<Args, A>>,
   fn: (...args: Args) => Effect.Effect<A, E, R>,
-): (...args: Args) => Effect.Effect<A, E | RepriseError, R | Reprise> {
+): (...args: Args) => Effect.Effect<A, E | RepriseError, R | Reprise>
+/** A streaming tool. The effect is the call; `Stream.unwrap` turns it into the stream of its chunks. */
+export function tool<Args extends unknown[], A, E, R>(
+  options: NoInfer<ToolOptions<Args, A>>,
+  fn: (...args: Args) => Stream.Stream<A, E, R>,
+): (...args: Args) => Effect.Effect<Stream.Stream<A, E | RepriseError>, RepriseError, R | Reprise>
+export function tool(options: ToolOptions<unknown[], unknown>, fn: (...args: unknown[]) => Streamable): unknown {
   const definition = defineTool(options, fn)
   declare(definition, frameOf(Fiber.getCurrent()))
-  return (...args) =>
+  return (...args: unknown[]) =>
     withEngine((engine, frame) =>
-      callTool(
-        frame,
-        () => engine.root,
-        definition,
-        args,
-        undefined,
-        (inside, args) =>
-          inFrame(
-            inside,
-            Effect.suspend(() => fn(...(args as Args))),
-          ),
+      throughStreams((toCore) =>
+        callTool(
+          frame,
+          () => engine.root,
+          definition,
+          args,
+          undefined,
+          (inside, args) =>
+            inFrame(
+              inside,
+              toCore(() => fn(...args)),
+            ),
+        ),
       ),
     )
 }

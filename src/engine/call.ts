@@ -19,8 +19,11 @@ import type { StepOptions } from "./options.ts"
 import { outcomeOf } from "./outcome.ts"
 import { explain, mayReuse, recall, runRead } from "./reads.ts"
 import { replay } from "./replay.ts"
+import { requestOf } from "./reworded.ts"
+import type { Request } from "./semantic.ts"
 import { guardRepeats, onDuplicate } from "./session.ts"
 import { type Answer, adopt, beginStep, finishStep, identify, shownArgs } from "./step.ts"
+import { streaming } from "./streams.ts"
 import { runWrite } from "./writes.ts"
 
 /** Runs the tool inside the given frame, with the given arguments. */
@@ -44,6 +47,7 @@ const answer = Effect.fnUntraced(function* <A, E, R>(
   step: Step,
   replaying: Effect.Effect<Answer>,
   body: Body<A, E, R>,
+  request: Request | undefined,
 ): Effect.fn.Return<unknown, E | RepriseError, R> {
   const { frame, definition } = step
   const { task } = frame
@@ -68,14 +72,14 @@ const answer = Effect.fnUntraced(function* <A, E, R>(
   }
 
   if (definition.kind === "write") return yield* runWrite(step, body)
-  if (isReusable) return yield* runRead(step, body)
+  if (isReusable) return yield* runRead(step, body, request)
   if (definition.kind === "step") yield* frame.engine.store.settle()
   else explain(step, frame.mode === "off" ? `mode is "off"` : "it always runs live")
   return yield* runLive(step, body)
 })
 
 /** Finishes a step, giving one that failed before its tool ran an outcome that says so. */
-export function settle(step: Step, exit: Exit.Exit<unknown, unknown>): Effect.Effect<void> {
+function settle(step: Step, exit: Exit.Exit<unknown, unknown>): Effect.Effect<void> {
   if (Exit.isFailure(exit) && !step.isRefused && step.outcome?.status !== "failed") {
     step.source = "live"
     step.outcome = outcomeOf(step, exit, step.frame.engine.store.now(), performance.now() - step.startedAt)
@@ -100,13 +104,17 @@ function perform<A, E, R>(step: Step, invoke: Invoke<A, E, R>): Effect.Effect<A,
     step.writes = definition.writes(args)
     if (definition.kind !== "write" && step.writes.length > 0)
       throw new InvalidInput(`writes of "${definition.name}"`, `needs kind: "write".`)
+    return requestOf(step)
   })
   if (frame.task || definition.kind === "write") shownArgs(step)
   const argsAsCalled = snapshot(definition.kind === "step" ? [] : args)
-  const work = Result.isFailure(prepared)
-    ? Effect.die(prepared.failure)
-    : answer(step, replaying, (inside) => invoke(inside, argsAsCalled()))
-  return Effect.onExit(work, (exit) => settle(step, exit)) as Effect.Effect<A, E | RepriseError, R>
+  const run = (body: Body<unknown, E | RepriseError, R>) =>
+    Effect.onExit(
+      Result.isFailure(prepared) ? Effect.die(prepared.failure) : answer(step, replaying, body, prepared.success),
+      (exit) => settle(step, exit),
+    )
+  const body = (inside: Frame) => invoke(inside, argsAsCalled())
+  return (definition.mayStream ? streaming(step, body, run) : run(body)) as Effect.Effect<A, E | RepriseError, R>
 }
 
 /** `outside` is the frame to use when `around` is none. */

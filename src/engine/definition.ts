@@ -3,6 +3,7 @@ import { toMillisOr } from "../values/duration.ts"
 import { InvalidInput, PartitionRequired } from "../values/errors.ts"
 import { canonical, digest } from "../values/keys.ts"
 import { defaults } from "../values/limits.ts"
+import type { Matcher } from "../values/matcher.ts"
 import { EVERYTHING, toSpaces } from "../values/spaces.ts"
 import { checkChoice, checkName, checkOptions } from "../values/text.ts"
 import type { KeySpaces, Output, ReadOptions, StepOptions, ToolOptions, WriteOptions } from "./options.ts"
@@ -28,6 +29,10 @@ export interface Definition {
   readonly writes: (args: Args) => string[]
   readonly key: AnyOptions["key"]
   readonly cacheIf: AnyOptions["cacheIf"]
+  readonly stream: boolean
+  /** Its step may have to outlast its call, because its result may be a stream that matters. */
+  readonly mayStream: boolean
+  readonly semantic: Matcher | undefined
   readonly output: Output | undefined
   readonly cost: number | undefined
   readonly redact: ReadonlyArray<string | number>
@@ -38,9 +43,9 @@ export interface Definition {
   readonly receiptTtl: number
 }
 
-const resultOptions = ["version", "cacheIf", "output", "cost", "redact", "store"]
+const resultOptions = ["version", "cacheIf", "stream", "output", "cost", "redact", "store"]
 const toolOptions = ["name", "kind", "partition", "key", "reads", "writes", ...resultOptions]
-const readOptions = new Set([...toolOptions, "ttl"])
+const readOptions = new Set([...toolOptions, "ttl", "semantic"])
 const writeOptions = new Set([...toolOptions, "once", "idempotent", "retryIf", "receiptTtl"])
 const stepOptions = new Set([...resultOptions, "inputs", "ttl"])
 
@@ -48,6 +53,11 @@ export const versionOf = (version: unknown, field: string): string | undefined =
   if (version === undefined) return undefined
   if (typeof version === "string" || typeof version === "number") return digest(String(version)).slice(0, 12)
   throw new InvalidInput(field, "must be a string or a number.")
+}
+
+export function checkMatcher(matcher: Matcher | undefined, field: string): Matcher | undefined {
+  if (matcher === undefined || typeof matcher?.split === "function") return matcher
+  throw new InvalidInput(field, `must be made by semantic() from "reprise/semantic".`)
 }
 
 function spacesOf(option: KeySpaces<Args> | undefined, field: string, fallback: string[]): (args: Args) => string[] {
@@ -101,6 +111,9 @@ function define(kind: Kind, options: AnyOptions, source: string, isMethod = fals
     writes: spacesOf(options.writes, field("writes"), kind === "write" ? [EVERYTHING] : []),
     key: options.key,
     cacheIf: options.cacheIf,
+    stream: options.stream === true,
+    mayStream: options.stream === true || kind === "write" || /^async\s*(function\s*)?\*/.test(source),
+    semantic: checkMatcher(options.semantic, field("semantic")),
     output: options.output,
     cost,
     redact,

@@ -42,6 +42,8 @@ function isCommonFailure(step: Step, cause: Cause.Cause<unknown>): boolean {
 
 export function lead<A, E, R>(gate: Gate, step: Step, run: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> {
   const landed = Deferred.makeUnsafe<Outcome | undefined, unknown>()
+  // Those who join check against this stamp until the tool starts and takes its own.
+  step.stamp = step.frame.engine.store.stamp()
   gate.flight = { step, landed }
   return Effect.onExit(run, (exit) => {
     const isCommon = Exit.isFailure(exit) && isCommonFailure(step, exit.cause)

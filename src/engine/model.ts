@@ -65,6 +65,12 @@ export type Body<A, E, R> = (frame: Frame) => Effect.Effect<A, E, R>
 
 export type Source = "live" | "replay" | "cache" | "dedup" | "receipt" | "resumed" | "semantic"
 
+/** The stored request that a semantic match served, and its cosine similarity. */
+export interface Match {
+  readonly text: string
+  readonly score: number
+}
+
 /** A `once` write that a step holds. `act` is null if another task performed it. */
 export type Act = readonly [receipt: string, tool: string, act: string | null]
 
@@ -158,6 +164,7 @@ export interface Step extends Call {
   outcome: Outcome | undefined
   /** The row that answered it. */
   recorded: Recorded | undefined
+  match?: Match
   /** A result that has no text, for the trace. */
   unstored: unknown
   isFinished: boolean
@@ -343,5 +350,9 @@ export interface Task {
   unsaved: Step[]
   /** One claim at a time, so that the steps before a write are stored before it runs. */
   claims: Semaphore.Semaphore | undefined
+  /** Set when the recording is another task's. */
+  match?: Match
+  /** Runs if the task commits. */
+  readonly afterCommit: Array<Effect.Effect<void>>
   readonly ended: Deferred.Deferred<RunSummary>
 }

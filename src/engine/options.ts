@@ -2,6 +2,7 @@
 import type * as Schema from "effect/Schema"
 import type { DurationInput } from "../values/duration.ts"
 import type { Duplicate } from "../values/errors.ts"
+import type { Matcher } from "../values/matcher.ts"
 import type { StatsOptions } from "./stats/options.ts"
 
 export type Mode = "auto" | "refresh" | "off" | "offline"
@@ -22,8 +23,10 @@ interface CommonOptions<Args extends readonly unknown[], Result, This> {
   readonly partition?: Partition<This> | undefined
   /** What identifies a call. Default: all of its arguments. */
   readonly key?: ((...args: Args) => unknown) | undefined
-  /** Whether a result may be reused: false for a failure that is returned and not thrown. */
-  readonly cacheIf?: ((result: Result) => boolean) | undefined
+  /** Whether a result may be reused: false for a failure that is returned and not thrown. A stream's chunks are asked one by one. */
+  readonly cacheIf?: ((result: Result extends AsyncIterable<infer Chunk> ? Chunk : Result) => boolean) | undefined
+  /** Records a stream that is read to its end, and replays it chunk by chunk. Without it, a stream is always live. */
+  readonly stream?: boolean | undefined
   /** Stores and revives results that are not plain data, such as class instances. */
   readonly output?: Output | undefined
   /** Money per live call, for the savings. */
@@ -43,6 +46,8 @@ export interface ReadOptions<Args extends readonly unknown[], Result, This = unk
   readonly kind: "pure" | "read"
   /** How long a result may be reused. `0` is always live. */
   readonly ttl?: DurationInput | undefined
+  /** From `reprise/semantic`: serves the result of the same request in other words. */
+  readonly semantic?: Matcher | undefined
 }
 
 export interface WriteOptions<Args extends readonly unknown[], Result, This = unknown>
@@ -62,7 +67,10 @@ export type ToolOptions<Args extends readonly unknown[], Result, This = unknown>
   ReadOptions<Args, Result, This> | WriteOptions<Args, Result, This>
 
 export interface StepOptions<Result = unknown>
-  extends Pick<CommonOptions<[], Result, never>, "version" | "cacheIf" | "output" | "cost" | "redact" | "store"> {
+  extends Pick<
+    CommonOptions<[], Result, never>,
+    "version" | "cacheIf" | "stream" | "output" | "cost" | "redact" | "store"
+  > {
   /** What the step depends on. Left out: every step that finished before it. */
   readonly inputs?: unknown
   readonly ttl?: DurationInput | undefined
@@ -91,6 +99,8 @@ export interface TaskOptions extends ScopeOptions {
   readonly ttl?: DurationInput | undefined
   /** A recording that was made under another version is not replayed. */
   readonly version?: string | number | undefined
+  /** From `reprise/semantic`: on a miss, replays the recording of the same request in other words. */
+  readonly semantic?: Matcher | undefined
 }
 
 export interface NamespaceOptions {

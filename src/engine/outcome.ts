@@ -6,10 +6,11 @@ import { messageOf } from "../values/codec.ts"
 import { digest } from "../values/keys.ts"
 import { FOREVER } from "../values/limits.ts"
 import type { Read } from "../values/spaces.ts"
+import { isStream } from "../values/stream.ts"
 import { printable } from "../values/text.ts"
 import { addRead } from "./inheritance.ts"
 import type { Outcome, Step, Write } from "./model.ts"
-import { preserve } from "./results.ts"
+import { accepts, preserve, Streamed } from "./results.ts"
 import { isExcluded } from "./session.ts"
 import { cacheTtl } from "./validity.ts"
 
@@ -32,23 +33,18 @@ function failed(step: Step, cause: Cause.Cause<unknown>): Verdict {
 }
 
 function returned(step: Step, value: unknown): Verdict {
-  const { cacheIf, output, name, kind } = step.definition
+  const { output, name, kind, stream } = step.definition
   const stored = preserve(value, output)
   const text = Result.getOrUndefined(stored)
-  if (
-    cacheIf &&
-    !Result.getOrElse(
-      Result.try(() => cacheIf(value)),
-      () => false,
-    )
-  )
+  if (!accepts(step.definition, value))
     return { text, status: "failed", barred: "cacheIf refused its result", taint: "failure" }
   if (Result.isSuccess(stored)) return { text, status: "ok" }
 
-  step.unstored = value
+  const isStreamed = value instanceof Streamed || isStream(value)
+  if (!isStreamed) step.unstored = value
   const problem = printable(stored.failure)
   const isMeantToBeReused = kind !== "task" && (kind === "write" ? step.definition.once : step.definition.ttl !== 0)
-  if (isMeantToBeReused && !(value instanceof Object && Symbol.asyncIterator in value))
+  if (isMeantToBeReused && (stream || !isStreamed))
     step.frame.engine.warn(
       `unstored ${name}`,
       `"${name}" cannot be replayed: ${problem}. Return plain data, or give it an \`output\` schema.`,

@@ -10,7 +10,9 @@ import { checkReads } from "./freshness.ts"
 import { runLive } from "./live.ts"
 import type { Body, Call, Outcome, Step } from "./model.ts"
 import { OUTAGE, orElseInOutage } from "./outage.ts"
+import { searchEntries } from "./reworded.ts"
 import { entryLine, parseEntry } from "./rows.ts"
+import type { Request } from "./semantic.ts"
 import { isExcluded, onDuplicate } from "./session.ts"
 import { adopt } from "./step.ts"
 import { isShareable, outdated, unusableFor } from "./validity.ts"
@@ -65,7 +67,30 @@ export function explain(step: Step, reason: string | undefined): void {
   if (reason && (step.reason === undefined || step.reason === "new")) step.reason = reason
 }
 
-export const runRead = <A, E, R>(step: Step, body: Body<A, E, R>): Effect.Effect<unknown, E | RepriseError, R> =>
+/** Looks for the same request in other words before it runs the tool. */
+const runReworded = Effect.fnUntraced(function* <A, E, R>(
+  step: Step,
+  body: Body<A, E, R>,
+  request: Request,
+  mayServe: boolean,
+) {
+  const { found, keep } = yield* searchEntries(step, request, (key) =>
+    mayServe ? lookUp(step, key) : Effect.undefined,
+  )
+  const similar = found ? adopt(step, found.value, "semantic") : Option.none()
+  if (found && Option.isSome(similar)) {
+    step.match = found.match
+    step.reason = `matched ${JSON.stringify(found.match.text)} at ${found.match.score.toFixed(3)}`
+    return { value: similar.value, keep: Effect.void }
+  }
+  return { value: yield* runLive(step, body), keep }
+})
+
+export const runRead = <A, E, R>(
+  step: Step,
+  body: Body<A, E, R>,
+  request: Request | undefined,
+): Effect.Effect<unknown, E | RepriseError, R> =>
   atGate(
     step,
     Effect.fnUntraced(function* (gate, landedBefore) {
@@ -89,8 +114,15 @@ export const runRead = <A, E, R>(step: Step, body: Body<A, E, R>): Effect.Effect
             return step.source === "dedup" ? yield* onDuplicate(step, shared.value) : shared.value
         }
       }
-      const value = yield* lead(gate, step, runLive(step, body))
-      yield* publish(step, step.outcome, true)
+      if (!request) {
+        const value = yield* lead(gate, step, runLive(step, body))
+        yield* publish(step, step.outcome, true)
+        return value
+      }
+      const { value, keep } = yield* lead(gate, step, runReworded(step, body, request, !isRefresh))
+      yield* publish(step, step.outcome, step.source === "live")
+      if (step.frame.task) step.frame.task.afterCommit.push(keep)
+      else yield* keep
       return value
     }),
   )

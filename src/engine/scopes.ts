@@ -11,16 +11,17 @@ import { taskIdFor } from "../values/keys.ts"
 import { defaults } from "../values/limits.ts"
 import { checkChoice, checkOptions } from "../values/text.ts"
 import { closeTask } from "./commit.ts"
-import { versionOf } from "./definition.ts"
+import { checkMatcher, versionOf } from "./definition.ts"
 import { namespaceIn, surrounding } from "./frame.ts"
 import type { Engine, Frame, Session, Task } from "./model.ts"
 import { asStep } from "./nesting.ts"
 import { openTask } from "./opening.ts"
 import type { Mode, SessionOptions, TaskOptions } from "./options.ts"
+import { borrowRecording } from "./reworded.ts"
 import { newSession, scopeOptions } from "./session.ts"
 import { newLevel } from "./step.ts"
 
-const taskOptions = new Set([...scopeOptions, "ttl", "version"])
+const taskOptions = new Set([...scopeOptions, "ttl", "version", "semantic"])
 const sessionOptions = new Set([...scopeOptions, "id"])
 
 export const checkMode = (mode: unknown): Mode => checkChoice(mode, "mode", ["auto", "refresh", "off", "offline"])
@@ -82,6 +83,7 @@ export function runTask<A, E, R>(
     if (outer.id === id && !outer.session.closed && outer.engine.location() === engine.location())
       throw new TaskReentered(key)
 
+  const matcher = checkMatcher(options.semantic, "semantic")
   const session = newSession(options)
   const task: Task = {
     ...place,
@@ -110,11 +112,17 @@ export function runTask<A, E, R>(
     receipts: new Map(),
     unsaved: [],
     claims: undefined,
+    afterCommit: [],
     ended: Deferred.makeUnsafe(),
   }
   const frame = { ...place, session, task, act: around?.act }
-  const work = Effect.flatMap(openTask(task), () => body(frame, task))
-  const scope = closeOnExit(engine, session, work, (exit) => closeTask(task, exit))
+  const opened = matcher ? Effect.flatMap(openTask(task), () => borrowRecording(task, matcher)) : openTask(task)
+  const work = Effect.flatMap(opened, () => body(frame, task))
+  const scope = closeOnExit(engine, session, work, (exit) =>
+    task.afterCommit.length === 0 || Exit.isFailure(exit)
+      ? closeTask(task, exit)
+      : Effect.andThen(closeTask(task, exit), Effect.all(task.afterCommit, { discard: true })),
+  )
   return around?.step || around?.task ? asStep(around, frame, key, scope) : scope
 }
 

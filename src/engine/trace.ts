@@ -5,7 +5,7 @@ import type { StoreError } from "../store/database.ts"
 import { NotRecorded } from "../values/errors.ts"
 import { taskIdFor } from "../values/keys.ts"
 import type { Kind } from "./definition.ts"
-import type { Engine, Recorded, Source, Step, Task } from "./model.ts"
+import type { Engine, Match, Recorded, Source, Step, Task } from "./model.ts"
 import { topLevel } from "./opening.ts"
 import { revive } from "./results.ts"
 import { parseRecording } from "./rows.ts"
@@ -20,6 +20,8 @@ export interface TraceStep {
   readonly source: Source
   /** Why it ran, and why it will run again if its result cannot be reused. */
   readonly reason?: string
+  /** Only on a semantic match. */
+  readonly match?: Match
   /** Only on a step that did not succeed. */
   readonly status?: "failed" | "unfinished"
   /** Only on a step inside another: how many are around it. */
@@ -46,15 +48,19 @@ export interface Trajectory {
 
 const parseArgs = (args: string): unknown[] => Option.getOrElse(revive(args, undefined), () => []) as unknown[]
 
-const resultOf = ({ registry }: Engine, row: Recorded): Option.Option<unknown> =>
+const resultOf = ({ registry }: Engine, row: Recorded, forTrace = false): Option.Option<unknown> =>
   row.text === undefined
     ? Option.none()
-    : revive(row.text, row.kind === "step" || row.kind === "task" ? undefined : registry.find(row.tool)?.output)
+    : revive(
+        row.text,
+        row.kind === "step" || row.kind === "task" ? undefined : registry.find(row.tool)?.output,
+        forTrace,
+      )
 
 const fromRow = (engine: Engine, row: Recorded, source: Source): TraceStep => ({
   tool: row.tool,
   args: parseArgs(row.args),
-  result: Option.getOrUndefined(resultOf(engine, row)),
+  result: Option.getOrUndefined(resultOf(engine, row, true)),
   source,
   ...(row.status !== "ok" && { status: row.status }),
 })
@@ -73,9 +79,12 @@ function fromStep(step: Step): TraceStep {
     tool: definition.name,
     args: parseArgs(shownArgs(step)),
     result:
-      outcome?.text === undefined ? step.unstored : Option.getOrUndefined(revive(outcome.text, definition.output)),
+      outcome?.text === undefined
+        ? step.unstored
+        : Option.getOrUndefined(revive(outcome.text, definition.output, true)),
     source,
     ...(reason && { reason }),
+    ...(step.match && { match: step.match }),
     ...(status !== "ok" && { status }),
     ...(depth > 0 && { depth }),
   }
@@ -83,10 +92,14 @@ function fromStep(step: Step): TraceStep {
   return view
 }
 
-export const traceOf = (task: Task): TraceStep[] => [
-  ...(task.isKept && task.recording ? topLevel(task.recording).map((row) => fromRow(task.engine, row, "replay")) : []),
-  ...task.steps.filter((step) => !step.isRefused).map(fromStep),
-]
+export function traceOf(task: Task): TraceStep[] {
+  const { engine, recording, match } = task
+  const steps = [
+    ...(task.isKept && recording ? topLevel(recording).map((row) => fromRow(engine, row, "replay")) : []),
+    ...task.steps.filter((step) => !step.isRefused).map(fromStep),
+  ]
+  return match ? steps.map((step) => (step.source === "replay" ? { ...step, source: "semantic", match } : step)) : steps
+}
 
 function whyNotCached(task: Task): string | undefined {
   const { engine, recording, cursor, namespace } = task

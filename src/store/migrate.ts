@@ -7,6 +7,7 @@ import marks from "../../migrations/routines/marks.sql"
 import reports from "../../migrations/routines/reports.sql"
 import retention from "../../migrations/routines/retention.sql"
 import schedule from "../../migrations/routines/schedule.sql"
+import semantic from "../../migrations/routines/semantic.sql"
 import storage from "../../migrations/routines/storage.sql"
 import tasks from "../../migrations/routines/tasks.sql"
 import views from "../../migrations/routines/views.sql"
@@ -24,6 +25,7 @@ const routines = [
   writes,
   watch,
   retention,
+  semantic,
   // Views come after the functions that they call.
   views,
   reports,
@@ -34,7 +36,7 @@ export const schemaVersion: number = migrations.length
 
 const unless = (version: number, sql: string, then = "") => `
   if not exists (select from reprise._migrations where version >= ${version}) then
-    execute $sql$\n${sql}\n$sql$;${then}
+    execute $migration$\n${sql}\n$migration$;${then}
   end if;`
 
 const record = (version: number) => `\n    insert into reprise._migrations (version) values (${version});`

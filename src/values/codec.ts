@@ -5,6 +5,7 @@ import * as Result from "effect/Result"
 import { limits } from "./limits.ts"
 import { readableJson } from "./readable.ts"
 import { base64Of, describeOpaque, formatPath, shapeOf, typeName } from "./shape.ts"
+import { splitChunks } from "./stream.ts"
 import { jsonbSafe } from "./text.ts"
 
 const RICH = "~"
@@ -81,6 +82,8 @@ export const decode = (text: string): unknown =>
 
 /** JSON for the SQL views, where the stored text will not do. */
 export function shownForm(text: string): string | undefined {
+  const stream = splitChunks(text)
+  if (stream) return `[${stream.texts.map((chunk) => shownForm(chunk) ?? chunk).join(",")}]`
   const shown = text[0] === RICH ? readableJson(decode(text)) : jsonbSafe(text)
   return shown === text ? undefined : shown
 }

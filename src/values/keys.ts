@@ -1,5 +1,6 @@
 // From values to keys. The canonical text and its digest are a stored format: task keys and receipts depend on them.
 import { hash } from "node:crypto"
+import { BoundedMap } from "./bounded.ts"
 import { InvalidInput, UnkeyableArgument } from "./errors.ts"
 import { limits } from "./limits.ts"
 import { readableJson } from "./readable.ts"
@@ -67,12 +68,23 @@ export function canonical(value: unknown, root: string): string {
   return visit(value)
 }
 
+const recentParts = new BoundedMap<string, { id: string; parts: readonly unknown[] }>(4_000_000)
+
 /** A task key that is stable across processes and releases: the first part, readable, then a digest of all parts. */
 export function taskKeyFor(...parts: readonly unknown[]): string {
   if (parts.length === 0) throw new InvalidInput("taskKeyFor", "needs at least one part, such as the job's name.")
-  const id = digest(canonical(parts, "parts"))
+  const text = canonical(parts, "parts")
+  const id = digest(text)
   const label = typeof parts[0] === "string" ? parts[0] : readableJson(parts[0], { redact: [] })
-  return `${printable(label.slice(0, limits.nameLength))}:${id}`
+  const key = `${printable(label.slice(0, limits.nameLength))}:${id}`
+  recentParts.set(key, { id, parts }, 1000 + text.length)
+  return key
+}
+
+/** The parts behind a key that `taskKeyFor` has just made, since the key does not show them; else the key alone. */
+export function partsOf(key: string): readonly unknown[] {
+  const known = recentParts.get(key)
+  return known && digest(canonical(known.parts, "parts")) === known.id ? known.parts : [key]
 }
 
 /** What the store knows a task by. Unlike the key, it is short and always valid text. */
