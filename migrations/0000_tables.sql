@@ -160,6 +160,14 @@ CREATE TABLE "reprise"."_slots" (
 	CONSTRAINT "_slots_pkey" PRIMARY KEY("namespace","schedule","scheduled_at")
 );
 --> statement-breakpoint
+CREATE TABLE "reprise"."_upkeep" (
+	"one" boolean PRIMARY KEY DEFAULT true NOT NULL,
+	"retention_ms" double precision,
+	"swept_at" timestamp with time zone,
+	"compacted_seq" bigint DEFAULT 0 NOT NULL,
+	"compacted_id" text collate "C" DEFAULT '' NOT NULL
+);
+--> statement-breakpoint
 CREATE INDEX "_entries_drop" ON "reprise"."_entries" USING btree ("drop_at");--> statement-breakpoint
 CREATE INDEX "_invalidations_open" ON "reprise"."_invalidations" USING btree ("id") WHERE open;--> statement-breakpoint
 CREATE INDEX "_invalidations_at" ON "reprise"."_invalidations" USING btree ("at");--> statement-breakpoint
