@@ -1,0 +1,118 @@
+// The export file: one JSON object a line. A header says how many rows follow, and every line carries a checksum of
+// itself and all before it, so the first line that is changed, lost or out of place is the one that fails.
+import { crc32 } from "node:zlib"
+import { InvalidInput } from "../../values/errors.ts"
+
+const FORMAT = "reprise-export"
+const VERSION = 1
+
+const MB = 1024 * 1024
+/** Room for the largest step: its result twice over and its arguments, all escaped. */
+const LINE_CHARACTERS = 256 * MB
+const HEADER_CHARACTERS = MB
+
+export type Row = Record<string, unknown>
+
+export interface Header {
+  readonly schema: number
+  readonly exportedAt: string
+  /** Null for a whole store. */
+  readonly namespace: string | null
+  /** The highest place of a settled mark in the file. */
+  readonly clock: number
+  readonly rows: number
+}
+
+export const damaged = (line: number, problem: string): InvalidInput =>
+  new InvalidInput(`Line ${line} of the export`, `${problem}. Nothing was imported.`)
+
+/** Of the data and not of its spelling, so that a file survives another line ending, spacing or order of fields. */
+const checksum = (name: string, row: object, before: number): number =>
+  crc32(JSON.stringify([name, Object.entries(row).sort(([a], [b]) => (a < b ? -1 : 1))]), before)
+
+export class Writer {
+  private check = 0
+
+  header(header: Header): string {
+    const fields = { format: FORMAT, version: VERSION, ...header }
+    this.check = checksum("", fields, 0)
+    return `${JSON.stringify({ ...fields, check: this.check })}\n`
+  }
+
+  row(table: string, row: Row): string {
+    this.check = checksum(table, row, this.check)
+    return `${JSON.stringify({ table, row, check: this.check })}\n`
+  }
+}
+
+const isObject = (value: unknown): value is Row => typeof value === "object" && value !== null && !Array.isArray(value)
+
+function parse(text: string): Row | undefined {
+  try {
+    const value: unknown = JSON.parse(text)
+    return isObject(value) ? value : undefined
+  } catch {
+    return undefined
+  }
+}
+
+export interface Line {
+  readonly number: number
+  readonly table: string
+  readonly row: Row
+}
+
+const NOT_AN_EXPORT = "is not the header that `reprise export` writes, as uncompressed UTF-8"
+
+/** Takes a file in pieces of any size and gives its rows. Throws `InvalidInput` at the first fault. */
+export class Reader {
+  header: Header | undefined
+  private readonly decoder = new TextDecoder()
+  private partial = ""
+  private number = 0
+  private rows = 0
+  private check = 0
+
+  push(bytes: Uint8Array): Line[] {
+    const texts = this.decoder.decode(bytes, { stream: true }).split("\n")
+    texts[0] = this.partial + texts[0]
+    this.partial = texts.pop() ?? ""
+    const lines = texts.flatMap((text) => this.read(text) ?? [])
+    if (this.partial.length > (this.header ? LINE_CHARACTERS : HEADER_CHARACTERS))
+      throw damaged(this.number + 1, this.header ? `is longer than ${LINE_CHARACTERS} characters` : NOT_AN_EXPORT)
+    return lines
+  }
+
+  end(): Line[] {
+    const last = this.partial === "" ? undefined : this.read(this.partial)
+    if (!this.header) throw damaged(1, "is missing: the file is empty")
+    if (this.rows < this.header.rows)
+      throw damaged(this.number + 1, `is missing: the file ends after ${this.rows} of ${this.header.rows} rows`)
+    return last ? [last] : []
+  }
+
+  private read(text: string): Line | undefined {
+    const number = ++this.number
+    if (text.trim() === "") return undefined
+    const { check, ...fields } = parse(text) ?? {}
+    if (!this.header) {
+      if (fields.format !== FORMAT) throw damaged(number, NOT_AN_EXPORT)
+      if (fields.version !== VERSION)
+        throw damaged(number, `names format version ${JSON.stringify(fields.version)}, which needs a newer Reprise`)
+      this.verify(check, "", fields)
+      this.header = fields as unknown as Header
+      return undefined
+    }
+    if (++this.rows > this.header.rows) throw damaged(number, "comes after the last row. Import one export at a time")
+    const { table, row } = fields
+    if (typeof table !== "string" || !isObject(row)) throw damaged(number, "is cut short or damaged")
+    this.verify(check, table, row)
+    return { number, table, row }
+  }
+
+  private verify(check: unknown, name: string, row: Row): void {
+    this.check = checksum(name, row, this.check)
+    if (check !== this.check)
+      throw damaged(this.number, "does not match its checksum: it was changed, or the line before it is missing")
+  }
+}

@@ -1,0 +1,136 @@
+// Which tables an export carries, and how each one's rows enter another store. A new table needs an entry in one of
+// the two lists; a test fails otherwise.
+import { getTableConfig, type PgTable } from "drizzle-orm/pg-core"
+import { defaults } from "../../values/limits.ts"
+import * as core from "../schema/core.ts"
+import { mcpCounts, toolLists } from "../schema/mcp.ts"
+import { slots } from "../schema/slots.ts"
+import { upkeep } from "../schema/upkeep.ts"
+
+/** Each string is SQL about the table's row `r`. An export's SQL may use `scope`, its namespace and its tasks. */
+interface Rules {
+  /** Which rows belong to `scope.namespace`. Default: by the column `namespace`. */
+  readonly ofNamespace?: string
+  /** Which rows belong to `scope.tasks`. Default: none. */
+  readonly ofTasks?: string
+  /** Columns that are exported with another value. */
+  readonly exported?: Readonly<Record<string, string>>
+  /** Columns that are imported with another value. */
+  readonly imported?: Readonly<Record<string, string>>
+  /** Which rows are imported. Default: all. */
+  readonly admits?: string
+  /** Which rows take the place of the store's own row `old`. Default: none. */
+  readonly replaces?: string
+}
+
+export interface Carried extends Rules {
+  /** As in the file: the table's name without its underscore. */
+  readonly name: string
+  readonly columns: readonly string[]
+  readonly key: readonly string[]
+}
+
+function carry(table: PgTable, rules: Rules = {}): Carried {
+  const { name, columns, primaryKeys } = getTableConfig(table)
+  const key = primaryKeys[0]?.columns ?? columns.filter((column) => column.primary)
+  const names = (list: ReadonlyArray<{ name: string }>) => list.map((column) => column.name)
+  return { name: name.slice(1), columns: names(columns), key: names(key), ...rules }
+}
+
+const ofTasks = "r.task = any (scope.tasks)"
+const recordingsWhere = (condition: string) =>
+  `select unnest(array[recording, previous]) from reprise._trajectories where ${condition}`
+const chosenRecordings = recordingsWhere("task = any ((select tasks from scope)::text[])")
+
+/** A mark for every namespace leaves as one for the exported namespace alone. */
+const reachesNamespace = "r.namespace in (scope.namespace, '')"
+const narrowed = "coalesce(scope.namespace, r.namespace)"
+
+/** Every store has a horizon under this id, and moves it. An exported one is a write like any other. */
+const ownId = (column: string) => `case ${column} when 'horizon' then 'horizon at ' || (
+  select max(seq) from reprise._marks where namespace = '' and tag = '=' and invalidation = 'horizon') else ${column} end`
+
+/** Only marks that outdate the chosen steps, so that a fixture tells nothing else. Resumable steps have no probes. */
+const outdatesTasks = (mark: string) => `${mark}.namespace in (scope.namespace, '') and (
+  exists (select from reprise._resumes where task = any (scope.tasks)) or (${mark}.tag, ${mark}.seq) in (
+    select m.tag, m.seq from (
+      select probes from reprise._steps where recording in (${chosenRecordings})
+      union select probes from reprise._trajectories where task = any ((select tasks from scope)::text[])
+    ) s, json_each_text(s.probes::json) p
+    join reprise._marks m on m.tag = p.key collate "C" and m.seq > p.value::bigint
+    where m.namespace in ((select namespace from scope), '')))`
+
+const namespacesInUse = `select namespace from reprise._trajectories union select namespace from reprise._entries
+  union select namespace from reprise._receipts`
+
+const recordedSince = (time: string) =>
+  `select recording from reprise._trajectories t where t.task = r.task and t.recorded_at > ${time}`
+
+/** In the order of an import: the rules of the first four look at the store as it was before. */
+export const carried: readonly Carried[] = [
+  carry(core.invalidations, {
+    ofNamespace: reachesNamespace,
+    ofTasks: `r.id in (select mark.invalidation from scope, reprise._marks mark where ${outdatesTasks("mark")})`,
+    exported: { namespace: narrowed, id: ownId("r.id") },
+    imported: { open: "false" },
+  }),
+  // A mark goes above every stamp if its write was still in flight, or if it reaches results that are already here,
+  // since nothing says whether those were read before it or after.
+  carry(core.marks, {
+    ofNamespace: reachesNamespace,
+    ofTasks: outdatesTasks("r"),
+    exported: { namespace: narrowed, invalidation: ownId("r.invalidation") },
+    imported: {
+      seq: `case when r.seq = reprise._open_seq() or r.namespace in (${namespacesInUse})
+        or (r.namespace = '' and exists (${namespacesInUse})) then (select reprise._clock() + 1) else r.seq end`,
+    },
+    admits: `not exists (select from reprise._marks m
+      where m.invalidation = r.invalidation and m.namespace = r.namespace and m.tag = r.tag)`,
+  }),
+  carry(core.receipts, {
+    ofTasks,
+    // A write that was running at the export ends in the other store, if at all.
+    imported: { state: "case r.state when 'running' then 'doubt' else r.state end" },
+    // An old file must not bring back a receipt that a later commit has retired, or its write would be skipped.
+    admits: `not (r.once = 'task' and r.state = 'done') or exists (select from reprise._receipts where id = r.id)
+      or not exists (select from reprise._steps s where s.recording = (${recordedSince("r.claimed_at")}) and s.tool = r.tool)`,
+    // A receipt that holds a write back only ever gives way to the known outcome of the same act. One that does not
+    // gives way to any that does, but a doubt that was settled here stays settled.
+    replaces: `case when old.state = 'doubt' then r.state = 'done' and r.act = old.act
+      when old.state = 'retry' or (old.state = 'done' and old.expires_at <= reprise._now()) then
+        (r.state = 'done' and r.expires_at > reprise._now())
+        or (r.state = 'doubt' and (r.act <> old.act or r.claimed_at > old.claimed_at))
+      else false end`,
+  }),
+  // These are served however stale they are, so they must not come back once their task has committed.
+  carry(core.resumes, {
+    ofNamespace: "r.task in (select task from reprise._receipts where namespace = (select namespace from scope))",
+    ofTasks,
+    admits: `not exists (${recordedSince("r.saved_at")})`,
+  }),
+  carry(core.trajectories, { ofTasks }),
+  carry(core.steps, {
+    ofNamespace: `r.recording in (${recordingsWhere("namespace = (select namespace from scope)")})`,
+    ofTasks: `r.recording in (${chosenRecordings})`,
+    admits: `r.recording in (${recordingsWhere("true")})`,
+  }),
+  carry(core.entries),
+  carry(core.runs),
+  carry(slots, { replaces: "r.state = 'done' and old.state in ('waiting', 'failed', 'missed')" }),
+  carry(toolLists, {
+    replaces: "r.changed_at >= old.listed_at and r.changed_at > coalesce(old.changed_at, '-infinity')",
+  }),
+  carry(mcpCounts, { replaces: "r.at > old.at" }),
+  // A longer retention comes along, or the first sweep would drop what the other store meant to keep.
+  carry(upkeep, {
+    ofNamespace: "false",
+    exported: { swept_at: "null", compacted_seq: "0", compacted_id: "''" },
+    replaces: `r.retention_ms > coalesce(old.retention_ms, ${defaults.retention})`,
+  }),
+]
+
+export const leftOut: Readonly<Record<string, string>> = {
+  leases: "They belong to processes of the other store.",
+  migrations: "Each store keeps its own ledger.",
+  vectors: "They need an extension that the other store may lack, and only find reworded requests.",
+}

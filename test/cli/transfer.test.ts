@@ -1,0 +1,286 @@
+import { Readable } from "node:stream"
+import * as Effect from "effect/Effect"
+import { createEngine } from "reprise"
+import { expect, onTestFinished, test } from "vitest"
+import { exportStore } from "../../src/engine/transfer/export.ts"
+import { importStore } from "../../src/engine/transfer/import.ts"
+import { coreOf } from "../../src/promise/engine.ts"
+import { carried, leftOut } from "../../src/store/transfer/carried.ts"
+import { describePostgres, describeStores, newDatabase, newFolder, serverUrl, sqlOn } from "../support/stores.ts"
+import { pause, sources, world } from "../support/tools.ts"
+
+async function dump(engine, options = { namespace: coreOf(engine).root.namespace }) {
+  let text = ""
+  await Effect.runPromise(exportStore(coreOf(engine), (lines) => Effect.sync(() => (text += lines)), options))
+  return text
+}
+
+const load = (engine, text) => Effect.runPromise(importStore(coreOf(engine), Readable.from([Buffer.from(text)])))
+
+/** An engine on a new store, in the test's namespace. */
+async function elsewhere(store, isEmbedded = !serverUrl) {
+  const database = isEmbedded ? undefined : await newDatabase()
+  const place = database ? { databaseUrl: database.url } : { dataDir: newFolder() }
+  const engine = createEngine({ ...place, namespace: store.namespace })
+  onTestFinished(async () => {
+    await engine.close()
+    await database?.drop()
+  })
+  return engine
+}
+
+/** A job that reads paths, and a mailer whose write runs once for each recipient. */
+function app(engine, data = {}) {
+  const { get, set, ran } = world(engine, data)
+  const mailer = { fail: false, wait: async () => {} }
+  const send = (once) =>
+    engine.tool({ name: `send_${typeof once}`, kind: "write", writes: ["mail"], once }, async (to) => {
+      ran.push(`send ${to}`)
+      await mailer.wait()
+      if (mailer.fail) throw new Error("timeout")
+      return `sent ${ran.length}`
+    })
+  const job = (key, ...paths) =>
+    engine.withTask(key, async (task) => {
+      for (const path of paths) await get(path)
+      return sources(task)
+    })
+  return { get, set, ran, job, mailer, mail: send((to) => to), mailInTask: send("task") }
+}
+
+const inDoubt = async ({ mailer, mail }, to) => {
+  mailer.fail = true
+  await expect(mail(to)).rejects.toThrow("timeout")
+  mailer.fail = false
+  return (await mail(to).catch((error) => error)).receipt
+}
+
+describeStores("export and import", (store) => {
+  test("every table is carried with all of its columns, or knowingly left out", async () => {
+    const tables = await store.sql(`
+      select substr(table_name, 2) as name, json_agg(column_name order by column_name) as columns
+      from information_schema.columns join information_schema.tables using (table_schema, table_name)
+      where table_schema = 'reprise' and table_type = 'BASE TABLE' group by table_name`)
+    const asSets = (list) => Object.fromEntries(list.map(({ name, columns }) => [name, new Set(columns)]))
+    expect(asSets(carried)).toEqual(asSets(tables.filter(({ name }) => !(name in leftOut))))
+  })
+
+  test("in an empty store of the other kind, fresh stays fresh, stale stays stale and receipts hold", async () => {
+    const from = store.engine()
+    const odd = { at: new Date(0), text: "\0 \ud800 \u2028 \x1e \\u0000 '\"", big: 1n }
+    const there = app(from, { "a/1": odd })
+    for (const path of ["a/1", "b", "c", "d"]) await there.set(path, path === "a/1" ? odd : 1)
+    await there.job("fresh", "a/1")
+    await there.job("stale", "a/1", "b")
+    await there.get("c")
+    await there.get("d")
+    await there.set("b", 2)
+    await there.set("d", 2)
+    const receipt = await there.mail("ann")
+    await there.set("later", 1)
+
+    const to = await elsewhere(store, !serverUrl || (store.kind === "postgres" && !process.env.REPRISE_TEST_STORE))
+    await load(to, await dump(from, {}))
+    const here = app(to)
+    expect([(await to.lookup("fresh")).status, (await to.lookup("stale")).status]).toEqual(["fresh", "stale"])
+    expect(await here.job("stale", "a/1", "b")).toEqual(["replay", "live"])
+    expect(await here.get("a/1")).toEqual(odd)
+    expect([await here.get("c"), await here.get("d"), await here.mail("ann")]).toEqual([1, undefined, receipt])
+    expect(here.ran).toEqual(["get b", "get d"])
+    await here.set("a", 1)
+    expect(await here.job("fresh", "a/1")).toEqual(["live"])
+  })
+})
+
+describePostgres("export and import", (store) => {
+  async function pair() {
+    const [from, to] = [store.engine(), await elsewhere(store)]
+    return { from, to, there: app(from), here: app(to), carry: async () => load(to, await dump(from)) }
+  }
+
+  test("a write of either store outdates the other's reads, whichever clock is ahead", async () => {
+    for (const ahead of ["there", "here"]) {
+      const both = await pair()
+      const { there, here, carry } = both
+      for (let i = 0; i < 20; i++) await both[ahead].set("noise", i)
+      await there.job(`theirs ${ahead}`, "x", "quiet")
+      await here.job("ours", "y", "quiet")
+      await here.set("x", 1)
+      await there.set("y", 1)
+      await carry()
+      expect(await here.job(`theirs ${ahead}`, "x", "quiet")).toEqual(["live", "replay"])
+      expect(await here.job("ours", "y", "quiet")).toEqual(["live", "replay"])
+    }
+  })
+
+  test("a namespace moves into a busy store fresh, and touches no other", async () => {
+    const { from, to, there, here, carry } = await pair()
+    await store.sql("select reprise.invalidate('x')")
+    await there.set("x", 1)
+    await there.job("job", "x")
+    await from.withTask("private", () => there.get("secret"), { namespace: "third" })
+    const neighbour = () => to.withTask("job", async (task) => (await here.get("x"), sources(task)), { namespace: "n" })
+    await to.invalidate("x", { namespace: "n" })
+    await neighbour()
+    expect(await dump(from)).not.toContain("secret")
+    await carry()
+    expect([await here.job("job", "x"), await neighbour()]).toEqual([["replay"], ["replay"]])
+  })
+
+  test("a write that lands while the file is being read outdates it", async () => {
+    const { from, to, there, here } = await pair()
+    for (let i = 0; i < 5; i++) await there.set("noise", i)
+    await from.withTask("big", (task) => task.step("pad", () => "x".repeat(5_000_000)))
+    await there.job("job", "x")
+    const text = await dump(from)
+    async function* slowly() {
+      yield Buffer.from(text)
+      await here.set("x", 1)
+    }
+    await Effect.runPromise(importStore(coreOf(to), slowly()))
+    expect(await here.job("job", "x")).toEqual(["live"])
+  })
+
+  test("a second import changes nothing, and an older file revives nothing", async () => {
+    const { from, to, there, here } = await pair()
+    await there.set("x", 1)
+    await there.job("job", "x")
+    await there.mail("ann")
+    await from.flush()
+    const older = await dump(from)
+    await load(to, older)
+    expect(Object.values(await load(to, older)).filter(({ added }) => added > 0)).toEqual([])
+    expect(await here.job("job", "x")).toEqual(["replay"])
+
+    await there.set("x", 2)
+    await load(to, await dump(from))
+    expect((await to.lookup("job")).status).toBe("stale")
+    await to.forget("job")
+    await load(to, older)
+    expect(await here.job("job", "x")).toEqual(["live"])
+  })
+
+  test("an export of an import is as good as the first", async () => {
+    const { to, there, carry } = await pair()
+    await there.job("job", "x", "y")
+    for (const path of ["x", "p", "q", "r"]) await there.set(path, 1)
+    await carry()
+    const third = await elsewhere(store)
+    await load(third, await dump(to))
+    expect(await app(third).job("job", "x", "y")).toEqual(["live", "replay"])
+  })
+
+  test("a write in flight at the export arrives in doubt, and its reads outdated", async () => {
+    const { there, here, carry } = await pair()
+    await there.job("job", "mail")
+    const gate = pause()
+    there.mailer.wait = gate.wait
+    const sending = there.mail("ann")
+    await gate.reached
+    await carry()
+    await expect(here.mail("ann")).rejects.toMatchObject({ _tag: "WriteInDoubt" })
+    expect(await here.job("job", "mail")).toEqual(["live"])
+    expect(await here.job("job", "mail")).toEqual(["replay"])
+    gate.resume()
+    const receipt = await sending
+    await carry()
+    expect(await here.mail("ann")).toBe(receipt)
+    expect(here.ran).toEqual(["get mail"])
+  })
+
+  test("an export is one instant, whatever happens while it is written", async () => {
+    const { from, to, there, here } = await pair()
+    await there.job("job", "x")
+    await there.set("x", 1)
+    let text = ""
+    const meddle = (lines) =>
+      Effect.promise(async () => {
+        if (text === "") await from.forget("job").then(() => there.job("late", "x"))
+        text += lines
+      })
+    await Effect.runPromise(exportStore(coreOf(from), meddle, { namespace: store.namespace }))
+    await load(to, text)
+    expect([(await to.lookup("job")).status, await to.lookup("late")]).toEqual(["stale", undefined])
+    expect(await here.job("job", "x")).toEqual(["live"])
+  })
+
+  test("no receipt is weakened or overwritten, and one that holds nothing back gives way", async () => {
+    const { from, to, there, here, carry } = await pair()
+    const mine = { both: await here.mail("both"), "retry there": await here.mail("retry there") }
+    await there.mail("both")
+    await from.resolve(await inDoubt(there, "retry there"), { outcome: "retry" })
+    await inDoubt(here, "doubt here")
+    await there.mail("doubt here")
+    await to.resolve(await inDoubt(here, "retry here"), { outcome: "retry" })
+    const theirs = await there.mail("retry here")
+    const settled = await inDoubt(there, "settled")
+    await carry()
+    await to.resolve(settled, { outcome: "retry" })
+    await carry()
+
+    here.ran.length = 0
+    for (const [who, receipt] of Object.entries({ ...mine, "retry here": theirs }))
+      expect(await here.mail(who)).toBe(receipt)
+    await expect(here.mail("doubt here")).rejects.toMatchObject({ _tag: "WriteInDoubt" })
+    await here.mail("settled")
+    expect(here.ran).toEqual(["send settled"])
+  })
+
+  test("a failed attempt resumes in the new store, and only until it has committed", async () => {
+    const { from, to, there, here } = await pair()
+    const attempt = (engine, { get, mailInTask }, who, end = () => {}) =>
+      engine.withTask("job", async (task) => {
+        await get("x")
+        await mailInTask(who)
+        end()
+        return sources(task)
+      })
+    await expect(attempt(from, there, "ann", () => JSON.parse(""))).rejects.toThrow(SyntaxError)
+    const text = await dump(from)
+    await load(to, text)
+    expect(await attempt(to, here, "ann")).toEqual(["resumed", "receipt"])
+    await attempt(to, here, "bob")
+    expect(await load(to, text)).toMatchObject({ resumes: { rows: 1, added: 0 }, receipts: { rows: 1, added: 0 } })
+    expect((await attempt(to, here, "ann")).at(-1)).toBe("live")
+  })
+
+  test("chosen tasks make a fixture that tells nothing else", async () => {
+    const { from, to, there, here } = await pair()
+    await there.job("chosen", "x", "y")
+    await there.job("other", "private")
+    await there.mail("private")
+    for (const path of ["y", "private"]) await there.set(path, 1)
+    const text = await dump(from, { keys: ["chosen"] })
+    expect(text).not.toContain("private")
+    await load(to, text)
+    await to.withTask("chosen", () => here.get("y"), { mode: "offline" })
+    expect(here.ran).toEqual([])
+    expect(await here.job("chosen", "x", "y")).toEqual(["replay", "live"])
+  })
+
+  test("a damaged file imports nothing and names the line", async () => {
+    const { from, to, there } = await pair()
+    await there.mail("ann")
+    await there.job("job", "x")
+    await from.withTask("big", (task) => task.step("pad", () => "x".repeat(5_000_000)))
+    await from.flush()
+    const text = await dump(from)
+    const lines = text.split("\n").slice(0, -1)
+    const cases = [
+      ["", 1, "empty"],
+      ['{"hello":1}\n', 1, "not the header"],
+      [text.replace('"version":1', '"version":2'), 1, "newer Reprise"],
+      [text.replace('"clock":', '"clock":1'), 1, "checksum"],
+      [lines.toSpliced(2, 1).join("\n"), 3, "checksum"],
+      [text.replace('"done"', '"retry"'), lines.findIndex((line) => line.includes('"done"')) + 1, "checksum"],
+      [`${lines.slice(0, -1).join("\n")}\n`, lines.length, "missing"],
+      [text.slice(0, -20), lines.length, "cut short"],
+      [text + text, lines.length + 1, "after the last row"],
+    ]
+    for (const [file, line, problem] of cases)
+      await expect(load(to, file)).rejects.toThrow(new RegExp(`^Line ${line} of the export .*${problem}`))
+    expect(JSON.parse(await dump(to)).rows).toBe(0)
+    expect(await sqlOn(to, "select from pg_tables where tablename like '\\_transfer%'")).toEqual([])
+    expect(await load(to, `\ufeff${text.replaceAll("\n", "\r\n")}\r\n`)).toMatchObject({ receipts: { added: 1 } })
+  })
+})
