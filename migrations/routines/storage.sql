@@ -5,3 +5,6 @@ begin
   alter table reprise._entries alter value set compression lz4;
 exception when feature_not_supported then null;
 end $$;
+
+-- Ties a receipt to the steps that were saved with its claim; see retention.sql.
+create index if not exists _receipts_claimed on reprise._receipts (claimed_at);

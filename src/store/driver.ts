@@ -21,6 +21,8 @@ export interface Driver {
   run(statements: readonly Statement[]): Promise<Table[]>
   /** Several statements in one string, which opens and commits its own transaction. */
   script(sql: string): Promise<void>
+  /** Only for a database that has no autovacuum. */
+  vacuum?(): Promise<void>
   close(): Promise<void>
 }
 

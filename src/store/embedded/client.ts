@@ -90,6 +90,7 @@ export function embeddedDriver(root: string): Driver {
     call: async (sql, params) => (await ask({ sql, params })).cells ?? [],
     run: async (statements) => (await ask({ statements })).tables ?? [],
     script: (script) => ask({ script }).then(() => {}),
+    vacuum: () => ask({ script: "vacuum (analyze)" }).then(() => {}),
     close: async () => {
       await Promise.allSettled(inFlight)
       ;(await connection)?.destroy()
