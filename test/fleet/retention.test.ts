@@ -205,7 +205,7 @@ describePostgres("retention", (store) => {
     const verdicts = () =>
       store.sql(
         `select reprise._outdated(n, replace(probes, ':0', ':' || stamp), acts) is not null as outdated
-        from unnest('{n,m}'::text[]) n, json_array_elements_text($1::json) probes, generate_series(0, reprise._clock()) stamp,
+        from unnest('{n,m}'::text[]) n, json_array_elements_text($1::text::json) probes, generate_series(0, reprise._clock()) stamp,
           unnest(array[null, '{"x":1}', '{"x":1,"y":1}']) acts order by n, probes, stamp, acts`,
         [JSON.stringify(spaces.map((path) => probesFor([[path, 0]]).json))],
       )
