@@ -1,0 +1,72 @@
+// Asking a server for its tools: over a connection made for the purpose, or through the caller's own client.
+import { SECOND } from "../values/limits.ts"
+import { isUrl, transportTo } from "./connect.ts"
+import type { StdioServer, UrlServer } from "./identity.ts"
+import { type Listing, listAll } from "./listing.ts"
+
+/** A connected `Client` of the official SDK, version 1 or 2. */
+export interface McpClient {
+  listTools(params?: { cursor?: string }): Promise<unknown>
+  readonly transport?: object | undefined
+}
+
+interface SecondClient {
+  getProtocolEra(): unknown
+  getServerCapabilities(): { tools?: unknown } | undefined
+  request(request: { method: "tools/list"; params: { cursor?: string } }): Promise<unknown>
+}
+
+/** How long a server that ignores methods which it does not know may take to count as an older one. */
+const PROBE_MS = 10 * SECOND
+
+export const listThrough = (client: McpClient): Promise<Listing> =>
+  listAll(async (cursor) => {
+    const params = cursor === undefined ? {} : { cursor }
+    if (!("getProtocolEra" in client)) return client.listTools(params)
+    // Version 2's own listTools keeps a cache, and merges pages under the first one's lifetime.
+    const second = client as unknown as SecondClient
+    const hasNone = second.getServerCapabilities() && !second.getServerCapabilities()?.tools
+    return hasNone ? { tools: [] } : second.request({ method: "tools/list", params })
+  })
+
+export async function listOnce(server: StdioServer | UrlServer): Promise<Listing> {
+  const { Client } = await import("@modelcontextprotocol/client")
+  const mode = isUrl(server) && server.type === "sse" ? "legacy" : "auto"
+  const client = new Client(
+    { name: "reprise", version: "1" },
+    { versionNegotiation: { mode, probe: { timeoutMs: PROBE_MS } } },
+  )
+  const transport = await transportTo(server)
+  try {
+    await client.connect(transport)
+    return await listThrough(client)
+  } finally {
+    await endSession(transport)
+  }
+}
+
+/** An HTTP server keeps a session until it is told. */
+export async function endSession(transport: { close(): Promise<void>; terminateSession?(): Promise<void> }) {
+  const patience = new Promise((resolve) => setTimeout(resolve, SECOND).unref())
+  await Promise.race([transport.terminateSession?.().catch(() => {}), patience])
+  await transport.close()
+}
+
+type Tapped = { onmessage?: (message: { method?: unknown }, extra: unknown) => void }
+
+const listeners = new WeakMap<object, Map<string, () => void>>()
+
+/** Hears `list_changed` on the transport, which leaves the client's own handler in place. One listener per `key`. */
+export function onListChanged(client: McpClient, key: string, listener: () => void): void {
+  const transport = client.transport as Tapped | undefined
+  if (!transport) return
+  const known = listeners.get(transport)
+  const all = (known ?? new Map<string, () => void>()).set(key, listener)
+  if (known) return
+  listeners.set(transport, all)
+  const deliver = transport.onmessage
+  transport.onmessage = (message, extra) => {
+    if (message.method === "notifications/tools/list_changed") for (const listener of all.values()) listener()
+    deliver?.(message, extra)
+  }
+}

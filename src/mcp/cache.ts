@@ -1,0 +1,127 @@
+// The discovery cache: when a stored tool list may be served, and what a new one outdates. It contacts no server.
+import * as Effect from "effect/Effect"
+import * as Result from "effect/Result"
+import { flushEngine } from "../engine/engine.ts"
+import { markOutside } from "../engine/marking.ts"
+import type { Engine } from "../engine/model.ts"
+import * as lists from "../store/tool-lists.ts"
+import { HOUR } from "../values/limits.ts"
+import { toSpaces } from "../values/spaces.ts"
+import { countsFor } from "./counts.ts"
+import type { Identity } from "./identity.ts"
+import { checkListing, type Listing, versionOf } from "./listing.ts"
+
+/** For a server that gives no hint. */
+const DEFAULT_TTL = HOUR
+
+/** One server identity in one namespace of one engine. */
+export interface Place {
+  readonly engine: Engine
+  readonly namespace: string
+  readonly identity: Identity
+}
+
+export interface Found {
+  /** Present only if it may be served. */
+  readonly fresh?: { listing: Listing; listedAt: number; remainingMs: number; hinted: boolean }
+  /** Why it may not. */
+  readonly reason?: string
+  /** For `save`, so that a change which is announced while the server is being asked outdates its answer. */
+  readonly asOf?: string | undefined
+}
+
+const keyOf = ({ namespace, identity }: Place): lists.ListKey => ({
+  namespace,
+  server: identity.id,
+  name: identity.name,
+})
+
+/** Outdated when the tool's definition changes. */
+export const definitionSpace = ({ id }: Identity, tool: string): string => `mcp-tools/${id}/${tool}`
+
+/** Undefined for a damaged row. */
+export const parseListing = (text: string): Listing | undefined =>
+  Result.getOrUndefined(Result.try(() => checkListing(JSON.parse(text))))
+
+/** `ttl` is the caller's own limit on the list's age, which replaces the server's hint and the default. */
+export const find = Effect.fnUntraced(function* (place: Place, ttl?: number) {
+  const { asOf, row } = (yield* lists.findList(place.engine.store.database, keyOf(place))) ?? {}
+  const miss = (reason: string): Found => ({ reason, asOf })
+  if (!row || !asOf) return miss("new")
+  if (row.outdated) return miss("the server announced a change")
+  const listing = parseListing(row.listing)
+  if (!listing) return miss("its stored list is damaged")
+  const remainingMs = ttl === undefined ? row.remainingMs : row.listedAt + ttl - Date.parse(asOf)
+  if (remainingMs <= 0) return miss(ttl === undefined && listing.ttlMs === 0 ? "the server's ttlMs is 0" : "expired")
+  return { fresh: { listing, listedAt: row.listedAt, remainingMs, hinted: row.hinted }, asOf } satisfies Found
+})
+
+export function countLookUp({ engine, namespace, identity }: Place, isHit: boolean): void {
+  const counts = countsFor(engine, namespace, identity.name, "")
+  counts.calls++
+  if (isHit) counts.hits++
+}
+
+/** Answers with the tools whose definition changed or went, after outdating their results. */
+export const save = Effect.fnUntraced(function* (place: Place, listing: Listing, asOf?: string) {
+  const { engine, namespace, identity } = place
+  const text = JSON.stringify(listing)
+  const before = yield* lists.saveList(engine.store.database, keyOf(place), {
+    listing: text,
+    toolCount: listing.tools.length,
+    hinted: listing.ttlMs !== undefined,
+    ttlMs: listing.ttlMs ?? DEFAULT_TTL,
+    asOf,
+  })
+  if (before === undefined || before === text) return []
+  const versions = new Map(listing.tools.map((tool) => [tool.name, versionOf(tool)]))
+  const changed = (parseListing(before)?.tools ?? []).filter((tool) => versions.get(tool.name) !== versionOf(tool))
+  const spaces = changed.map(({ name }) => definitionSpace(identity, name))
+  yield* markOutside(engine, namespace, toSpaces(spaces, "tools"), `a new definition at ${identity.name}`)
+  return changed.map(({ name }) => name)
+})
+
+export const outdate = (place: Place) => Effect.asVoid(lists.outdateList(place.engine.store.database, keyOf(place)))
+
+/** What a TTL of five minutes would have done for a read that the proxy ran live. */
+export interface RepeatStats {
+  readonly server: string
+  readonly tool: string
+  readonly calls: number
+  /** Calls that would have been answered from the cache. */
+  readonly repeats: number
+  /** Those among them whose live result differed from the one that would have been served. */
+  readonly differed: number
+  readonly savedMs: number
+}
+
+export interface DiscoveryStats {
+  readonly hits: number
+  readonly misses: number
+  readonly serversIndexed: number
+  readonly toolsIndexed: number
+  readonly repeats: readonly RepeatStats[]
+}
+
+export const statistics = Effect.fnUntraced(function* (engine: Engine, namespace: string) {
+  yield* flushEngine(engine)
+  const totals = yield* lists.totals(engine.store.database, namespace)
+  const counts = totals?.counts ?? []
+  const sum = (field: "calls" | "hits") => counts.reduce((sum, row) => sum + (row.tool === "" ? row[field] : 0), 0)
+  return {
+    hits: sum("hits"),
+    misses: sum("calls") - sum("hits"),
+    serversIndexed: totals?.servers ?? 0,
+    toolsIndexed: totals?.tools ?? 0,
+    repeats: counts
+      .filter(({ tool }) => tool !== "")
+      .map(({ name, tool, calls, hits, differed, savedMs }) => ({
+        server: name,
+        tool,
+        calls,
+        repeats: hits,
+        differed,
+        savedMs,
+      })),
+  } satisfies DiscoveryStats as DiscoveryStats
+})

@@ -1,0 +1,34 @@
+// Reaching a described server with the official SDK, which is loaded only when a server has to be asked.
+import type { Transport } from "@modelcontextprotocol/client"
+import { messageOf } from "../values/codec.ts"
+import { parseUrl, type StdioServer, type UrlServer } from "./identity.ts"
+
+/** The largest message in either direction. */
+export const MESSAGE_BYTES = 256 * 1024 * 1024
+
+export const isUrl = (server: StdioServer | UrlServer): server is UrlServer =>
+  "url" in server && server.url !== undefined
+
+export async function transportTo(server: StdioServer | UrlServer): Promise<Transport> {
+  if (isUrl(server)) {
+    const sdk = await import("@modelcontextprotocol/client")
+    const kind = server.type === "sse" ? sdk.SSEClientTransport : sdk.StreamableHTTPClientTransport
+    return new kind(parseUrl(server.url), { requestInit: { headers: { ...server.headers } } }) as Transport
+  }
+  const { StdioClientTransport } = await import("@modelcontextprotocol/client/stdio")
+  const { command, args = [], env, cwd = "." } = server
+  return new StdioClientTransport({
+    command,
+    args: [...args],
+    env: { ...env } as Record<string, string>,
+    cwd,
+    maxBufferSize: MESSAGE_BYTES,
+  })
+}
+
+/** Why a server could not be reached. An HTTP error's own message quotes the answer, which may echo a credential. */
+export function reasonOf(error: unknown): string {
+  const { status, cause } = error as { status?: unknown; cause?: { code?: unknown } }
+  if (typeof status === "number") return `it answered with HTTP ${status}`
+  return typeof cause?.code === "string" ? cause.code : messageOf(error)
+}

@@ -1,0 +1,120 @@
+// The shop server by command and by URL, and official clients that reach it directly or through the proxy.
+import { spawn } from "node:child_process"
+import { randomUUID } from "node:crypto"
+import { once } from "node:events"
+import { existsSync, readFileSync, writeFileSync } from "node:fs"
+import { createServer } from "node:net"
+import { join, resolve } from "node:path"
+import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client"
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio"
+import {
+  createMcpHandler,
+  isLegacyRequest,
+  WebStandardStreamableHTTPServerTransport,
+} from "@modelcontextprotocol/server"
+import { serve } from "srvx"
+import { onTestFinished, vi } from "vitest"
+import { tempFolder } from "../support/stores.ts"
+import { shop } from "./shop.mjs"
+
+export const cli = resolve("dist/cli.js")
+export const current = { versionNegotiation: { mode: { pin: "2026-07-28" } } }
+export const eventually = (check) => vi.waitFor(check, { timeout: 20_000, interval: 25 })
+
+export function newShop(options = {}) {
+  const folder = tempFolder()
+  const log = join(folder, "log")
+  return {
+    folder,
+    /** How often the server ran a tool or a method. */
+    ran: (name) =>
+      (existsSync(log) ? readFileSync(log, "utf8").split("\n") : []).filter((line) => line === name).length,
+    byCommand: (env = {}, ...args) => ({
+      command: process.execPath,
+      args: [resolve("test/mcp/shop.mjs"), ...args],
+      env: { SHOP: JSON.stringify({ folder, ...options }), ...env },
+      cwd: folder,
+    }),
+    byUrl: () => serveShop({ folder, ...options }),
+  }
+}
+
+async function serveShop(options) {
+  const tokenOf = (request) => request.headers.get("authorization")?.replace("Bearer ", "")
+  const announce = () => handler.notify.toolsChanged()
+  const handler = createMcpHandler(({ requestInfo }) => shop({ ...options, announce, token: tokenOf(requestInfo) }))
+  const sessions = new Map()
+  const headers = []
+  const fetch = async (request) => {
+    headers.push(Object.fromEntries(request.headers))
+    if (tokenOf(request)?.startsWith("bad")) return new Response(`${tokenOf(request)} is unknown`, { status: 401 })
+    if (options.isCurrent && !(await isLegacyRequest(request))) return handler.fetch(request)
+    const id = request.headers.get("mcp-session-id")
+    if (id) return sessions.get(id)?.handleRequest(request) ?? new Response(null, { status: 404 })
+    const transport = new WebStandardStreamableHTTPServerTransport({
+      sessionIdGenerator: randomUUID,
+      onsessioninitialized: (id) => void sessions.set(id, transport),
+      onsessionclosed: (id) => void sessions.delete(id),
+    })
+    await shop({ ...options, token: tokenOf(request) }).connect(transport)
+    return transport.handleRequest(request)
+  }
+  const server = await serve({ fetch, hostname: "127.0.0.1", port: 0, silent: true, gracefulShutdown: false }).ready()
+  onTestFinished(() => server.close(true))
+  return { url: `${server.url}mcp`, headers, sessions }
+}
+
+export async function connect(server, options = {}, prepare = undefined) {
+  const client = new Client({ name: "test", version: "1" }, options)
+  const transport = server.url
+    ? new StreamableHTTPClientTransport(new URL(server.url), { requestInit: { headers: server.headers } })
+    : new StdioClientTransport({ ...server, stderr: "pipe" })
+  client.stderr = ""
+  transport.stderr?.on("data", (chunk) => (client.stderr += chunk))
+  client.say = async (name, args = {}, options = undefined) =>
+    (await client.callTool({ name, arguments: args }, options)).content[0].text
+  onTestFinished(() => client.close())
+  prepare?.(client)
+  await client.connect(transport)
+  return client
+}
+
+/** The same configuration with the proxy in front. */
+export function proxied(store, server, ...flags) {
+  const headers = Object.entries(server.headers ?? {}).flatMap(([name, value]) => [
+    "--header",
+    `${name}: ${String(value)}`,
+  ])
+  const upstream = server.url ? ["--url", server.url, ...headers] : ["--", server.command, ...server.args]
+  return {
+    command: process.execPath,
+    args: [cli, "mcp", "--namespace", store.namespace, ...flags, ...upstream],
+    env: { ...store.env, ...server.env },
+    cwd: server.cwd,
+  }
+}
+
+/** Starts a proxy that was given `--port 0`. */
+export async function listening({ command, args, env, cwd }) {
+  const child = spawn(command, args, { env, cwd, stdio: ["ignore", "ignore", "pipe"] })
+  let stderr = ""
+  child.stderr.on("data", (chunk) => (stderr += chunk))
+  const exited = once(child, "exit")
+  onTestFinished(() => child.kill() && exited)
+  return { child, exited, url: await eventually(() => /listening on (\S+)/.exec(stderr)[1]) }
+}
+
+export function policyFile(policy) {
+  const file = join(tempFolder(), "policy.json")
+  writeFileSync(file, typeof policy === "string" ? policy : JSON.stringify(policy))
+  return file
+}
+
+/** A port that this test has just given up. */
+export async function closedPort() {
+  const server = createServer().listen(0, "127.0.0.1")
+  await once(server, "listening")
+  const { port } = server.address()
+  await once(server.close(), "close")
+  return port
+}
