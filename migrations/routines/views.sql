@@ -8,11 +8,30 @@ exception when data_exception or program_limit_exceeded then
   return null;
 end $$;
 
+-- These run as their owner, so that the views work for a role that cannot read the tables. None changes anything.
+create or replace function reprise._last_mark() returns bigint language sql stable security definer
+set search_path = pg_catalog, pg_temp as $$ select reprise._top() $$;
+
+-- A write whose process has gone is in doubt, though nobody was left to say so.
+create or replace function reprise._receipt_state(state text, holder text) returns text language sql stable
+security definer set search_path = pg_catalog, pg_temp as $$
+  select case when state = 'running' and not exists (
+    select from reprise._leases l where l.key = $2 collate "C" and l.until > reprise._now()
+  ) then 'doubt' else state end
+$$;
+
+create or replace function reprise._status_of(expires_at timestamptz, valid_until timestamptz, stamp bigint,
+  last_mark bigint, namespace text, probes text, acts text) returns text language sql stable as $$
+  select case when expires_at <= reprise._now() then 'expired'
+    when valid_until <= reprise._now() then 'stale'
+    when stamp < last_mark and reprise._outdated(namespace, probes, acts) is not null then 'stale'
+    else 'fresh' end
+$$;
+
 create or replace view reprise.trajectories as
 select t.namespace::text collate "default" as namespace, t.task_key,
-  case when t.expires_at <= reprise._now() then 'expired'
-    when t.valid_until <= reprise._now() or reprise._outdated(t.namespace, t.probes, t.acts) is not null then 'stale'
-    else 'fresh' end as status,
+  reprise._status_of(t.expires_at, t.valid_until, t.stamp, (select reprise._last_mark()), t.namespace, t.probes, t.acts)
+    as status,
   t.step_count, t.hits, t.recorded_at, t.expires_at, t.duration_ms, t.replayable
 from reprise._trajectories t;
 

@@ -1,0 +1,99 @@
+// What every inspection has in common: checked options, a namespace, pages, and values cut to a size.
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import { type StoreError, toStoreError } from "../../store/database.ts"
+import type * as Queries from "../../store/inspection.ts"
+import { InvalidInput } from "../../values/errors.ts"
+import { readableJson } from "../../values/readable.ts"
+import { checkName } from "../../values/text.ts"
+import type { Engine } from "../model.ts"
+import { revive } from "../results.ts"
+
+/** Bad input is a failure, `InvalidInput`, and never a throw. */
+export type Inspection<A> = Effect.Effect<A, StoreError>
+
+export const checked = <A>(build: () => Inspection<A>): Inspection<A> =>
+  Effect.flatten(Effect.try({ try: build, catch: toStoreError }))
+
+export const withQueries = <A>(build: (queries: typeof Queries) => Inspection<A>): Inspection<A> =>
+  Effect.flatMap(
+    Effect.promise(() => import("../../store/inspection.ts")),
+    (queries) => checked(() => build(queries)),
+  )
+
+export interface InNamespace {
+  /** Default: the engine's. */
+  readonly namespace?: string | undefined
+}
+
+export interface Scope extends InNamespace {
+  readonly allNamespaces?: boolean | undefined
+}
+
+export const namespaceOf = (engine: Engine, { namespace }: InNamespace): string =>
+  checkName(namespace ?? engine.root.namespace, "namespace")
+
+/** Undefined for every namespace. One that is named always limits, so that a caller can be held to it. */
+export const scopeOf = (engine: Engine, scope: Scope): string | undefined =>
+  scope.allNamespaces === true && scope.namespace === undefined ? undefined : namespaceOf(engine, scope)
+
+export function whole(value: number | undefined, field: string, fallback: number, most: number): number {
+  if (value === undefined) return fallback
+  if (Number.isInteger(value) && value >= 1 && value <= most) return value
+  throw new InvalidInput(field, `must be a whole number from 1 to ${most}.`)
+}
+
+export interface Paging extends Scope {
+  /** Default: 50. At most 10,000. */
+  readonly limit?: number | undefined
+  /** The `next` of the page before. */
+  readonly cursor?: string | undefined
+}
+
+/** Newest first. */
+export interface Page<Item> {
+  readonly items: Item[]
+  /** Null on the last page. */
+  readonly next: string | null
+}
+
+function positionOf(cursor: string): Queries.Position {
+  const [, at, id] = /^(\d{4}-[\d-]{5}T[\d:.]{15}Z) ([!-~]+)$/.exec(Buffer.from(cursor, "base64url").toString()) ?? []
+  if (at && id && new Date(at).toJSON()?.startsWith(at.slice(0, 19))) return [at, id]
+  throw new InvalidInput("cursor", "is not the `next` of an earlier page.")
+}
+
+/** Asks for one row more than it shows, to learn whether there is another page. */
+export function paged<Row extends { at: string; id: string }, Item>(
+  engine: Engine,
+  paging: Paging,
+  fetch: (slice: Queries.Slice) => Inspection<Row[]>,
+  show: (row: Row) => Item,
+): Inspection<Page<Item>> {
+  const limit = whole(paging.limit, "limit", 50, 10_000)
+  const after = paging.cursor ? positionOf(paging.cursor) : undefined
+  return Effect.map(fetch({ namespace: scopeOf(engine, paging), after, limit: limit + 1 }), (rows) => {
+    const last = rows.length > limit ? rows[limit - 1] : undefined
+    const next = last ? Buffer.from(`${last.at} ${last.id}`).toString("base64url") : null
+    return { items: rows.slice(0, limit).map(show), next }
+  })
+}
+
+export const isoOf = (time: string | number): string => new Date(time).toISOString()
+
+export interface Sized {
+  /** About how much of each result is shown. Default: 4,096. */
+  readonly maxBytes?: number | undefined
+}
+
+export const sizeOf = ({ maxBytes }: Sized): number => whole(maxBytes, "maxBytes", 4096, 2 ** 30)
+
+/** Stored text as plain JSON with secrets masked. Null if there is none. */
+export function readable(text: string | null | undefined, maxBytes: number): { value: unknown; isCut: boolean } {
+  const value = text ? Option.getOrNull(revive(text, undefined)) : null
+  const json = readableJson(value, { redact: [], maxBytes })
+  // `readableJson` counts four bytes for each value, so text much shorter than the limit may still be cut.
+  const isCut =
+    (text?.length ?? 0) * 4 > maxBytes && json !== readableJson(value, { redact: [], maxBytes: maxBytes * 2 + 8 })
+  return { value: JSON.parse(json), isCut }
+}

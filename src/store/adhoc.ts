@@ -1,0 +1,62 @@
+// A statement that a user typed. It is sent once, in a transaction of its own, and leaves no setting on the connection.
+import { InvalidInput } from "../values/errors.ts"
+import { messageOf } from "../values/codec.ts"
+import { attempt, type Database } from "./database.ts"
+import { type Cell, codeOf } from "./driver.ts"
+
+export interface SqlResult {
+  readonly columns: string[]
+  /** Booleans, numbers, JSON and arrays of text are parsed. Anything else is Postgres's own text. */
+  readonly rows: unknown[][]
+}
+
+const toNumber = (text: string) => (Math.abs(Number(text)) <= Number.MAX_SAFE_INTEGER ? Number(text) : text)
+
+const toStrings = (text: string) =>
+  /^\{(?!\{)/.test(text)
+    ? Array.from(text.matchAll(/"((?:[^"\\]|\\.)*)"|[^{},]+/gs), ([bare, quoted]) =>
+        quoted === undefined ? (bare === "NULL" ? null : bare) : quoted.replace(/\\(.)/gs, "$1"),
+      )
+    : text
+
+/** By type OID. A `numeric` becomes a number only if no digit is lost. */
+const parsers: Record<number, (text: string) => unknown> = {
+  16: (text) => text === "t",
+  20: toNumber,
+  21: toNumber,
+  23: toNumber,
+  114: JSON.parse,
+  700: toNumber,
+  701: toNumber,
+  1009: toStrings,
+  1700: (text) => (text.replace(/\.?0*$|\D/g, "").length <= 15 ? toNumber(text) : text),
+  3802: JSON.parse,
+}
+
+const READ_ONLY = "25006"
+/** A SQLSTATE that is about the statement, and not about the connection or the server. */
+const statementError = /^(?!08|28|3D|53|57P|58)[0-9P][0-9A-Z]{4}$/
+
+export const runStatement = (database: Database, sql: string, params: readonly Cell[], mayWrite: boolean) =>
+  attempt(async (): Promise<SqlResult> => {
+    // This opens and migrates. The statement itself goes to the driver, since `Database.run` may send one twice.
+    await database.run([{ sql: "select" }])
+    const statements = [
+      { sql: `set transaction ${mayWrite ? "read write" : "read only"}` },
+      { sql, params },
+      { sql: "reset session authorization" },
+      { sql: "reset all" },
+    ]
+    const [, table] = await (await database.driver()).run(statements).catch((error: unknown) => {
+      const code = codeOf(error) ?? ""
+      if (!statementError.test(code)) throw error
+      const advice = code === READ_ONLY && !mayWrite ? " Statements are read-only unless writing is asked for." : ""
+      throw new InvalidInput("The SQL statement", `failed: ${messageOf(error)} (${code}).${advice}`)
+    })
+    const { columns = [], rows = [] } = table ?? {}
+    const parse = columns.map(({ type }) => parsers[type] ?? String)
+    return {
+      columns: columns.map(({ name }) => name),
+      rows: rows.map((row) => row.map((cell, index) => (cell === null ? null : parse[index]?.(cell)))),
+    }
+  })

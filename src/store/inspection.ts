@@ -1,0 +1,191 @@
+// The queries behind the command and the inspector. It loads drizzle, so import it lazily.
+import { and, asc, type Column, desc, eq, inArray, or, type SQL, sql } from "drizzle-orm"
+import type { Database } from "./database.ts"
+import { query } from "./orm.ts"
+import { invalidations, marks, receipts, runs, steps, trajectories } from "./schema/core.ts"
+
+/** Where a page ended: the time and the id of its last row. */
+export type Position = readonly [at: string, id: string]
+
+export interface Slice {
+  /** Undefined for all of them. */
+  readonly namespace: string | undefined
+  readonly after: Position | undefined
+  readonly limit: number
+}
+
+export type Status = "fresh" | "stale" | "expired"
+export type ReceiptState = "done" | "running" | "doubt" | "retry"
+export type RunOutcome = (typeof runs.outcome.enumValues)[number]
+
+/** To the microsecond, so that it can also say where a page ended. */
+const iso = (time: Column) => sql<string>`to_char(${time} at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')`
+
+const equals = (column: Column | SQL, value: string | undefined) =>
+  value === undefined ? undefined : sql`${column} = ${value}`
+
+const before = (time: Column, id: Column, after: Position | undefined) =>
+  after && sql`${time} <= ${after[0]}::timestamptz and (${time}, ${id}) < (${after[0]}::timestamptz, ${after[1]})`
+
+const t = trajectories
+const status = sql<Status>`reprise._status_of(${t.expiresAt}, ${t.validUntil}, ${t.stamp}, (select reprise._last_mark()),
+  ${t.namespace}, ${t.probes}, ${t.acts})`
+
+const head = {
+  id: t.task,
+  at: iso(t.recordedAt),
+  namespace: t.namespace,
+  key: t.taskKey,
+  status,
+  stepCount: t.stepCount,
+  hits: t.hits,
+  replayable: t.replayable,
+  durationMs: t.durationMs,
+  expiresAt: iso(t.expiresAt),
+  recording: t.recording,
+  previous: t.previous,
+}
+
+export type Head = Awaited<ReturnType<typeof selectHeads>>[number]
+const selectHeads = (db: Parameters<Parameters<typeof query>[1]>[0]) => db.select(head).from(t)
+
+export const listHeads = (database: Database, slice: Slice, search: string | undefined, wanted: Status | undefined) =>
+  query(database, (db) =>
+    selectHeads(db)
+      .where(
+        and(
+          equals(t.namespace, slice.namespace),
+          before(t.recordedAt, t.task, slice.after),
+          search ? sql`strpos(lower(${t.taskKey}), lower(${search})) > 0` : undefined,
+          wanted && sql`${t.expiresAt} ${sql.raw(wanted === "expired" ? "<=" : ">")} reprise._now()`,
+          wanted === "expired" ? undefined : equals(status, wanted),
+        ),
+      )
+      .orderBy(desc(t.recordedAt), desc(t.task))
+      .limit(slice.limit),
+  )
+
+export const findHead = (database: Database, task: string) =>
+  query(database, async (db) => (await selectHeads(db).where(eq(t.task, task)))[0])
+
+/** Rows of [meta, args, value]. */
+export const stepsOf = (database: Database, recording: number) =>
+  query(database, async (db) => {
+    const rows = await db
+      .select({ meta: steps.meta, args: steps.args, value: steps.value })
+      .from(steps)
+      .where(eq(steps.recording, recording))
+      .orderBy(asc(steps.position))
+    return rows.map(({ meta, args, value }) => [meta, args, value])
+  })
+
+/** When the write behind a mark was made. */
+export const markedAt = (database: Database, namespace: string, tag: string, seq: number) =>
+  query(database, async (db) => {
+    const [row] = await db
+      .select({ at: iso(invalidations.at) })
+      .from(marks)
+      .innerJoin(invalidations, eq(invalidations.id, marks.invalidation))
+      .where(and(inArray(marks.namespace, [namespace, ""]), eq(marks.tag, tag), eq(marks.seq, seq)))
+      .limit(1)
+    return row?.at
+  })
+
+export const listRuns = (database: Database, slice: Slice, task: string | undefined, outcome: RunOutcome | undefined) =>
+  query(database, (db) =>
+    db
+      .select({
+        id: runs.id,
+        at: iso(runs.startedAt),
+        namespace: runs.namespace,
+        key: runs.taskKey,
+        outcome: runs.outcome,
+        liveSteps: runs.liveSteps,
+        replayedSteps: runs.replayedSteps,
+        why: runs.why,
+        durationMs: runs.durationMs,
+        savedMs: runs.savedMs,
+      })
+      .from(runs)
+      .where(
+        and(
+          equals(runs.namespace, slice.namespace),
+          equals(runs.task, task),
+          equals(runs.outcome, outcome),
+          before(runs.startedAt, runs.id, slice.after),
+        ),
+      )
+      .orderBy(desc(runs.startedAt), desc(runs.id))
+      .limit(slice.limit),
+  )
+
+const state = sql<ReceiptState>`reprise._receipt_state(${receipts.state}, ${receipts.holder})`
+
+export const listReceipts = (
+  database: Database,
+  slice: Slice,
+  task: string | undefined,
+  wanted: ReceiptState | undefined,
+) =>
+  query(database, (db) =>
+    db
+      .select({
+        id: receipts.id,
+        at: iso(receipts.claimedAt),
+        namespace: receipts.namespace,
+        tool: receipts.tool,
+        once: receipts.once,
+        state,
+        key: receipts.taskKey,
+        args: receipts.args,
+        value: receipts.value,
+        writes: receipts.spaces,
+        idempotencyKey: receipts.act,
+        settledAt: sql<string | null>`${iso(receipts.settledAt)}`,
+        expiresAt: iso(receipts.expiresAt),
+      })
+      .from(receipts)
+      .where(
+        and(
+          equals(receipts.namespace, slice.namespace),
+          equals(receipts.task, task),
+          wanted && inArray(receipts.state, [wanted, "running"]),
+          equals(state, wanted),
+          before(receipts.claimedAt, receipts.id, slice.after),
+        ),
+      )
+      .orderBy(desc(receipts.claimedAt), desc(receipts.id))
+      .limit(slice.limit),
+  )
+
+export const listInvalidations = (database: Database, { namespace, after, limit }: Slice) =>
+  query(database, (db) =>
+    db
+      .select({
+        id: invalidations.id,
+        at: iso(invalidations.at),
+        namespace: sql<string | null>`nullif(${invalidations.namespace}, '')`,
+        spaces: invalidations.spaces,
+        source: invalidations.source,
+      })
+      .from(invalidations)
+      .where(
+        and(
+          namespace === undefined
+            ? undefined
+            : or(eq(invalidations.namespace, namespace), eq(invalidations.namespace, "")),
+          before(invalidations.at, invalidations.id, after),
+        ),
+      )
+      .orderBy(desc(invalidations.at), desc(invalidations.id))
+      .limit(limit),
+  )
+
+export const listNamespaces = (database: Database) =>
+  query(database, (db) =>
+    db
+      .select({ namespace: t.namespace, trajectories: sql`count(*)`.mapWith(Number) })
+      .from(t)
+      .groupBy(t.namespace)
+      .orderBy(t.namespace),
+  )
