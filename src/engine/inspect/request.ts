@@ -90,7 +90,7 @@ export const sizeOf = ({ maxBytes }: Sized): number => whole(maxBytes, "maxBytes
 
 /** Stored text as plain JSON with secrets masked. Null if there is none. */
 export function readable(text: string | null | undefined, maxBytes: number): { value: unknown; isCut: boolean } {
-  const value = text ? Option.getOrNull(revive(text, undefined)) : null
+  const value = text ? Option.getOrNull(revive(text, undefined, true)) : null
   const json = readableJson(value, { redact: [], maxBytes })
   // `readableJson` counts four bytes for each value, so text much shorter than the limit may still be cut.
   const isCut =
