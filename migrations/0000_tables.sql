@@ -140,6 +140,36 @@ CREATE TABLE "reprise"."_tool_lists" (
 	CONSTRAINT "_tool_lists_pkey" PRIMARY KEY("namespace","server")
 );
 --> statement-breakpoint
+CREATE TABLE "reprise"."_count_writers" (
+	"id" text collate "C" PRIMARY KEY NOT NULL,
+	"batch" bigint NOT NULL,
+	"updated_at" timestamp with time zone NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "reprise"."_tool_counts" (
+	"grain" text NOT NULL,
+	"namespace" text collate "C" NOT NULL,
+	"at" timestamp with time zone NOT NULL,
+	"tool" text collate "C" NOT NULL,
+	"kind" text NOT NULL,
+	"hits" bigint NOT NULL,
+	"misses" bigint NOT NULL,
+	"uncached" bigint NOT NULL,
+	"failures" bigint NOT NULL,
+	"hit_ms" double precision NOT NULL,
+	"miss_ms" double precision NOT NULL,
+	"saved_ms" double precision NOT NULL,
+	"saved_cost" double precision NOT NULL,
+	"result_tokens" double precision NOT NULL,
+	"saved_input_tokens" double precision NOT NULL,
+	"saved_output_tokens" double precision NOT NULL,
+	"hit_times" jsonb NOT NULL,
+	"miss_times" jsonb NOT NULL,
+	"extra_times" jsonb NOT NULL,
+	"updated_at" timestamp with time zone NOT NULL,
+	CONSTRAINT "_tool_counts_pkey" PRIMARY KEY("grain","namespace","at","tool")
+);
+--> statement-breakpoint
 CREATE TABLE "reprise"."_slots" (
 	"namespace" text collate "C" NOT NULL,
 	"schedule" text collate "C" NOT NULL,
@@ -179,5 +209,6 @@ CREATE INDEX "_runs_task" ON "reprise"."_runs" USING btree ("task","started_at")
 CREATE INDEX "_trajectories_expiry" ON "reprise"."_trajectories" USING btree ("expires_at");--> statement-breakpoint
 CREATE INDEX "_trajectories_recent" ON "reprise"."_trajectories" USING btree ("namespace","recorded_at");--> statement-breakpoint
 CREATE INDEX "_mcp_counts_at" ON "reprise"."_mcp_counts" USING btree ("at");--> statement-breakpoint
+CREATE INDEX "_count_writers_age" ON "reprise"."_count_writers" USING btree ("updated_at");--> statement-breakpoint
 CREATE INDEX "_slots_open" ON "reprise"."_slots" USING btree ("namespace","schedule","scheduled_at") WHERE finished_at is null;--> statement-breakpoint
 CREATE INDEX "_slots_finished" ON "reprise"."_slots" USING btree ("finished_at");
