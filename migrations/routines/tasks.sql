@@ -117,7 +117,7 @@ begin
         from string_to_table(parts[2], E'\x1e') with ordinality s (line, n), string_to_array(line, E'\x1f', '') f;
       end if;
 
-      if h ? 'resumed' then delete from reprise._resumes where task = _task; end if;
+      if h ? 'resumed' then perform reprise._end_resumes(_task); end if;
       -- A `once: "task"` write that this run replaced by others of the same tool is a new act if it comes back.
       if h ? 'receipts' then
         delete from reprise._receipts

@@ -13,6 +13,7 @@ import { release, topLevel } from "./opening.ts"
 import { orElseInOutage } from "./outage.ts"
 import { errorName } from "./outcome.ts"
 import { entriesFor } from "./reads.ts"
+import { discharge } from "./resumes.ts"
 import { ownActs, stepLine, toRecorded } from "./rows.ts"
 
 function childrenByParent(recording: Recording | undefined): Map<number | undefined, Recorded[]> {
@@ -120,6 +121,7 @@ export const closeTask = Effect.fnUntraced(function* (task: Task, exit: Exit.Exi
   const counts = tally(task)
   const recorded = Exit.isSuccess(exit) && (yield* commit(task, counts.outcome === "hit"))
   yield* release(task)
+  if (task.parent) discharge(task)
 
   const failure = Exit.isFailure(exit) && {
     outcome: "failed" as const,

@@ -11,8 +11,10 @@ import type { Settlement, WriteRequest } from "../store/store.ts"
 import { shownForm } from "../values/codec.ts"
 import { StoreUnavailable } from "../values/errors.ts"
 import { SECOND } from "../values/limits.ts"
+import { exclusively, tasksAround } from "./claims.ts"
 import { pollDelay } from "./leases.ts"
 import type { Engine, Outcome, Step, Write } from "./model.ts"
+import { markUnsaved } from "./resumes.ts"
 
 /** How long a write that has run waits for the store before its caller is told. */
 const PATIENCE_MS = 10 * SECOND
@@ -82,16 +84,20 @@ export const conclude = Effect.fnUntraced(function* (
   outcome: Outcome,
   exit: Exit.Exit<unknown, unknown>,
 ): Effect.fn.Return<void, StoreError> {
-  const { engine, namespace, task } = step.frame
+  const { engine, namespace } = step.frame
   if (write.spaces.size === 0 && !write.receipt) return
   const since = performance.now()
   const isAnnounced = write.announcing.length === 0 || (yield* Fiber.awaitAll(write.announcing)).every(Exit.isSuccess)
   const settlement = write.receipt && settlementOf(step, write.receipt.id, outcome, exit)
-  const isStored = yield* Effect.isSuccess(engine.store.conclude(requestFor(step, write), settlement))
+  const storing = Effect.isSuccess(engine.store.conclude(requestFor(step, write), settlement))
+  // No claim may count on steps that this is about to drop.
+  const tasks = settlement?.state === "retry" ? tasksAround(step) : []
+  const isStored = yield* exclusively(
+    tasks,
+    Effect.tap(storing, () => Effect.sync(() => tasks.forEach(markUnsaved))),
+  )
   const isCovered = engine.leases.drop(write.holder) && isAnnounced
   engine.writeLog.add(namespace, [...write.spaces])
-  // The store has let go of the steps that led to a write which did nothing; the next claim needs them again.
-  if (task && settlement?.state === "retry") task.unsaved = task.steps.filter((step) => step.rank >= 0)
 
   // An announcement that is still open keeps every reader away until it is settled, which is after now.
   if (isStored || (isCovered && !settlement) || Exit.isFailure(exit)) return

@@ -10,7 +10,8 @@ import { pollDelay } from "./leases.ts"
 import type { Check, Recorded, Recording, Task } from "./model.ts"
 import { OUTAGE, orElseInOutage } from "./outage.ts"
 import { refusal, staleness } from "./replay.ts"
-import { bySlot, parseRecording, parseSteps } from "./rows.ts"
+import { enrol, resumesFor } from "./resumes.ts"
+import { parseRecording } from "./rows.ts"
 import { outdated } from "./validity.ts"
 
 type Opening = Effect.Effect<void, StoreError | TaskBusy>
@@ -51,18 +52,32 @@ function install(task: Task, stored: StoredTask, check: Check): void {
   check.marks = stored.marks
   if (task.mode !== "refresh") {
     if (stored.head?.id !== task.recording?.id) task.recording = parseRecording(stored)
-    // The store looked at the reads of the top-level steps, which include those of the steps inside them, unless a
-    // write lies between.
-    const isCovered = !task.recording?.steps.some((step) => step?.kind === "write")
-    for (const step of task.recording?.steps ?? [])
-      if (step && (isCovered || step.parent === undefined)) step.check = check
-    if (stored.resumes.length > 0 && task.mode === "auto") task.resumes = bySlot(parseSteps(stored.resumes))
+    // The store looked at the reads of the top-level steps. A step has taken on the reads of those inside it, unless it
+    // is a write, or is barred, which it is if it or one of them had not finished.
+    const steps = task.recording?.steps ?? []
+    for (const step of steps) {
+      const outer = step?.parent === undefined ? undefined : steps[step.parent]
+      const isCovered =
+        step?.parent === undefined || (outer?.check === check && outer.kind !== "write" && !outer.barred)
+      if (step && isCovered) step.check = check
+    }
+    if (task.mode === "auto") task.resumes = resumesFor(task, stored.resumes) ?? task.resumes
   }
 }
+
+/** Runs that ended while they were waiting for another run of their task. */
+export const gaveUp: WeakSet<Task> = new WeakSet()
+
+const lacksLease = (task: Task): boolean => task.lease === "none" && task.mode === "auto" && !task.session.closed
+
+const isInsideReplay = ({ parent }: Task): boolean =>
+  parent !== undefined && (lacksLease(parent) || isInsideReplay(parent))
 
 /** Asks until the task is no longer busy. An answer is never abandoned, since it may have brought the lease. */
 const load = Effect.fnUntraced(function* (task: Task, intent: Intent): Effect.fn.Return<void, StoreError | TaskBusy> {
   const { engine, session } = task
+  // Leases are taken from the outside in, or two runs could each hold what the other waits for.
+  if (task.parent && intent !== "read") yield* hold(task.parent)
   const since = performance.now()
   const ask = Effect.suspend(() => {
     const check = beginCheck(task)
@@ -76,7 +91,8 @@ const load = Effect.fnUntraced(function* (task: Task, intent: Intent): Effect.fn
       return true
     })
   })
-  while (!(yield* Effect.uninterruptible(ask)) && !session.closed) {
+  while (!(yield* Effect.uninterruptible(ask))) {
+    if (session.closed) return void gaveUp.add(task)
     const waited = performance.now() - since
     if (waited >= session.waitMs) return yield* new TaskBusy(task.key, waited)
     yield* pollDelay(waited)
@@ -96,7 +112,9 @@ export const openTask = Effect.fnUntraced(function* (task: Task): Effect.fn.Retu
     task.miss = `mode is "off"`
     return
   }
-  yield* load(task, task.mode === "offline" ? "read" : task.mode)
+  if (task.parent) enrol(task)
+  const mayNeedNoLease = task.mode === "offline" || (task.mode === "auto" && isInsideReplay(task))
+  yield* load(task, mayNeedNoLease ? "read" : (task.mode as Intent))
   task.miss = whyMiss(task)
   // The store cannot know this process's versions, so it may have thought that no lease was needed.
   if (task.miss && task.lease === "none" && task.mode === "auto") {
@@ -108,7 +126,7 @@ export const openTask = Effect.fnUntraced(function* (task: Task): Effect.fn.Retu
 
 /** Makes this the one live run of its task, before a step runs in what had looked like a whole replay. */
 export function hold(task: Task): Opening {
-  if (task.lease !== "none" || task.mode !== "auto" || task.session.closed) return Effect.void
+  if (!lacksLease(task)) return task.parent && !task.session.closed ? hold(task.parent) : Effect.void
   task.acquiring ??= Effect.runFork(
     Effect.ensuring(
       load(task, "hold"),

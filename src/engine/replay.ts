@@ -4,17 +4,13 @@
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { checkRecorded } from "./freshness.ts"
-import type { Outcome, Recorded, Recording, Source, Step, Task } from "./model.ts"
+import type { Recorded, Recording, Source, Step, Task } from "./model.ts"
 import { awaitTurn, departure, MISSING, wasOvertaken } from "./order.ts"
 import { isExcluded } from "./session.ts"
 import { type Answer, adopt } from "./step.ts"
 import { unusable } from "./validity.ts"
 
 const NO_ANSWER: Effect.Effect<Answer> = Effect.succeed(Option.none())
-
-/** A retry is handed a step as it was, however stale, unless it failed or holds a write that has to run again. */
-export const isResumable = (outcome: Outcome): boolean =>
-  outcome.status === "ok" && outcome.text !== undefined && outcome.taint !== "write" && !outcome.isPrivate
 
 /** Why nothing of the recording may be replayed, if so. */
 export function refusal(task: Task, recording: Recording): string | undefined {

@@ -3,9 +3,7 @@ import { randomUUID } from "node:crypto"
 import { performance } from "node:perf_hooks"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import * as Semaphore from "effect/Semaphore"
-import type { Claim, ClaimRequest } from "../store/store.ts"
-import { line } from "../store/wire.ts"
+import type { ClaimRequest } from "../store/store.ts"
 import {
   IdempotencyConflict,
   LeaseLost,
@@ -19,15 +17,15 @@ import {
 import { digest } from "../values/keys.ts"
 import { defaults } from "../values/limits.ts"
 import { printable } from "../values/text.ts"
+import { exclusively, tasksAround } from "./claims.ts"
 import { isClosed } from "./frame.ts"
 import { pollDelay } from "./leases.ts"
 import { runLive } from "./live.ts"
 import { announce, newWrite, requestFor } from "./marking.ts"
-import type { Body, Step, Task, Write } from "./model.ts"
-import { hold } from "./opening.ts"
+import type { Body, Step, Write } from "./model.ts"
+import { gaveUp, hold } from "./opening.ts"
 import { receiptBasis } from "./outcome.ts"
-import { isResumable } from "./replay.ts"
-import { stepFields, toRecorded } from "./rows.ts"
+import { markUnsaved, unsavedSteps } from "./resumes.ts"
 import { onDuplicate } from "./session.ts"
 import { adopt, shownArgs } from "./step.ts"
 
@@ -44,34 +42,19 @@ function onceOf({ frame, definition, id, partition, business }: Step): Once | un
   return undefined
 }
 
-/** The tasks whose steps may have led to this write, outermost first. */
-function tasksAround({ frame }: Step): Task[] {
-  const tasks: Task[] = []
-  for (let task = frame.task; task; task = task.parent)
-    if (task.engine === frame.engine && task.mode !== "off" && !task.session.closed) tasks.unshift(task)
-  return tasks
-}
-
 /** Stores the claim together with the steps that led to it. */
-const claimNow = Effect.fnUntraced(function* (step: Step, write: Write, once: Once, tasks: readonly Task[]) {
+const claim = Effect.fnUntraced(function* (step: Step, write: Write, once: Once) {
   const { frame, definition } = step
   const { engine, task } = frame
-  for (const task of tasks) {
-    yield* hold(task)
-    // Such a run was not handed what an earlier attempt saw, so its write may be that attempt's in other words.
-    if (task.lease === "unreachable") return yield* new StoreUnavailable(`it was down when task "${task.key}" started`)
-  }
+  const tasks = tasksAround(step)
+  // Such a run was not handed what an earlier attempt saw, so its write may be that attempt's in other words.
+  const blind = tasks.find((task) => task.lease === "unreachable")
+  if (blind) return yield* new StoreUnavailable(`it was down when task "${blind.key}" started`)
   if (isClosed(frame)) return yield* new ScopeClosed(`Tool "${definition.name}"`)
 
-  const saving = once.once === "session" ? [] : tasks.map((task) => ({ task, steps: [...task.unsaved] }))
-  const resumes = saving.flatMap(({ task, steps }) =>
-    steps
-      .filter(
-        ({ definition, outcome }) =>
-          definition.kind !== "write" && definition.kind !== "task" && outcome && isResumable(outcome),
-      )
-      .map((step) => line(task.id, step.slot, stepFields(toRecorded(step, 0, undefined)))),
-  )
+  const keepers = once.once === "session" ? [] : tasks
+  const saving = keepers.map(unsavedSteps)
+  const resumes = saving.flatMap(({ lines }) => lines)
   const request: ClaimRequest = {
     ...requestFor(step, write),
     ...once,
@@ -82,7 +65,8 @@ const claimNow = Effect.fnUntraced(function* (step: Step, write: Write, once: On
     idempotent: definition.idempotent || undefined,
     task: task?.id,
     taskKey: task && printable(task.key),
-    run: task?.lease === "held" ? task.run : undefined,
+    runs: Object.fromEntries(tasks.flatMap(({ id, run, lease }) => (lease === "held" ? [[id, run]] : []))),
+    tasks: [...new Set(keepers.map(({ id }) => id))],
   }
   const askedAt = performance.now()
   // If only the answer was lost, the claim stands for a write that will not run, and must be taken back.
@@ -90,21 +74,10 @@ const claimNow = Effect.fnUntraced(function* (step: Step, write: Write, once: On
   const claim = yield* Effect.tapError(engine.store.claim(request, resumes), () => takeBack)
   if (claim.verdict === "run") {
     engine.leases.keep(write.holder, write.holder, askedAt)
-    for (const { task, steps } of saving) {
-      const saved = new Set(steps)
-      task.unsaved = task.unsaved.filter((step) => !saved.has(step))
-    }
+    for (const { markSaved } of saving) markSaved()
   }
   return claim
 })
-
-function claim(step: Step, write: Write, once: Once): Effect.Effect<Claim, RepriseError> {
-  const tasks = tasksAround(step)
-  return tasks.reduceRight<Effect.Effect<Claim, RepriseError>>(
-    (inner, task) => Semaphore.withPermit((task.claims ??= Semaphore.makeUnsafe(1)), inner),
-    claimNow(step, write, once, tasks),
-  )
-}
 
 export const runWrite = <A, E, R>(step: Step, body: Body<A, E, R>): Effect.Effect<unknown, E | RepriseError, R> =>
   Effect.uninterruptibleMask(
@@ -113,8 +86,9 @@ export const runWrite = <A, E, R>(step: Step, body: Body<A, E, R>): Effect.Effec
       const run = runLive(step, (inside) => restore(body(inside)))
       const write = newWrite(step.writes)
       const once = onceOf(step)
+      if (frame.task) yield* restore(hold(frame.task))
+      if (frame.task && gaveUp.has(frame.task)) return yield* new ScopeClosed(`Tool "${definition.name}"`)
       if (!once) {
-        if (frame.task) yield* restore(hold(frame.task))
         if (write.spaces.size > 0) yield* announce(step, write)
         step.write = write
         return yield* run
@@ -122,17 +96,26 @@ export const runWrite = <A, E, R>(step: Step, body: Body<A, E, R>): Effect.Effec
 
       frame.task?.receipts.set(once.receipt, definition.name)
       const since = performance.now()
-      let claimed = yield* claim(step, write, once)
+      const ask = Effect.suspend(() => exclusively(tasksAround(step), claim(step, write, once)))
+      let claimed = yield* ask
       while (claimed.verdict === "busy") {
         const waited = performance.now() - since
         if (waited >= (frame.session?.waitMs ?? defaults.wait)) return yield* new TaskBusy(definition.name, waited)
         yield* restore(pollDelay(waited))
-        claimed = yield* claim(step, write, once)
+        claimed = yield* ask
       }
 
       const receipt = { ...claimed, id: once.receipt, isLasting: once.once !== "session" }
       switch (claimed.verdict) {
         case "run":
+          // An interruption that came during the claim must not leave a write in doubt that never began.
+          yield* Effect.onInterrupt(restore(Effect.void), () =>
+            Effect.sync(() => {
+              frame.engine.leases.drop(write.holder)
+              frame.engine.store.takeBack({ ...requestFor(step, write), receipt: receipt.id })
+              tasksAround(step).forEach(markUnsaved)
+            }),
+          )
           step.write = { ...write, receipt }
           return yield* run
         case "conflict":
@@ -140,7 +123,10 @@ export const runWrite = <A, E, R>(step: Step, body: Body<A, E, R>): Effect.Effec
         case "doubt":
           return yield* new WriteInDoubt(definition.name, receipt.id)
         case "fenced":
-          return yield* new LeaseLost(frame.task?.key ?? "", definition.name)
+          return yield* new LeaseLost(
+            tasksAround(step).find(({ id }) => id === claimed.task)?.key ?? "",
+            definition.name,
+          )
         case "done": {
           const { value: text, at, ms } = claimed
           const answer = adopt(step, { ...receiptBasis(step, receipt), text, at, ms, status: "ok" }, "receipt")

@@ -48,13 +48,16 @@ export interface ClaimRequest extends WriteRequest {
   readonly idempotent: true | undefined
   readonly task: string | undefined
   readonly taskKey: string | undefined
-  /** The task's lease holder. The claim is refused if the lease has passed to another run. */
-  readonly run: string | undefined
+  /** From each task around the write to its lease holder. The claim is refused if any has passed to another run. */
+  readonly runs: Readonly<Record<string, string>>
+  /** The tasks that keep the steps which led to it. */
+  readonly tasks: readonly string[]
 }
 
 export interface Claim {
   readonly verdict: "run" | "done" | "busy" | "conflict" | "doubt" | "fenced"
   readonly act: string
+  /** The task that performed it, or for `fenced` the one whose lease is lost. */
   readonly task: string | undefined
   readonly at: number
   readonly expiresAt: number
@@ -196,8 +199,8 @@ export function makeStore(database: Database, leaseMs: number) {
       )
     },
 
-    /** Undoes a claim whose answer never came, as soon as the store is back. Its write has not run. */
-    takeBack: ({ holder, namespace, source, receipt }: ClaimRequest): void =>
+    /** Undoes a claim whose write has not run and will not, before anything else is sent. */
+    takeBack: ({ holder, namespace, source, receipt }: WriteRequest & { receipt: string }): void =>
       database.owe(holder, conclusion({ holder, namespace, source, spaces: [] }, { receipt, state: "retry" })),
 
     repay: attempt(() => database.repay()),

@@ -40,7 +40,14 @@ for (let cell = 0; cell < CELLS; cell++) writeFileSync(join(folder, "cells", Str
 // Plain JavaScript beside the build, so that a worker needs no loader, whose memory would count as its own.
 const program = fileURLToPath(new URL("../../dist/chaos-worker.js", import.meta.url))
 const source = fileURLToPath(new URL("worker.ts", import.meta.url))
-await build({ entryPoints: [source], outfile: program, bundle: true, packages: "external", platform: "node", format: "esm" })
+await build({
+  entryPoints: [source],
+  outfile: program,
+  bundle: true,
+  packages: "external",
+  platform: "node",
+  format: "esm",
+})
 
 const cluster = await startCluster()
 const slots = []

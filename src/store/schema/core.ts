@@ -71,7 +71,7 @@ export const steps = reprise.table(
   (t) => [primaryKey({ name: "_steps_pkey", columns: [t.recording, t.position] })],
 )
 
-/** The steps that led to a `once` write of a task that has not committed since. */
+/** The steps that led to a `once` write, until its task commits; and for each such write an empty row, `!receipt`. */
 export const resumes = reprise.table(
   "_resumes",
   { task: id("task").notNull(), slot: id("slot").notNull(), ...stepText(), savedAt: time("saved_at").notNull() },
@@ -142,6 +142,10 @@ export const receipts = reprise.table(
     spaces: text("spaces").array().notNull(),
     task: id("task"),
     taskKey: text("task_key"),
+    /** Every task that keeps resumable steps for its sake: `task`, those around it, and those of earlier tries. */
+    tasks: text("tasks").array().notNull().default(sql`'{}'`),
+    /** An earlier try may have taken effect, whatever a later one proves about itself. */
+    wasInDoubt: boolean("was_in_doubt").notNull().default(false),
     /** The idempotency key. */
     act: id("act").notNull(),
     /** `running` without a live lease is in doubt too. `retry`: known not to have taken effect. */
