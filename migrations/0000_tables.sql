@@ -45,6 +45,8 @@ CREATE TABLE "reprise"."_receipts" (
 	"spaces" text[] NOT NULL,
 	"task" text collate "C",
 	"task_key" text,
+	"tasks" text[] DEFAULT '{}' NOT NULL,
+	"was_in_doubt" boolean DEFAULT false NOT NULL,
 	"act" text collate "C" NOT NULL,
 	"state" text NOT NULL,
 	"holder" text collate "C" NOT NULL,
