@@ -116,7 +116,7 @@ function suite(store) {
       [store.namespace],
     )
     await store.sql(
-      "insert into reprise._vectors (family, text, embedding) select $1, 'other', array[sin(n), cos(n), -1]::vector from generate_series(1, 1200) n",
+      "insert into reprise._vectors (family, text, embedding) select $1, 'other', l2_normalize(array[sin(n), cos(n * 1.3), sin(n * 0.7)]::vector) from generate_series(1, 1200) n",
       [family],
     )
     await search(REWORDED)
