@@ -2,7 +2,7 @@
 // stops waiting on a server that has gone silent, and keeps what must still be stored once it is back.
 //
 // A statement may be sent again after an answer was lost, so every statement that changes state is safe to repeat.
-import { setTimeout } from "node:timers"
+import { clearTimeout, setTimeout } from "node:timers"
 import { setTimeout as sleep } from "node:timers/promises"
 import * as Effect from "effect/Effect"
 import { messageOf } from "../values/codec.ts"
@@ -12,8 +12,8 @@ import { ensureSchema } from "./migrate.ts"
 
 export type StoreError = StoreUnavailable | SchemaMismatch | InvalidInput
 
-/** A dropped connection, a server that shut it down, a serialization failure, a deadlock. */
-const transient = /^(CONNECTION_(CLOSED|ENDED|DESTROYED)|ECONNRESET|EPIPE|57P0[125]|40001|40P01)$/
+/** A dropped connection, a server or pooler that shut it down, a serialization failure, a deadlock. */
+const transient = /^(CONNECTION_(CLOSED|ENDED|DESTROYED)|ECONNRESET|EPIPE|08...|57P0[125]|40001|40P01)$/
 const silent = new Set([TIMED_OUT, "CONNECT_TIMEOUT"])
 const TRIES = 4
 const PROBE_WAIT_MS = 100
@@ -40,6 +40,8 @@ export class Database {
   private migrated: Promise<void> | undefined
   private ready: Driver | undefined
   private isSilent = false
+  /** How often it was closed during an outage. Trying again after that would open it again, and hold up an exit. */
+  private timesAbandoned = 0
   private probe: Promise<unknown> | undefined
   private readonly owed = new Map<string, Statement>()
   private repaying: Promise<void> | undefined
@@ -70,6 +72,7 @@ export class Database {
   }
 
   private async use<A>(work: (driver: Driver) => Promise<A>): Promise<A> {
+    const { timesAbandoned } = this
     for (let tries = 1; ; tries++) {
       try {
         const answer = await work(this.ready ?? (await this.connect()))
@@ -78,7 +81,7 @@ export class Database {
       } catch (error) {
         const code = codeOf(error) ?? ""
         this.isSilent = silent.has(code)
-        if (tries === TRIES || !transient.test(code)) throw error
+        if (tries === TRIES || timesAbandoned !== this.timesAbandoned || !transient.test(code)) throw error
       }
     }
   }
@@ -107,6 +110,8 @@ export class Database {
 
   /** Keeps a statement until it has been stored. A later one with the same `id` takes its place. */
   owe(id: string, statement: Statement): void {
+    // At the end of the queue, so that a repayment that is under way comes to it.
+    this.owed.delete(id)
     this.owed.set(id, statement)
     this.remind()
   }
@@ -114,8 +119,14 @@ export class Database {
   private remind(): void {
     if (this.reminder) return
     this.reminder = setTimeout(() => {
-      this.reminder = undefined
-      this.repay().catch(() => this.remind())
+      const { reminder } = this
+      void this.repay()
+        .catch(() => {})
+        .then(() => {
+          if (reminder !== this.reminder) return
+          this.reminder = undefined
+          if (this.owes) this.remind()
+        })
     }, REPAY_EVERY_MS).unref()
   }
 
@@ -134,7 +145,11 @@ export class Database {
     return this.repaying
   }
 
+  /** What is still owed is sent on the next use. */
   async close(): Promise<void> {
+    if (this.isSilent || this.owes) this.timesAbandoned++
+    clearTimeout(this.reminder)
+    this.reminder = undefined
     const driver = await this.opened?.catch(() => undefined)
     this.opened = this.migrated = this.ready = undefined
     await driver?.close()

@@ -5,6 +5,9 @@ import { type Driver, malformedUrl } from "./driver.ts"
 
 export type Location = { readonly url: string } | { readonly folder: string }
 
+/** Where `.reprise/` is when no folder is named. `reprise run` makes it the job's project, whatever cron's folder is. */
+export const unnamedStore = { parent: "." }
+
 export function locate(options: { databaseUrl?: string | undefined; dataDir?: string | undefined }): Location {
   const { databaseUrl, dataDir } = options
   const { env } = process
@@ -25,7 +28,7 @@ export function locate(options: { databaseUrl?: string | undefined; dataDir?: st
       "The store",
       "must be named under NODE_ENV=production, because a disk per instance would split the receipts. Set REPRISE_DATABASE_URL, or REPRISE_DATA_DIR for a single machine.",
     )
-  return { folder: resolve(folder || ".reprise") }
+  return { folder: folder ? resolve(folder) : resolve(unnamedStore.parent, ".reprise") }
 }
 
 export const openDriver = async (
