@@ -1,4 +1,5 @@
 // `reprise`: the Promise API.
+import { reportUsage as report, type Usage } from "./engine/stats/usage.ts"
 import { defaultEngine, type Engine } from "./promise/engine.ts"
 
 export { createEngine, type Engine, type SessionOptions, type TaskOptions } from "./promise/engine.ts"
@@ -13,5 +14,12 @@ export const invalidate: Engine["invalidate"] = defaultEngine.invalidate
 export const lookup: Engine["lookup"] = defaultEngine.lookup
 export const forget: Engine["forget"] = defaultEngine.forget
 export const resolve: Engine["resolve"] = defaultEngine.resolve
+export const prune: Engine["prune"] = defaultEngine.prune
+export const stats: Engine["stats"] = defaultEngine.stats
+export const metrics: Engine["metrics"] = defaultEngine.metrics
+export const subscribe: Engine["subscribe"] = defaultEngine.subscribe
 export const flush: Engine["flush"] = defaultEngine.flush
 export const close: Engine["close"] = defaultEngine.close
+
+/** Says what the running tool has spent, so that a hit on its result counts as saving that. */
+export const reportUsage = (usage: Usage): void => report(usage)

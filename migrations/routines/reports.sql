@@ -1,1 +1,111 @@
--- Reserved for reports.
+-- Savings: adding to the counters, and the one definition of every figure that is made from them.
+
+-- The sum of a JSON array of histograms.
+create or replace function reprise._merged(histograms jsonb) returns jsonb language plpgsql immutable as $$
+begin
+  return (
+    select coalesce(jsonb_object_agg(bucket, n), '{}') from (
+      select b.key collate "C" as bucket, sum(b.value::bigint) as n
+      from jsonb_array_elements(histograms) h, jsonb_each(h) b group by 1
+    ) sums
+  );
+end $$;
+
+-- The middle of the bucket that holds the median, which is within 4.5% of it. Null for an empty histogram.
+create or replace function reprise._median(histogram jsonb) returns float8 language plpgsql immutable as $$
+begin
+  return (
+    select power(2::float8, (min(bucket) + 0.5) / 8 - 10) from (
+      select key::int as bucket, sum(value::bigint) over (order by key::int) as so_far, sum(value::bigint) over () as total
+      from jsonb_each(histogram)
+    ) running where so_far * 2 >= total
+  );
+end $$;
+
+-- An engine numbers its batches and sends one only when the one before is stored. Rows are locked in key order.
+create or replace function reprise._count(_writer text, _batch text, counts text) returns setof text language plpgsql
+set jit = off as $$
+declare
+  r reprise._tool_counts;
+begin
+  return next null;
+  insert into reprise._count_writers as w (id, batch, updated_at) values (_writer, _batch::bigint, reprise._now())
+  on conflict (id) do update set batch = excluded.batch, updated_at = excluded.updated_at where w.batch < excluded.batch;
+  if not found then return; end if;
+
+  for r in
+    select n.* from jsonb_array_elements(counts::jsonb) c, unnest(array['hour', 'day', 'all']) g,
+      jsonb_populate_record(null::reprise._tool_counts, c || jsonb_build_object('grain', g, 'updated_at', reprise._now(),
+        'at', case g when 'all' then 'epoch' else date_trunc(g, reprise._time((c -> 'at')::float8), 'UTC') end)) n
+    order by n.grain, n.namespace, n.at, n.tool
+  loop
+    insert into reprise._tool_counts as t select r.*
+    on conflict (grain, namespace, at, tool) do update set kind = r.kind, updated_at = r.updated_at,
+      hits = t.hits + r.hits, misses = t.misses + r.misses, uncached = t.uncached + r.uncached,
+      failures = t.failures + r.failures, hit_ms = t.hit_ms + r.hit_ms, miss_ms = t.miss_ms + r.miss_ms,
+      saved_ms = t.saved_ms + r.saved_ms, saved_cost = t.saved_cost + r.saved_cost,
+      result_tokens = t.result_tokens + r.result_tokens,
+      saved_input_tokens = t.saved_input_tokens + r.saved_input_tokens,
+      saved_output_tokens = t.saved_output_tokens + r.saved_output_tokens,
+      hit_times = reprise._merged(jsonb_build_array(t.hit_times, r.hit_times)),
+      miss_times = reprise._merged(jsonb_build_array(t.miss_times, r.miss_times)),
+      extra_times = reprise._merged(jsonb_build_array(t.extra_times, r.extra_times));
+  end loop;
+end $$;
+
+-- It takes rows and reads no table, so the view below and `stats()` share it, and it needs no privilege.
+--
+-- The overhead is made from medians, because a mean would charge a tool with the first connection or a wait for a lease.
+-- A write is never costly: its receipt is not there to save time.
+create or replace function reprise._figures(counts reprise._tool_counts[]) returns table (
+  kind text, calls bigint, hits bigint, misses bigint, uncached bigint, failures bigint, hit_rate float8,
+  avoided_share float8, p50_hit_ms float8, p50_miss_ms float8, saved_ms float8, overhead_ms float8, net_saved_ms float8,
+  saved_cost float8, result_tokens bigint, saved_input_tokens bigint, saved_output_tokens bigint, is_costly boolean
+) language sql immutable as $$
+  with s as materialized (
+    select max(c.kind) as kind, sum(c.hits)::bigint as hits, sum(c.misses)::bigint as misses,
+      sum(c.uncached)::bigint as uncached, sum(c.failures)::bigint as failures, sum(c.saved_ms) as saved_ms,
+      sum(c.saved_cost) as cost, sum(c.result_tokens)::bigint as tokens,
+      sum(c.saved_input_tokens)::bigint as input, sum(c.saved_output_tokens)::bigint as output,
+      reprise._median(reprise._merged(jsonb_agg(c.hit_times))) as hit,
+      reprise._median(reprise._merged(jsonb_agg(c.miss_times))) as miss,
+      reprise._median(reprise._merged(jsonb_agg(c.extra_times))) as extra
+    from unnest(counts) c
+  )
+  select kind, calls, hits, misses, uncached, failures, hits::float8 / nullif(hits + misses, 0),
+    hits::float8 / nullif(calls, 0), hit, miss, saved_ms, overhead, saved_ms - overhead, cost, tokens, input, output,
+    kind <> 'write' and hits + misses >= 20 and overhead > saved_ms and cost + input + output = 0
+  from s, lateral (
+    select hits + misses + uncached as calls, hits * coalesce(hit, 0) + misses * coalesce(extra, 0) as overhead
+  ) derived
+$$;
+
+create or replace view reprise.tool_stats as
+select c.namespace::text collate "default" as namespace, c.tool::text collate "default" as tool, f.*,
+  c.updated_at as last_counted_at
+from reprise._tool_counts c, reprise._figures(array[c]) f
+where c.grain = 'all';
+
+call reprise._describe('tool_stats', 'What caching has saved, per tool, since its first call. Engines store their counts every few seconds.', '{
+  "namespace": "The tenant.",
+  "tool": "The name of the tool or of the one-off step.",
+  "kind": "pure, read, write, step (a one-off) or task (a nested task).",
+  "calls": "Measured: hits + misses + uncached.",
+  "hits": "Measured: calls that were answered without running the tool.",
+  "misses": "Measured: calls that could have been answered, and were not.",
+  "uncached": "Measured: calls that always run, such as ttl 0 or once false.",
+  "failures": "Measured: those of the misses and uncached calls that failed.",
+  "hit_rate": "Measured: hits / (hits + misses). Null if both are 0.",
+  "avoided_share": "Measured: hits / calls.",
+  "p50_hit_ms": "Measured, to within 4.5%: the median time of a hit.",
+  "p50_miss_ms": "Measured, to within 4.5%: the median time of a miss that succeeded, the tool included.",
+  "saved_ms": "Estimated: for each hit, the time that the tool took when it made that result.",
+  "overhead_ms": "Estimated: hits x the median hit + misses x the median time that caching added to a miss.",
+  "net_saved_ms": "Estimated: saved_ms - overhead_ms.",
+  "saved_cost": "Estimated: for each hit, the declared or reported cost of the call that made its result.",
+  "result_tokens": "Estimated: the size in tokens of the results that hits served.",
+  "saved_input_tokens": "Estimated: for each hit, the input tokens that a model reported when the result was made.",
+  "saved_output_tokens": "Estimated: the same for output tokens.",
+  "is_costly": "Over 20 or more look-ups, caching has cost more time than it saved, and saved no money or model tokens.",
+  "last_counted_at": "When counts were last stored."
+}');

@@ -149,7 +149,9 @@ begin
       select from reprise._slots where namespace = r.namespace and schedule = r.schedule and scheduled_at > r.scheduled_at and planned
     ) $c$, marked, size),
     'toolLists', reprise._drop('reprise._tool_lists', 'greatest(expires_at, changed_at) <= $1', marked, size),
-    'counters', reprise._drop('reprise._mcp_counts', 'at <= $1', before, size),
+    'counters', reprise._drop('reprise._mcp_counts', 'at <= $1', before, size)
+      + reprise._drop('reprise._tool_counts', 'updated_at <= $1', before, size)
+      + reprise._drop('reprise._count_writers', 'updated_at <= $1', now - interval '7 days', size),
     'invalidations', case when folded = size then 0
       else reprise._drop('reprise._invalidations', $c$ at < $1 and not open and id <> 'horizon' $c$, marked, size) end
   );

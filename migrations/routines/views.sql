@@ -53,3 +53,97 @@ select t.namespace::text collate "default" as namespace, t.task_key, s.position,
   reprise._jsonb(s.meta) ->> 'source' as source,
   reprise._jsonb(s.meta) ->> 'reason' as reason
 from reprise._trajectories t join reprise._steps s on s.recording = t.recording;
+
+create or replace view reprise.runs as
+select r.id::text collate "default" as id, r.namespace::text collate "default" as namespace, r.task_key, r.outcome,
+  r.live_steps, r.replayed_steps, r.why, r.started_at, r.duration_ms, r.saved_ms
+from reprise._runs r;
+
+create or replace view reprise.receipts as
+select r.id::text collate "default" as id, r.namespace::text collate "default" as namespace, r.tool, r.once,
+  reprise._receipt_state(r.state, r.holder) as state, r.task_key, reprise._jsonb(r.args) as args,
+  reprise._jsonb(coalesce(r.shown, r.value)) as result, r.spaces as writes,
+  r.act::text collate "default" as idempotency_key, r.claimed_at, r.settled_at, r.expires_at
+from reprise._receipts r;
+
+create or replace view reprise.invalidations as
+select i.id::text collate "default" as id, nullif(i.namespace, '')::text collate "default" as namespace, i.spaces,
+  i.source, i.at
+from reprise._invalidations i;
+
+-- Comments on a view, and on its columns from a JSON object.
+create or replace procedure reprise._describe(view_name text, purpose text, columns json) language plpgsql as $$
+declare
+  c record;
+begin
+  execute format('comment on view reprise.%I is %L', view_name, purpose);
+  for c in select * from json_each_text(columns) loop
+    execute format('comment on column reprise.%I.%I is %L', view_name, c.key, c.value);
+  end loop;
+end $$;
+
+call reprise._describe('trajectories', 'The current recording of each task.', '{
+  "namespace": "The tenant.",
+  "task_key": "The key that was given to withTask.",
+  "status": "fresh; stale (a write or the ttl of a step has outdated part of it); or expired. Versions are not considered.",
+  "step_count": "Its steps, nested ones included.",
+  "hits": "Runs of this key that were replayed whole.",
+  "recorded_at": "When it was committed.",
+  "expires_at": "When it can no longer be replayed.",
+  "duration_ms": "How long the recorded run took.",
+  "replayable": "False if a step has to run on every run, however fresh the recording is."
+}');
+
+call reprise._describe('steps', 'The steps of each current recording.', '{
+  "namespace": "The tenant.",
+  "task_key": "The key of its task.",
+  "position": "Its place in call order, from 0.",
+  "tool": "The name of the tool or of the one-off step.",
+  "kind": "pure, read, write, step (a one-off) or task (a nested task).",
+  "args": "Its arguments as a JSON array, with secrets masked.",
+  "result": "Its result as JSON shows it. Null if none is stored.",
+  "reads": "The key spaces that it and the steps inside it read.",
+  "writes": "The key spaces that it and the steps inside it changed.",
+  "status": "fresh, stale, expired, live (never reused), failed, unfinished or damaged.",
+  "duration_ms": "What the tool took when it ran, in the recorded run or an earlier one.",
+  "parent": "The position of the step that called it. Null at the top level.",
+  "source": "How the recorded run got its answer: live, replay, cache, dedup, receipt, resumed or semantic.",
+  "reason": "Why it ran, if it did."
+}');
+
+call reprise._describe('runs', 'One row for each run of a task. Engines store them every few seconds.', '{
+  "id": "Names the run, here and in events and spans.",
+  "namespace": "The tenant.",
+  "task_key": "The key of its task.",
+  "outcome": "hit (replayed whole), partial (replayed in part), miss (nothing replayed) or failed.",
+  "live_steps": "Steps that ran their tool.",
+  "replayed_steps": "Steps that did not, whatever answered them.",
+  "why": "Why its first live step ran, or how it failed. Null for a hit.",
+  "started_at": "When it began.",
+  "duration_ms": "How long it took.",
+  "saved_ms": "What its replayed steps took when they ran."
+}');
+
+call reprise._describe('receipts', 'The writes that run once.', '{
+  "id": "What reprise resolve takes.",
+  "namespace": "The tenant.",
+  "tool": "The name of the write.",
+  "once": "What makes a call a repeat: session, task, or key (a business key).",
+  "state": "running; done; doubt (it threw or its process died); or retry (known not to have taken effect).",
+  "task_key": "The task that ran it. Null outside a task.",
+  "args": "Its arguments as a JSON array, with secrets masked.",
+  "result": "What a repeat is answered with, as JSON shows it.",
+  "writes": "The key spaces that it changed.",
+  "idempotency_key": "What currentStep() gave the tool, to look the act up in the service behind it.",
+  "claimed_at": "When its last try began.",
+  "settled_at": "When that try ended. Null while it runs, and if its process died.",
+  "expires_at": "From when a write that is done may run again."
+}');
+
+call reprise._describe('invalidations', 'The writes and invalidations that outdate results.', '{
+  "id": "Names the invalidation.",
+  "namespace": "The tenant. Null if it reached all of them.",
+  "spaces": "The key spaces that it changed.",
+  "source": "The tool that wrote, or how the invalidation was made.",
+  "at": "When it was made."
+}');

@@ -1,11 +1,18 @@
 // What is done to the store from outside a step, as Effects.
-import type * as Effect from "effect/Effect"
+import * as Effect from "effect/Effect"
+import type * as Lifetime from "effect/Scope"
 import * as admin from "../engine/admin.ts"
 import { flushEngine } from "../engine/engine.ts"
+import type { Scope } from "../engine/inspect/request.ts"
 import type { NamespaceOptions } from "../engine/options.ts"
+import * as retention from "../engine/retention.ts"
+import * as events from "../engine/stats/events.ts"
+import * as prometheus from "../engine/stats/prometheus.ts"
+import * as report from "../engine/stats/report.ts"
+import * as usage from "../engine/stats/usage.ts"
 import type { Trajectory } from "../engine/trace.ts"
 import type { RepriseError } from "../values/errors.ts"
-import { type Reprise, withEngine } from "./service.ts"
+import { eagerly, type Reprise, withEngine } from "./service.ts"
 
 type Operation<A> = Effect.Effect<A, RepriseError, Reprise>
 
@@ -21,4 +28,26 @@ export const forget = (key: string, options?: NamespaceOptions): Operation<boole
 export const resolve = (receipt: string, resolution: admin.Resolution): Operation<void> =>
   withEngine((engine) => admin.resolve(engine, receipt, resolution))
 
+export const prune = (options?: retention.PruneOptions): Operation<retention.Pruned> =>
+  withEngine((engine) => retention.prune(engine, options))
+
 export const flush: Operation<void> = withEngine(flushEngine)
+
+export const stats = (query: report.StatsQuery = {}): Operation<report.Stats> =>
+  withEngine((engine, frame) => report.stats(engine, admin.scoped(engine, frame, query)))
+
+export const metrics = (scope: Scope = {}): Operation<string> =>
+  withEngine((engine, frame) => prometheus.metrics(engine, admin.scoped(engine, frame, scope)))
+
+/** Listens until the surrounding `Scope` closes. */
+export const subscribe = (listener: events.Listener): Effect.Effect<void, RepriseError, Reprise | Lifetime.Scope> =>
+  Effect.asVoid(
+    Effect.acquireRelease(
+      withEngine((engine) => Effect.succeed(events.subscribe(engine, listener))),
+      Effect.sync,
+    ),
+  )
+
+/** Says what the running tool has spent, so that a hit on its result counts as saving that. */
+export const reportUsage = (spent: usage.Usage): Effect.Effect<void, RepriseError> =>
+  eagerly((frame) => Effect.succeed(usage.reportUsage(spent, frame)))

@@ -7,6 +7,7 @@ import { closeEngine, makeEngine } from "../engine/engine.ts"
 import { ambient } from "../engine/frame.ts"
 import type { Engine, Frame } from "../engine/model.ts"
 import type { EngineOptions } from "../engine/options.ts"
+import { enter } from "../engine/stats/spans.ts"
 import { coreOf, type Engine as PromiseEngine } from "../promise/engine.ts"
 import { type InvalidInput, isRepriseError, type RepriseError } from "../values/errors.ts"
 
@@ -51,7 +52,7 @@ export const forkInFrame = <A, E, R>(
   frame: Frame,
   context: Context.Context<R>,
   effect: Effect.Effect<A, E, R>,
-): Fiber.Fiber<A, E> => ambient.run(frame, () => Effect.runForkWith(Context.add(context, CurrentFrame, frame))(effect))
+): Fiber.Fiber<A, E> => enter(frame, () => Effect.runForkWith(Context.add(context, CurrentFrame, frame))(effect))
 
 export const inFrame = <A, E, R>(frame: Frame, effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
   Effect.contextWith((context: Context.Context<R>) => {

@@ -12,6 +12,7 @@ import { taint } from "./inheritance.ts"
 import { markOutside } from "./marking.ts"
 import type { Engine, Frame } from "./model.ts"
 import type { NamespaceOptions } from "./options.ts"
+import type { Scope } from "./inspect/request.ts"
 import { readTrajectory, type Trajectory } from "./trace.ts"
 
 const known = new Set(["namespace"])
@@ -50,6 +51,12 @@ export const forget = (
   options: NamespaceOptions = {},
 ): Effect.Effect<boolean, StoreError> =>
   engine.store.forget(taskIdFor(namespaceOf(engine, ambient, options, "forget()"), key))
+
+/** Inside a task or a session, a report that names no namespace is about that scope's. */
+export const scoped = <Query extends Scope>(engine: Engine, ambient: Frame | undefined, query: Query): Query =>
+  query?.allNamespaces === true || query?.namespace !== undefined
+    ? query
+    : { ...query, namespace: namespaceIn(engine, ambient, undefined) }
 
 /** What someone found out about a write in doubt. */
 export interface Resolution extends NamespaceOptions {

@@ -1,4 +1,5 @@
 // Making an engine, and putting it to rest. It opens its store on first use, and again if it is used after `close`.
+import { channel } from "node:diagnostics_channel"
 import { setImmediate } from "node:timers"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
@@ -18,6 +19,9 @@ import type { EngineOptions } from "./options.ts"
 import { Registry } from "./registry.ts"
 import { checkMode } from "./scopes.ts"
 import { upkeep } from "./retention.ts"
+import { counters } from "./stats/counters.ts"
+import { tokenEstimate } from "./stats/options.ts"
+import { tracing } from "./stats/spans.ts"
 import { WriteLog } from "./write-log.ts"
 
 const known = new Set([
@@ -74,7 +78,7 @@ export function makeEngine(options: EngineOptions, driver?: () => Promise<Driver
     leases: new Leases(store),
     writeLog: new WriteLog(),
     flights: new Map(),
-    observers: new Set([runLog(store)]),
+    observers: new Set([runLog(store), tracing]),
     closing: new Set(),
     warned,
     warn: (topic, message) => {
@@ -85,7 +89,10 @@ export function makeEngine(options: EngineOptions, driver?: () => Promise<Driver
     },
   }
   Object.assign(root, { engine })
+  engine.observers.add(counters(engine, tokenEstimate(options.stats)))
   engine.observers.add(upkeep(engine, options))
+  // `reprise run` watches the engines that a job makes.
+  channel("reprise:engine").publish(engine)
   return engine
 }
 

@@ -2,6 +2,7 @@
 import { FOREVER } from "../values/limits.ts"
 import type { Definition } from "./definition.ts"
 import type { Inheritance, Outcome, Step } from "./model.ts"
+import { passUp } from "./stats/usage.ts"
 
 export const inheritanceOf = (step: Step): Inheritance =>
   (step.inherited ??= {
@@ -40,6 +41,7 @@ export function inherit(
   to.until = Math.min(to.until, outcome.until)
   to.cacheUntil = Math.min(to.cacheUntil, outcome.cacheUntil)
   to.oldest = Math.min(to.oldest, outcome.oldest)
+  if (outcome.spend) passUp(outer, outcome.spend)
   if (outcome.taint)
     taint(outer, outcome.taint, outcome.taint === "write" ? `it holds the write ${name}` : `${name} failed inside it`)
 }

@@ -13,6 +13,7 @@ import type { Definition, Kind } from "./definition.ts"
 import type { Leases } from "./leases.ts"
 import type { Mode, SessionOptions } from "./options.ts"
 import type { Registry } from "./registry.ts"
+import type { Spend } from "./stats/usage.ts"
 import type { WriteLog } from "./write-log.ts"
 
 export interface Engine {
@@ -101,6 +102,8 @@ export interface Outcome {
   readonly isPrivate?: true | undefined
   /** A digest to compare by, where there is no stored text. */
   readonly print?: string | undefined
+  /** What it cost in money and model tokens, if anything. */
+  readonly spend?: Spend | undefined
 }
 
 /** What a running step has taken on from `currentStep()` and from the steps inside it. */
@@ -150,6 +153,7 @@ export interface Step extends Call {
   readonly before: number
   rank: number
   readonly startedAt: number
+  finishedAt: number
   /** A one-off without inputs. */
   readonly followsAll: boolean
   /** It ran at the same time as a one-off of the same name, so only their order tells them apart. */
@@ -264,6 +268,8 @@ export interface Recorded extends Outcome {
   readonly isDuplicate?: true | undefined
   /** The key of its per-call entry. */
   readonly entry?: string | undefined
+  /** When its run called it, from that run's start, and how long it waited for the answer. */
+  readonly span?: readonly [startMs: number, elapsedMs: number] | undefined
   readonly args: string
   readonly position: number
   check?: Check

@@ -12,6 +12,7 @@ import { addRead } from "./inheritance.ts"
 import type { Outcome, Step, Write } from "./model.ts"
 import { accepts, preserve, Streamed } from "./results.ts"
 import { isExcluded } from "./session.ts"
+import { spendOf } from "./stats/usage.ts"
 import { cacheTtl } from "./validity.ts"
 
 type Verdict = Pick<Outcome, "text" | "status" | "barred" | "taint" | "print">
@@ -108,6 +109,7 @@ export function outcomeOf(step: Step, exit: Exit.Exit<unknown, unknown>, at: num
     // A write that failed was not performed, so it excuses nothing.
     acts: verdict.status === "ok" ? basis.acts : undefined,
     isPrivate,
+    spend: spendOf(step),
     print: isPrivate && verdict.text ? digest(step.slot + verdict.text) : verdict.print,
   }
 }

@@ -1,4 +1,5 @@
 // Steps and per-call entries as stored rows. This is a stored format: add fields, and never change one's meaning.
+import { performance } from "node:perf_hooks"
 import { crc32 } from "node:zlib"
 import * as Option from "effect/Option"
 import type { StoredEntry, StoredTask } from "../store/store.ts"
@@ -40,6 +41,7 @@ function metaOf(outcome: Outcome) {
     barred,
     taint,
     print,
+    spend: outcome.spend,
   }
 }
 
@@ -52,6 +54,13 @@ const parse = Option.liftThrowable((meta: string, value: string) => {
   row.text = value || undefined
   return row
 })
+
+const hundredths = (ms: number) => Math.round(ms * 100) / 100
+
+const spanOf = ({ frame, startedAt, finishedAt }: Step): Recorded["span"] => [
+  hundredths(startedAt - (frame.task?.startedAt ?? startedAt)),
+  hundredths((finishedAt || performance.now()) - startedAt),
+]
 
 export function toRecorded(step: Step, position: number, parent: number | undefined): Recorded {
   const { name, kind, lineage, version } = step.definition
@@ -70,6 +79,7 @@ export function toRecorded(step: Step, position: number, parent: number | undefi
     isTangled: step.isTangled || step.recorded?.isTangled || undefined,
     isDuplicate: (step.occurrence > 0 && (step.isDuplicate || step.recorded?.isDuplicate)) || undefined,
     entry: kind === "read" || kind === "pure" ? step.key : undefined,
+    span: spanOf(step),
     args: shownArgs(step),
     position,
   }
@@ -93,6 +103,7 @@ export function stepFields(row: Recorded): string {
     isTangled,
     isDuplicate,
     entry,
+    span: row.span,
   }
   return line(JSON.stringify(Object.assign(place, metaOf(row))), row.args, storedText(row))
 }

@@ -66,6 +66,7 @@ export function beginStep(call: Call, followsAll = false): Step {
     before: level?.finished.length ?? 0,
     rank: -1,
     startedAt: performance.now(),
+    finishedAt: 0,
     followsAll,
     isTangled: false,
     shownArgs: undefined,
@@ -116,6 +117,7 @@ export function finishStep(step: Step): void {
   const { frame, level, outcome } = step
   const { task, engine } = frame
   step.isFinished = true
+  step.finishedAt = performance.now()
   if (level) level.unfinished--
   if (frame.session) countStep(frame.session, step)
   if (outcome && frame.step) inherit(frame.step, step.definition, outcome)

@@ -2,8 +2,8 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import { ambient } from "../engine/frame.ts"
 import type { Frame } from "../engine/model.ts"
+import { enter } from "../engine/stats/spans.ts"
 
 /** `start` may throw, which rejects. An abort interrupts the effect, and rejects with the signal's reason. */
 export const toPromise = <A>(start: () => Effect.Effect<A, unknown>, signal?: AbortSignal): Promise<A> =>
@@ -22,10 +22,8 @@ export const toPromise = <A>(start: () => Effect.Effect<A, unknown>, signal?: Ab
 export const inFrame = <A>(frame: Frame, fn: () => A): Effect.Effect<Awaited<A>, unknown> =>
   Effect.callback((resume) => {
     // A lazy thenable, such as a query builder, starts its work in `then`, so that is called inside the frame too.
-    ambient
-      .run(frame, () => new Promise<Awaited<A>>((resolve) => resolve(fn() as Awaited<A>)))
-      .then(
-        (value) => resume(Effect.succeed(value)),
-        (error: unknown) => resume(Effect.fail(error)),
-      )
+    enter(frame, () => new Promise<Awaited<A>>((resolve) => resolve(fn() as Awaited<A>))).then(
+      (value) => resume(Effect.succeed(value)),
+      (error: unknown) => resume(Effect.fail(error)),
+    )
   })

@@ -3,9 +3,14 @@ import type * as Effect from "effect/Effect"
 import * as admin from "../engine/admin.ts"
 import { closeEngine, flushEngine, makeEngine } from "../engine/engine.ts"
 import { ambient, running } from "../engine/frame.ts"
+import type { Scope } from "../engine/inspect/request.ts"
 import type * as Model from "../engine/model.ts"
 import type * as Options from "../engine/options.ts"
+import { type Pruned, type PruneOptions, prune } from "../engine/retention.ts"
 import { runSession, runTask } from "../engine/scopes.ts"
+import { type Listener, subscribe } from "../engine/stats/events.ts"
+import { metrics } from "../engine/stats/prometheus.ts"
+import { type Stats, type StatsQuery, stats } from "../engine/stats/report.ts"
 import type { Trajectory } from "../engine/trace.ts"
 import { InvalidInput } from "../values/errors.ts"
 import { inFrame, toPromise } from "./bridge.ts"
@@ -41,6 +46,14 @@ export interface Engine extends AsyncDisposable {
   readonly forget: (key: string, options?: Options.NamespaceOptions) => Promise<boolean>
   /** Settles a write in doubt. */
   readonly resolve: (receipt: string, resolution: admin.Resolution) => Promise<void>
+  /** Removes what is past retention now, in every namespace. Engines also do it by themselves, about once an hour. */
+  readonly prune: (options?: PruneOptions) => Promise<Pruned>
+  /** What caching has saved, per tool and in all. */
+  readonly stats: (query?: StatsQuery) => Promise<Stats>
+  /** The counts of every process on this store, as Prometheus text. */
+  readonly metrics: (scope?: Scope) => Promise<string>
+  /** Calls `listener` with every step and every end of a task, until the function that it returns is called. */
+  readonly subscribe: (listener: Listener) => () => void
   /** Stores buffered counters and the run log. */
   readonly flush: () => Promise<void>
   /** Flushes and lets go of the store. A program need not call it to exit. */
@@ -86,6 +99,10 @@ export function promiseApi(own: () => Model.Engine, current = own): Engine {
     lookup: here(admin.lookup),
     forget: here(admin.forget),
     resolve: (receipt, resolution) => toPromise(() => admin.resolve(current(), receipt, resolution)),
+    prune: (options) => toPromise(() => prune(current(), options)),
+    stats: here((core, frame, query = {}) => stats(core, admin.scoped(core, frame, query))),
+    metrics: here((core, frame, scope = {}) => metrics(core, admin.scoped(core, frame, scope))),
+    subscribe: (listener) => subscribe(own(), listener),
     flush: () => toPromise(() => flushEngine(own())),
     close,
     [Symbol.asyncDispose]: close,

@@ -1,5 +1,7 @@
 // Looking into a store without entering a task. Every answer is plain JSON data, with times as ISO text.
 export type { SqlResult } from "../../store/adhoc.ts"
+export { metrics } from "../stats/prometheus.ts"
+export { type Savings, type Stats, type StatsQuery, stats, type ToolSavings } from "../stats/report.ts"
 export { type Diff, type DiffSide, type Difference, diff, type StepDiff } from "./diff.ts"
 export {
   type Invalidation,

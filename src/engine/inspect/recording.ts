@@ -95,10 +95,8 @@ export const show = (
         const parent = details.get(row.parent)
         const stale = reasonAgainst(engine, loaded, row)
         const result = readable(row.text, size)
-        const { span } = row as { span?: [number, number] }
         // A step that was carried along inside a replayed one was not called by the recorded run.
-        const [startMs, elapsedMs] =
-          parent && parent.source !== "live" ? [parent.startMs, 0] : (span ?? [0, row.source === "live" ? row.ms : 0])
+        const [startMs, elapsedMs] = parent && parent.source !== "live" ? [parent.startMs, 0] : (row.span ?? [0, 0])
         details.set(position, {
           position,
           parent: row.parent ?? null,

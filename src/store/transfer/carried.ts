@@ -4,6 +4,7 @@ import { getTableConfig, type PgTable } from "drizzle-orm/pg-core"
 import { defaults } from "../../values/limits.ts"
 import * as core from "../schema/core.ts"
 import { mcpCounts, toolLists } from "../schema/mcp.ts"
+import { toolCounts } from "../schema/savings.ts"
 import { slots } from "../schema/slots.ts"
 import { upkeep } from "../schema/upkeep.ts"
 
@@ -120,6 +121,7 @@ export const carried: readonly Carried[] = [
   carry(toolLists, {
     replaces: "r.changed_at >= old.listed_at and r.changed_at > coalesce(old.changed_at, '-infinity')",
   }),
+  carry(toolCounts, { replaces: "r.hits + r.misses + r.uncached > old.hits + old.misses + old.uncached" }),
   carry(mcpCounts, { replaces: "r.at > old.at" }),
   // A longer retention comes along, or the first sweep would drop what the other store meant to keep.
   carry(upkeep, {
@@ -130,6 +132,7 @@ export const carried: readonly Carried[] = [
 ]
 
 export const leftOut: Readonly<Record<string, string>> = {
+  count_writers: "They belong to processes of the other store.",
   leases: "They belong to processes of the other store.",
   migrations: "Each store keeps its own ledger.",
   vectors: "They need an extension that the other store may lack, and only find reworded requests.",

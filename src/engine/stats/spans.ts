@@ -1,0 +1,69 @@
+// OpenTelemetry spans: one for each task and each step. Without a registered SDK, the API hands back an invalid span
+// and nothing more is done. Arguments, results and error messages are never attributes.
+import { performance } from "node:perf_hooks"
+import { type Attributes, context, isSpanContextValid, type Span, SpanStatusCode, trace } from "@opentelemetry/api"
+import { ambient } from "../frame.ts"
+import type { Frame, Observer, Step, Task } from "../model.ts"
+
+const spans = new WeakMap<Step | Task, Span>()
+
+/** Under the caller's active span, or else under the span of `owner`, as for a call that came over HTTP. */
+function start(name: string, startTime: number, owner: Step | Task | undefined): Span | undefined {
+  const active = context.active()
+  const outer = owner && !trace.getSpan(active) ? spans.get(owner) : undefined
+  const span = trace.getTracer("reprise").startSpan(name, { startTime }, outer ? trace.setSpan(active, outer) : active)
+  return isSpanContextValid(span.spanContext()) ? span : undefined
+}
+
+const startStep = ({ frame, startedAt }: Step) => start("execute_tool", startedAt, frame.step ?? frame.task)
+const startTask = (task: Task) => start("reprise.task", task.startedAt, task.parent)
+
+/** Runs a user's function inside a frame. The span of a task or a step begins here, so that the user's own nest in it. */
+export function enter<A>(frame: Frame, fn: () => A): A {
+  const { step, task } = frame
+  const owner = step ?? task
+  const span = owner && !spans.has(owner) ? (step ? startStep(step) : task && startTask(task)) : undefined
+  if (!owner || !span) return ambient.run(frame, fn)
+  spans.set(owner, span)
+  return context.with(trace.setSpan(context.active(), span), () => ambient.run(frame, fn))
+}
+
+function end(span: Span, attributes: Attributes, failure: string | undefined): void {
+  span.setAttributes(attributes)
+  if (failure !== undefined) span.setStatus({ code: SpanStatusCode.ERROR, message: failure })
+  span.end(performance.now())
+}
+
+export const tracing: Observer = {
+  onStep: (step) => {
+    const { definition, frame, outcome, source } = step
+    const span = definition.kind === "task" ? undefined : (spans.get(step) ?? startStep(step))
+    if (!span) return
+    const attributes = {
+      "gen_ai.operation.name": "execute_tool",
+      "gen_ai.tool.name": definition.name,
+      "reprise.namespace": frame.namespace,
+      "reprise.kind": definition.kind,
+      "reprise.source": source,
+      "reprise.reason": step.reason,
+      "reprise.saved_ms": source === "live" ? undefined : outcome?.ms,
+    }
+    span.updateName(`execute_tool ${definition.name}`)
+    end(span, attributes, outcome?.status === "failed" ? outcome.barred : undefined)
+  },
+  onRun: (task, { outcome, liveSteps, replayedSteps, why, savedMs }) => {
+    const span = spans.get(task) ?? startTask(task)
+    if (!span) return
+    const attributes = {
+      "reprise.namespace": task.namespace,
+      "reprise.task_key": task.key,
+      "reprise.run_id": task.run,
+      "reprise.outcome": outcome,
+      "reprise.reason": why,
+      "reprise.live_steps": liveSteps,
+      "reprise.replayed_steps": replayedSteps,
+      "reprise.saved_ms": savedMs,
+    }
+    end(span, attributes, outcome === "failed" ? why : undefined)
+  },
+}

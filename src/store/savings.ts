@@ -1,0 +1,108 @@
+// Storing counts and reading figures. migrations/routines/reports.sql has the other side.
+import * as Effect from "effect/Effect"
+import { attempt, type Database, type StoreError } from "./database.ts"
+import type { Cell } from "./driver.ts"
+
+type Op<A> = Effect.Effect<A, StoreError>
+
+/** From bucket to count. */
+export type Histogram = Record<number, number>
+
+/** A row of `_tool_counts`, under its column names. */
+export interface Counts {
+  readonly namespace: string
+  readonly tool: string
+  readonly kind: string
+  readonly at: number
+  hits: number
+  misses: number
+  uncached: number
+  failures: number
+  hit_ms: number
+  miss_ms: number
+  saved_ms: number
+  saved_cost: number
+  result_tokens: number
+  saved_input_tokens: number
+  saved_output_tokens: number
+  readonly hit_times: Histogram
+  readonly miss_times: Histogram
+  readonly extra_times: Histogram
+}
+
+export const addCounts = (database: Database, writer: string, batch: number, counts: readonly Counts[]): Op<unknown> =>
+  attempt(() => database.callIfUp("select reprise._count($1, $2, $3)", [writer, String(batch), JSON.stringify(counts)]))
+
+/** Each query's rows as objects, from one transaction. */
+const select = <Rows extends unknown[][]>(database: Database, queries: Array<[string, ...Cell[]]>): Op<Rows> =>
+  Effect.map(
+    attempt(() =>
+      database.run([
+        { sql: "set transaction isolation level repeatable read" },
+        { sql: "set local jit = off" },
+        ...queries.map(([sql, ...params]) => ({ sql: `select to_json(q) from (${sql}) q`, params })),
+      ]),
+    ),
+    (tables) => tables.slice(2).map(({ rows }) => rows.map(([json]) => JSON.parse(json ?? "") as unknown)) as Rows,
+  )
+
+/** Rows of one grain from `from` up to but not including `to`, in milliseconds. */
+export interface Range {
+  readonly grain: "hour" | "day" | "all"
+  readonly from: number
+  readonly to: number
+}
+
+const inRanges = `reprise._tool_counts c join json_to_recordset($2::text::json) r (grain text, "from" float8, "to" float8)
+  on c.grain = r.grain and c.at >= reprise._time(r."from") and c.at < reprise._time(r."to")
+  where ($1::text is null or c.namespace = $1)`
+
+const figures = `f.kind, f.calls, f.hits, f.misses, f.uncached, f.failures, f.hit_rate as "hitRate",
+  f.avoided_share as "avoidedShare", f.p50_hit_ms as "p50HitMs", f.p50_miss_ms as "p50MissMs", f.saved_ms as "savedMs",
+  f.overhead_ms as "overheadMs", f.net_saved_ms as "netSavedMs", f.saved_cost as "savedCost",
+  f.result_tokens as "resultTokens", f.saved_input_tokens as "savedInputTokens",
+  f.saved_output_tokens as "savedOutputTokens", f.is_costly as "isCostly"`
+
+/** The figures of each tool after those of all (whose `tool` is null), and the sums of each interval. */
+export const readSavings = <Figures, Point>(
+  database: Database,
+  namespace: string | undefined,
+  window: readonly Range[],
+  series: { readonly interval: "hour" | "day"; readonly ranges: readonly Range[] },
+): Op<[Figures[], Point[]]> =>
+  select(database, [
+    [
+      `select g.tool, ${figures}
+      from (select c.tool, array_agg(c) as counts from ${inRanges} group by rollup (c.tool)) g, reprise._figures(g.counts) f
+      where g.counts is not null order by g.tool is not null, f.net_saved_ms desc, g.tool`,
+      namespace ?? null,
+      JSON.stringify(window),
+    ],
+    [
+      `select reprise._ms(date_trunc($3, c.at, 'UTC')) as at, sum(c.hits) as hits, sum(c.misses) as misses,
+        sum(c.saved_ms) as "savedMs", sum(c.saved_cost) as "savedCost", round(sum(c.result_tokens)) as "resultTokens"
+      from ${inRanges} group by 1 order by 1`,
+      namespace ?? null,
+      JSON.stringify(series.ranges),
+      series.interval,
+    ],
+  ])
+
+/** Each tool's counts since its first call, and each namespace's writes in doubt. */
+export const readTotals = (
+  database: Database,
+  namespace: string | undefined,
+): Op<[Array<Omit<Counts, "at">>, Array<{ namespace: string; count: number }>]> =>
+  select(database, [
+    [
+      `select * from reprise._tool_counts where grain = 'all' and ($1::text is null or namespace = $1)
+      order by namespace, tool`,
+      namespace ?? null,
+    ],
+    [
+      `select namespace, count(*) from reprise._receipts
+      where state in ('doubt', 'running') and reprise._receipt_state(state, holder) = 'doubt'
+        and ($1::text is null or namespace = $1) group by 1 order by 1`,
+      namespace ?? null,
+    ],
+  ])
