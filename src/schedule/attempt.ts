@@ -1,0 +1,91 @@
+// One attempt at a slot: claimed, kept by a heartbeat for as long as the job runs, and ended.
+//
+// The slot is held until the job returns, also after an abort: letting go sooner would run it in two places.
+import { randomUUID } from "node:crypto"
+import { hostname } from "node:os"
+import { performance } from "node:perf_hooks"
+import { clearInterval, clearTimeout, setInterval, setTimeout } from "node:timers"
+import { ambient } from "../engine/frame.ts"
+import type { Attempt, Claim, ClaimRequest } from "../store/slots.ts"
+import { HOUR } from "../values/limits.ts"
+import { errorText } from "./events.ts"
+import type { Definition } from "./options.ts"
+import { current, type Slot } from "./slot.ts"
+
+const BEATS_PER_LEASE = 6
+
+const abortError = (message: string, name = "AbortError") => new DOMException(message, name)
+
+async function perform(definition: Definition, claimed: Attempt, holder: string, halt: AbortSignal): Promise<void> {
+  const { name: schedule, store, job, leaseMs, timeoutMs, retries, retryDelayMs, tell } = definition
+  const { at, date, attempt, timezone } = claimed
+  const about = { schedule, at: new Date(at), date, attempt }
+  const controller = new AbortController()
+  const slot: Slot = { ...about, timezone, signal: controller.signal }
+
+  let isLost = false
+  const beat = async () => {
+    isLost ||= !(await store.renew({ at, holder, state: "running", afterMs: leaseMs }).catch(() => true))
+    if (isLost) controller.abort(abortError("The slot has passed to another worker."))
+  }
+  let beating: Promise<unknown> | undefined
+  const heartbeat = setInterval(
+    () => void (beating ??= beat().finally(() => (beating = undefined))),
+    leaseMs / BEATS_PER_LEASE,
+  )
+  const timeOut = () => controller.abort(abortError(`The job took more than ${timeoutMs} ms.`, "TimeoutError"))
+  const timer = timeoutMs === undefined ? undefined : setTimeout(timeOut, timeoutMs)
+  const onHalt = () => controller.abort(halt.reason)
+  halt.addEventListener("abort", onHalt)
+
+  tell({ ...about, type: "started" })
+  const started = performance.now()
+  let failure: { error: unknown } | undefined
+  try {
+    halt.throwIfAborted()
+    // A schedule that was started inside a task outlives it, and its jobs are no part of it.
+    await ambient.run(undefined, () => current.ofCall.run(slot, job, slot))
+  } catch (error) {
+    failure = { error }
+  }
+  clearInterval(heartbeat)
+  clearTimeout(timer)
+  halt.removeEventListener("abort", onHalt)
+  await beating
+
+  if (!failure) {
+    await store.end({ at, holder, state: "done", afterMs: 0 })
+    return tell({ ...about, type: "done", durationMs: performance.now() - started })
+  }
+  const { error } = failure
+  const ending = { at, holder, error: errorText(error), afterMs: 0 }
+  if (isLost || halt.aborted) {
+    await store.end({ ...ending, state: "waiting", uncounted: true })
+    tell({ ...about, type: "interrupted", error })
+  } else if (attempt > retries) {
+    await store.end({ ...ending, state: "failed" })
+    tell({ ...about, type: "failed", error })
+  } else {
+    const delayMs = Math.min(retryDelayMs * 2 ** (attempt - 1), Math.max(HOUR, retryDelayMs))
+    await store.end({ ...ending, state: "waiting", afterMs: delayMs })
+    tell({ ...about, type: "retrying", error, delayMs })
+  }
+}
+
+/** Asks for a slot, and runs it if there is one. `halt` aborts the job and hands the slot back. */
+export async function takeTurn(
+  definition: Definition,
+  which: Pick<ClaimRequest, "next" | "only">,
+  halt: AbortSignal,
+): Promise<Claim> {
+  const { name: schedule, store, leaseMs, retries, catchUp, tell } = definition
+  const holder = randomUUID()
+  const claim = await store.claim({ ...which, holder, worker: `${hostname()}:${process.pid}`, leaseMs, retries, catchUp })
+  const { abandoned, missed, slot } = claim
+  for (const { at, error, ...rest } of abandoned ?? [])
+    tell({ type: "failed", schedule, ...rest, at: new Date(at), error: new Error(error) })
+  if (missed)
+    tell({ type: "missed", schedule, count: missed.count, first: new Date(missed.first), last: new Date(missed.last) })
+  if (slot) await perform(definition, slot, holder, halt)
+  return claim
+}

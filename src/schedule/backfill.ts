@@ -1,0 +1,57 @@
+// Runs the past slots of a range of dates. It queues one at a time, so stopping it leaves no backlog behind.
+import { setTimeout as sleep } from "node:timers/promises"
+import { InvalidInput } from "../values/errors.ts"
+import { takeTurn } from "./attempt.ts"
+import { checkDate } from "./calendar.ts"
+import { define, type ScheduleOptions } from "./options.ts"
+import type { Job } from "./slot.ts"
+
+export interface BackfillOptions extends ScheduleOptions {
+  /** The first local date, as `YYYY-MM-DD`. */
+  readonly from: string
+  /** The last local date, included. Default: `from`. Slots that are still to come are left alone. */
+  readonly to?: string | undefined
+  /** Also runs the slots that are done. Receipts still guard their writes. */
+  readonly again?: boolean | undefined
+  /** Aborts the running job and rejects with the signal's reason. */
+  readonly signal?: AbortSignal | undefined
+}
+
+export interface BackfilledSlot {
+  readonly at: Date
+  readonly date: string
+  /** `skipped`: it was done already. */
+  readonly status: "done" | "failed" | "skipped"
+  readonly error?: string
+}
+
+const POLL_MS = 250
+
+/** Goes through the slots oldest first, never beside another slot of the schedule, and on past any that fail. */
+export async function backfill(options: BackfillOptions, job: Job): Promise<BackfilledSlot[]> {
+  const definition = define("backfill", options, job, ["from", "to", "again", "signal"])
+  const { store, calendar } = definition
+  const { again = false, signal = new AbortController().signal } = options
+  const from = checkDate(options.from, "from")
+  const to = checkDate(options.to ?? from, "to")
+  if (to < from) throw new InvalidInput("to", `is ${to}, which is before ${from}.`)
+
+  async function finish(only: number): Promise<Pick<BackfilledSlot, "status" | "error">> {
+    for (;;) {
+      const { slot, ended } = await takeTurn(definition, { only }, signal)
+      if (ended) return { status: ended.status, ...(ended.error !== null && { error: ended.error }) }
+      if (!slot) await sleep(POLL_MS)
+      signal.throwIfAborted()
+    }
+  }
+
+  const { now } = await store.resume()
+  const results: BackfilledSlot[] = []
+  for (const slot of calendar.between(from, to)) {
+    if (slot.at > now) break
+    signal.throwIfAborted()
+    const result = (await store.queue(slot, again)) ? await finish(slot.at) : { status: "skipped" as const }
+    results.push({ at: new Date(slot.at), date: slot.date, ...result })
+  }
+  return results
+}

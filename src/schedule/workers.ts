@@ -1,0 +1,16 @@
+// The workers that run on each engine, so that a test engine can bring them along when it moves its clock.
+import type { Engine } from "../engine/model.ts"
+
+export interface Worker {
+  /** Runs whatever is due, and resolves with the time at which something next will be. */
+  readonly idle: () => Promise<number>
+  readonly stop: () => Promise<void>
+}
+
+const byEngine = new WeakMap<Engine, Set<Worker>>()
+
+export function workersOf(engine: Engine): Set<Worker> {
+  const workers = byEngine.get(engine) ?? new Set()
+  byEngine.set(engine, workers)
+  return workers
+}
