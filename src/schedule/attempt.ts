@@ -80,7 +80,14 @@ export async function takeTurn(
 ): Promise<Claim> {
   const { name: schedule, store, leaseMs, retries, catchUp, tell } = definition
   const holder = randomUUID()
-  const claim = await store.claim({ ...which, holder, worker: `${hostname()}:${process.pid}`, leaseMs, retries, catchUp })
+  const claim = await store.claim({
+    ...which,
+    holder,
+    worker: `${hostname()}:${process.pid}`,
+    leaseMs,
+    retries,
+    catchUp,
+  })
   const { abandoned, missed, slot } = claim
   for (const { at, error, ...rest } of abandoned ?? [])
     tell({ type: "failed", schedule, ...rest, at: new Date(at), error: new Error(error) })

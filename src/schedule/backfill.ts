@@ -27,14 +27,17 @@ export interface BackfilledSlot {
 
 const POLL_MS = 250
 
+export function checkRange(from: string, to = from): [from: string, to: string] {
+  if (checkDate(from, "from") > checkDate(to, "to")) throw new InvalidInput("to", `is ${to}, which is before ${from}.`)
+  return [from, to]
+}
+
 /** Goes through the slots oldest first, never beside another slot of the schedule, and on past any that fail. */
 export async function backfill(options: BackfillOptions, job: Job): Promise<BackfilledSlot[]> {
   const definition = define("backfill", options, job, ["from", "to", "again", "signal"])
   const { store, calendar } = definition
   const { again = false, signal = new AbortController().signal } = options
-  const from = checkDate(options.from, "from")
-  const to = checkDate(options.to ?? from, "to")
-  if (to < from) throw new InvalidInput("to", `is ${to}, which is before ${from}.`)
+  const [from, to] = checkRange(options.from, options.to)
 
   async function finish(only: number): Promise<Pick<BackfilledSlot, "status" | "error">> {
     for (;;) {

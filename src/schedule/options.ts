@@ -85,7 +85,12 @@ export function define(owner: string, options: ScheduleOptions, job: Job, more: 
     core,
     calendar,
     retries,
-    store: slotStore(core.store.database, { namespace, schedule: name, cron: calendar.cron, timezone: calendar.timezone }),
+    store: slotStore(core.store.database, {
+      namespace,
+      schedule: name,
+      cron: calendar.cron,
+      timezone: calendar.timezone,
+    }),
     catchUp: checkChoice(catchUp, "catchUp", ["latest", "all", "none"]),
     retryDelayMs: period(options.retryDelay, "retryDelay", 0, 30 * SECOND),
     timeoutMs: period(options.timeout, "timeout", 1, undefined),

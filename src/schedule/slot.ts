@@ -32,5 +32,8 @@ export const current: Current = ((globalThis as { [name]?: Current })[name] ??= 
 export function currentSlot(): Slot {
   const slot = current.ofCall.getStore() ?? current.ofProcess
   if (slot) return slot
-  throw new InvalidInput("currentSlot()", "works only in a job. Start this file with `reprise run` or `reprise schedule`.")
+  throw new InvalidInput(
+    "currentSlot()",
+    "works only in a job. Start this file with `reprise run` or `reprise schedule`.",
+  )
 }

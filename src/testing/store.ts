@@ -1,0 +1,28 @@
+// A test engine's store: an empty database, migrated, on the test's clock, and with the fixture in it.
+import * as Effect from "effect/Effect"
+import { closeEngine, makeEngine } from "../engine/engine.ts"
+import { toPromise } from "../promise/bridge.ts"
+import type { Driver } from "../store/driver.ts"
+import { migrationScript } from "../store/migrate.ts"
+import type { Clock } from "./clock.ts"
+import { emptyDatabase, type MemoryDatabase } from "./memory.ts"
+
+/** Through an engine of its own, since the test's engine waits for this. */
+async function load(driver: Driver, fixture: string): Promise<void> {
+  const { importStore } = await import("../engine/transfer/import.ts")
+  const loader = makeEngine({ retention: "forever" }, async () => driver)
+  await toPromise(() => Effect.ensuring(importStore(loader, fixture), closeEngine(loader)))
+}
+
+export async function openStore(clock: Clock, fixture: string | undefined): Promise<MemoryDatabase> {
+  const start = clock.definition()
+  const database = await emptyDatabase()
+  try {
+    await database.driver.script(migrationScript() + start)
+    if (fixture !== undefined) await load(database.driver, fixture)
+    return database
+  } catch (error) {
+    await database.release()
+    throw error
+  }
+}
