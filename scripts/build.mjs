@@ -13,6 +13,7 @@ await build({
   entryPoints: [
     ...entries,
     { in: "src/cli/index.ts", out: "cli" },
+    { in: "src/cli/jobs/hooks.ts", out: "job-hooks" },
     { in: "src/store/embedded/host.ts", out: "embedded-host" },
   ].filter((entry) => existsSync(entry.in)),
   outdir: "dist",

@@ -1,0 +1,34 @@
+// Module hooks for a job, on top of those of tsx. They run in Node's loader thread.
+import { readFileSync } from "node:fs"
+import type { InitializeHook, LoadHook, ResolveHook } from "node:module"
+
+const commonJs = /\brequire\s*[(.]|\bmodule\.exports\b|^\s*exports\.\w|\b__(dir|file)name\b/m
+
+/** Without `"type": "module"`, tsx takes every file for CommonJS, in which a top-level `await` is an error. */
+function isModule(url: string): boolean {
+  if (!/^file:.*\.[jt]sx?$/.test(url) || url.includes("/node_modules/")) return false
+  const code = readFileSync(new URL(url), "utf8").replace(/^\s*(\/\/|\/?\*).*$/gm, "")
+  return /\bimport\.meta\b/.test(code) || !commonJs.test(code)
+}
+
+export const resolve: ResolveHook = async (specifier, context, next) => {
+  // The job gets the very copy that runs it, and so the same default engine, wherever it lies.
+  if (/^reprise(\/|$)/.test(specifier)) return next(specifier, { ...context, parentURL: import.meta.url })
+  const found = await next(specifier, context)
+  return found.format !== "module" && isModule(found.url) ? { ...found, format: "module" } : found
+}
+
+let main: string | undefined
+
+export const initialize: InitializeHook<string | undefined> = (url) => void (main = url)
+
+/** To Node, the main module is the command. The padding keeps the source map right. */
+export const load: LoadHook = async (url, context, next) => {
+  const loaded = await next(url, context)
+  if (url !== main || loaded.format !== "module" || !loaded.source) return loaded
+  const source = typeof loaded.source === "string" ? loaded.source : new TextDecoder().decode(loaded.source)
+  return {
+    ...loaded,
+    source: source.replace(/(?<!["'`])\bimport\.meta\.main\b/g, (found) => "true".padEnd(found.length)),
+  }
+}
