@@ -1,0 +1,71 @@
+import { readFileSync } from "node:fs"
+import { schedule } from "reprise/schedule"
+import { type TestEngine, testEngine } from "reprise/testing"
+import { afterEach, beforeEach, expect, test } from "vitest"
+import { type Mail, sendReports, services } from "./report.ts"
+
+let engine: TestEngine
+let sent: Mail[]
+let queried: string[]
+
+beforeEach(async () => {
+  engine = await testEngine({ now: "2027-01-04T06:00:00-08:00" })
+  await engine.sql(readFileSync(new URL("schema.sql", import.meta.url), "utf8"))
+  sent = []
+  queried = []
+  services.send = async (mail) => void sent.push(mail)
+  services.query = (sql, params) => {
+    queried.push(params[0] ?? "tenants")
+    return engine.sql(sql, params)
+  }
+})
+afterEach(() => engine.close())
+
+test("a second run queries nothing and sends nothing", async () => {
+  await sendReports("2027-01-04")
+  await sendReports("2027-01-04")
+  expect(queried).toEqual(["tenants", "acme", "globex"])
+  expect(sent).toEqual([
+    { day: "2027-01-03", to: "sales@acme.example", text: "coffee: $12.00\ntea: $4.50" },
+    { day: "2027-01-03", to: "sales@globex.example", text: "bread: $3.00" },
+  ])
+})
+
+test("a fixed order is read again for its tenant alone, and nobody gets a second email", async () => {
+  await sendReports("2027-01-04")
+  queried = []
+  await engine.sql("update orders set cents = 500 where product in ('tea', 'cheese')")
+  expect((await sendReports("2027-01-04")).acme).toBe("coffee: $12.00\ntea: $5.00")
+  expect(queried).toEqual(["acme"])
+  expect(sent).toHaveLength(2)
+})
+
+test("nor does a new address, or a run long after the recording has expired", async () => {
+  await sendReports("2027-01-04")
+  await engine.sql("update tenants set email = 'new@acme.example' where id = 'acme'")
+  await engine.advance("90 days")
+  await sendReports("2027-01-04")
+  expect(queried).toHaveLength(6)
+  expect(sent).toHaveLength(2)
+})
+
+test("an email that may have left is not sent again, and the other tenant still gets its own", async () => {
+  services.send = async (mail) => {
+    sent.push(mail)
+    if (mail.to.includes("acme")) throw new Error("timeout")
+  }
+  await expect(sendReports("2027-01-04")).rejects.toMatchObject({ errors: [{ message: "timeout" }] })
+  await expect(sendReports("2027-01-04")).rejects.toMatchObject({ errors: [{ name: "WriteInDoubt" }] })
+  expect(sent.map(({ to }) => to)).toEqual(["sales@acme.example", "sales@globex.example"])
+})
+
+test("on its schedule, each morning brings the day before", async () => {
+  schedule({ name: "sales", cron: "0 7 * * *", timezone: "America/Los_Angeles" }, ({ date }) => sendReports(date))
+  await engine.advance("2 days")
+  expect(sent.map(({ day, text }) => `${day} ${text}`)).toEqual([
+    "2027-01-03 coffee: $12.00\ntea: $4.50",
+    "2027-01-03 bread: $3.00",
+    "2027-01-04 No sales.",
+    "2027-01-04 cheese: $9.00",
+  ])
+})
