@@ -4,10 +4,13 @@
 import { Command, CommanderError } from "commander"
 import manifest from "../../package.json" with { type: "json" }
 import { exitCodes, statusOf } from "../values/statuses.ts"
+import * as change from "./commands/change.ts"
+import * as inspect from "./commands/inspect.ts"
 import * as jobs from "./commands/jobs.ts"
 import * as mcp from "./commands/mcp.ts"
 import * as serve from "./commands/serve.ts"
-import { acceptBeforeCommand } from "./options.ts"
+import * as text from "./commands/text.ts"
+import { acceptBeforeCommand, withExamples } from "./options.ts"
 import { endQuietlyOnClosedPipe, note, report } from "./output.ts"
 
 const program = new Command("reprise")
@@ -15,11 +18,14 @@ const program = new Command("reprise")
   .version(manifest.version)
   .enablePositionalOptions()
   .exitOverride()
-  .configureOutput({ outputError: (text) => note(text.trimEnd()) })
+  .configureOutput({ outputError: (message) => note(message.trimEnd()) })
   .showHelpAfterError("Add --help to see the options and examples.")
 
 acceptBeforeCommand(program)
-for (const commands of [jobs, serve, mcp]) commands.register(program)
+const groups = { Run: [jobs, serve, mcp], Inspect: [inspect], Change: [change], Text: [text] }
+for (const [heading, files] of Object.entries(groups))
+  for (const { register } of files) register(program.commandsGroup(`${heading}:`))
+withExamples(program, "reprise run job.ts", "reprise list", "reprise why daily-report", "reprise help export")
 endQuietlyOnClosedPipe()
 
 try {

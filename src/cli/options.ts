@@ -12,9 +12,15 @@ export interface JsonFlag {
 }
 
 /** An unset shell variable gives an empty value, which must not fall back to another store. */
-function filled(value: string): string {
+export function filled(value: string): string {
   if (value.trim() === "") throw new InvalidArgumentError("It is empty.")
   return value
+}
+
+/** A database's URL in the wrong place would become a file's name, password and all. */
+export function path(value: string): string {
+  if (/^\w{2,}:\/\//.test(value)) throw new InvalidArgumentError("It is a URL. A database goes after --database-url.")
+  return filled(value)
 }
 
 const storeOptions = (): Option[] =>
@@ -22,9 +28,9 @@ const storeOptions = (): Option[] =>
     new Option("--database-url <url>", "Postgres (default: REPRISE_DATABASE_URL, else DATABASE_URL)").conflicts(
       "dataDir",
     ),
-    new Option("--data-dir <folder>", "the embedded store (default: REPRISE_DATA_DIR, else .reprise)"),
+    new Option("--data-dir <folder>", "the embedded store (default: REPRISE_DATA_DIR, else .reprise)").argParser(path),
     new Option("-n, --namespace <name>", 'the tenant (default: "default")'),
-  ].map((option) => option.argParser(filled).helpGroup("Store:"))
+  ].map((option) => option.argParser(option.parseArg ?? filled).helpGroup("Store:"))
 
 const jsonOption = () => new Option("--json", "print JSON, for programs")
 
@@ -37,6 +43,16 @@ export const withJson = (command: Command): Command => command.addOption(jsonOpt
 /** Each example is a whole command line. */
 export const withExamples = (command: Command, ...examples: string[]): Command =>
   command.addHelpText("after", `\nExamples:\n${examples.map((line) => `  ${line}`).join("\n")}`)
+
+/** A command that works on a store and has `--json`. */
+export const storeCommand = (program: Command, usage: string, summary: string, ...examples: string[]): Command =>
+  withExamples(withJson(withStoreOptions(program.command(usage).description(summary))), ...examples)
+
+export const allNamespaces = (): Option =>
+  new Option("-A, --all-namespaces", "every namespace").conflicts("namespace").helpGroup("Store:")
+
+/** The parser of an option that may be given several times. */
+export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value]
 
 /** An option's parser for a whole number within bounds. */
 export const wholeNumber =

@@ -12,7 +12,7 @@ const escaped = (character: string) => `\\u${character.charCodeAt(0).toString(16
 export const oneLine = (text: string): string =>
   text.replace(unsafe, (found) => ({ "\n": "\\n", "\t": "\\t", "\r": "\\r" })[found] ?? escaped(found))
 
-const harmless = (text: string): string =>
+export const harmless = (text: string): string =>
   text.replace(unsafe, (found) => (found === "\n" || found === "\t" ? found : escaped(found)))
 
 export function print(text: string): void {

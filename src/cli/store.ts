@@ -1,9 +1,13 @@
 // From a command's flags to an engine. Loads the engine, so import it from an action, lazily.
 import { existsSync } from "node:fs"
+import { join } from "node:path"
+import type * as Effect from "effect/Effect"
+import type { Engine as Core } from "../engine/model.ts"
 import type { EngineOptions } from "../engine/options.ts"
-import { createEngine, type Engine } from "../promise/engine.ts"
+import { toPromise } from "../promise/bridge.ts"
+import { coreOf, createEngine, type Engine } from "../promise/engine.ts"
 import { locate } from "../store/location.ts"
-import { NotRecorded } from "../values/errors.ts"
+import { NotRecorded, SchemaMismatch } from "../values/errors.ts"
 import type { StoreFlags } from "./options.ts"
 import { note } from "./output.ts"
 
@@ -28,12 +32,29 @@ export async function withEngine<A>(
   }
 }
 
-/** For a command that has no business with a new store: it makes no folder and changes no schema. */
-export function withExistingStore<A>(flags: StoreFlags, work: (engine: Engine) => Promise<A>): Promise<A> {
+/** The embedded store's folder, if that is what the flags name and nothing has used it yet. */
+export function unusedFolder(flags: StoreFlags): string | undefined {
   const location = locate(flags)
-  if ("folder" in location && !existsSync(location.folder))
-    throw new NotRecorded({
-      message: `There is no store in ${location.folder}. Name yours with --data-dir or --database-url, or run a job first.`,
-    })
-  return withEngine(flags, work, { migrate: false })
+  return "folder" in location && !existsSync(join(location.folder, "embedded")) ? location.folder : undefined
 }
+
+const noStore = (place: string) =>
+  new NotRecorded({
+    message: `There is no store in ${place}. Name yours with --data-dir or --database-url, or make one with \`reprise migrate\`.`,
+  })
+
+/** For a command that has no business with a new store: it makes no folder and changes no schema. */
+export async function withExistingStore<A>(flags: StoreFlags, work: (engine: Engine) => Promise<A>): Promise<A> {
+  const folder = unusedFolder(flags)
+  if (folder) throw noStore(folder)
+  return withEngine(flags, work, { migrate: false }).catch((error: unknown) => {
+    throw error instanceof SchemaMismatch && error.found === 0 ? noStore("this database") : error
+  })
+}
+
+/** Runs one of the engine's own operations on an existing store. */
+export const onStore = <A>(
+  flags: StoreFlags,
+  operation: (engine: Core) => Effect.Effect<A, unknown>,
+  signal?: AbortSignal,
+): Promise<A> => withExistingStore(flags, (engine) => toPromise(() => operation(coreOf(engine)), signal))

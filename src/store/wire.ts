@@ -28,6 +28,6 @@ export function parseMarks(text: Cell | undefined): Marks {
   if (!text) return undefined
   const marks = new Map<string, Mark>()
   for (const [tag, seq, source, spaces] of JSON.parse(text) as Array<[string, number, Cell, string[] | null]>)
-    if (seq > (marks.get(tag)?.seq ?? -1)) marks.set(tag, { seq, source: source ?? "a write", spaces: spaces ?? [] })
+    if (seq > (marks.get(tag)?.seq ?? -Infinity)) marks.set(tag, { seq, source: source ?? "a write", spaces: spaces ?? [] })
   return marks
 }

@@ -64,6 +64,8 @@ const outdatesTasks = (mark: string) => `${mark}.namespace in (scope.namespace, 
 const namespacesInUse = `select namespace from reprise._trajectories union select namespace from reprise._entries
   union select namespace from reprise._receipts`
 
+const tasksOfReceipts = (condition: string) => `select unnest(tasks) from reprise._receipts where ${condition}`
+
 const recordedSince = (time: string) =>
   `select recording from reprise._trajectories t where t.task = r.task and t.recorded_at > ${time}`
 
@@ -89,7 +91,7 @@ export const carried: readonly Carried[] = [
       where m.invalidation = r.invalidation and m.namespace = r.namespace and m.tag = r.tag)`,
   }),
   carry(core.receipts, {
-    ofTasks,
+    ofTasks: `${ofTasks} or r.tasks && scope.tasks`,
     // A write that was running at the export ends in the other store, if at all.
     imported: { state: "case r.state when 'running' then 'doubt' else r.state end" },
     // An old file must not bring back a receipt that a later commit has retired, or its write would be skipped.
@@ -103,11 +105,13 @@ export const carried: readonly Carried[] = [
         or (r.state = 'doubt' and (r.act <> old.act or r.claimed_at > old.claimed_at))
       else false end`,
   }),
-  // These are served however stale they are, so they must not come back once their task has committed.
+  // These are served however stale they are, so they must not come back once their task has committed, unless a
+  // write of it is still in doubt, nor once all of its writes are known not to have happened.
   carry(core.resumes, {
-    ofNamespace: "r.task in (select task from reprise._receipts where namespace = (select namespace from scope))",
+    ofNamespace: `r.task in (${tasksOfReceipts("namespace = (select namespace from scope)")})`,
     ofTasks,
-    admits: `not exists (${recordedSince("r.saved_at")})`,
+    admits: `(not exists (${recordedSince("r.saved_at")}) or r.task in (${tasksOfReceipts("state = 'doubt'")}))
+      and r.task not in (${tasksOfReceipts("state = 'retry'")} except ${tasksOfReceipts("state <> 'retry'")})`,
   }),
   carry(core.trajectories, { ofTasks }),
   carry(core.steps, {
@@ -123,6 +127,8 @@ export const carried: readonly Carried[] = [
   }),
   carry(toolCounts, { replaces: "r.hits + r.misses + r.uncached > old.hits + old.misses + old.uncached" }),
   carry(mcpCounts, { replaces: "r.at > old.at" }),
+  // Adding two stores' counts would count a second import twice, so the larger stands.
+  carry(toolCounts, { replaces: "r.hits + r.misses + r.uncached > old.hits + old.misses + old.uncached" }),
   // A longer retention comes along, or the first sweep would drop what the other store meant to keep.
   carry(upkeep, {
     ofNamespace: "false",

@@ -1,0 +1,87 @@
+// `reprise invalidate`, `forget`, `resolve` and `prune`.
+import * as Effect from "effect/Effect"
+import * as admin from "../../engine/admin.ts"
+import { receipts } from "../../engine/inspect/index.ts"
+import { markOutside } from "../../engine/marking.ts"
+import * as retention from "../../engine/retention.ts"
+import { toMillisOr } from "../../values/duration.ts"
+import { InvalidInput } from "../../values/errors.ts"
+import { toSpaces } from "../../values/spaces.ts"
+import { count } from "../format.ts"
+import { noRecording } from "../keys.ts"
+import type { JsonFlag, StoreFlags } from "../options.ts"
+import { note, oneLine, print, printJson, printResult } from "../output.ts"
+import { withProgress } from "../progress.ts"
+import { onStore } from "../store.ts"
+import { table } from "../table.ts"
+import { doubtText } from "../views.ts"
+
+type Flags = StoreFlags & JsonFlag
+
+export async function invalidate(typed: string[], flags: Flags & { allNamespaces?: boolean }): Promise<void> {
+  const spaces = toSpaces(typed, "The key spaces")
+  const namespace = await onStore(flags, (engine) => {
+    const namespace = flags.allNamespaces ? null : engine.root.namespace
+    return Effect.as(markOutside(engine, namespace ?? "", spaces, "reprise invalidate"), namespace)
+  })
+  const where = namespace === null ? "every namespace" : `namespace "${namespace}"`
+  printResult(flags, { namespace, spaces }, () => oneLine(`Invalidated ${spaces.join(", ")} in ${where}.`))
+}
+
+/** Takes no beginning of a key: a script's `forget report-1` must never drop `report-10`. */
+export async function forget(key: string, flags: Flags): Promise<void> {
+  await onStore(flags, (engine) =>
+    Effect.flatMap(admin.forget(engine, undefined, key), (wasThere) =>
+      wasThere ? Effect.void : noRecording(engine, key),
+    ),
+  )
+  printResult(flags, { forgotten: key }, () => oneLine(`Forgot ${key}. Its receipts stay.`))
+}
+
+async function listDoubts(flags: Flags): Promise<void> {
+  const options = { state: "doubt", namespace: flags.namespace, allNamespaces: true, limit: 10_000 } as const
+  const page = await onStore(flags, (engine) => receipts(engine, options))
+  if (flags.json) return printJson(page)
+  if (page.items.length === 0) return note("No write is in doubt.")
+  print(doubtText(page.items))
+  if (page.next) note("There are more: see the view reprise.receipts.")
+  note("Find out whether each took effect, then run `reprise resolve RECEIPT` with --done or --retry.")
+}
+
+function parseResult(json: string): unknown {
+  const exact = (_: string, value: unknown) => {
+    if (Number.isInteger(value) && !Number.isSafeInteger(value)) throw new Error("a number would lose digits")
+    return value
+  }
+  try {
+    return JSON.parse(json, exact)
+  } catch (error) {
+    throw new InvalidInput("--result", `is not JSON (${(error as Error).message}). Quote a string: --result '"sent"'.`)
+  }
+}
+
+export async function resolve(
+  receipt: string | undefined,
+  flags: Flags & { done?: boolean; retry?: boolean; result?: string },
+): Promise<void> {
+  const outcome = flags.done ? "done" : flags.retry ? "retry" : undefined
+  if (receipt === undefined && !outcome && flags.result === undefined) return listDoubts(flags)
+  if (receipt === undefined) throw new InvalidInput("The receipt", "is missing. `reprise resolve` lists them.")
+  if (!outcome) throw new InvalidInput("The outcome", "is missing. Add --done if it took effect, or --retry if not.")
+  const result = flags.result === undefined ? undefined : parseResult(flags.result)
+  await onStore(flags, (engine) =>
+    admin.resolve(engine, receipt.trim(), { outcome, result, namespace: flags.namespace }),
+  )
+  printResult(flags, { receipt, outcome }, () =>
+    outcome === "done" ? "Settled as done: it will not run again." : "Settled as not done: the next try runs it.",
+  )
+}
+
+export async function prune(flags: Flags & retention.PruneOptions): Promise<void> {
+  const { namespace, olderThan } = flags
+  if (namespace !== undefined) throw new InvalidInput("--namespace", "cannot go with prune, which covers them all.")
+  toMillisOr(olderThan, "--older-than", undefined)
+  const pruned = await withProgress("Pruning", () => onStore(flags, (engine) => retention.prune(engine, { olderThan })))
+  const rows = Object.entries(pruned).flatMap(([kind, n]: [string, number]) => (n > 0 ? [[kind, count(n)]] : []))
+  printResult(flags, pruned, () => (rows.length > 0 ? table(["KIND", "REMOVED"], rows) : "Nothing is past retention."))
+}

@@ -1,0 +1,45 @@
+// `reprise compress`. It is a filter: a pipe or a file gets the text exactly, and only a terminal gets it escaped.
+import { compressText, expandJson, hhemScorer, nliScorer } from "../../compress/index.ts"
+import { MAX_TEXT_LENGTH } from "../../compress/input.ts"
+import { InvalidInput } from "../../values/errors.ts"
+import { count, percent } from "../format.ts"
+import { readText } from "../input.ts"
+import type { JsonFlag } from "../options.ts"
+import { note, print, printJson } from "../output.ts"
+import { withProgress } from "../progress.ts"
+
+interface Flags extends JsonFlag {
+  readonly expand?: boolean
+  readonly nli?: true | string
+  readonly hhem?: string
+}
+
+function emit(text: string): void {
+  if (process.stdout.isTTY) print(text.replaceAll("\r\n", "\n").trimEnd())
+  else process.stdout.write(text)
+}
+
+function expanded(text: string): string {
+  try {
+    return expandJson(text)
+  } catch (error) {
+    throw new InvalidInput("The text", `is not compressed JSON: ${(error as Error).message}`)
+  }
+}
+
+export async function compress(file: string | undefined, { expand, nli, hhem, json }: Flags): Promise<void> {
+  const text = await readText(file, "A file to compress", MAX_TEXT_LENGTH)
+  if (expand) return emit(`${expanded(text)}\n`)
+  const scorer = hhem ? hhemScorer({ url: hhem }) : nli ? nliScorer(nli === true ? {} : { model: nli }) : undefined
+  const result = await withProgress("Compressing", () => compressText(text, { scorer }))
+  const { originalTokens, compressedTokens, compressionRatio, factsKept, qualityDelta, qualityReason } = result
+  if (json) printJson(result)
+  else {
+    emit(result.text)
+    const quality = qualityDelta === null ? "" : `, quality delta ${qualityDelta.toFixed(2)}`
+    note(
+      `${count(originalTokens)} tokens became ${count(compressedTokens)} (ratio ${compressionRatio.toFixed(2)}), ${percent(factsKept)} of facts kept${quality}.`,
+    )
+  }
+  if (scorer && qualityDelta === null && text.trim() !== "") throw new Error(`It was not scored: ${qualityReason}`)
+}

@@ -1,0 +1,47 @@
+// `reprise stats`.
+import { type Savings, type Stats, type StatsQuery, stats as read } from "../../engine/stats/report.ts"
+import { count, duration, percent } from "../format.ts"
+import type { JsonFlag, StoreFlags } from "../options.ts"
+import { oneLine, printResult } from "../output.ts"
+import { onStore } from "../store.ts"
+import { table } from "../table.ts"
+
+const figures = (savings: Savings) => [
+  count(savings.calls),
+  count(savings.hits),
+  count(savings.misses),
+  percent(savings.hitRate),
+  percent(savings.avoidedShare),
+  duration(savings.p50HitMs),
+  duration(savings.p50MissMs),
+  duration(savings.netSavedMs),
+  savings.savedCost.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 4 }),
+  count(savings.resultTokens),
+]
+
+const measured = ["CALLS", "HITS", "MISSES", "HIT RATE", "AVOIDED", "P50 HIT", "P50 MISS"]
+const estimated = ["NET TIME*", "COST*", "TOKENS*"]
+
+function statsText({ namespace, since, until, total, tools, toolCount, costly, method }: Stats): string {
+  const scope = `${namespace === null ? "Every namespace" : `Namespace "${namespace}"`}, from ${since ?? "the first call"} to ${until}`
+  if (total.calls === 0) return `${scope}: no calls.`
+  const { savedInputTokens: input, savedOutputTokens: output } = total
+  const rows = [...tools.map((tool) => [tool.tool, ...figures(tool)]), ["(all)", ...figures(total)]]
+  return [
+    `${scope}.`,
+    table(["TOOL", ...measured, ...estimated], rows),
+    toolCount > tools.length && `These are the top ${count(tools.length)} of ${count(toolCount)} tools: raise --top.`,
+    input + output > 0 && `Model tokens saved*: ${count(input)} in, ${count(output)} out.`,
+    costly.length > 0 && oneLine(`Caching costs more than it saves for: ${costly.join(", ")}. Consider ttl: 0.`),
+    `* Estimated: time saved less overhead, money saved, and tokens of the results served. ${method.statement}`
+      .replace(/(.{1,100})(?: |$)/g, "$1\n")
+      .trimEnd(),
+  ]
+    .filter(Boolean)
+    .join("\n\n")
+}
+
+export async function stats(flags: StoreFlags & JsonFlag & StatsQuery): Promise<void> {
+  const { since, until, top, allNamespaces } = flags
+  printResult(flags, await onStore(flags, (engine) => read(engine, { since, until, top, allNamespaces })), statsText)
+}

@@ -1,0 +1,82 @@
+// `reprise export` and `reprise import`.
+import { randomBytes } from "node:crypto"
+import { open, realpath, rename, rm, stat } from "node:fs/promises"
+import * as Effect from "effect/Effect"
+import { exportStore } from "../../engine/transfer/export.ts"
+import { importStore } from "../../engine/transfer/import.ts"
+import { toPromise } from "../../promise/bridge.ts"
+import { coreOf } from "../../promise/engine.ts"
+import { codeOf } from "../../store/driver.ts"
+import { InvalidInput } from "../../values/errors.ts"
+import { count, counted } from "../format.ts"
+import { sourceOf } from "../input.ts"
+import { wholeKey } from "../keys.ts"
+import type { JsonFlag, StoreFlags } from "../options.ts"
+import { harmless, note, printResult } from "../output.ts"
+import { untilSignalled, withProgress } from "../progress.ts"
+import { onStore, withEngine } from "../store.ts"
+import { table } from "../table.ts"
+
+type Flags = StoreFlags & JsonFlag
+type Write = (text: string) => Promise<unknown>
+
+const toStdout: Write = (text) =>
+  new Promise((resolve, reject) => process.stdout.write(text, (error) => (error ? reject(error) : resolve(undefined))))
+
+/** The file appears whole or not at all, so a failed export never costs the one before. Only its owner may read it. */
+async function toFile<A>(file: string, work: (write: Write) => Promise<A>): Promise<A> {
+  const existing = await stat(file).catch(() => undefined)
+  const target = existing?.isFile() ? await realpath(file) : file
+  // A named pipe or a device is written to, and not replaced.
+  const draft = existing && !existing.isFile() ? undefined : `${target}.${randomBytes(4).toString("hex")}.part`
+  const handle = await open(draft ?? target, "w", 0o600).catch((error: unknown) => {
+    throw new InvalidInput(file, `cannot be written (${codeOf(error)}). Name a file in a folder that exists.`)
+  })
+  try {
+    const result = await work((text) => handle.appendFile(text))
+    if (draft) await handle.sync().then(() => rename(draft, target))
+    return result
+  } finally {
+    await handle.close()
+    if (draft) await rm(draft, { force: true })
+  }
+}
+
+export const exportTo = (file: string | undefined, flags: Flags & { key?: string[] }): Promise<void> =>
+  untilSignalled(async (signal) => {
+    const into = (write: Write) =>
+      withProgress("Exporting", (onProgress) =>
+        onStore(
+          flags,
+          Effect.fnUntraced(function* (engine) {
+            const keys = flags.key && (yield* Effect.forEach(flags.key, (typed) => wholeKey(engine, typed)))
+            const sink = (text: string) =>
+              Effect.tryPromise({ try: () => write(harmless(text)), catch: (error) => error })
+            return yield* exportStore(engine, sink, { namespace: flags.namespace, keys, onProgress })
+          }),
+          signal,
+        ),
+      )
+    const summary = ({ trajectories = 0, receipts = 0, ...others }: Record<string, number>) => {
+      const rows = Object.values(others).reduce((sum, n) => sum + n, 0)
+      return `Exported ${counted(trajectories, "recording")}, ${counted(receipts, "receipt")} and ${counted(rows, "other row")}.`
+    }
+    if (file !== undefined && file !== "-") return printResult(flags, await toFile(file, into), summary)
+    try {
+      note(summary(await into(toStdout)))
+    } catch (error) {
+      if (codeOf(error) !== "EPIPE") throw error
+    }
+  })
+
+export const importFrom = (file: string | undefined, flags: Flags): Promise<void> =>
+  untilSignalled(async (signal) => {
+    if (flags.namespace !== undefined)
+      throw new InvalidInput("--namespace", "cannot go with an import: rows keep theirs. Give it to `reprise export`.")
+    const source = sourceOf(file, "A file to import")
+    const imported = await withProgress("Importing", (onProgress) =>
+      withEngine(flags, (engine) => toPromise(() => importStore(coreOf(engine), source, onProgress), signal)),
+    )
+    const rows = Object.entries(imported).map(([name, { rows, added }]) => [name, count(added), count(rows - added)])
+    printResult(flags, imported, () => table(["TABLE", "IMPORTED", "SKIPPED"], rows))
+  })

@@ -1,0 +1,39 @@
+// Times, amounts and values in the words of a table.
+import { DAY, HOUR, MINUTE, SECOND } from "../values/limits.ts"
+
+export const count = (n: number): string => Math.round(n).toLocaleString("en")
+
+export const counted = (n: number, noun: string): string => `${count(n)} ${noun}${n === 1 ? "" : "s"}`
+
+const units = [
+  [2 * DAY, DAY, "d"],
+  [2 * HOUR, HOUR, "h"],
+  [2 * MINUTE, MINUTE, "min"],
+  [SECOND, SECOND, "s"],
+] as const
+
+export function duration(ms: number | null): string {
+  if (ms === null) return "-"
+  const [, size, unit] = units.find(([least]) => Math.abs(ms) >= least) ?? [0, 1, "ms"]
+  const amount = ms / size
+  return `${Math.abs(amount) < 10 ? Number(amount.toPrecision(2)) : count(amount)} ${unit}`
+}
+
+/** Such as "3 h ago" or "in 12 h". */
+export function relative(time: string): string {
+  const ahead = Date.parse(time) - Date.now()
+  if (Math.abs(ahead) < SECOND) return "now"
+  if (ahead > 36_500 * DAY) return "never"
+  return ahead > 0 ? `in ${duration(ahead)}` : `${duration(-ahead)} ago`
+}
+
+export const percent = (share: number | null): string => (share === null ? "-" : `${(share * 100).toFixed(1)}%`)
+
+export const cut = (text: string, width: number): string =>
+  text.length > width ? `${text.slice(0, width - 1).replace(/\p{Cs}$/u, "")}…` : text
+
+export const brief = (value: unknown, width: number): string => cut(JSON.stringify(value) ?? "nothing", width)
+
+/** Such as `refund("acme",17)`. */
+export const call = (tool: string, args: unknown, width = 48): string =>
+  `${tool}(${cut((JSON.stringify(args) ?? "").replace(/^\[(.*)\]$/s, "$1"), width)})`

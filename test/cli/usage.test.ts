@@ -1,0 +1,99 @@
+import { once } from "node:events"
+import { readdirSync, readFileSync, writeFileSync } from "node:fs"
+import { createServer } from "node:http"
+import { dirname, join } from "node:path"
+import { json } from "node:stream/consumers"
+import { expect, onTestFinished, test } from "vitest"
+import { tempFolder } from "../support/stores.ts"
+import { cli, reprise } from "./support.ts"
+
+test("starting the command loads no package but commander", () => {
+  const files = new Set([cli])
+  const packages = new Set()
+  for (const file of files)
+    for (const [, name] of readFileSync(file, "utf8").matchAll(/^(?:import |(?:import .*|\}) from )"([^"]+)"/gm)) {
+      if (name.startsWith(".")) files.add(join(dirname(file), name))
+      else if (!name.startsWith("node:")) packages.add(name)
+    }
+  expect([...packages]).toEqual(["commander"])
+})
+
+test("every command's help has examples", async () => {
+  const names = [...(await reprise(["--help"])).stdout.matchAll(/^ {2}([a-z]+) \[options\]/gm)].map(([, name]) => name)
+  expect(names).toEqual(expect.arrayContaining(["list", "export", "compress"]))
+  for (const { stdout } of await Promise.all(names.map((name) => reprise([name, "--help"]))))
+    expect(stdout).toContain("\nExamples:\n")
+})
+
+test.for([
+  [["lsit"], "Did you mean list?"],
+  [["list", "--stauts", "stale"], "Did you mean --status?"],
+  [["list", "--status", "old"], "fresh, stale, expired"],
+  [["list", "--limit", "1e9"], "from 1 to 10000"],
+  [["list", "--database-url", ""], "It is empty"],
+  [["invalidate", ""], "It is empty"],
+  [["show"], "missing required argument 'key'"],
+  [["--data-dir", "x", "compress"], "compress has no option '--data-dir'"],
+  [[], "Usage:"],
+])("%j is a mistake", async ([args, advice]) => {
+  expect(await reprise(args)).toEqual({ code: 2, stdout: "", stderr: expect.stringContaining(advice) })
+})
+
+test("a command that needs a store makes none", async () => {
+  const cwd = tempFolder()
+  const answers = await Promise.all(
+    [
+      ["list"],
+      ["--data-dir", ".", "sql", "select 1"],
+      ["export", "out.jsonl"],
+      ["invalidate", "x"],
+      ["migrate", "--check"],
+      ["import", "missing.jsonl"],
+    ].map((args) => reprise(args, { cwd })),
+  )
+  expect(answers.map(({ code }) => code)).toEqual([3, 3, 3, 3, 78, 2])
+  expect(answers[0].stderr).toContain(`no store in ${join(cwd, ".reprise")}`)
+  expect(readdirSync(cwd)).toEqual([])
+})
+
+test("compress is a filter that --expand undoes", async () => {
+  const orders = [1, 2, 3].map((id) => ({ id, city: "São Paulo", paid: true }))
+  const file = join(tempFolder(), "orders.json")
+  writeFileSync(file, `\ufeff${JSON.stringify(orders, null, 2).replaceAll("\n", "\r\n")}`)
+  const [packed, report, binary] = await Promise.all([
+    reprise(["compress", file]),
+    reprise(["compress", "--json"], { input: JSON.stringify(orders) }),
+    reprise(["compress"], { input: Buffer.from([0xff, 0xfe, 0x41, 0]) }),
+  ])
+  expect(packed.stdout).toMatch(/^\[\(id city paid\)/)
+  expect(packed.stderr).toMatch(/^\d+ tokens became \d+/)
+  expect(JSON.parse(report.stdout)).toMatchObject({ text: packed.stdout, format: "json" })
+  expect(binary).toMatchObject({ code: 2, stderr: expect.stringContaining("not UTF-8") })
+  expect(JSON.parse((await reprise(["compress", "--expand"], { input: packed.stdout })).stdout)).toEqual(orders)
+})
+
+test("calibrate counts hits per threshold with a service's embedder", async () => {
+  const keys = new Set()
+  const server = createServer(async (request, response) => {
+    keys.add(request.headers.authorization)
+    const data = (await json(request)).input.map((text) => ({
+      embedding: text.startsWith("how") ? [1, 0] : [0.9, 0.436],
+    }))
+    response.end(JSON.stringify({ data }))
+  })
+  await once(server.listen(0, "127.0.0.1"), "listening")
+  onTestFinished(() => void server.close())
+  const file = join(tempFolder(), "pairs.jsonl")
+  const service = ["--model", "m", "--base-url", `http://127.0.0.1:${server.address().port}`, "--api-key-env", "KEY"]
+  const calibrate = () =>
+    reprise(["calibrate", file, ...service, "--thresholds", "0.8,0.95", "--json"], { env: { KEY: "k" } })
+
+  writeFileSync(file, '{"a": "how do I reset my password", "b": "password reset steps", "same": true}\n')
+  expect(JSON.parse((await calibrate()).stdout).rows).toMatchObject([
+    { threshold: 0.8, hits: 1 },
+    { threshold: 0.95, hits: 0 },
+  ])
+  expect([...keys]).toEqual(["Bearer k"])
+  writeFileSync(file, "{", { flag: "a" })
+  expect(await calibrate()).toMatchObject({ code: 2, stderr: expect.stringContaining("line 2") })
+})
