@@ -1,7 +1,9 @@
 import { Readable } from "node:stream"
 import * as Effect from "effect/Effect"
+import fc from "fast-check"
 import { createEngine } from "reprise"
 import { expect, onTestFinished, test } from "vitest"
+import { prune } from "../../src/engine/retention.ts"
 import { exportStore } from "../../src/engine/transfer/export.ts"
 import { importStore } from "../../src/engine/transfer/import.ts"
 import { coreOf } from "../../src/promise/engine.ts"
@@ -111,6 +113,65 @@ describePostgres("export and import", (store) => {
       expect(await here.job(`theirs ${ahead}`, "x", "quiet")).toEqual(["live", "replay"])
       expect(await here.job("ours", "y", "quiet")).toEqual(["live", "replay"])
     }
+  })
+
+  test("no mix of reads, writes, exports and imports serves what a known write has outdated", async () => {
+    const [from, to] = [store.engine(), await elsewhere(store)]
+    const data = { a: 0, b: 0 }
+    const tools = [world(from, data), world(to, data)]
+    const step = fc.tuple(
+      fc.constantFrom("job", "job", "read", "write", "write", "export", "import", "import", "forget"),
+      fc.constantFrom(0, 1),
+      fc.constantFrom("a", "b"),
+      fc.nat(),
+    )
+    let runs = 0
+    const property = fc.asyncProperty(fc.array(step, { minLength: 20, maxLength: 30 }), async (steps) => {
+      const namespace = `${store.namespace}-${runs++}`
+      // One world, whose values only rise. A store knows of its own writes, and of those in the files that it took.
+      const sides = [from, to].map((engine, i) => ({ engine, tools: tools[i], known: { a: 0, b: 0 } }))
+      const files = []
+      for (const [kind, side, path, pick] of steps) {
+        const { engine, tools, known } = sides[side]
+        const inSession = (body) => engine.withSession(body, { namespace })
+        if (kind === "job" || kind === "read") {
+          const read = () => tools.get(path)
+          const value = await (kind === "job" ? engine.withTask(path, read, { namespace }) : inSession(read))
+          expect(value).toBeGreaterThanOrEqual(known[path])
+        } else if (kind === "write") await inSession(() => tools.set(path, (known[path] = data[path] + 1)))
+        else if (kind === "forget") await engine.forget(path, { namespace })
+        else if (kind === "export" || files.length === 0) files.push([await dump(engine, { namespace }), { ...known }])
+        else {
+          const [text, theirs] = files[pick % files.length]
+          await load(engine, text)
+          for (const each of ["a", "b"]) known[each] = Math.max(known[each], theirs[each])
+        }
+      }
+    })
+    await fc.assert(property, { seed: 4, numRuns: 12, endOnFailure: true })
+  })
+
+  test("marks that retention has folded away still outdate, on either side", async () => {
+    const fold = async (engine) => {
+      await sqlOn(engine, "update reprise._invalidations set at = at - interval '40 days'")
+      expect((await Effect.runPromise(prune(coreOf(engine)))).marks).toBeGreaterThan(0)
+    }
+    const [from, empty, used] = [await elsewhere(store), await elsewhere(store), await elsewhere(store)]
+    const there = app(from)
+    await there.job("before", "x")
+    const early = await dump(from)
+    await there.set("x", 1)
+    await fold(from)
+    await there.job("after", "y")
+    await load(empty, await dump(from))
+    const moved = app(empty)
+    expect([await moved.job("before", "x"), await moved.job("after", "y")]).toEqual([["live"], ["replay"]])
+
+    const here = app(used)
+    await here.set("x", 1)
+    await fold(used)
+    await load(used, early)
+    expect(await here.job("before", "x")).toEqual(["live"])
   })
 
   test("a namespace moves into a busy store fresh, and touches no other", async () => {
@@ -240,7 +301,7 @@ describePostgres("export and import", (store) => {
     await load(to, text)
     expect(await attempt(to, here, "ann")).toEqual(["resumed", "receipt"])
     await attempt(to, here, "bob")
-    expect(await load(to, text)).toMatchObject({ resumes: { rows: 1, added: 0 }, receipts: { rows: 1, added: 0 } })
+    expect(await load(to, text)).toMatchObject({ resumes: { rows: 2, added: 0 }, receipts: { rows: 1, added: 0 } })
     expect((await attempt(to, here, "ann")).at(-1)).toBe("live")
   })
 

@@ -125,7 +125,6 @@ export const carried: readonly Carried[] = [
   carry(toolLists, {
     replaces: "r.changed_at >= old.listed_at and r.changed_at > coalesce(old.changed_at, '-infinity')",
   }),
-  carry(toolCounts, { replaces: "r.hits + r.misses + r.uncached > old.hits + old.misses + old.uncached" }),
   carry(mcpCounts, { replaces: "r.at > old.at" }),
   // Adding two stores' counts would count a second import twice, so the larger stands.
   carry(toolCounts, { replaces: "r.hits + r.misses + r.uncached > old.hits + old.misses + old.uncached" }),
