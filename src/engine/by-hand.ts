@@ -51,6 +51,7 @@ export function checkByHand(
         const result = revive(earlier.text, call.definition.output)
         if (Option.isSome(result)) {
           countCall(session, earlier, true)
+          for (const observer of frame.engine.observers) observer.onByHand?.(call, earlier)
           return { tool: name, args: call.args, result: result.value, at: new Date(earlier.at) }
         }
       }
@@ -74,6 +75,7 @@ export function recordByHand(
   const call = callOf(frame, name, args, "record()")
   const { definition } = call
   countCall(session, undefined, false)
+  for (const observer of frame.engine.observers) observer.onByHand?.(call, undefined)
   if (options.writes || definition.kind === "write") {
     const spaces = options.writes ? toSpaces(options.writes, "writes") : definition.writes(call.args)
     return inOrder(session, markOutside(frame.engine, frame.namespace, spaces, name))

@@ -44,6 +44,8 @@ export interface Observer {
   readonly onStep?: (step: Step) => void
   /** `task.replay()` has handed out these results, with no step for any of them. */
   readonly onReplay?: (task: Task, steps: readonly Recorded[]) => void
+  /** `session.check` has answered with an earlier outcome, or `session.record` was told of a call. Neither is a step. */
+  readonly onByHand?: (call: Call, earlier: Outcome | undefined) => void
   readonly onRun?: (task: Task, summary: RunSummary) => void
   /** Writes what is buffered. */
   readonly flush?: Effect.Effect<void, StoreError>

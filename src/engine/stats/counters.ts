@@ -148,6 +148,12 @@ export function counters(engine: Engine, estimate: TokenEstimate): Observer {
       row.counts.hit_ms += elapsed
       record(row.counts.hit_times, elapsed)
     },
+    onByHand: (call, earlier) => {
+      const { frame, definition } = call
+      const row = frame.mode === "offline" ? undefined : rowFor(frame.namespace, definition.name, definition.kind)
+      if (row && earlier) countHit(row, earlier, definition.cost)
+      else if (row) row.counts[definition.kind !== "write" && mayReuse(call) ? "misses" : "uncached"]++
+    },
     onReplay: (task, steps) => {
       if (task.mode === "offline") return
       for (const step of steps) {

@@ -5,7 +5,7 @@ import { checkOptions } from "../../values/text.ts"
 export interface StatsOptions {
   /** A fixed estimate for each hit, for every tool or by a tool's name. Default: from the size of the result. */
   readonly tokensPerCall?: number | Readonly<Record<string, number>> | undefined
-  /** For the estimate from the size. Default: 4. */
+  /** For the estimate from the size. Default: 3.5, about right for JSON. */
   readonly charactersPerToken?: number | undefined
 }
 
@@ -16,7 +16,7 @@ const known = new Set(["tokensPerCall", "charactersPerToken"])
 
 export function tokenEstimate(options: StatsOptions = {}): TokenEstimate {
   checkOptions(options, "stats of createEngine", known)
-  const { tokensPerCall, charactersPerToken = 4 } = options
+  const { tokensPerCall, charactersPerToken = 3.5 } = options
   const byTool = new Map(tokensPerCall instanceof Object ? Object.entries(tokensPerCall) : [])
   const forAll = tokensPerCall instanceof Object ? undefined : tokensPerCall
   if (![forAll ?? 0, ...byTool.values()].every((tokens) => Number.isFinite(tokens) && tokens >= 0 && tokens <= 1e9))

@@ -1,0 +1,63 @@
+import { randomUUID } from "node:crypto"
+import { readFileSync } from "node:fs"
+import { expect, onTestFinished, test } from "vitest"
+import { coreOf } from "../../src/promise/engine.ts"
+import { describeStores } from "../support/stores.ts"
+
+const page = readFileSync(new URL("../../docs/sql.md", import.meta.url), "utf8")
+const [grants, ...queries] = Array.from(page.matchAll(/```sql\n(.*?)```/gs), ([, sql]) => sql)
+
+describeStores("the views", (store) => {
+  /** Runs statements as a role with the page's grants and no others. */
+  async function analyst(engine) {
+    const role = `analyst_${randomUUID().slice(0, 8)}`
+    await store.sql(`create role ${role}`)
+    onTestFinished(() => store.sql(`drop owned by ${role}`).then(() => store.sql(`drop role ${role}`)))
+    for (const grant of grants.trim().split(";\n")) await store.sql(grant.replace("analyst", role))
+    const { database } = coreOf(engine).store
+    return async (sql) => (await database.run([{ sql: `set local role ${role}` }, { sql }]))[1].rows
+  }
+
+  test("a read-only role gets rows from every query on the page", async () => {
+    const engine = store.engine({ namespace: "default" })
+    const orders = engine.tool({ name: "list_orders", kind: "read", reads: ["orders/acme"] }, () => [
+      { status: "open" },
+    ])
+    const pay = engine.tool({ name: "pay", kind: "write", once: () => 1 }, () => Promise.reject(new Error("timeout")))
+    await engine.withTask("daily-report", () => orders())
+    await pay().catch(() => {})
+    await engine.flush()
+    const asAnalyst = await analyst(engine)
+    expect(queries).toHaveLength(10)
+    for (const query of queries) expect(await asAnalyst(query), query).not.toHaveLength(0)
+    expect(await asAnalyst("select status from reprise.trajectories")).toEqual([["stale"]])
+    for (const view of ["trajectories", "steps", "runs", "receipts", "invalidations", "tool_stats"])
+      expect(await asAnalyst(`select * from reprise.${view}`)).not.toHaveLength(0)
+  })
+
+  test("every view and column has a comment", async () => {
+    const bare = await store.sql(`select relname, attname from pg_class c join pg_attribute on attrelid = c.oid
+      where relnamespace = 'reprise'::regnamespace and relkind = 'v' and not starts_with(relname, '_')
+        and (col_description(c.oid, attnum) is null or obj_description(c.oid, 'pg_class') is null)`)
+    expect(bare).toEqual([])
+  })
+
+  test("a read-only role can change nothing", async () => {
+    const asAnalyst = await analyst(store.engine())
+    // Any other function has only its caller's privileges, or is declared not to write, which Postgres enforces.
+    expect(
+      await asAnalyst(`select proname from pg_proc where pronamespace = 'reprise'::regnamespace
+        and prosecdef and provolatile = 'v' and has_function_privilege(oid, 'execute')`),
+    ).toEqual([])
+    for (const statement of [
+      "select reprise.invalidate('*')",
+      "select reprise._forget('x')",
+      "select reprise._count('x', '1', '[]')",
+      "select reprise._mark('x', '', '{*}', 'x', null, false)",
+      "call reprise._describe('runs', 'x', '{}')",
+      "delete from reprise.runs",
+      "select * from reprise._entries",
+    ])
+      await expect(asAnalyst(statement), statement).rejects.toMatchObject({ code: "42501" })
+  })
+})
