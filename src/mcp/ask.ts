@@ -1,6 +1,6 @@
 // Asking a server for its tools: over a connection made for the purpose, or through the caller's own client.
 import { SECOND } from "../values/limits.ts"
-import { isUrl, transportTo } from "./connect.ts"
+import { endSession, isUrl, transportTo } from "./connect.ts"
 import type { StdioServer, UrlServer } from "./identity.ts"
 import { type Listing, listAll } from "./listing.ts"
 
@@ -43,13 +43,6 @@ export async function listOnce(server: StdioServer | UrlServer): Promise<Listing
   } finally {
     await endSession(transport)
   }
-}
-
-/** An HTTP server keeps a session until it is told. */
-export async function endSession(transport: { close(): Promise<void>; terminateSession?(): Promise<void> }) {
-  const patience = new Promise((resolve) => setTimeout(resolve, SECOND).unref())
-  await Promise.race([transport.terminateSession?.().catch(() => {}), patience])
-  await transport.close()
 }
 
 type Tapped = { onmessage?: (message: { method?: unknown }, extra: unknown) => void }

@@ -63,14 +63,14 @@ export function countLookUp({ engine, namespace, identity }: Place, isHit: boole
 }
 
 /** Answers with the tools whose definition changed or went, after outdating their results. */
-export const save = Effect.fnUntraced(function* (place: Place, listing: Listing, asOf?: string) {
+export const save = Effect.fnUntraced(function* (place: Place, listing: Listing, asOf?: string, ageMs = 0) {
   const { engine, namespace, identity } = place
   const text = JSON.stringify(listing)
   const before = yield* lists.saveList(engine.store.database, keyOf(place), {
     listing: text,
     toolCount: listing.tools.length,
     hinted: listing.ttlMs !== undefined,
-    ttlMs: listing.ttlMs ?? DEFAULT_TTL,
+    ttlMs: (listing.ttlMs ?? DEFAULT_TTL) - ageMs,
     asOf,
   })
   if (before === undefined || before === text) return []

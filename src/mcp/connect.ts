@@ -1,6 +1,7 @@
 // Reaching a described server with the official SDK, which is loaded only when a server has to be asked.
 import type { Transport } from "@modelcontextprotocol/client"
 import { messageOf } from "../values/codec.ts"
+import { SECOND } from "../values/limits.ts"
 import { parseUrl, type StdioServer, type UrlServer } from "./identity.ts"
 
 /** The largest message in either direction. */
@@ -9,11 +10,11 @@ export const MESSAGE_BYTES = 256 * 1024 * 1024
 export const isUrl = (server: StdioServer | UrlServer): server is UrlServer =>
   "url" in server && server.url !== undefined
 
-export async function transportTo(server: StdioServer | UrlServer): Promise<Transport> {
+export async function transportTo(server: StdioServer | UrlServer, fetch = globalThis.fetch): Promise<Transport> {
   if (isUrl(server)) {
     const sdk = await import("@modelcontextprotocol/client")
     const kind = server.type === "sse" ? sdk.SSEClientTransport : sdk.StreamableHTTPClientTransport
-    return new kind(parseUrl(server.url), { requestInit: { headers: { ...server.headers } } }) as Transport
+    return new kind(parseUrl(server.url), { fetch, requestInit: { headers: { ...server.headers } } }) as Transport
   }
   const { StdioClientTransport } = await import("@modelcontextprotocol/client/stdio")
   const { command, args = [], env, cwd = "." } = server
@@ -31,4 +32,11 @@ export function reasonOf(error: unknown): string {
   const { status, cause } = error as { status?: unknown; cause?: { code?: unknown } }
   if (typeof status === "number") return `it answered with HTTP ${status}`
   return typeof cause?.code === "string" ? cause.code : messageOf(error)
+}
+
+/** An HTTP server keeps a session until it is told. */
+export async function endSession(transport: { close(): Promise<void>; terminateSession?(): Promise<void> }) {
+  const patience = new Promise((resolve) => setTimeout(resolve, SECOND).unref())
+  await Promise.race([transport.terminateSession?.().catch(() => {}), patience])
+  await transport.close()
 }

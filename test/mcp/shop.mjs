@@ -26,7 +26,7 @@ export function shop({ folder, token = "nobody", ttlMs, pageSize = 100, announce
     odd: (_, request) => ({ ...text(JSON.stringify(request.params._meta?.["x/custom"])), "x-extra": { kept: [1] } }),
     big: ({ size }) => text("x".repeat(size)),
     regional: ({ region }) => text(region),
-    roots: async () => text(await server.listRoots().then(({ roots }) => roots[0].uri)),
+    token: () => text(token),
     confirm: async (_, __, { mcpReq }) => {
       const given = inputResponse(mcpReq.inputResponses, "sure")
       if (given.kind === "elicit") return text(given.content.word)

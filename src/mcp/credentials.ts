@@ -1,0 +1,41 @@
+// The credentials in a description of a server. The server may echo one, which must not reach the store that way.
+import { isSecretName, MASK } from "../values/secrets.ts"
+import { isUrl } from "./connect.ts"
+import { parseUrl, type StdioServer, type UrlServer } from "./identity.ts"
+
+/** Anything shorter is found in ordinary text. */
+const SHORTEST = 8
+
+export interface Credentials {
+  /** For JSON text. */
+  readonly mask: (json: string) => string
+}
+
+const isSecret = (name: string) => name !== "PWD" && (isSecretName(name, []) || /(^|[_-])(key|pat|auth)$/i.test(name))
+
+function namedValues(server: StdioServer | UrlServer): Array<readonly [string, string | undefined]> {
+  if (isUrl(server)) return [...Object.entries(server.headers ?? {}), ...parseUrl(server.url).searchParams]
+  const args = (server.args ?? []).map((arg, index, all) => {
+    const [, name, value] = /^([\w-]+)(?:=|: )(.*)$/s.exec(arg) ?? []
+    return name ? ([name, value] as const) : ([all[index - 1]?.match(/^-[\w-]+$/)?.[0] ?? "", arg] as const)
+  })
+  return [...Object.entries(server.env ?? {}), ...args]
+}
+
+export function credentialsOf(server: StdioServer | UrlServer): Credentials {
+  const secrets = namedValues(server)
+    .map(([name, value = ""]) =>
+      isSecret(name) ? value.replace(/^(Bearer|Basic|Token) /i, "") : (/:\/\/[^/:@]*:([^/@]+)@/.exec(value)?.[1] ?? ""),
+    )
+    .filter((secret) => secret.length >= SHORTEST)
+    .map((secret) => JSON.stringify(secret).slice(1, -1))
+    // Tools put JSON inside their text, which escapes it a second time.
+    .flatMap((escaped) => [JSON.stringify(escaped).slice(1, -1), escaped])
+  const holdsOne = (json: string) => secrets.some((secret) => json.includes(secret))
+  const hide = (text: string) => secrets.reduce((rest, secret) => rest.replaceAll(secret, MASK), text)
+  const inStrings = (_: string, value: unknown) =>
+    typeof value === "string" && holdsOne(JSON.stringify(value))
+      ? (JSON.parse(hide(JSON.stringify(value))) as string)
+      : value
+  return { mask: (json) => (holdsOne(json) ? JSON.stringify(JSON.parse(json), inStrings) : json) }
+}

@@ -1,0 +1,171 @@
+// `tools/call` as a call of one of the engine's tools, which decides whether it runs.
+import { randomUUID } from "node:crypto"
+import * as Effect from "effect/Effect"
+import { callTool } from "../../engine/call.ts"
+import type { Definition } from "../../engine/definition.ts"
+import { markOutside } from "../../engine/marking.ts"
+import type { Frame } from "../../engine/model.ts"
+import { runSession } from "../../engine/scopes.ts"
+import { toPromise } from "../../promise/bridge.ts"
+import { BoundedMap } from "../../values/bounded.ts"
+import { isRepriseError } from "../../values/errors.ts"
+import { canonical, digest } from "../../values/keys.ts"
+import { SECOND } from "../../values/limits.ts"
+import type { Catalog, Entry } from "./catalog.ts"
+import { define, isReusable, rootSpace, ruleFor, storedName, unfit } from "./definitions.ts"
+import { mirrored, mismatch, mismatchError } from "./headers.ts"
+import { type Call, type Fields, isStateless, Refusal } from "./messages.ts"
+import type { Peer } from "./peer.ts"
+import type { Setup } from "./setup.ts"
+import type { RequestOptions, Upstream } from "./upstream.ts"
+
+/** A cancelled write may still take effect, so it stays announced until the server answers, or for this long. */
+const LINGER_MS = 10 * SECOND
+const DEFINITIONS = 10_000
+
+/** Fields of `_meta` that name a request or its trace, and not what it asks for. */
+const perRequest =
+  /^(progressToken|traceparent|tracestate|baggage|io\.modelcontextprotocol\/(clientInfo|logLevel))$|(tool_?use|call|request|turn|trace|span|correlation)[-_.]?(id|metadata)$/i
+
+export class Calls {
+  private readonly setup: Setup
+  private readonly upstream: Upstream
+  private readonly catalog: Catalog
+  private readonly peer: Peer
+  private readonly definitions = new BoundedMap<string, Definition>(DEFINITIONS)
+  private readonly connection = randomUUID()
+
+  constructor(setup: Setup, upstream: Upstream, catalog: Catalog, peer: Peer) {
+    this.setup = setup
+    this.upstream = upstream
+    this.catalog = catalog
+    this.peer = peer
+  }
+
+  private definitionOf(name: string, entry: Entry | undefined): Definition {
+    const key = `${entry?.version}${name}`
+    const definition = this.definitions.get(key) ?? define(this.setup, name, entry)
+    this.definitions.set(key, definition)
+    return definition
+  }
+
+  /** For an effect that lands after its call was answered. In an outage the mark stays owed. */
+  outdateAll(source: string): Promise<void> {
+    const { engine, namespace, identity, repeats } = this.setup
+    repeats.writes++
+    return toPromise(() =>
+      Effect.ignore(markOutside(engine, namespace, [rootSpace(this.setup)], `${identity.name}: ${source}`)),
+    )
+  }
+
+  async answer(call: Call, options: RequestOptions): Promise<Fields> {
+    const name = call.params?.name
+    if (typeof name !== "string") return this.upstream.request(call, options)
+    const entry = await this.catalog.find(name, call)
+    const wanted =
+      entry && isStateless(call) && (options.headers || this.upstream.isHttp)
+        ? mirrored(entry.tool, call.params?.arguments)
+        : {}
+    const wrong = options.headers && mismatch(wanted, options.headers)
+    if (wrong) throw new Refusal(mismatchError(wrong))
+
+    const definition = this.definitionOf(name, entry)
+    const sending = { ...options, headers: { ...wanted, ...options.headers } }
+    const result = await (definition.kind === "write"
+      ? this.write(call, definition, sending)
+      : this.read(call, name, definition, sending)
+    ).catch((error: unknown): Fields => {
+      if (!isRepriseError(error)) throw error
+      // As a result, so that the model is told why.
+      return { content: [{ type: "text", text: `Reprise: ${error._tag}: ${error.message}` }], isError: true }
+    })
+    // A receipt may be from a client of another revision.
+    return isStateless(call) && result.resultType === undefined ? { ...result, resultType: "complete" } : result
+  }
+
+  private async read(call: Call, name: string, definition: Definition, options: RequestOptions): Promise<Fields> {
+    const { setup, peer } = this
+    const { name: _, arguments: args = {}, _meta = {}, ...rest } = call.params ?? {}
+    const isDialogue = "inputResponses" in rest || "requestState" in rest || "task" in rest
+    if (isDialogue || peer.isChanging) return this.upstream.request(call, options)
+
+    const rule = ruleFor(setup, name)
+    const meta = Object.fromEntries(Object.entries(_meta).filter(([field]) => !perRequest.test(field)))
+    const context = [
+      setup.identity.id,
+      peer.context,
+      meta,
+      rest,
+      options.headers,
+      rule.perConnection && this.connection,
+    ]
+    const [at, writes] = [performance.now(), setup.repeats.writes]
+    let live: Fields | undefined
+    const run = Effect.tryPromise({
+      try: async () => {
+        const disturbances = peer.disturbances
+        const wasAsked = peer.isAsked
+        live = await this.upstream.request(call, options)
+        const text = JSON.stringify({ ...live, _meta: undefined })
+        const whole = live._meta ? JSON.stringify(live) : text
+        if (wasAsked || disturbances !== peer.disturbances || setup.credentials.mask(whole) !== whole) unfit.add(live)
+        if (definition.ttl === 0 && rule.ttl === undefined) {
+          const key = digest(canonical([name, definition.version, args, context], "arguments"))
+          setup.repeats.note(storedName(name), key, isReusable(live) ? digest(text) : undefined, at, writes)
+        }
+        return live
+      },
+      catch: (error) => error,
+    })
+    if (definition.ttl !== 0) await this.catalog.settled()
+    try {
+      return await toPromise(
+        () =>
+          callTool(
+            undefined,
+            () => setup.engine.root,
+            definition,
+            [args],
+            context,
+            () => run,
+          ),
+        options.signal,
+      )
+    } catch (error) {
+      if (!isRepriseError(error)) throw error
+      // A read needs nothing of the store, whatever is wrong with that.
+      setup.engine.warn(error._tag, `${error.message} Reads run live.`)
+      return live ?? this.upstream.request(call, options)
+    }
+  }
+
+  /** Never interrupted: once it is sent, only the server's answer says that it is over. */
+  private async write(call: Call, definition: Definition, options: RequestOptions): Promise<Fields> {
+    const { engine, identity, credentials, repeats } = this.setup
+    let live: Fields | undefined
+    const run = Effect.tryPromise({
+      try: async () => {
+        live = await this.upstream.request(call, { ...options, lingerMs: LINGER_MS })
+        return definition.once ? (JSON.parse(credentials.mask(JSON.stringify(live))) as Fields) : live
+      },
+      catch: (error) => error,
+    })
+    const perform = (frame?: Frame) =>
+      callTool(
+        frame,
+        () => engine.root,
+        definition,
+        [call.params?.arguments ?? {}],
+        identity.id,
+        () => run,
+      )
+    const isInSession = definition.once === "session" && this.peer.isOneClient
+    repeats.writes++
+    const result = await toPromise(() =>
+      isInSession
+        ? runSession(engine, undefined, { id: this.connection }, (frame) => Effect.suspend(() => perform(frame)))
+        : perform(),
+    ).finally(() => repeats.writes++)
+    return live ?? result
+  }
+}

@@ -1,0 +1,62 @@
+// What the server knows of its client, besides the call. Two clients share a result only if that is the same.
+import { randomUUID } from "node:crypto"
+import { canonical, digest } from "../../values/keys.ts"
+import { SECOND } from "../../values/limits.ts"
+import { CANCELLED, type Fields, type Id, isCall, type Message } from "./messages.ts"
+
+/** A server does not say when it has applied new roots, so reads run live for this long after it got them. */
+const SETTLING_MS = SECOND
+
+export class Peer {
+  /** False for the connection that stateless HTTP requests share. */
+  readonly isOneClient: boolean
+  /** Counts what happened that a running call's result may depend on: requests to the client, and changes of roots. */
+  disturbances = 0
+  /** The server's requests that the client has not answered, with their methods. */
+  private readonly asked = new Map<Id, string>()
+  private handshake = ""
+  private roots = ""
+  private changedAt = Number.NEGATIVE_INFINITY
+
+  constructor(isOneClient: boolean) {
+    this.isOneClient = isOneClient
+  }
+
+  get context(): string {
+    return this.handshake + this.roots
+  }
+
+  get isAsked(): boolean {
+    return this.asked.size > 0
+  }
+
+  get isChanging(): boolean {
+    return performance.now() - this.changedAt < SETTLING_MS || [...this.asked.values()].includes("roots/list")
+  }
+
+  shookHands(params: Fields | undefined, result: Fields): void {
+    this.handshake = digest(canonical([params?.capabilities, result.protocolVersion, result.serverInfo], "initialize"))
+  }
+
+  fromServer(message: Message): void {
+    if (message.method === CANCELLED) this.asked.delete(message.params?.requestId as Id)
+    if (!isCall(message) || message.method === "ping") return
+    this.asked.set(message.id, message.method)
+    this.disturbances++
+  }
+
+  fromClient({ id, method, result }: Message): void {
+    // A server may not ask for the new roots until a call needs them, so until then they equal no others.
+    if (method === "notifications/roots/list_changed") this.change(randomUUID())
+    if (id === undefined) return
+    if (this.asked.get(id) === "roots/list") this.change(digest(JSON.stringify(result?.roots ?? null)))
+    this.asked.delete(id)
+  }
+
+  private change(roots: string): void {
+    if (roots === this.roots) return
+    this.roots = roots
+    this.disturbances++
+    this.changedAt = performance.now()
+  }
+}

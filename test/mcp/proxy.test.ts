@@ -1,0 +1,224 @@
+import { spawnSync } from "node:child_process"
+import { existsSync, readdirSync, writeFileSync } from "node:fs"
+import { join } from "node:path"
+import { discoverTools, discoveryStats } from "reprise/mcp"
+import { describe, expect, test } from "vitest"
+import { tempFolder } from "../support/stores.ts"
+import { closedPort, connect, describeOneStore, eventually, newShop, policyFile, proxied } from "./support.ts"
+
+const run = ({ command, args, env, cwd }, input = "") => spawnSync(command, args, { env, cwd, input, encoding: "utf8" })
+const isRunning = (pid) =>
+  spawnSync("ps", ["-o", "stat=", "-p", pid], { encoding: "utf8" }).stdout.replace(/Z.*|\s/g, "") !== ""
+
+describeOneStore("the proxy", (store) => {
+  const through = (server, ...flags) => connect(proxied(store, server, ...flags))
+
+  test("reuses nothing by default, and reports what a TTL would have saved", async () => {
+    const shop = newShop()
+    const client = await through(shop.byCommand())
+    await client.listTools()
+    const answers = []
+    for (const value of ["1", "1", "2"]) {
+      writeFileSync(join(shop.folder, "a"), value)
+      answers.push(await client.say("get", { key: "a" }))
+    }
+    await client.say("set", { key: "a", value: "3" })
+    expect([...answers, await client.say("get", { key: "a" })]).toEqual(["1", "1", "2", "3"])
+    await client.close()
+    expect(client.stderr).toMatch(/would have saved 2 of 4 reads .* 1 of those 2 results differed/)
+
+    const engine = store.engine()
+    expect((await discoveryStats({ engine })).repeats).toMatchObject([
+      { server: "shop", tool: "get", calls: 4, repeats: 2, differed: 1 },
+    ])
+    expect(run(proxied(store, shop.byCommand(), "--report")).stdout).toMatch(/shop +get +4 +2 +1/)
+    expect((await discoverTools(shop.byCommand(), { engine })).servedFromCache).toBe(true)
+  })
+
+  test("shares results within an identity, and writes between identities", async () => {
+    const shop = newShop()
+    const as = (user, ...flags) => through(shop.byCommand({ SHOP_TOKEN: `${user}-s3cret-value` }), ...flags)
+    const [ann, again, bob] = await Promise.all([as("ann", "--ttl", "1h"), as("ann", "--ttl", "1h"), as("bob")])
+    expect([await ann.say("get", { key: "a" }), await again.say("get", { key: "a" }), shop.ran("get")]).toEqual([
+      "",
+      "",
+      1,
+    ])
+    await bob.say("set", { key: "a", value: "new" })
+    expect(await again.say("get", { key: "a" })).toBe("new")
+
+    await store.engine().invalidate("mcp/shop")
+    expect([await ann.say("get", { key: "a" }), shop.ran("get")]).toEqual(["new", 3])
+  })
+
+  test.each(["environment", "argument", "header"])(
+    "another credential in the %s sees its own, and none is kept",
+    async (place) => {
+      const shop = newShop()
+      const { url } = await shop.byUrl()
+      const serverFor = (token) =>
+        ({
+          environment: shop.byCommand({ SHOP_TOKEN: token }),
+          argument: shop.byCommand({}, "--token", token),
+          header: { url, headers: { Authorization: "Bearer ${TOKEN}" }, env: { TOKEN: token } },
+        })[place]
+      const config = policyFile({ ttl: "1h", tools: { charge: { once: ["order"] } } })
+      const users = ["ann", "bob"]
+      const clients = await Promise.all(
+        users.map((user) => through(serverFor(`${user}-s3cret-value`), "--config", config)),
+      )
+      for (const [index, client] of clients.entries()) {
+        expect((await client.listTools()).tools.map(({ name }) => name)).toContain(`only_${users[index]}`)
+        expect([await client.say("whoami"), await client.say("whoami")]).toEqual([users[index], users[index]])
+        expect(await client.say("token")).toBe(`${users[index]}-s3cret-value`)
+        await client.say("charge", { order: "o1", api_key: "s3cret-argument" })
+      }
+      expect([shop.ran("whoami"), shop.ran("charge")]).toEqual([2, 2])
+      await Promise.all(clients.map((client) => client.close()))
+
+      const tables = await store.sql("select tablename from pg_tables where schemaname = 'reprise'")
+      const rows = await Promise.all(
+        tables.map(({ tablename }) => store.sql(`select t::text from reprise.${tablename} t`)),
+      )
+      expect(JSON.stringify([rows, clients.map(({ stderr }) => stderr)])).not.toContain("s3cret")
+    },
+  )
+
+  test("a changed schema outdates that tool's results alone", async () => {
+    const shop = newShop()
+    const client = await through(
+      shop.byCommand(),
+      "--config",
+      policyFile({ ttl: "1h", tools: { upgrade: { writes: [] } } }),
+    )
+    const readBoth = () => Promise.all([client.say("get", { key: "a" }), client.say("whoami")])
+    await readBoth()
+    await client.say("upgrade")
+    await readBoth()
+    expect([shop.ran("get"), shop.ran("whoami")]).toEqual([2, 1])
+    await eventually(() => expect(client.stderr).toContain("new definition of get:"))
+  })
+
+  test("a policy narrows key spaces, and runs a write once", async () => {
+    const shop = newShop()
+    const config = policyFile({
+      tools: {
+        get: { ttl: "1h", reads: ["/stock/{key}"] },
+        set: { writes: ["/stock/{key}"], once: "session" },
+        charge: { once: ["order"], writes: [] },
+        gte: {},
+      },
+    })
+    const [client, other] = await Promise.all([1, 2].map(() => through(shop.byCommand(), "--config", config)))
+    const both = async () => [
+      await client.say("get", { key: "a" }),
+      await client.say("get", { key: "b" }),
+      shop.ran("get"),
+    ]
+    await both()
+    for (const writer of [client, client, other]) await writer.say("set", { key: "a", value: "1" })
+    expect([await both(), shop.ran("set")]).toEqual([["1", "", 3], 2])
+    await client.say("set", { key: "./b", value: "2" })
+    expect(await both()).toEqual(["1", "2", 5])
+    await store.engine().invalidate("stock/a")
+    expect(await both()).toEqual(["1", "2", 6])
+
+    expect(await Promise.all([client, other].map((payer) => payer.say("charge", { order: "o1" })))).toEqual([
+      "ok",
+      "ok",
+    ])
+    expect(await client.say("charge", { order: "o1", more: 1 })).toContain("IdempotencyConflict")
+    expect(await client.say("charge", {})).toContain(`once per "order"`)
+    await client.say("charge", { order: "o2", fail: true })
+    expect(await other.say("charge", { order: "o2", fail: true })).toContain("WriteInDoubt")
+    expect(shop.ran("charge")).toBe(2)
+    expect(client.stderr).toContain("tools.gte in the policy names no tool")
+  })
+
+  test("a write that goes on after it was cancelled still outdates reads", async () => {
+    const shop = newShop()
+    const client = await through(shop.byCommand(), "--ttl", "1h")
+    const abort = new AbortController()
+    const writing = client
+      .say("set", { key: "a", value: "late", ms: 500 }, { signal: abort.signal })
+      .catch(() => "cancelled")
+    await eventually(() => expect(shop.ran("set")).toBe(1))
+    abort.abort()
+    expect(await writing).toBe("cancelled")
+    await client.say("get", { key: "a" })
+    await eventually(() => expect(existsSync(join(shop.folder, "a"))).toBe(true))
+    expect(await client.say("get", { key: "a" })).toBe("late")
+  })
+
+  test("equal calls share a run, which the first caller's cancellation does not end for the second", async () => {
+    const shop = newShop()
+    const client = await through(shop.byCommand(), "--ttl", "1h")
+    await Promise.all([1, 2, 3].map(() => client.say("slow", { ms: 200 })))
+    expect(shop.ran("slow")).toBe(1)
+    const abort = new AbortController()
+    const first = client.say("slow", { ms: 500 }, { signal: abort.signal }).catch(() => "cancelled")
+    await eventually(() => expect(shop.ran("slow")).toBe(2))
+    const second = client.say("slow", { ms: 500 })
+    abort.abort()
+    expect(await Promise.all([first, second])).toEqual(["cancelled", "done"])
+  })
+
+  test("ends a server that ignores its input's end and SIGTERM, behind a launcher", async () => {
+    const { command, args, ...rest } = newShop({ isStubborn: true }).byCommand()
+    const client = await through({ ...rest, command: "/bin/sh", args: ["-c", '"$0" "$1"; :', command, ...args] })
+    const pid = await client.say("pid")
+    expect([isRunning(pid), await client.say("environment", { key: "REPRISE_DATABASE_URL" })]).toEqual([
+      true,
+      "undefined",
+    ])
+    await client.close()
+    await eventually(() => expect(isRunning(pid)).toBe(false))
+  })
+
+  test("says why a server is gone, missing or refusing", async () => {
+    const client = await through(newShop().byCommand())
+    expect((await client.say("big", { size: 5_000_000 })).length).toBe(5_000_000)
+    await expect(client.say("crash")).rejects.toThrow("exited with code 3")
+    expect(
+      run(proxied(store, { command: "/no/such/server", args: [] }), '{"jsonrpc":"2.0","id":1,"method":"ping"}\n'),
+    ).toMatchObject({ status: 1, stderr: expect.stringContaining("ENOENT") })
+    const { url } = await newShop().byUrl()
+    await expect(through({ url, headers: { authorization: "Bearer bad-s3cret" } })).rejects.toThrow(
+      /^(?!.*s3cret).*HTTP 401/,
+    )
+  })
+
+  test("passes 64-bit integers unrounded, and answers what was piped in", () => {
+    const echo = `require("readline").createInterface({ input: process.stdin }).on("line", (line) =>
+      console.log(line.replace(/"method":"[^"]*"/, '"result":{"tools":[],"sent":').replace(/,"params":/, "").replace(/}$/, "}}")))`
+    const sent =
+      '{"name":"t","arguments":{"id":1234567890123456789,"text":"a\\" 1234567890123456789","low":-9007199254740993}}'
+    const input = `not json\n{"jsonrpc":"2.0","id":7,"method":"tools/call","params":${sent}}`
+    const { stdout, status } = run(proxied(store, { command: process.execPath, args: ["-e", echo] }), input)
+    expect([stdout, status]).toEqual([`{"jsonrpc":"2.0","id":7,"result":{"tools":[],"sent":${sent}}}\n`, 0])
+  })
+})
+
+describe("the proxy's store", () => {
+  test("when it is down, lists and reads work, and a write is refused before it runs", async () => {
+    const shop = newShop()
+    const env = { REPRISE_DATABASE_URL: `postgres://u:s3cret@127.0.0.1:${await closedPort()}/none` }
+    const client = await connect(proxied({ namespace: "down", env }, shop.byCommand(), "--ttl", "1h"))
+    expect((await client.listTools()).tools).not.toEqual([])
+    expect(await client.say("whoami")).toBe("nobody")
+    expect(await client.say("set", { key: "a", value: "1" })).toContain("StoreUnavailable")
+    expect(shop.ran("set")).toBe(0)
+    expect(client.stderr).not.toContain("s3cret")
+  })
+
+  test.skipIf(process.env.REPRISE_TEST_STORE === "postgres")(
+    "is made in the home folder, whatever the server's environment says",
+    async () => {
+      const [shop, home] = [newShop(), tempFolder()]
+      const server = shop.byCommand({ HOME: home, NODE_ENV: "production", DATABASE_URL: "mysql://the-servers-own" })
+      const client = await connect(proxied({ namespace: "first", env: {} }, server))
+      expect(await client.say("set", { key: "a", value: "1" })).toBe("ok")
+      expect([readdirSync(home), readdirSync(shop.folder).sort()]).toEqual([[".reprise"], ["a", "log"]])
+    },
+  )
+})
