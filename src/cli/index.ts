@@ -16,6 +16,7 @@ import { endQuietlyOnClosedPipe, note, report } from "./output.ts"
 const program = new Command("reprise")
   .description(manifest.description)
   .version(manifest.version)
+  .configureHelp({ subcommandTerm: (command) => command.name() })
   .enablePositionalOptions()
   .exitOverride()
   .configureOutput({ outputError: (message) => note(message.trimEnd()) })

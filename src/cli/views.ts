@@ -27,9 +27,10 @@ export function listText(items: readonly inspect.TrajectorySummary[], hasNamespa
 
 const BAR = 20
 
-/** Where a step lies in its run. */
-function bar({ startMs, elapsedMs }: inspect.StepDetail, totalMs: number): string {
-  const start = Math.max(0, Math.min(BAR - 1, Math.floor((startMs / totalMs) * BAR)))
+/** Where a step lies between the first one's start and the last one's end. */
+function bar({ startMs, elapsedMs }: inspect.StepDetail, firstMs: number, lastMs: number): string {
+  const totalMs = lastMs - firstMs || 1
+  const start = Math.min(BAR - 1, Math.floor(((startMs - firstMs) / totalMs) * BAR))
   const length = Math.max(1, Math.min(BAR - start, Math.round((elapsedMs / totalMs) * BAR)))
   return ("·".repeat(start) + "█".repeat(length)).padEnd(BAR, "·")
 }
@@ -48,12 +49,13 @@ const stepInFull = (step: inspect.StepDetail): string =>
 
 export function showText(recording: inspect.TrajectoryDetail, isFull: boolean): string {
   const { key, status, steps, hits, durationMs, recordedAt, expiresAt, damaged } = recording
-  const totalMs = steps.reduce((most, step) => Math.max(most, step.startMs + step.elapsedMs), Number.MIN_VALUE)
+  const firstMs = steps.reduce((least, step) => Math.min(least, step.startMs), Number.POSITIVE_INFINITY)
+  const lastMs = steps.reduce((most, step) => Math.max(most, step.startMs + step.elapsedMs), 0)
   const rows = steps.map((step) => [
     step.position,
     `${step.depth > 0 ? `${"  ".repeat(step.depth - 1)}└ ` : ""}${call(step.tool, step.args, 32)}`,
     step.source,
-    bar(step, totalMs),
+    bar(step, firstMs, lastMs),
     duration(step.elapsedMs),
     step.status,
     brief(step.result, 40),
@@ -61,7 +63,7 @@ export function showText(recording: inspect.TrajectoryDetail, isFull: boolean): 
   return paragraphs(
     lines(
       `${key} is ${status}: ${counted(steps.length, "step")} in ${duration(durationMs)}, ${counted(hits, "hit")}.`,
-      `Recorded ${relative(recordedAt)} (${recordedAt}). Expiry: ${relative(expiresAt)}.`,
+      `Recorded ${relative(recordedAt)} (${recordedAt}), ${status === "expired" ? "expired" : "expires"} ${relative(expiresAt)}.`,
     ),
     steps.length > 0 && table(["#", "STEP", "SOURCE", "WHEN", "TOOK", "STATUS", "RESULT"], rows),
     damaged.length > 0 && `Damaged, and so run again: ${damaged.map((position) => `#${position}`).join(", ")}.`,

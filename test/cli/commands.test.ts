@@ -196,6 +196,7 @@ describeOne("the command", (store) => {
     expect(await text("export", file)).toMatch(/^Exported 1 recording, 0 receipts/)
     const backup = readFileSync(file, "utf8")
     expect((await run("export", file, "--key", "nope")).code).toBe(3)
+    expect((await whole(["export", "big", "-n", store.namespace], { cwd: folder })).stderr).toContain("--key big")
     expect([readdirSync(folder), readFileSync(file, "utf8") === backup]).toEqual([["backup.jsonl"], true])
     expect(statSync(file).mode & 0o077).toBe(0)
 

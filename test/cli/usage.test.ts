@@ -19,7 +19,7 @@ test("starting the command loads no package but commander", () => {
 })
 
 test("every command's help has examples", async () => {
-  const names = [...(await reprise(["--help"])).stdout.matchAll(/^ {2}([a-z]+) \[options\]/gm)].map(([, name]) => name)
+  const names = [...(await reprise(["--help"])).stdout.matchAll(/^ {2}(?!help)([a-z]+) {2}/gm)].map(([, name]) => name)
   expect(names).toEqual(expect.arrayContaining(["list", "export", "compress"]))
   for (const { stdout } of await Promise.all(names.map((name) => reprise([name, "--help"]))))
     expect(stdout).toContain("\nExamples:\n")

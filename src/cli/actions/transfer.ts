@@ -2,11 +2,13 @@
 import { randomBytes } from "node:crypto"
 import { open, realpath, rename, rm, stat } from "node:fs/promises"
 import * as Effect from "effect/Effect"
+import type { Engine } from "../../engine/model.ts"
 import { exportStore } from "../../engine/transfer/export.ts"
 import { importStore } from "../../engine/transfer/import.ts"
 import { toPromise } from "../../promise/bridge.ts"
 import { coreOf } from "../../promise/engine.ts"
 import { codeOf } from "../../store/driver.ts"
+import { keySearch } from "../../store/key-search.ts"
 import { InvalidInput } from "../../values/errors.ts"
 import { count, counted } from "../format.ts"
 import { sourceOf } from "../input.ts"
@@ -42,6 +44,13 @@ async function toFile<A>(file: string, work: (write: Write) => Promise<A>): Prom
   }
 }
 
+/** `reprise export daily-report` would put the whole store into a file of that name. */
+const refuseKeyAsFile = Effect.fnUntraced(function* ({ store, root }: Engine, file = "-") {
+  if (file === "-" || /[./\\]/.test(file)) return
+  if ((yield* keySearch(store.database, root.namespace, file).startingWith).length > 0)
+    yield* new InvalidInput(file, `is a task key. Give it as --key ${file}, or the file as ./${file}.`)
+})
+
 export const exportTo = (file: string | undefined, flags: Flags & { key?: string[] }): Promise<void> =>
   untilSignalled(async (signal) => {
     const into = (write: Write) =>
@@ -49,6 +58,7 @@ export const exportTo = (file: string | undefined, flags: Flags & { key?: string
         onStore(
           flags,
           Effect.fnUntraced(function* (engine) {
+            yield* refuseKeyAsFile(engine, file)
             const keys = flags.key && (yield* Effect.forEach(flags.key, (typed) => wholeKey(engine, typed)))
             const sink = (text: string) =>
               Effect.tryPromise({ try: () => write(harmless(text)), catch: (error) => error })
