@@ -1,14 +1,29 @@
 -- Savings: adding to the counters, and the one definition of every figure that is made from them.
 
--- The sum of a JSON array of histograms.
-create or replace function reprise._merged(histograms jsonb) returns jsonb language plpgsql immutable as $$
+create or replace function reprise._merged(histograms jsonb[]) returns jsonb language plpgsql immutable as $$
 begin
   return (
     select coalesce(jsonb_object_agg(bucket, n), '{}') from (
-      select b.key collate "C" as bucket, sum(b.value::bigint) as n
-      from jsonb_array_elements(histograms) h, jsonb_each(h) b group by 1
+      select (b).key collate "C" as bucket, sum((b).value::float8)::bigint as n
+      from (select jsonb_each(unnest(histograms)) as b) buckets group by 1
     ) sums
   );
+end $$;
+
+-- Rows of counts as one. What is not a count is the first row's.
+create or replace function reprise._summed(counts reprise._tool_counts[]) returns reprise._tool_counts
+language plpgsql immutable as $$
+declare
+  s reprise._tool_counts := counts[1];
+begin
+  if cardinality(counts) = 1 then return s; end if;
+  select sum(hits), sum(misses), sum(uncached), sum(failures), sum(hit_ms), sum(miss_ms), sum(saved_ms), sum(saved_cost),
+    sum(result_tokens), sum(saved_input_tokens), sum(saved_output_tokens), reprise._merged(array_agg(hit_times)),
+    reprise._merged(array_agg(miss_times)), reprise._merged(array_agg(extra_times))
+  into s.hits, s.misses, s.uncached, s.failures, s.hit_ms, s.miss_ms, s.saved_ms, s.saved_cost, s.result_tokens,
+    s.saved_input_tokens, s.saved_output_tokens, s.hit_times, s.miss_times, s.extra_times
+  from unnest(counts);
+  return s;
 end $$;
 
 -- The middle of the bucket that holds the median, which is within 4.5% of it. Null for an empty histogram.
@@ -40,50 +55,42 @@ begin
     order by n.grain, n.namespace, n.at, n.tool
   loop
     insert into reprise._tool_counts as t select r.*
-    on conflict (grain, namespace, at, tool) do update set kind = r.kind, updated_at = r.updated_at,
-      hits = t.hits + r.hits, misses = t.misses + r.misses, uncached = t.uncached + r.uncached,
-      failures = t.failures + r.failures, hit_ms = t.hit_ms + r.hit_ms, miss_ms = t.miss_ms + r.miss_ms,
-      saved_ms = t.saved_ms + r.saved_ms, saved_cost = t.saved_cost + r.saved_cost,
-      result_tokens = t.result_tokens + r.result_tokens,
-      saved_input_tokens = t.saved_input_tokens + r.saved_input_tokens,
-      saved_output_tokens = t.saved_output_tokens + r.saved_output_tokens,
-      hit_times = reprise._merged(jsonb_build_array(t.hit_times, r.hit_times)),
-      miss_times = reprise._merged(jsonb_build_array(t.miss_times, r.miss_times)),
-      extra_times = reprise._merged(jsonb_build_array(t.extra_times, r.extra_times));
+    on conflict (grain, namespace, at, tool) do update
+    set (kind, hits, misses, uncached, failures, hit_ms, miss_ms, saved_ms, saved_cost, result_tokens, saved_input_tokens,
+      saved_output_tokens, hit_times, miss_times, extra_times, updated_at) = (
+      select kind, hits, misses, uncached, failures, hit_ms, miss_ms, saved_ms, saved_cost, result_tokens, saved_input_tokens,
+        saved_output_tokens, hit_times, miss_times, extra_times, updated_at
+      from reprise._summed(array[r, t])
+    );
   end loop;
 end $$;
 
--- It takes rows and reads no table, so the view below and `stats()` share it, and it needs no privilege.
+-- It takes a row and reads no table, so the view below and `stats()` share it, and it needs no privilege.
 --
 -- The overhead is made from medians, because a mean would charge a tool with the first connection or a wait for a lease.
 -- A write is never costly: its receipt is not there to save time.
-create or replace function reprise._figures(counts reprise._tool_counts[]) returns table (
+create or replace function reprise._figures(c reprise._tool_counts) returns table (
   kind text, calls bigint, hits bigint, misses bigint, uncached bigint, failures bigint, hit_rate float8,
   avoided_share float8, p50_hit_ms float8, p50_miss_ms float8, saved_ms float8, overhead_ms float8, net_saved_ms float8,
   saved_cost float8, result_tokens bigint, saved_input_tokens bigint, saved_output_tokens bigint, is_costly boolean
 ) language sql immutable as $$
-  with s as materialized (
-    select max(c.kind) as kind, sum(c.hits)::bigint as hits, sum(c.misses)::bigint as misses,
-      sum(c.uncached)::bigint as uncached, sum(c.failures)::bigint as failures, sum(c.saved_ms) as saved_ms,
-      sum(c.saved_cost) as cost, sum(c.result_tokens)::bigint as tokens,
-      sum(c.saved_input_tokens)::bigint as input, sum(c.saved_output_tokens)::bigint as output,
-      reprise._median(reprise._merged(jsonb_agg(c.hit_times))) as hit,
-      reprise._median(reprise._merged(jsonb_agg(c.miss_times))) as miss,
-      reprise._median(reprise._merged(jsonb_agg(c.extra_times))) as extra
-    from unnest(counts) c
+  with medians as materialized (
+    select reprise._median(c.hit_times) as hit, reprise._median(c.miss_times) as miss, reprise._median(c.extra_times) as extra
   )
-  select kind, calls, hits, misses, uncached, failures, hits::float8 / nullif(hits + misses, 0),
-    hits::float8 / nullif(calls, 0), hit, miss, saved_ms, overhead, saved_ms - overhead, cost, tokens, input, output,
-    kind <> 'write' and hits + misses >= 20 and overhead > saved_ms and cost + input + output = 0
-  from s, lateral (
-    select hits + misses + uncached as calls, hits * coalesce(hit, 0) + misses * coalesce(extra, 0) as overhead
+  select c.kind, calls, c.hits, c.misses, c.uncached, c.failures, c.hits::float8 / nullif(c.hits + c.misses, 0),
+    c.hits::float8 / nullif(calls, 0), hit, miss, c.saved_ms, overhead, c.saved_ms - overhead, c.saved_cost,
+    c.result_tokens::bigint, c.saved_input_tokens::bigint, c.saved_output_tokens::bigint,
+    c.kind <> 'write' and c.hits + c.misses >= 20 and overhead > c.saved_ms
+      and c.saved_cost + c.saved_input_tokens + c.saved_output_tokens = 0
+  from medians, lateral (
+    select c.hits + c.misses + c.uncached as calls, c.hits * coalesce(hit, 0) + c.misses * coalesce(extra, 0) as overhead
   ) derived
 $$;
 
 create or replace view reprise.tool_stats as
 select c.namespace::text collate "default" as namespace, c.tool::text collate "default" as tool, f.*,
   c.updated_at as last_counted_at
-from reprise._tool_counts c, reprise._figures(array[c]) f
+from reprise._tool_counts c, reprise._figures(c) f
 where c.grain = 'all';
 
 call reprise._describe('tool_stats', 'What caching has saved, per tool, since its first call. Engines store their counts every few seconds.', '{

@@ -1,5 +1,5 @@
 // The queries behind the command and the inspector. It loads drizzle, so import it lazily.
-import { and, asc, type Column, desc, eq, inArray, or, type SQL, sql } from "drizzle-orm"
+import { and, asc, type Column, desc, eq, inArray, or, type SQL, type SQLWrapper, sql } from "drizzle-orm"
 import type { Database } from "./database.ts"
 import { query } from "./orm.ts"
 import { invalidations, marks, receipts, runs, steps, trajectories } from "./schema/core.ts"
@@ -28,15 +28,16 @@ const before = (time: Column, id: Column, after: Position | undefined) =>
   after && sql`${time} <= ${after[0]}::timestamptz and (${time}, ${id}) < (${after[0]}::timestamptz, ${after[1]})`
 
 const t = trajectories
-const status = sql<Status>`reprise._status_of(${t.expiresAt}, ${t.validUntil}, ${t.stamp}, (select reprise._last_mark()),
-  ${t.namespace}, ${t.probes}, ${t.acts})`
+const statusIn = (row: SQLWrapper) =>
+  sql<Status>`reprise._status_of(${row}.expires_at, ${row}.valid_until, ${row}.stamp, (select reprise._last_mark()),
+    ${row}.namespace, ${row}.probes, ${row}.acts)`
 
 const head = {
   id: t.task,
   at: iso(t.recordedAt),
   namespace: t.namespace,
   key: t.taskKey,
-  status,
+  status: statusIn(t),
   stepCount: t.stepCount,
   hits: t.hits,
   replayable: t.replayable,
@@ -49,21 +50,25 @@ const head = {
 export type Head = Awaited<ReturnType<typeof selectHeads>>[number]
 const selectHeads = (db: Parameters<Parameters<typeof query>[1]>[0]) => db.select(head).from(t)
 
-export const listHeads = (database: Database, slice: Slice, search: string | undefined, wanted: Status | undefined) =>
-  query(database, (db) =>
-    selectHeads(db)
-      .where(
-        and(
-          equals(t.namespace, slice.namespace),
-          before(t.recordedAt, t.task, slice.after),
-          search ? sql`strpos(lower(${t.taskKey}), lower(${search})) > 0` : undefined,
-          wanted && sql`${t.expiresAt} ${sql.raw(wanted === "expired" ? "<=" : ">")} reprise._now()`,
-          wanted === "expired" ? undefined : equals(status, wanted),
-        ),
-      )
-      .orderBy(desc(t.recordedAt), desc(t.task))
-      .limit(slice.limit),
+/**
+ * A status costs a look at the marks, so the rows are put in order first, and looked at only until the page is full.
+ * `offset 0` keeps the planner from doing it the other way round.
+ */
+export const listHeads = (database: Database, slice: Slice, search: string | undefined, wanted: Status | undefined) => {
+  const isCandidate = and(
+    equals(t.namespace, slice.namespace),
+    before(t.recordedAt, t.task, slice.after),
+    search ? sql`strpos(lower(${t.taskKey}), lower(${search})) > 0` : undefined,
+    wanted && sql`${t.expiresAt} ${sql.raw(wanted === "expired" ? "<=" : ">")} reprise._now()`,
   )
+  const page = sql`select task from (
+      select * from ${t} where ${isCandidate ?? sql`true`} order by recorded_at desc, task desc
+      ${wanted ? sql`offset 0` : undefined}
+    ) t where ${equals(statusIn(sql`t`), wanted) ?? sql`true`} order by recorded_at desc, task desc limit ${slice.limit}`
+  return query(database, (db) =>
+    selectHeads(db).where(sql`${t.task} = any (array(${page}))`).orderBy(desc(t.recordedAt), desc(t.task)),
+  )
+}
 
 export const findHead = (database: Database, task: string) =>
   query(database, async (db) => (await selectHeads(db).where(eq(t.task, task)))[0])

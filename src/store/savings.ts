@@ -53,9 +53,13 @@ export interface Range {
   readonly to: number
 }
 
-const inRanges = `reprise._tool_counts c join json_to_recordset($2::text::json) r (grain text, "from" float8, "to" float8)
-  on c.grain = r.grain and c.at >= reprise._time(r."from") and c.at < reprise._time(r."to")
-  where ($1::text is null or c.namespace = $1)`
+/** Spelt out, so that the planner sees each range. No part of one comes from a user's text. */
+const inRanges = (ranges: readonly Range[]) => {
+  const each = ranges.map(
+    (r) => `c.grain = '${r.grain}' and c.at >= reprise._time(${r.from}) and c.at < reprise._time(${r.to})`,
+  )
+  return `reprise._tool_counts c where ($1::text is null or c.namespace = $1) and (${each.join(" or ")})`
+}
 
 const figures = `f.kind, f.calls, f.hits, f.misses, f.uncached, f.failures, f.hit_rate as "hitRate",
   f.avoided_share as "avoidedShare", f.p50_hit_ms as "p50HitMs", f.p50_miss_ms as "p50MissMs", f.saved_ms as "savedMs",
@@ -72,18 +76,17 @@ export const readSavings = <Figures, Point>(
 ): Op<[Figures[], Point[]]> =>
   select(database, [
     [
-      `select g.tool, ${figures}
-      from (select c.tool, array_agg(c) as counts from ${inRanges} group by rollup (c.tool)) g, reprise._figures(g.counts) f
-      where g.counts is not null order by g.tool is not null, f.net_saved_ms desc, g.tool`,
+      `with tools as (select c.tool, reprise._summed(array_agg(c)) as counts from ${inRanges(window)} group by c.tool)
+      select g.tool, ${figures} from (
+        table tools union all select null, reprise._summed(array_agg(counts)) from tools having count(*) > 0
+      ) g, reprise._figures(g.counts) f order by g.tool is not null, f.net_saved_ms desc, g.tool`,
       namespace ?? null,
-      JSON.stringify(window),
     ],
     [
-      `select reprise._ms(date_trunc($3, c.at, 'UTC')) as at, sum(c.hits) as hits, sum(c.misses) as misses,
+      `select reprise._ms(date_trunc($2, c.at, 'UTC')) as at, sum(c.hits) as hits, sum(c.misses) as misses,
         sum(c.saved_ms) as "savedMs", sum(c.saved_cost) as "savedCost", round(sum(c.result_tokens)) as "resultTokens"
-      from ${inRanges} group by 1 order by 1`,
+      from ${inRanges(series.ranges)} group by 1 order by 1`,
       namespace ?? null,
-      JSON.stringify(series.ranges),
       series.interval,
     ],
   ])

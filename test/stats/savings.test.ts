@@ -51,9 +51,10 @@ describeStores("savings", (store) => {
     const times = fc.array(fc.double({ min: 0.002, max: 1e6, noNaN: true }), { minLength: 1 })
     const property = fc.asyncProperty(times, times, async (...halves) => {
       const histograms = halves.map((half) => half.reduce((sum, ms) => (record(sum, ms), sum), {}))
-      const [{ median }] = await store.sql("select reprise._median(reprise._merged($1::text::jsonb)) as median", [
-        JSON.stringify(histograms),
-      ])
+      const [{ median }] = await store.sql(
+        "select reprise._median(reprise._merged(array(select jsonb_array_elements($1::text::jsonb)))) as median",
+        [JSON.stringify(histograms)],
+      )
       const all = halves.flat().sort((a, b) => a - b)
       expect(Math.abs(median / all[Math.ceil(all.length / 2) - 1] - 1)).toBeLessThan(0.045)
     })
