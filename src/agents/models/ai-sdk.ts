@@ -1,0 +1,158 @@
+// Model calls of the Vercel AI SDK, 6 and 7, as steps: a language model middleware.
+import { at, type Loose, without } from "../shapes.ts"
+import {
+  checkModelOptions,
+  isInTask,
+  type Meter,
+  type ModelOptions,
+  modelStep,
+  ordinals,
+  tellingHeaders,
+} from "./step.ts"
+
+interface Request {
+  readonly params: { readonly prompt: ReadonlyArray<{ readonly role: string; readonly content: unknown }> }
+  readonly model: { readonly provider: string; readonly modelId: string }
+}
+
+/** Fits `wrapLanguageModel` of both versions. */
+export interface ModelMiddleware {
+  readonly specificationVersion: "v3"
+  readonly wrapGenerate: <Result extends object>(
+    call: Request & { doGenerate: () => PromiseLike<Result> },
+  ) => Promise<Result>
+  readonly wrapStream: <Result extends { stream: ReadableStream }>(
+    call: Request & { doStream: () => PromiseLike<Result> },
+  ) => Promise<Result>
+}
+
+/** Mastra notes the time on each message and part, for itself. */
+function forProvider(item: object): Loose {
+  const options = without(at(item, "providerOptions") ?? {}, (provider) => provider === "mastra")
+  return { ...item, providerOptions: options }
+}
+
+/** The conversation without what differs between two runs of it: ids, the provider's echoes, the order of finishing. */
+function conversation(prompt: Request["params"]["prompt"]): unknown[] {
+  const place = ordinals()
+  return prompt.map(forProvider).map((message) => {
+    const { role, content } = message
+    if (!Array.isArray(content)) return message
+    if (role === "user") return { ...message, content: content.map(forProvider) }
+    const parts = (content as Loose[]).map((part) => ({
+      ...part,
+      toolCallId: part.toolCallId && place(part.toolCallId),
+      approvalId: part.approvalId && place(part.approvalId),
+      // Item ids and signatures of the model's own earlier output. A custom part has nothing else.
+      providerOptions: part.type === "custom" ? forProvider(part).providerOptions : undefined,
+    }))
+    const rank = (part: (typeof parts)[number]) => Number(part.toolCallId ?? part.approvalId)
+    return { ...message, content: role === "tool" ? parts.toSorted((a, b) => rank(a) - rank(b)) : parts }
+  })
+}
+
+function describe({ params, model }: Request) {
+  const { prompt, abortSignal, headers, ...settings } = params as Request["params"] & Loose
+  return {
+    model: model.modelId,
+    messages: conversation(prompt),
+    settings: [model.provider, at(model, "specificationVersion"), settings, tellingHeaders(headers)],
+    signal: abortSignal,
+  }
+}
+
+/** A connection that closes early finishes for no reason of the provider's. */
+function endedWell(finish: unknown): boolean {
+  const reason = at(finish, "finishReason", "unified")
+  return reason === "other"
+    ? at(finish, "finishReason", "raw") !== undefined
+    : reason !== "error" && reason !== "interrupted"
+}
+
+const meterUsage = (meter: Meter, result: unknown) =>
+  meter.used(at(result, "usage", "inputTokens", "total"), at(result, "usage", "outputTokens", "total"))
+
+const meterHosted = async (meter: Meter, part: Loose) => {
+  if (part.type === "tool-call" && part.providerExecuted) await meter.hosted(part.toolName)
+}
+
+/** The HTTP exchange is left out: it holds the whole prompt, cookies and account ids. */
+function storable(result: Loose): Loose {
+  const response = without(result.response ?? {}, (name) => name === "headers" || name === "body")
+  return { ...without(result, (name) => name === "request"), response }
+}
+
+/** Ends a stream that had no `finish` part, so that the step is refused. It goes no further than this module. */
+const CUT_SHORT = { type: "cut-short" }
+
+const isSoundPart = (part: unknown) =>
+  at(part, "type") === "finish" ? endedWell(part) : at(part, "type") !== "error" && part !== CUT_SHORT
+
+function metered(meter: Meter): TransformStream<Loose, Loose> {
+  let isFinished = false
+  return new TransformStream({
+    async transform(part, out) {
+      await meterHosted(meter, part)
+      if (part.type === "finish") meterUsage(meter, part)
+      isFinished ||= part.type === "finish"
+      out.enqueue(part)
+    },
+    flush(out) {
+      if (!isFinished) out.enqueue(CUT_SHORT)
+    },
+  })
+}
+
+const isLocalCall = (part: Loose) => part.type === "tool-call" && !part.providerExecuted
+
+/**
+ * Holds tool calls back until the step has ended, and drops those of an answer that failed. A `once` write is stored
+ * with the finished steps that led to it; if its answer were not among them, a retry could reword it and write twice.
+ */
+function callsLast(): TransformStream<Loose, Loose> {
+  const held: Loose[] = []
+  let isSound = true
+  return new TransformStream({
+    transform(part, out) {
+      isSound &&= isSoundPart(part)
+      if (part === CUT_SHORT) return
+      if (held.length > 0 || isLocalCall(part) || part.type === "finish") held.push(part)
+      else out.enqueue(part)
+    },
+    flush(out) {
+      for (const part of held) if (isSound || !isLocalCall(part)) out.enqueue(part)
+    },
+  })
+}
+
+/** Middleware for `wrapLanguageModel`. Inside a task, each call of the model is a step. Outside one, it does nothing. */
+export function modelSteps(options: ModelOptions = {}): ModelMiddleware {
+  checkModelOptions(options, "modelSteps")
+  return {
+    specificationVersion: "v3",
+    async wrapGenerate<Result extends object>(call: Request & { doGenerate: () => PromiseLike<Result> }) {
+      if (!isInTask()) return call.doGenerate()
+      let live: Result | undefined
+      const run = async (meter: Meter) => {
+        live = await call.doGenerate()
+        meterUsage(meter, live)
+        for (const part of (live as Loose).content as Loose[]) await meterHosted(meter, part)
+        return storable(live as Loose)
+      }
+      const stored = await modelStep({ ...describe(call), method: "generate", isSound: endedWell, run }, options)
+      return live ?? (stored as Result)
+    },
+    async wrapStream<Result extends { stream: ReadableStream }>(
+      call: Request & { doStream: () => PromiseLike<Result> },
+    ) {
+      if (!isInTask()) return call.doStream()
+      let live: Result | undefined
+      const run = async (meter: Meter) => {
+        live = await call.doStream()
+        return live.stream.pipeThrough(metered(meter))
+      }
+      const parts = await modelStep({ ...describe(call), method: "stream", isSound: isSoundPart, run }, options)
+      return { ...live, stream: parts.pipeThrough(callsLast()) } as Result
+    },
+  }
+}

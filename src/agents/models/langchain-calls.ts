@@ -1,0 +1,130 @@
+// The three methods through which a LangChain chat model reaches its provider, each as a step.
+import { isSecretName } from "../../values/secrets.ts"
+import { shapeOf } from "../../values/shape.ts"
+import { at, callOn, isObject, type Loose, without } from "../shapes.ts"
+import { conversation, listAt, loadReviver, storedGeneration } from "./langchain-messages.ts"
+import { type Meter, type ModelOptions, modelStep, tellingHeaders } from "./step.ts"
+
+export interface ChatCall {
+  readonly model: Loose
+  /** What it was given by `bindTools` and the like, which a model may keep out of sight. */
+  readonly bindings: readonly unknown[]
+  readonly options: ModelOptions
+  readonly args: [messages: Loose[], callOptions: Loose | undefined, runManager: Loose | undefined]
+}
+
+/** What LangChain and LangGraph put among a call's options for themselves. */
+const RUNTIME = new Set(
+  "signal timeout maxRetries promptIndex options headers context state config toolCall toolCallId executionInfo serverInfo durability streamMode subgraphs version encoding".split(
+    " ",
+  ),
+)
+
+function settingsOf({ model, bindings, args: [, given = {}] }: ChatCall): unknown {
+  const isService = (value: unknown) => isObject(value) && shapeOf(value) === "opaque" && !("~standard" in value)
+  // The model's own account of itself may hold its client and its API key.
+  const scalars = (fields: unknown) =>
+    isObject(fields) && without(fields, (name) => isObject(fields[name]) || isSecretName(name, []) || RUNTIME.has(name))
+  const identifying = callOn(model, "_identifyingParams")
+  return [
+    callOn(model, "_llmType"),
+    callOn(model, "invocationParams", given),
+    scalars(identifying),
+    scalars(model.lc_kwargs),
+    without(given, (name) => RUNTIME.has(name) || isService(given[name])),
+    [at(identifying, "defaultHeaders"), given.headers, at(given, "options", "headers")].map(tellingHeaders),
+    bindings,
+  ]
+}
+
+function describe(call: ChatCall) {
+  const { model, args } = call
+  const id = [model.model, model.modelName, model.modelId].find((id) => typeof id === "string")
+  return {
+    model: id ?? String(callOn(model, "_llmType")),
+    messages: conversation(args[0]),
+    settings: settingsOf(call),
+    signal: args[1]?.signal,
+  }
+}
+
+async function meterHosted(meter: Meter, blocks: readonly unknown[]): Promise<void> {
+  for (const block of blocks)
+    if (
+      /^(server_tool_call(_chunk)?|server_tool_use|mcp_tool_use)$/.test(String(at(block, "type"))) &&
+      at(block, "name")
+    )
+      await meter.hosted(at(block, "name"))
+}
+
+/** The usage of each chunk adds to that of the others. */
+const meterUsage = (meter: Meter, usages: readonly unknown[]) => {
+  const total = (field: string) => usages.reduce<number>((sum, usage) => sum + Number(at(usage, field) ?? 0), 0)
+  meter.used(total("input_tokens"), total("output_tokens"))
+}
+
+export async function generate(call: ChatCall): Promise<unknown> {
+  const revive = await loadReviver()
+  let live: Loose | undefined
+  const run = async (meter: Meter) => {
+    live = (await callOn(call.model, "_generate", ...call.args)) as Loose
+    const generations = listAt(live, "generations")
+    // Each of several choices carries the usage of all.
+    meterUsage(meter, [at(generations[0], "message", "usage_metadata")])
+    for (const { message } of generations) await meterHosted(meter, listAt(message, "contentBlocks"))
+    return { ...live, generations: generations.map(storedGeneration) }
+  }
+  const stored = await modelStep({ ...describe(call), method: "generate", isSound: () => true, run }, call.options)
+  return live ?? { ...stored, generations: stored.generations.map(revive.generation) }
+}
+
+const throwIfAborted = ({ args: [, options] }: ChatCall) =>
+  (options?.signal as AbortSignal | undefined)?.throwIfAborted()
+
+export async function* streamChunks(call: ChatCall): AsyncGenerator {
+  const revive = await loadReviver()
+  const [, , runManager] = call.args
+  const originals = new WeakMap<object, Loose>()
+  async function* run(meter: Meter) {
+    const usages: unknown[] = []
+    for await (const chunk of callOn(call.model, "_streamResponseChunks", ...call.args) as AsyncIterable<Loose>) {
+      usages.push(at(chunk, "message", "usage_metadata"))
+      await meterHosted(meter, listAt(chunk, "message", "contentBlocks"))
+      const stored = storedGeneration(chunk)
+      originals.set(stored, chunk)
+      yield stored
+    }
+    throwIfAborted(call)
+    meterUsage(meter, usages)
+  }
+  for await (const stored of await modelStep(
+    { ...describe(call), method: "stream", isSound: () => true, run },
+    call.options,
+  )) {
+    const chunk = originals.get(stored) ?? revive.chunk(stored)
+    yield chunk
+    // A live model tells the callbacks itself. LangGraph's "messages" stream is made of these calls.
+    if (runManager && !originals.has(stored))
+      await callOn(runManager, "handleLLMNewToken", chunk.text, undefined, undefined, undefined, undefined, { chunk })
+  }
+}
+
+export async function* streamEvents(call: ChatCall): AsyncGenerator {
+  async function* run(meter: Meter) {
+    let usage: unknown
+    for await (const event of callOn(call.model, "_streamChatModelEvents", ...call.args) as AsyncIterable<Loose>) {
+      usage = event.usage ?? usage
+      await meterHosted(meter, [event.content])
+      yield event
+    }
+    throwIfAborted(call)
+    meterUsage(meter, [usage])
+  }
+  const isSound = (event: unknown) => at(event, "event") !== "error"
+  let finish: Loose | undefined
+  // A reader stops at the message's end, which must not cut the step short.
+  for await (const event of await modelStep({ ...describe(call), method: "events", isSound, run }, call.options))
+    if (event.event === "message-finish") finish = event
+    else yield event
+  if (finish) yield finish
+}

@@ -1,0 +1,109 @@
+// A model call as a one-off step of the task around it, identified by everything that the model is sent.
+import { callOneOff } from "../../engine/call.ts"
+import { defineStep } from "../../engine/definition.ts"
+import { ambient } from "../../engine/frame.ts"
+import { runningStep } from "../../engine/live.ts"
+import type { Frame } from "../../engine/model.ts"
+import type { StepOptions } from "../../engine/options.ts"
+import { reportUsage } from "../../engine/stats/usage.ts"
+import { inFrame, toPromise } from "../../promise/bridge.ts"
+import { InvalidInput } from "../../values/errors.ts"
+import { isSecretName } from "../../values/secrets.ts"
+import { EVERYTHING } from "../../values/spaces.ts"
+import { checkOptions } from "../../values/text.ts"
+import { fingerprint, isObject, type Loose } from "../shapes.ts"
+
+export interface ModelOptions extends Pick<StepOptions, "ttl" | "version" | "cost" | "store"> {
+  /** The step's name in traces and statistics. Default: `model:` and the model's id. */
+  readonly name?: string | undefined
+  /** Names of tools that the provider runs and that change nothing. Any other counts as a write to everything. */
+  readonly hostedReads?: readonly string[] | undefined
+}
+
+const modelOptions = new Set(["name", "hostedReads", "ttl", "version", "cost", "store"])
+
+export function checkModelOptions(options: ModelOptions, owner: string): void {
+  checkOptions(options, owner, modelOptions)
+  const { name = "model", hostedReads = [], ...rest } = options
+  if (!Array.isArray(hostedReads)) throw new InvalidInput("hostedReads", "must be an array of tool names.")
+  defineStep(name, "", rest)
+}
+
+/** Outside a task a model is always asked: two equal prompts are not a reason for one answer. */
+export const isInTask = (): boolean => ambient.getStore()?.task !== undefined
+
+const PER_REQUEST =
+  /^(user-agent|traceparent|tracestate|baggage|sentry-trace|date)$|(request|correlation|trace|span)-?id|idempotency/i
+
+/** Those that can change an answer, such as a beta flag. A new API key or trace id is the same request. */
+export const tellingHeaders = (headers: unknown): Loose =>
+  Object.fromEntries(
+    (headers instanceof Headers ? [...headers] : Object.entries(isObject(headers) ? headers : {}))
+      .filter(([name]) => !PER_REQUEST.test(name) && !/key$/i.test(name) && !isSecretName(name, []))
+      .map(([name, value]) => [name.toLowerCase(), value]),
+  )
+
+/** Replaces each random id by its place in the conversation. */
+export function ordinals(): (id: unknown) => number {
+  const places = new Map<unknown, number>()
+  return (id) => {
+    if (!places.has(id)) places.set(id, places.size)
+    return places.get(id) as number
+  }
+}
+
+export interface ModelCall<Result> {
+  readonly model: string
+  /** The method that is called, since each has a result of its own shape. */
+  readonly method: string
+  readonly messages: readonly unknown[]
+  readonly settings: unknown
+  readonly signal: unknown
+  /** Whether the result, or a chunk of it, is free of errors. */
+  readonly isSound: (result: unknown) => boolean
+  readonly run: (meter: Meter) => Result
+}
+
+/** What a live call says of itself. It works from any callback, since a stream's are not called inside the step. */
+export interface Meter {
+  readonly used: (inputTokens: unknown, outputTokens: unknown) => void
+  /** The provider has run this tool. */
+  readonly hosted: (tool: unknown) => Promise<void>
+}
+
+const count = (tokens: unknown) => (typeof tokens === "number" && tokens > 0 ? tokens : 0)
+
+const meterFor = (frame: Frame, hostedReads: readonly unknown[]): Meter => ({
+  used: (input, output) => reportUsage({ inputTokens: count(input), outputTokens: count(output) }, frame),
+  hosted: async (tool) => {
+    if (!hostedReads.includes(tool)) await toPromise(() => runningStep(frame).writes(EVERYTHING))
+  },
+})
+
+/** Only inside a task. */
+export function modelStep<Result>(call: ModelCall<Result>, options: ModelOptions): Promise<Awaited<Result>> {
+  const { model, method, messages, settings, signal, isSound, run } = call
+  const { name = `model:${model}`, hostedReads = [], ...rest } = options
+  const frame = ambient.getStore() as Frame
+  // Digests, because each prompt repeats the one before it, and may hold what a tool's `redact` masks.
+  const inputs = {
+    model,
+    method,
+    messages: messages.length,
+    prompt: fingerprint(messages),
+    settings: fingerprint([settings, hostedReads]),
+  }
+  const step: StepOptions = {
+    ...rest,
+    inputs,
+    stream: method !== "generate",
+    // A provider may end early, and cleanly, when it is aborted.
+    cacheIf: (result) => isSound(result) && !(signal instanceof AbortSignal && signal.aborted),
+  }
+  return toPromise(() => {
+    if (signal instanceof AbortSignal) signal.throwIfAborted()
+    return callOneOff(frame, frame, name, "", step, (inside) =>
+      inFrame(inside, () => run(meterFor(inside, hostedReads))),
+    )
+  }) as Promise<Awaited<Result>>
+}

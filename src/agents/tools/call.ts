@@ -1,0 +1,106 @@
+// One call of a framework's tool as a step. An adapter says what its framework does; the engine decides what runs.
+import { callTool } from "../../engine/call.ts"
+import { type Definition, defineTool } from "../../engine/definition.ts"
+import { ambient, declare } from "../../engine/frame.ts"
+import type { Engine } from "../../engine/model.ts"
+import { inFrame, toPromise } from "../../promise/bridge.ts"
+import { DuplicateToolCall } from "../../values/errors.ts"
+import { at, type Loose } from "../shapes.ts"
+import type { ToolPolicy } from "./policy.ts"
+
+export interface ToolCall {
+  readonly input: unknown
+  /** A person's answer to a tool that had paused for one. It identifies a read; a write stays the same act. */
+  readonly resumedWith?: unknown
+  /** The framework's context, for a `partition` function. Never part of the key. */
+  readonly context: unknown
+  readonly signal: unknown
+  readonly run: (input: unknown) => unknown
+  /** Whether the framework has turned a failure into this result. */
+  readonly failed?: (result: unknown) => boolean
+  /** Whether a person's answer went into the result, so that a read must ask again. */
+  readonly isPersonal?: () => boolean
+  /** Whether this failure means that the tool's work has not begun, so that a `once` write is not in doubt. */
+  readonly didNothing?: (failure: unknown) => boolean
+}
+
+export interface Answer {
+  readonly result: unknown
+  /** The session refused the call as a repeat, and this is the earlier result. */
+  readonly isRepeat: boolean
+}
+
+export interface Wrapped {
+  readonly call: (call: ToolCall) => Promise<Answer>
+  readonly compress: boolean
+  readonly stream: boolean
+}
+
+export interface Adapter {
+  readonly matches: (tool: Loose) => boolean
+  /** The function that does the work, then the schemas: what the default version is made of. */
+  readonly parts: (tool: Loose) => readonly [work: unknown, ...schemas: unknown[]]
+  /** The members that the tool's copy has in place of the original's. */
+  readonly members: (tool: Loose, wrapped: Wrapped) => Loose
+}
+
+/** Frameworks hand on an MCP server's result as it is. */
+const isMcpError = (result: unknown) => at(result, "isError") === true
+
+function specialise(definition: Definition, { failed, isPersonal, didNothing, resumedWith }: ToolCall): Definition {
+  const { cacheIf, retryIf, key, kind } = definition
+  return {
+    ...definition,
+    key: key && kind !== "write" && resumedWith !== undefined ? (input) => [key(input), resumedWith] : key,
+    cacheIf: (result) =>
+      !isMcpError(result) &&
+      !failed?.(result) &&
+      (kind === "write" || !isPersonal?.()) &&
+      (!cacheIf || cacheIf(result)),
+    retryIf: (failure) => didNothing?.(failure) === true || retryIf?.(failure) === true,
+  }
+}
+
+export function defineWrapped(name: string, policy: ToolPolicy, source: string, engine: () => Engine): Wrapped {
+  const { compress = false, ...options } = policy
+  const definition = defineTool(
+    { ...options, name },
+    Object.assign(() => {}, { toString: () => source }),
+  )
+  declare(definition, ambient.getStore(), engine())
+  const isWrite = definition.kind === "write"
+
+  async function call(call: ToolCall): Promise<Answer> {
+    const { input, context, run } = call
+    const signal = call.signal instanceof AbortSignal ? call.signal : undefined
+    const around = ambient.getStore()
+    const position = around?.task?.steps.length ?? 0
+    const args = isWrite || call.resumedWith === undefined ? [input] : [input, call.resumedWith]
+    let hasRun = false
+    try {
+      signal?.throwIfAborted()
+      const start = () =>
+        callTool(
+          around,
+          () => engine().root,
+          specialise(definition, call),
+          args,
+          context,
+          (frame, args) => {
+            hasRun = true
+            return inFrame(frame, () => run(args[0]))
+          },
+        )
+      // An aborted read is dropped, whatever it returns. A write is seen to its end, so that its marks follow its effect.
+      return { result: await toPromise(start, isWrite ? undefined : signal), isRepeat: false }
+    } catch (error) {
+      if (hasRun || !(error instanceof DuplicateToolCall)) throw error
+      // A receipt from an earlier run of the task is news to this conversation. A note would change the prompt, and the
+      // retry would lose the model's earlier answers, with the wording of its next write.
+      const isFromEarlierRun = isWrite && around?.task?.steps[position]?.occurrence === 0
+      return { result: error.result, isRepeat: !isFromEarlierRun }
+    }
+  }
+
+  return { call, compress, stream: options.stream === true }
+}

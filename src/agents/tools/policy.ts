@@ -1,0 +1,131 @@
+// The policy table: its types, and which entry belongs to which tool.
+import type { Partition, ReadOptions, WriteOptions } from "../../engine/options.ts"
+import type { Engine } from "../../promise/engine.ts"
+import { InvalidInput, PartitionRequired } from "../../values/errors.ts"
+import { isObject, type Method } from "../shapes.ts"
+
+// For the input of a tool whose type does not tell, and for each framework's own context.
+// oxlint-disable-next-line typescript/no-explicit-any
+type Any = any
+
+/** The options of `tool` without `name`. Functions among them get the tool's input, and `partition` the call's context. */
+export type ToolPolicy<Input = Any, Result = Any> = (
+  | Omit<ReadOptions<[Input], Result, Any>, "name">
+  | Omit<WriteOptions<[Input], Result, Any>, "name">
+) & {
+  /** Overrides `compress` of the whole call. */
+  readonly compress?: boolean | undefined
+}
+
+type Known<T> = unknown extends T ? Any : T
+type Final<Result> = Result extends AsyncIterable<infer Chunk> ? Chunk : Result
+
+type WorkOf<Tool> = "execute" extends keyof Tool
+  ? NonNullable<Tool["execute"]>
+  : "func" extends keyof Tool
+    ? Tool["func"]
+    : never
+
+type PolicyOf<Tool> = [WorkOf<Tool>] extends [never]
+  ? ToolPolicy
+  : WorkOf<Tool> extends (input: infer Input, ...rest: Any[]) => infer Result
+    ? ToolPolicy<Known<Input>, "execute" extends keyof Tool ? Known<Final<Awaited<Result>>> : Any>
+    : ToolPolicy
+
+type IdOf<Tool> = Tool extends { id: infer Id extends string } ? (string extends Id ? never : Id) : never
+type NameOf<Tool> = Tool extends { name: infer Name extends string }
+  ? Name
+  : [IdOf<Tool>] extends [never]
+    ? string
+    : IdOf<Tool>
+
+/** One entry for each tool that is known to be more than a write to everything. */
+export type Policy<Tools> =
+  Tools extends ReadonlyArray<infer Tool>
+    ? string extends NameOf<Tool>
+      ? Record<string, ToolPolicy | undefined>
+      : { [Each in Tool as NameOf<Each>]?: PolicyOf<Each> }
+    : { [Key in keyof Tools as Key | IdOf<Tools[Key]>]?: PolicyOf<Tools[Key]> }
+
+export interface WrapOptions {
+  /** Whom the tools act for, `"shared"`, or a function from the framework's context of a call to that. */
+  readonly partition?: Partition<Any> | undefined
+  /** The engine of calls outside any task or session. Default: the default engine. */
+  readonly engine?: Engine | undefined
+  /** Shows the model a shorter form of each result. What is stored stays whole. */
+  readonly compress?: boolean | undefined
+}
+
+const UNNAMED: ToolPolicy = { kind: "write", once: false }
+
+const pairsOf = (name: string) =>
+  new Set(
+    Array.from(
+      name
+        .toLowerCase()
+        .replace(/[\W_]/g, "")
+        .matchAll(/(?=(..))/g),
+      (match) => match[1],
+    ),
+  )
+
+function nearest(name: string, names: readonly string[]): string | undefined {
+  const wanted = pairsOf(name)
+  const likeness = (other: string) => {
+    const pairs = [...pairsOf(other)]
+    return pairs.filter((pair) => wanted.has(pair)).length / (pairs.length + wanted.size || 1)
+  }
+  return names.toSorted((a, b) => likeness(b) - likeness(a))[0]
+}
+
+/**
+ * From a tool's name to its entry. `aliases` leads from every name that a policy may use to the tool's own. A misspelt
+ * entry is refused, since the tool that it meant would lose its `once`.
+ */
+export function entriesOf(policy: unknown, aliases: ReadonlyMap<string, string>): Map<string, ToolPolicy> {
+  if (!isObject(policy) || Symbol.iterator in policy)
+    throw new InvalidInput("wrapTools(tools, policy)", "needs a policy: an object with an entry by tool name.")
+  const entries = new Map<string, ToolPolicy>()
+  for (const [alias, entry] of Object.entries(policy)) {
+    if (entry === undefined) continue
+    const field = `policy.${alias}`
+    const name = aliases.get(alias)
+    if (name === undefined) {
+      const guess = nearest(alias, [...aliases.keys()])
+      const hint = ["partition", "engine", "compress"].includes(alias)
+        ? "It belongs in the third argument."
+        : guess === undefined
+          ? "No tools were given."
+          : `Did you mean "${guess}"?`
+      throw new InvalidInput(field, `matches no tool. ${hint}`)
+    }
+    if (!isObject(entry)) throw new InvalidInput(field, `must be an object of options, such as { kind: "read" }.`)
+    if (entries.has(name)) throw new InvalidInput(field, `is a second entry for the tool "${name}".`)
+    entries.set(name, entry as unknown as ToolPolicy)
+  }
+  return entries
+}
+
+/** A tool's own partition adds to that of the whole call, so that a base URL never takes the place of a user. */
+function partitionOf(own: ToolPolicy["partition"], common: WrapOptions["partition"]): ToolPolicy["partition"] {
+  if (own === undefined) return common
+  if (own === "shared" || common === undefined || common === "shared") return own
+  if (typeof own !== "function" && typeof common !== "function") return [common, own]
+  return (context: unknown) => {
+    const parts = [common, own].map((part) => (typeof part === "function" ? (part as Method)(context) : part))
+    return parts.includes(undefined) ? undefined : parts
+  }
+}
+
+export function policyFor(name: string, entry: ToolPolicy | undefined, options: WrapOptions): ToolPolicy {
+  // Nothing of a tool that always runs is reused, so it needs no partition.
+  const partition = entry ? partitionOf(entry.partition, options.partition) : (options.partition ?? "shared")
+  if (partition === undefined || partition === null)
+    throw new PartitionRequired(
+      name,
+      "is wrapped without a partition, in its policy or in wrapTools(tools, policy, { partition })",
+    )
+  const compress = entry?.compress ?? options.compress ?? false
+  if (typeof compress !== "boolean") throw new InvalidInput(`compress of "${name}"`, "must be true or false.")
+  return { ...(entry ?? UNNAMED), partition, compress }
+}

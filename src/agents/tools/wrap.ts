@@ -1,0 +1,84 @@
+// `wrapTools`: finds each tool's framework and policy, and returns copies whose calls are steps.
+import { coreOf, defaultEngine } from "../../promise/engine.ts"
+import { InvalidInput } from "../../values/errors.ts"
+import { checkOptions } from "../../values/text.ts"
+import { copyWith, isObject, type Loose, schemaText } from "../shapes.ts"
+import { aiSdk } from "./ai-sdk.ts"
+import { defineWrapped } from "./call.ts"
+import { langChain } from "./langchain.ts"
+import { mastra } from "./mastra.ts"
+import { openAiAgents } from "./openai.ts"
+import { entriesOf, type Policy, policyFor, type ToolPolicy, type WrapOptions } from "./policy.ts"
+
+// Mastra's tools would pass for the AI SDK's.
+const adapters = [langChain, openAiAgents, mastra, aiSdk]
+const wrapOptions = new Set(["partition", "engine", "compress"])
+const WRAPPED = Symbol.for("reprise/wrapped")
+
+/** A tool that the provider or the browser runs has none of these. */
+const runsHere = (tool: Loose) => ["invoke", "shell", "editor", "computer"].some((member) => tool[member])
+
+function wrapOne(name: string, tool: Loose, entry: ToolPolicy | undefined, options: WrapOptions): Loose {
+  const adapter = adapters.find(({ matches }) => matches(tool))
+  const field = `Tool "${name}"`
+  if (WRAPPED in tool) throw new InvalidInput(field, "is wrapped already. Give wrapTools the original.")
+  if (!adapter && runsHere(tool))
+    throw new InvalidInput(
+      field,
+      "is not a function tool, so its calls cannot be seen. Add it beside the wrapped tools, and call invalidate() for what it changes.",
+    )
+  if (!adapter && entry)
+    throw new InvalidInput(field, "is run by the provider or the client, so it can have no policy.")
+  if (!adapter) return tool
+
+  const [work, ...schemas] = adapter.parts(tool)
+  const source = [String(work), String(tool.description), ...schemas.map(schemaText)].join("\n")
+  const engine = () => coreOf(options.engine ?? defaultEngine)
+  const wrapped = defineWrapped(name, policyFor(name, entry, options), source, engine)
+  return copyWith(tool, { ...adapter.members(tool, wrapped), [WRAPPED]: true })
+}
+
+function named(tools: object): Array<readonly [name: string, tool: Loose]> {
+  const isList = Array.isArray(tools)
+  return Object.entries(tools).map(([key, tool]) => {
+    if (!isObject(tool))
+      throw new InvalidInput(
+        `tools[${isList ? key : JSON.stringify(key)}]`,
+        "is not a framework's tool. Wrap a plain function with tool().",
+      )
+    const name = isList ? (tool.name ?? tool.id) : key
+    if (typeof name === "string") return [name, tool]
+    if (tool.execute || runsHere(tool))
+      throw new InvalidInput(`tools[${key}]`, "has no name. Pass the AI SDK's tools as an object, by name.")
+    return [`tools[${key}]`, tool]
+  })
+}
+
+/**
+ * Makes each call of these tools a step, and returns tools of the same types. It takes an object or an array of the
+ * tools of the AI SDK, LangChain, OpenAI Agents or Mastra. A tool that the policy does not name always runs, and counts
+ * as a write to everything.
+ */
+export function wrapTools<Tools extends object>(
+  tools: Tools,
+  policy: NoInfer<Policy<Tools>>,
+  options: WrapOptions = {},
+): Tools {
+  checkOptions(options, "wrapTools", wrapOptions)
+  if (!isObject(tools) || "then" in tools || (Symbol.iterator in tools && !Array.isArray(tools)))
+    throw new InvalidInput(
+      "wrapTools(tools, policy)",
+      "needs its tools as an array or as an object by name. Await them first.",
+    )
+  const all = named(tools)
+  const aliases = new Map<string, string>()
+  for (const [name] of all) {
+    if (aliases.has(name)) throw new InvalidInput(`Tool "${name}"`, "is given twice, so the two would share results.")
+    aliases.set(name, name)
+  }
+  for (const [name, { id }] of all) if (typeof id === "string" && !aliases.has(id)) aliases.set(id, name)
+
+  const entries = entriesOf(policy, aliases)
+  const wrapped = all.map(([name, tool]) => [name, wrapOne(name, tool, entries.get(name), options)] as const)
+  return (Array.isArray(tools) ? wrapped.map(([, tool]) => tool) : Object.fromEntries(wrapped)) as Tools
+}
