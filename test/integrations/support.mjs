@@ -1,0 +1,113 @@
+// A shop, an agent's script for it, and a provider that speaks OpenAI's chat protocol on a local port.
+import { randomUUID } from "node:crypto"
+import { once } from "node:events"
+import { readFileSync } from "node:fs"
+import { createServer } from "node:http"
+import { json } from "node:stream/consumers"
+import { setTimeout } from "node:timers/promises"
+import { createEngine } from "reprise"
+import { z } from "zod"
+
+export const databaseUrl = process.env.REPRISE_TEST_DATABASE_URL
+if (!databaseUrl) throw new Error("Set REPRISE_TEST_DATABASE_URL, or run `.ci/run 50-agents`.")
+
+/** An engine in a namespace of its own. A warning means that something could not be stored, and fails the test. */
+export function newEngine(t) {
+  const warnings = []
+  const engine = createEngine({ databaseUrl, namespace: randomUUID(), onWarning: (text) => warnings.push(text) })
+  t.after(async () => {
+    await engine.close()
+    if (warnings.length > 0) throw new Error(warnings.join("\n"))
+  })
+  return engine
+}
+
+export const schema = z.object({ id: z.string() })
+const read = (space) => ({ kind: "read", reads: ({ id }) => [`${space}/${id}`] })
+export const policy = { orders: read("orders"), stock: read("stock"), price: read("price") }
+
+/** `slow` names the tool that finishes last. `take()` returns what has run since the last time. */
+export function newShop() {
+  const ran = []
+  const shop = {
+    data: { orders: { open: 2 }, stock: { left: 5 }, price: { cents: 900 } },
+    slow: "orders",
+    ran,
+    take: () => ran.splice(0).toSorted((a, b) => a.localeCompare(b)),
+    async run(name) {
+      ran.push(name)
+      if (name === shop.slow) await setTimeout(30)
+      return shop.data[name]
+    },
+  }
+  return shop
+}
+
+/** Two calls at once, then a third, then an answer made of the results. Ids are random, as a provider's are. */
+export function script(results) {
+  const calls = { 0: ["orders", "stock"], 2: ["price"] }[results.length] ?? []
+  return {
+    calls: calls.map((name) => ({ id: `call_${randomUUID()}`, name, args: { id: "7" } })),
+    text: calls.length > 0 ? "" : `Report: ${results.toSorted((a, b) => a.localeCompare(b)).join(" ")}`,
+  }
+}
+
+export const report = (shop) => script(Object.values(shop.data).map((value) => JSON.stringify(value))).text
+
+/** A script that makes these calls, one a turn, and then repeats the last result. */
+export const inTurn =
+  (...names) =>
+  (results) =>
+    results.length < names.length
+      ? { calls: [{ id: `call_${randomUUID()}`, name: names[results.length], args: { id: "7" } }], text: "" }
+      : { calls: [], text: results.at(-1) }
+
+export const rows = Array.from({ length: 40 }, (_, i) => ({ order_id: `o-${i}`, status: "open", total_cents: i * 100 }))
+
+/** Each answer costs 100 tokens in and 10 out. */
+export async function startProvider(t, answer = script) {
+  const requests = []
+  const server = createServer(async (request, response) => {
+    const body = await json(request)
+    requests.push(body)
+    const textOf = ({ content }) => (typeof content === "string" ? content : content.map((part) => part.text).join(""))
+    const { calls, text } = answer(body.messages.filter(({ role }) => role === "tool").map(textOf))
+    const toolCalls = calls.map(({ id, name, args }, index) => ({
+      index,
+      id,
+      type: "function",
+      function: { name, arguments: JSON.stringify(args) },
+    }))
+    const head = { id: `chatcmpl-${randomUUID()}`, created: Math.floor(Date.now() / 1000), model: body.model }
+    const usage = { prompt_tokens: 100, completion_tokens: 10, total_tokens: 110 }
+    const end = { index: 0, finish_reason: calls.length > 0 ? "tool_calls" : "stop" }
+    response.setHeader("set-cookie", "session=provider-cookie")
+    response.setHeader("content-type", body.stream ? "text/event-stream" : "application/json")
+    if (!body.stream) {
+      const message = { role: "assistant", content: text, tool_calls: calls.length > 0 ? toolCalls : undefined }
+      return response.end(JSON.stringify({ ...head, usage, choices: [{ ...end, message }] }))
+    }
+    const send = (chunk) => response.write(`data: ${JSON.stringify({ ...head, ...chunk })}\n\n`)
+    const deltas = [
+      ...text.split(/(?<= )/).map((content) => ({ content })),
+      ...toolCalls.map((call) => ({ tool_calls: [call] })),
+    ]
+    for (const delta of deltas) {
+      send({ choices: [{ index: 0, delta: { role: "assistant", ...delta } }] })
+      await setTimeout(5)
+    }
+    send({ usage, choices: [{ ...end, delta: {} }] })
+    response.end("data: [DONE]\n\n")
+  })
+  await once(server.listen(0, "127.0.0.1"), "listening")
+  t.after(() => server.close().closeAllConnections())
+  return { url: `http://127.0.0.1:${server.address().port}/v1`, requests, take: () => requests.splice(0).length }
+}
+
+/** The code block of the guide whose first line names this file. */
+export function sample(file) {
+  const page = readFileSync(new URL("../../docs/agents.md", import.meta.url), "utf8")
+  const block = page.split(/^```.*\n/m).find((block) => block.startsWith(`// ${file}\n`))
+  if (!block) throw new Error(`docs/agents.md has no sample ${file}.`)
+  return block
+}
