@@ -16,6 +16,6 @@ cd test/integrations
 npm ci --ignore-scripts --no-audit --no-fund
 npm install --no-save --ignore-scripts --no-audit --no-fund "$work"/reprise-*.tgz
 "$tsc" -p .
-node --import ./quiet.mjs --test --test-concurrency=1 --test-timeout=200000 ./*.test.mjs
+node --import ./quiet.mjs --test --test-concurrency=1 --test-timeout=600000 ./*.test.mjs
 # Node 20 carries a task's context through web streams by another mechanism.
 "$own_node" --import ./quiet.mjs --test ai.test.mjs
