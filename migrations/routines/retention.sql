@@ -1,6 +1,6 @@
 -- Retention, one bounded batch a statement. It skips what others have locked, so it neither waits nor deadlocks.
 
-insert into reprise._upkeep default values on conflict do nothing;
+insert into reprise._upkeep (swept_at) values (now()) on conflict do nothing;
 
 -- Deletes up to `size` rows of a table. The condition may use `$1` for `before`.
 create or replace function reprise._drop(relation regclass, condition text, before timestamptz, size int) returns int

@@ -14,6 +14,12 @@ const DEADLINE_MS = MINUTE
 /** Each of many short-lived processes may own the folder, and leave, before our turn comes. */
 const MAX_OWNERS = 100
 
+/** Our own tables alone, and from a small sample: with the catalogs it would take several times as long. */
+const ANALYZE = `do $$ begin
+  set local default_statistics_target = 10;
+  execute (select 'analyze ' || string_agg(format('reprise.%I', tablename), ', ') from pg_tables where schemaname = 'reprise');
+end $$`
+
 export function embeddedDriver(root: string): Driver {
   const folder = prepareFolder(root)
   /** Each gets its reply, or undefined if the owner left first. */
@@ -90,7 +96,10 @@ export function embeddedDriver(root: string): Driver {
     call: async (sql, params) => (await ask({ sql, params })).cells ?? [],
     run: async (statements) => (await ask({ statements })).tables ?? [],
     script: (script) => ask({ script }).then(() => {}),
-    vacuum: () => ask({ script: "vacuum (analyze)" }).then(() => {}),
+    vacuum: async () => {
+      await ask({ script: "vacuum" })
+      await ask({ script: ANALYZE })
+    },
     close: async () => {
       await Promise.allSettled(inFlight)
       ;(await connection)?.destroy()

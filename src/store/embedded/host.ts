@@ -1,37 +1,66 @@
 // The worker thread that owns the embedded store and serves every engine that uses the folder, its own process's too.
 // On a thread of its own, a query blocks no event loop, and a process that waits for a child can still serve it.
 import { createServer, type Socket } from "node:net"
+import { setInterval } from "node:timers"
 import { parentPort, workerData } from "node:worker_threads"
+import { messageOf } from "../../values/codec.ts"
+import { SECOND } from "../../values/limits.ts"
 import { codeOf, type Driver } from "../driver.ts"
 import { type Folder, standForOwner } from "./folder.ts"
 import { type Reply, type Request, receive, send } from "./messages.ts"
+
+type Answer = Omit<Reply, "id">
 
 const folder = workerData as Folder
 const sockets = new Set<Socket>()
 let stopping = false
 let driver: Promise<Driver> | undefined
+/** Answers the latest request. Undefined if there has been none since the log was last looked at. */
+let serving: ((answer: Answer) => void) | undefined
 let elected: (won: boolean) => void
 /** Requests run one at a time, and none before the election is won. */
 let queue: Promise<unknown> = new Promise((resolve) => (elected = resolve))
 
-async function answer(request: Request): Promise<Omit<Reply, "id">> {
+/** Tells whoever is being served, and ends the thread. The next owner recovers the folder from its log. */
+function crash(cause: unknown): never {
+  const message = `the embedded database in ${folder.data} stopped (${messageOf(cause)}). Check the disk's free space and the folder's rights`
+  serving?.({ error: { code: "CRASHED", message } })
+  process.exit(1)
+}
+
+async function open(): Promise<Driver> {
+  const { checkpointIfDue, openFolder, pgliteDriver } = await import("./pglite.ts")
+  const db = pgliteDriver(await openFolder(folder.data, crash))
+  setInterval(() => {
+    if (serving) inTurn(undefined, () => checkpointIfDue(db).catch(() => {}))
+  }, SECOND)
+  return db
+}
+
+async function answer(request: Request): Promise<Answer> {
+  const db = await (driver ??= open().catch(crash))
   try {
-    driver ??= import("./pglite.ts").then(async (pglite) => pglite.pgliteDriver(await pglite.openFolder(folder.data)))
-    const db = await driver
     if ("script" in request) return await db.script(request.script).then(() => ({}))
     if ("statements" in request) return { tables: await db.run(request.statements) }
     return { cells: await db.call(request.sql, request.params) }
   } catch (error) {
-    const message = error instanceof Error ? error.message : `the embedded database failed in ${folder.data}`
-    return { error: { code: codeOf(error), message } }
+    return { error: { code: codeOf(error), message: messageOf(error) } }
   }
+}
+
+/** A request that is left unanswered has not run, and its client takes it to the next owner. */
+function inTurn(reply: typeof serving, work: () => Promise<unknown>): void {
+  queue = queue.then(() => {
+    serving = reply
+    return stopping || work()
+  })
 }
 
 const server = createServer((socket) => {
   sockets.add(socket.once("close", () => sockets.delete(socket)))
   receive<Request>(socket, (request) => {
-    // A request that is left unanswered has not run, and its client takes it to the next owner.
-    queue = queue.then(async () => stopping || send(socket, { id: request.id, ...(await answer(request)) }))
+    const reply = (answer: Answer) => send(socket, { id: request.id, ...answer })
+    inTurn(reply, () => answer(request).then(reply))
   })
 })
 

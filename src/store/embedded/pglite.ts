@@ -1,7 +1,7 @@
-// PGlite as a driver, made durable: it does not sync by default, and a first start that is killed leaves half a folder.
+// PGlite as a driver, made durable: it does not sync or checkpoint, and a first start that is killed leaves half a folder.
 import * as fs from "node:fs"
 import { dirname, join } from "node:path"
-import { PGlite, type PGliteOptions, type Transaction } from "@electric-sql/pglite"
+import { type Extension, PGlite, type PGliteOptions, type Transaction } from "@electric-sql/pglite"
 import { vector } from "@electric-sql/pglite-pgvector"
 import type { Cell, Driver, Statement, Table } from "../driver.ts"
 
@@ -31,20 +31,55 @@ async function createFolder(folder: string): Promise<void> {
   syncPath(dirname(folder))
 }
 
-interface NodeFs {
-  stream_ops: { fsync?: (stream: { nfd?: number }) => number }
+/** The parts of Emscripten's module that PGlite leaves untyped. */
+interface Runtime {
+  NODEFS: {
+    realPath(node: unknown): string
+    stream_ops: { fsync?: (stream: { nfd?: number; node: unknown }) => number }
+  }
+  _PostgresMainLoopOnce: () => void
 }
 
-/** The caller must be the folder's only user. */
-export async function openFolder(folder: string): Promise<PGlite> {
+/** Emscripten drops fsync unless a stream has this operation. It is added before the start, since recovery syncs too. */
+const durable: Extension = {
+  name: "durable",
+  setup: (_db, emscriptenOpts: { preRun: unknown[] }) => {
+    const addSync = ({ NODEFS }: Runtime) => {
+      NODEFS.stream_ops.fsync = ({ nfd, node }) => {
+        if (nfd === undefined) syncPath(NODEFS.realPath(node))
+        else fs.fsyncSync(nfd)
+        return 0
+      }
+    }
+    return Promise.resolve({ emscriptenOpts: { ...emscriptenOpts, preRun: [...emscriptenOpts.preRun, addSync] } })
+  },
+}
+
+/** The exit status with which PGlite unwinds from an ordinary SQL error. */
+const SQL_ERROR = 100
+
+/** The caller must be the folder's only user. `onCrash` must end the thread, as a server's crash ends its process. */
+export async function openFolder(folder: string, onCrash: (cause: unknown) => never): Promise<PGlite> {
   if (!fs.existsSync(folder)) await createFolder(folder)
-  const db = await PGlite.create(folder, options)
-  // Emscripten's file system drops fsync unless a stream has this operation.
-  ;(db.Module as unknown as { NODEFS: NodeFs }).NODEFS.stream_ops.fsync = ({ nfd }) => {
-    if (nfd !== undefined) fs.fsyncSync(nfd)
-    return 0
+  const db = await PGlite.create(folder, { ...options, extensions: { ...options.extensions, durable } })
+  // PGlite swallows a panic or a trap, and then spins, or answers from a database that is no longer sound.
+  const runtime = db.Module as unknown as Runtime
+  const step = runtime._PostgresMainLoopOnce
+  runtime._PostgresMainLoopOnce = () => {
+    try {
+      step()
+    } catch (error) {
+      if ((error as { status?: unknown }).status !== SQL_ERROR) onCrash(error)
+      throw error
+    }
   }
   return db
+}
+
+/** Without a checkpointer process, the write-ahead log would grow for as long as the folder is open. */
+export async function checkpointIfDue(driver: Driver): Promise<void> {
+  const due = "select 'yes' from pg_control_checkpoint() where pg_current_wal_insert_lsn() - redo_lsn > 32 * 1024 * 1024"
+  if ((await driver.call(due, [])).length > 0) await driver.script("checkpoint")
 }
 
 export function pgliteDriver(db: PGlite): Driver {
