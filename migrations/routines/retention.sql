@@ -134,14 +134,12 @@ begin
     'entries', reprise._drop('reprise._entries', 'drop_at <= $1', now, size),
     'runs', reprise._drop('reprise._runs', 'started_at <= $1', before, size),
     'receipts', reprise._drop('reprise._receipts', $c$ expires_at <= $1 and state in ('done', 'retry') $c$, now, size),
-    -- They keep a retry from wording a write anew, so they last as long as its receipt. That may be a nested task's,
-    -- which is known only by having been claimed at the moment when they were saved.
-    'resumes', reprise._drop('reprise._resumes', $c$ task in (
-      select task from reprise._resumes s group by task
-      having max(saved_at) <= $1 and not exists (select from reprise._leases where key = s.task)
-        and not exists (select from reprise._receipts where task = s.task)
-        and not exists (select from reprise._resumes o join reprise._receipts on claimed_at = o.saved_at where o.task = s.task)
-    ) $c$, least(before, now - interval '30 days'), size),
+    -- They keep a retry from wording a write anew, so they last as long as any receipt that they led to.
+    'resumes', reprise._drop('reprise._resumes', $c$ saved_at <= $1
+      and not exists (select from reprise._leases where key = r.task) and not exists (
+        select from reprise._resumes w join reprise._receipts on id = substr(w.slot, 2) where w.task = r.task and w.slot like '!%'
+        offset 0
+      ) $c$, least(before, now - interval '30 days'), size),
     -- A holder that was only slow can go on with a lease that nobody has taken.
     'leases', reprise._drop('reprise._leases', 'until <= $1', now - interval '1 day', size),
     -- A schedule goes on from its last planned slot.
@@ -150,7 +148,7 @@ begin
     ) $c$, marked, size),
     'toolLists', reprise._drop('reprise._tool_lists', 'greatest(expires_at, changed_at) <= $1', marked, size),
     'counters', reprise._drop('reprise._mcp_counts', 'at <= $1', before, size)
-      + reprise._drop('reprise._tool_counts', 'updated_at <= $1', before, size)
+      + reprise._drop('reprise._tool_counts', 'at <= $1 and updated_at <= $1', before, size)
       + reprise._drop('reprise._count_writers', 'updated_at <= $1', now - interval '7 days', size),
     'invalidations', case when folded = size then 0
       else reprise._drop('reprise._invalidations', $c$ at < $1 and not open and id <> 'horizon' $c$, marked, size) end

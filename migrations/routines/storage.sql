@@ -6,5 +6,6 @@ begin
 exception when feature_not_supported then null;
 end $$;
 
--- Ties a receipt to the steps that were saved with its claim; see retention.sql.
-create index if not exists _receipts_claimed on reprise._receipts (claimed_at);
+-- For retention alone. One on the counters' `updated_at` would be rewritten with every count.
+create index if not exists _resumes_saved on reprise._resumes (saved_at);
+create index if not exists _tool_counts_at on reprise._tool_counts (at);

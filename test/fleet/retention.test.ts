@@ -114,7 +114,7 @@ describeStores("retention", (store) => {
     await all()
     expect(await prune(engine, { olderThan: 0 })).toMatchObject({ receipts: 0, resumes: 0 })
     await time.pass(100)
-    expect(await prune(engine, { olderThan: 0 })).toMatchObject({ receipts: 1, resumes: 1 })
+    expect(await prune(engine, { olderThan: 0 })).toMatchObject({ receipts: 1, resumes: 2 })
     expect(await all()).toEqual(["later", "later", "WriteInDoubt"])
     expect(ran).toEqual(["brief", "lasting", "doubtful", "brief"])
   })

@@ -3,6 +3,7 @@ import postgres from "postgres"
 import { beforeEach, expect, onTestFinished, test } from "vitest"
 import { describePostgres, describeStores } from "../support/stores.ts"
 import { world } from "../support/tools.ts"
+import { samples } from "./samples.ts"
 
 /** Runs statements, and gives what the last one marked as "namespace:space". */
 async function marked(store, ...statements) {
@@ -185,6 +186,13 @@ describePostgres("watch, in the application's transactions", (store) => {
     }
     for (const app of apps) await app("commit")
     expect(await store.sql("select from orders")).toHaveLength(6)
+  })
+
+  test("the manual's samples run", async () => {
+    const app = await connect()
+    for (const sample of samples("outside-writes.md", "sql")) await app(sample)
+    expect(await app("select from reprise._invalidations where spaces = '{totals,shops/acme}' and namespace = 'eu'")).toHaveLength(1)
+    expect(await marked(store, "delete from orders")).toEqual([])
   })
 
   test("sees the writes of a replication session", async () => {
