@@ -24,7 +24,9 @@ for (const [label, where, rounds] of [
       await sql.unsafe(`update bench_${name} set total = total + 1 where ${where}`)
       times[name].push(performance.now() - start)
     }
-  const medians = Object.entries(times).map(([name, all]) => `${name} ${all.sort((a, b) => a - b)[rounds >> 1].toFixed(2)} ms`)
+  const medians = Object.entries(times).map(
+    ([name, all]) => `${name} ${all.sort((a, b) => a - b)[rounds >> 1].toFixed(2)} ms`,
+  )
   console.log(`${label}: ${medians.join(", ")}`)
 }
 await sql.unsafe("drop table bench_none, bench_table, bench_rows")

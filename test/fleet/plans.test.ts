@@ -26,7 +26,11 @@ describePostgres("on large tables", (store) => {
       const fail = () => Promise.reject(new Error("later"))
       await engine.withTask(`${key} failed`, () => get("a").then(send).then(fail)).catch(() => {})
       for (let i = 0; i < 3; i++) {
-        await engine.withTask(key, () => get("a").then(() => get("b")).then(send))
+        await engine.withTask(key, () =>
+          get("a")
+            .then(() => get("b"))
+            .then(send),
+        )
         await engine.withSession(() => get("c").then(() => get("c")))
         await set("a", i)
         await store.sql("select reprise.invalidate('b')")

@@ -49,7 +49,9 @@ async function guaranteesHold({ workers, sent, ran, warnings }, tag = "") {
   const everyone = (work) => Promise.all(workers.flatMap((worker) => range(3).map(() => work(worker))))
   for (const round of range(10)) {
     const id = `${tag}${round}`
-    await everyone(({ engine, get }) => engine.withTask(id, (task) => task.step("model", () => ran.push(`model ${id}`))))
+    await everyone(({ engine, get }) =>
+      engine.withTask(id, (task) => task.step("model", () => ran.push(`model ${id}`))),
+    )
     expect(ran.filter((call) => call === `model ${id}`)).toHaveLength(1)
     expect(new Set(await everyone(({ send }) => send(id)))).toEqual(new Set([`sent ${id}`]))
     expect(sent.filter((each) => each === id)).toHaveLength(1)
@@ -174,7 +176,9 @@ test("pg_dump, and a restore into a new cluster", async () => {
 
 test("promoting a synchronous standby under load, with no restart of the workers", async () => {
   const primary = await server()
-  const standby = await server({ init: ({ run, data }) => run("pg_basebackup", ...reach(primary), "-D", data, "-R", "-c", "fast") })
+  const standby = await server({
+    init: ({ run, data }) => run("pg_basebackup", ...reach(primary), "-D", data, "-R", "-c", "fast"),
+  })
   const sql = client(primary.url)
   await sql("alter system set synchronous_standby_names = '*'")
   await sql("select pg_reload_conf()")

@@ -191,7 +191,9 @@ describePostgres("watch, in the application's transactions", (store) => {
   test("the manual's samples run", async () => {
     const app = await connect()
     for (const sample of samples("outside-writes.md", "sql")) await app(sample)
-    expect(await app("select from reprise._invalidations where spaces = '{totals,shops/acme}' and namespace = 'eu'")).toHaveLength(1)
+    expect(
+      await app("select from reprise._invalidations where spaces = '{totals,shops/acme}' and namespace = 'eu'"),
+    ).toHaveLength(1)
     expect(await marked(store, "delete from orders")).toEqual([])
   })
 

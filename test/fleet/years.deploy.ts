@@ -10,7 +10,9 @@ const days = Number(process.env.REPRISE_TEST_DAYS ?? 180)
 describeStores("a daily job", (store) => {
   async function runOn(day) {
     await using engine = createEngine(store.options)
-    const page = engine.tool({ name: "page", kind: "read", reads: (n) => [`orders/${n}`] }, () => randomBytes(2000).toString("hex"))
+    const page = engine.tool({ name: "page", kind: "read", reads: (n) => [`orders/${n}`] }, () =>
+      randomBytes(2000).toString("hex"),
+    )
     const send = engine.tool({ name: "send", kind: "write", once: "task", writes: [`mail/${day}`] }, () => "sent")
     await store.sql("insert into orders select n + 20 * $1::int from generate_series(1, 20) n", [String(day)])
     await engine

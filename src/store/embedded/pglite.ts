@@ -78,7 +78,8 @@ export async function openFolder(folder: string, onCrash: (cause: unknown) => ne
 
 /** Without a checkpointer process, the write-ahead log would grow for as long as the folder is open. */
 export async function checkpointIfDue(driver: Driver): Promise<void> {
-  const due = "select 'yes' from pg_control_checkpoint() where pg_current_wal_insert_lsn() - redo_lsn > 32 * 1024 * 1024"
+  const due =
+    "select 'yes' from pg_control_checkpoint() where pg_current_wal_insert_lsn() - redo_lsn > 32 * 1024 * 1024"
   if ((await driver.call(due, [])).length > 0) await driver.script("checkpoint")
 }
 
