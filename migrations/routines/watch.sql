@@ -99,6 +99,9 @@ begin
   return null;
 end $$;
 
+-- Checked when a trigger is made, not when it fires.
+revoke execute on function reprise._watched() from public;
+
 -- A table with its partitions and heirs, parents first.
 create or replace function reprise._family(relation regclass) returns table (member regclass, kind "char")
 language sql stable as $$
@@ -138,11 +141,16 @@ create or replace function reprise.watch(
 ) returns void language plpgsql as $$
 declare
   problem constant text := reprise._watch_problem(relation, space, namespace, namespace_column);
+  owner constant regrole := (select relowner from pg_class where oid = relation);
   arguments text;
   t record;
 begin
   if problem is not null then
     raise exception 'reprise.watch: %.', problem using errcode = 'invalid_parameter_value';
+  end if;
+  -- Whoever adds a partition makes a copy of the row trigger, and must not be refused.
+  if (select relkind = 'p' from pg_class where oid = relation) and not has_function_privilege(owner, 'reprise._watched()', 'execute') then
+    execute format('grant execute on function reprise._watched() to %s', owner);
   end if;
   -- Outside `public`, a table's key space is its name both with and without its schema.
   select concat_ws(', ', quote_literal(coalesce(space, relname)), quote_literal(coalesce(namespace, '')),

@@ -67,13 +67,14 @@ export function postgresDriver(url: string, options: { timeoutMs: number; connec
       const giveUp = () => {
         if (isAnswered) return
         reject(failure(TIMED_OUT, `no answer within ${Math.round(ms)} ms`))
-        void working.cancel?.()
+        // A cancel request has a connection of its own, which is likely to fail too.
+        void Promise.allSettled([working.cancel?.()])
         // After a silent cut, each of the pool's other connections would cost a timeout of its own.
         if (pool !== used) return
         isSilent = true
         pool = connect()
         describing = undefined
-        void used.end({ timeout: 1 })
+        void Promise.allSettled([used.end({ timeout: 1 })])
       }
       const working = work(used, heard)
       // An answer that arrived while this process was busy is read before the immediate runs.

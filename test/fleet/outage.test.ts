@@ -13,7 +13,7 @@ describePostgres("an outage", (store) => {
   async function setUp(options = {}) {
     const proxy = await startProxy(store.options.databaseUrl)
     onTestFinished(() => proxy.close())
-    const engine = store.engine({ databaseUrl: proxy.url, timeout: "600 ms", ...options })
+    const engine = store.engine({ databaseUrl: proxy.url, timeout: "1 second", ...options })
     const here = world(engine, { a: 1 })
     const once = (on) =>
       on.tool({ name: "send", kind: "write", once: (id) => id, writes: ["a"] }, async (id) => {
@@ -119,6 +119,23 @@ describePostgres("an outage", (store) => {
     expect(await get("a")).toBe(1)
     await expect(set("a", 2)).rejects.toMatchObject({ ...unavailable, code: "ECONNREFUSED" })
     expect(store.warnings.join()).not.toContain("hush")
+  })
+
+  test("a statement that times out does not crash the process when its cancel request fails too", async () => {
+    const { proxy, fail } = await setUp()
+    const { child, nextLine, exited } = startScript(`
+      import { once } from "node:events"
+      import { createEngine } from "reprise"
+      const engine = createEngine({ databaseUrl: "${proxy.url}", timeout: "1 second" })
+      await engine.lookup("k")
+      console.log("connected")
+      await once(process.stdin.resume(), "end")
+      console.log(await engine.lookup("k").catch((error) => error._tag))
+      await new Promise((resolve) => setTimeout(resolve, 1500))`)
+    await nextLine()
+    fail("silent")
+    child.stdin.end()
+    expect(await exited).toMatchObject({ code: 0, stdout: "connected\nStoreUnavailable\n" })
   })
 
   test("a cut connection alone is not noticed", async () => {

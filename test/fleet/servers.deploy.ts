@@ -49,9 +49,7 @@ async function guaranteesHold({ workers, sent, ran, warnings }, tag = "") {
   const everyone = (work) => Promise.all(workers.flatMap((worker) => range(3).map(() => work(worker))))
   for (const round of range(10)) {
     const id = `${tag}${round}`
-    await everyone(({ engine, get }) =>
-      engine.withTask(id, (task) => task.step("model", () => ran.push(`model ${id}`))),
-    )
+    await everyone(({ engine }) => engine.withTask(id, (task) => task.step("model", () => ran.push(`model ${id}`))))
     expect(ran.filter((call) => call === `model ${id}`)).toHaveLength(1)
     expect(new Set(await everyone(({ send }) => send(id)))).toEqual(new Set([`sent ${id}`]))
     expect(sent.filter((each) => each === id)).toHaveLength(1)

@@ -171,6 +171,9 @@ describePostgres("watch, in the application's transactions", (store) => {
     await get("orders/acme")
     await get("orders/acme")
     expect(ran).toHaveLength(2)
+    await store.sql("create table parts (id int) partition by list (id)")
+    await app(`reset role; alter table parts owner to ${role}; grant create on schema public to ${role}`)
+    await app(`select reprise.watch('parts'); set role ${role}; create table part partition of parts default`)
     await app(`reset role; drop owned by ${role}; drop role ${role}`)
   })
 
