@@ -2,13 +2,14 @@
 import { readFileSync } from "node:fs"
 import type { InitializeHook, LoadHook, ResolveHook } from "node:module"
 
-const commonJs = /\brequire\s*[(.]|\bmodule\.exports\b|^\s*exports\.\w|\b__(dir|file)name\b/m
+const commonJs = /\brequire\s*[(.]|\bmodule\.exports\b|\bexports\s*[.,[]|\b__(dir|file)name\b/
+const moduleOnly = /\bimport\.meta\b|^(for |(export )?(const|let|var) [^=\n]+= *)?await\b/m
 
 /** Without `"type": "module"`, tsx takes every file for CommonJS, in which a top-level `await` is an error. */
 function isModule(url: string): boolean {
   if (!/^file:.*\.[jt]sx?$/.test(url) || url.includes("/node_modules/")) return false
   const code = readFileSync(new URL(url), "utf8").replace(/^\s*(\/\/|\/?\*).*$/gm, "")
-  return /\bimport\.meta\b/.test(code) || !commonJs.test(code)
+  return moduleOnly.test(code) || !commonJs.test(code)
 }
 
 export const resolve: ResolveHook = async (specifier, context, next) => {

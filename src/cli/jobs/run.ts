@@ -1,7 +1,7 @@
 // `reprise run`: this process is the job's. It ends with one summary line, and an exit code that says what went wrong.
 import { subscribe } from "node:diagnostics_channel"
 import { constants } from "node:os"
-import { basename } from "node:path"
+import { basename, resolve } from "node:path"
 import { performance } from "node:perf_hooks"
 import { setTimeout } from "node:timers"
 import { setTimeout as sleep } from "node:timers/promises"
@@ -69,9 +69,9 @@ export function run(job: string, args: readonly string[], flags: RunFlags): void
 
   const tally = new Tally()
   subscribe("reprise:engine", (engine) => tally.watch(engine as Engine))
-  const engine = makeEngine({ ...engineOptions(flags), mode: flags.mode })
-  tally.watch(engine)
-  replaceDefault(engine)
+  // The job may change its working directory before the store is opened.
+  const dataDir = flags.dataDir && resolve(flags.dataDir)
+  replaceDefault(makeEngine({ ...engineOptions({ ...flags, dataDir }), mode: flags.mode }))
 
   let problem: { text: string; code: number } | undefined
   let hasReturned = false
