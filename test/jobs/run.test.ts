@@ -24,7 +24,10 @@ describePostgres("reprise run", (store) => {
     ["module.exports", { "job.js": `${REQUIRE}${MAIN}module.exports = main` }],
     ["a require.main guard", { "job.cjs": `${REQUIRE}${MAIN}if (require.main === module) main()` }],
     ["an import.meta.main guard", { "job.ts": `${IMPORT}${MAIN}if (import.meta.main) await main()` }],
-    ["imports beside __dirname", { "job.ts": `${IMPORT}${MAIN}__dirname.length\nexport default main` }],
+    [
+      "imports beside __dirname",
+      { "job.ts": `${IMPORT}${MAIN}require("fs").statSync(__dirname + "/job.ts")\nexport default main` },
+    ],
     [
       "a default function that a guard also calls",
       { "job.mjs": `${IMPORT}${MAIN}export default main\nif (process.argv[1] === import.meta.filename) await main()` },
@@ -60,7 +63,7 @@ describePostgres("reprise run", (store) => {
         import { execSync } from "node:child_process"
         console.error(process.env.A, process.env.B, process.env.C, currentSlot().date, execSync("node -p 1+1") + "")
         await main()`,
-      ".env": `\ufeffA=file\r\n# note\r\nexport DATABASE_URL="${store.options.databaseUrl}"\r\nB=file\r\nC=file\r\n`,
+      ".env": `\ufeffA=file\r\n# note\r\n  \r\nexport DATABASE_URL="${store.options.databaseUrl}"\r\nB=file\r\nC=file\r\n`,
       ".env.local": "B='local one'",
     })
     const files = ["--env-file", path(".env"), "--env-file", path(".env.local")]

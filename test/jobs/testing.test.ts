@@ -1,14 +1,12 @@
 // `reprise/testing`.
-import { appendFileSync, readFileSync, writeFileSync } from "node:fs"
+import { readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import * as Effect from "effect/Effect"
 import { lookup, tool, withSession, withTask } from "reprise"
 import { testEngine } from "reprise/testing"
 import { beforeEach, expect, onTestFinished, test, vi } from "vitest"
-import { exportStore } from "../../src/engine/transfer/export.ts"
-import { coreOf } from "../../src/promise/engine.ts"
 import { describeStores, tempFolder } from "../support/stores.ts"
 import { root, runScript } from "../support/tools.ts"
+import { reprise } from "./support.ts"
 
 let calls = 0
 const rate = tool({ name: "rate", kind: "read", ttl: "1 hour" }, () => ++calls)
@@ -94,14 +92,13 @@ test("the manual's sample passes under node:test, and an engine left open does n
 })
 
 describeStores("a fixture", (store) => {
-  test("from an export replays offline, years later", async () => {
+  test("made by `reprise export` replays offline, years later", async () => {
     const { namespace } = store
     const recorder = store.engine()
     await recorder.withTask("key", () => rate())
     await recorder.flush()
     const fixture = join(tempFolder(), "fixture.jsonl")
-    const write = (text) => Effect.sync(() => appendFileSync(fixture, text))
-    await Effect.runPromise(exportStore(coreOf(recorder), write, { keys: ["key"] }))
+    expect((await reprise(["export", fixture, "--key", "key", "-n", namespace], store.env).exited).code).toBe(0)
 
     const engine = await open({ mode: "offline", fixture, namespace })
     await engine.advance("3 years")

@@ -30,7 +30,12 @@ export function findJob(job: string): string {
 
 function readEnvFile(file: string): NodeJS.ProcessEnv {
   try {
-    const variables = parseEnv(new TextDecoder().decode(readFileSync(file))) as NodeJS.ProcessEnv
+    // Node 20's parser loses the variable after a line of spaces.
+    const text = new TextDecoder()
+      .decode(readFileSync(file))
+      .replace(/\r\n?/g, "\n")
+      .replace(/^[ \t]+(?=$|#)/gm, "")
+    const variables = parseEnv(text) as NodeJS.ProcessEnv
     if (variables.REPRISE_DATA_DIR) variables.REPRISE_DATA_DIR = resolve(dirname(file), variables.REPRISE_DATA_DIR)
     return variables
   } catch (error) {

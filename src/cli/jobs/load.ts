@@ -32,6 +32,18 @@ function shareWithRequire(): void {
   }
 }
 
+type Compile = (this: unknown, code: string, filename: string, ...rest: unknown[]) => unknown
+
+/** On Node 20, tsx loads an imported CommonJS file under a `data:` URL, which would make its `__dirname` nonsense. */
+function keepFileNames(): void {
+  const prototype = Module.prototype as unknown as { _compile: Compile }
+  const { _compile } = prototype
+  prototype._compile = function (code, filename, ...rest) {
+    const path = /^data:[^?]*\?filePath=(.*)/.exec(filename)?.[1]
+    return _compile.call(this, code, path ? decodeURIComponent(path) : filename, ...rest)
+  }
+}
+
 /** `main` is the URL of the module in which `import.meta.main` is true. */
 async function installHooks(file: string, main: string | undefined): Promise<void> {
   // tsx would look in the working directory.
@@ -39,6 +51,7 @@ async function installHooks(file: string, main: string | undefined): Promise<voi
   if (project) process.env.TSX_TSCONFIG_PATH ??= join(project, "tsconfig.json")
   const [forImport, forRequire] = await Promise.all([import("tsx/esm/api"), import("tsx/cjs/api")])
   shareWithRequire()
+  keepFileNames()
   forRequire.register()
   forImport.register()
   register("./job-hooks.js", import.meta.url, { data: main })
