@@ -9,7 +9,7 @@ let sent: Mail[]
 let queried: string[]
 
 beforeEach(async () => {
-  engine = await testEngine({ now: "2027-01-04T06:00:00-08:00" })
+  engine = testEngine({ now: "2027-01-04T06:00:00-08:00" })
   await engine.sql(readFileSync(new URL("schema.sql", import.meta.url), "utf8"))
   sent = []
   queried = []
