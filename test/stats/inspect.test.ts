@@ -128,6 +128,19 @@ describeStores("inspection", (store) => {
     expect((await look.why("k")).inDoubt).toEqual([])
   })
 
+  test("why says that a failed attempt is resumed", async () => {
+    const { engine, look, get } = setUp()
+    const mail = engine.tool({ name: "mail", kind: "write", writes: [], once: "task" }, () => "sent")
+    await engine.withTask("k", () => get("a"))
+    const attempt = () =>
+      get("a")
+        .then(() => mail())
+        .then(() => Promise.reject(new Error("late")))
+    await expect(engine.withTask("k", attempt)).rejects.toThrow("late")
+    expect(await look.why("k")).toMatchObject({ wouldReplay: false, summary: expect.stringContaining("resumes") })
+    expect(await engine.withTask("k", (task) => task.cached)).toBe(false)
+  })
+
   test("diff says which steps changed, and where", async () => {
     const { engine, look, get, set } = setUp({ a: 1, b: { rows: [1, 2], note: "x", token: 1 }, s: { token: 1 } })
     const run = (paths, last) =>
@@ -166,7 +179,7 @@ describeStores("inspection", (store) => {
         },
       ),
     ).toEqual({
-      columns: [..."abcdefg"],
+      columns: "abcdefg".split(""),
       rows: [[1, "9007199254740993", 2.5, true, "1", ['x,"y', null, "NULL"], "';--"]],
     })
     await get("a")

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Reprise from "reprise/effect"
 import { expect, onTestFinished, test } from "vitest"
 import { describeStores } from "../support/stores.ts"
-import { world } from "../support/tools.ts"
+import { runScript, world } from "../support/tools.ts"
 
 function listen(engine) {
   const events = []
@@ -26,7 +26,14 @@ function startSdk() {
   }
   const within = (name, work) =>
     trace.getTracer("app").startActiveSpan(name, (span) => Promise.resolve(work()).finally(() => span.end()))
-  return { spans, within, paths: () => spans().map(pathOf).sort() }
+  return {
+    spans,
+    within,
+    paths: () =>
+      spans()
+        .map((span) => String(pathOf(span)))
+        .sort(),
+  }
 }
 
 describeStores("events", (store) => {
@@ -118,6 +125,17 @@ describeStores("spans", (store) => {
     for (const batch of [names.slice(0, 3), names.slice(3)])
       await Promise.all(batch.map((name) => within(name, () => get("x"))))
     expect(paths()).toEqual(names.flatMap((name) => [name, `${name} > execute_tool get`]))
+  })
+
+  test("the build finds an SDK that is registered after it was imported", async () => {
+    const source = `import { tool } from "reprise"
+      import { NodeTracerProvider } from "@opentelemetry/sdk-trace-node"
+      const one = tool({ name: "one", kind: "pure" }, () => 1)
+      await one()
+      const print = { onStart() {}, onEnd: (span) => console.log(span.name, span.attributes["reprise.source"]) }
+      new NodeTracerProvider({ spanProcessors: [print] }).register()
+      await one()`
+    expect(await runScript(source, store.env)).toBe("execute_tool one cache")
   })
 
   test("a failure in the Effect API is an error with its name alone", async () => {

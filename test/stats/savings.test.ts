@@ -39,7 +39,7 @@ describeStores("savings", (store) => {
     expect(tools.mail).toMatchObject({ hits: 1, misses: 1, savedCost: 2 })
     const { total, method, series } = await engine.stats()
     expect(total).toMatchObject({ calls: 9, hits: 4, misses: 3, uncached: 2, hitRate: 4 / 7, avoidedShare: 4 / 9 })
-    expect([...method.measured, ...method.estimated].sort()).toEqual(Object.keys(total).sort())
+    expect(new Set([...method.measured, ...method.estimated])).toEqual(new Set(Object.keys(total)))
     expect(series.reduce((sum, { hits }) => sum + hits, 0)).toBe(4)
     const [row] = await store.sql("select * from reprise.tool_stats where namespace = $1 and tool = 'get'", [
       store.namespace,

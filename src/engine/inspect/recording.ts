@@ -15,6 +15,8 @@ export interface Loaded {
   readonly recording: Recording
   readonly previous: number | null
   readonly marks: Marks
+  /** A later attempt failed after a `once` write, and the next run takes up its steps. */
+  readonly resumes: boolean
 }
 
 export const load = (engine: Engine, key: string, options: InNamespace): Inspection<Loaded | undefined> =>
@@ -26,7 +28,14 @@ export const load = (engine: Engine, key: string, options: InNamespace): Inspect
       if (!head || !recording) return Effect.undefined
       // A run has committed between the two reads.
       if (head.recording !== recording.id) return load(engine, key, options)
-      return Effect.succeed({ summary: summaryOf(head), recording, previous: head.previous, marks: stored.marks })
+      const { marks, resumes } = stored
+      return Effect.succeed({
+        summary: summaryOf(head),
+        recording,
+        previous: head.previous,
+        marks,
+        resumes: resumes.length > 0,
+      })
     })
   })
 

@@ -86,7 +86,8 @@ const pendingSteps = Effect.fnUntraced(function* (engine: Engine, loaded: Loaded
 
 function obstacle(loaded: Loaded | undefined, [first]: PendingStep[], [doubt]: Receipt[]): string | undefined {
   if (doubt) return `A write of ${doubt.tool} is in doubt: resolve receipt ${doubt.id} before it is tried again.`
-  if (!loaded) return "Nothing is recorded under this key, so the next run replays nothing."
+  if (!loaded) return "Nothing is recorded under this key, so the next run is no hit."
+  if (loaded.resumes) return "The next run resumes an attempt that failed, with the steps that led to its writes."
   if (first) return `Step ${first.position} (${first.tool}) would run: ${first.reason}.`
   if (loaded.summary.status === "expired") return "The recording has expired."
   return loaded.recording.isWhole

@@ -1,5 +1,7 @@
 // OpenTelemetry spans: one for each task and each step. Without a registered SDK, the API hands back an invalid span
 // and nothing more is done. Arguments, results and error messages are never attributes.
+//
+// The API is bundled, since importing its many files would slow every start. Copies of it meet through a global.
 import { performance } from "node:perf_hooks"
 import { type Attributes, context, isSpanContextValid, type Span, SpanStatusCode, trace } from "@opentelemetry/api"
 import { ambient } from "../frame.ts"

@@ -17,6 +17,8 @@ export type Spend = readonly [cost: number, inputTokens: number, outputTokens: n
 type Sum = { -readonly [K in keyof Usage]: Usage[K] }
 
 const fields = ["inputTokens", "outputTokens", "cost"] as const
+/** Far above any call, and low enough that sums stay whole numbers in the store. */
+const MOST = 1e9
 const known = new Set(fields)
 const reported = new WeakMap<Step, Sum>()
 const inside = new WeakMap<Step, Sum>()
@@ -32,8 +34,8 @@ export function reportUsage(usage: Usage, frame: Frame | undefined = ambient.get
   checkOptions(usage, "reportUsage()", known)
   for (const field of fields) {
     const value = usage[field]
-    if (value !== undefined && !(Number.isFinite(value) && value >= 0))
-      throw new InvalidInput(field, "must be a number, 0 or more.")
+    if (value !== undefined && !(Number.isFinite(value) && value >= 0 && value <= MOST))
+      throw new InvalidInput(field, "must be a number from 0 to a billion.")
   }
   if (frame?.step) add(reported, frame.step, usage)
 }
