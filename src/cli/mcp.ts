@@ -3,6 +3,7 @@ import { homedir } from "node:os"
 import { join } from "node:path"
 import { discoveryStats } from "../mcp/discovery.ts"
 import { checkServerName, parseUrl, type StdioServer, type UrlServer } from "../mcp/identity.ts"
+import { compare } from "../mcp/listing.ts"
 import type { HttpOptions } from "../mcp/proxy/http.ts"
 import { type Policy, readPolicy } from "../mcp/proxy/policy.ts"
 import { overHttp, overStdio } from "../mcp/proxy/run.ts"
@@ -92,7 +93,14 @@ async function report(engine: Engine, flags: McpFlags): Promise<void> {
 export async function mcp(words: string[], flags: McpFlags): Promise<void> {
   if (flags.report) return withExistingStore(storeOf(flags), (engine) => report(engine, flags))
   const policy = policyOf(flags)
-  if (flags.check) return printJson({ ...policy, tools: Object.fromEntries(policy.tools ?? []) })
+  if (flags.check) {
+    const sorted = <A>(entries: Iterable<[string, A]>) => [...entries].sort(([a], [b]) => compare(a, b))
+    const rules = sorted(policy.tools ?? []).map(([name, rule]) => [
+      name,
+      Object.fromEntries(sorted(Object.entries(rule))),
+    ])
+    return printJson({ ...policy, tools: Object.fromEntries(rules) })
+  }
   const [server, http] = [serverOf(words, flags, policy.name), httpOf(flags)]
   const log = (text: string) => note(`reprise: ${text}`)
 

@@ -118,7 +118,7 @@ const describing = new Set(["command", "args", "env", "cwd", "url", "headers", "
 
 export function checkServerName(name: unknown, field = "name"): string {
   if (typeof name === "string" && /^[^/*\p{Cc}\p{Cs}]{1,60}$/u.test(name)) return name
-  throw new InvalidInput(field, "must be 1 to 60 characters, without / or *.")
+  throw new InvalidInput(field, "must be 1 to 60 characters, without /, * or control characters.")
 }
 
 export function identify(server: ServerDescription): Identity {

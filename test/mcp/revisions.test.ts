@@ -13,10 +13,11 @@ describeOneStore("the proxy", (store) => {
     const server = up === "url" ? { url: (await shop.byUrl()).url } : shop.byCommand()
     const options = { capabilities: { elicitation: {} }, ...(isCurrent && current) }
     const start = (...flags) => proxied(store, server, "--ttl", "1h", ...flags)
+    const proxy = down === "http" ? await listening(start("--port", "0")) : start()
     let word = 0
     const [direct, client] = await Promise.all([
       connect(server, options),
-      connect(down === "http" ? await listening(start("--port", "0")) : start(), options, (client) =>
+      connect(proxy, options, (client) =>
         client.setRequestHandler("elicitation/create", () => ({ action: "accept", content: { word: `w${++word}` } })),
       ),
     ])
