@@ -2,7 +2,7 @@
 import { performance } from "node:perf_hooks"
 import * as Option from "effect/Option"
 import { InvalidInput } from "../values/errors.ts"
-import { canonical, digest } from "../values/keys.ts"
+import { callIdFor, canonical, digest, identityOf } from "../values/keys.ts"
 import { limits } from "../values/limits.ts"
 import { readableJson } from "../values/readable.ts"
 import type { Definition } from "./definition.ts"
@@ -21,13 +21,11 @@ export const newLevel = (): Level => ({ occurrences: new Map(), finished: [], un
 export function identify(frame: Frame, definition: Definition, args: readonly unknown[], instance?: unknown): Call {
   const { name, kind, key, once } = definition
   const partition = definition.partition(instance)
-  // An omitted argument and an undefined one are the same call.
-  const given = args.at(-1) === undefined ? args.slice(0, args.findLastIndex((arg) => arg !== undefined) + 1) : args
+  const given = identityOf(args)
   const identity = key ? canonical(key(...args), "key") : canonical(given, kind === "step" ? "inputs" : "args")
   const business = typeof once === "function" ? businessKey(name, once(...args)) : undefined
-  // Names hold no line breaks, and canonical text escapes them.
   const role = kind === "step" || kind === "task" ? kind : "tool"
-  const id = digest(`${frame.namespace}\n${role}\n${name}\n${partition}\n${identity}\n${business ?? ""}`)
+  const id = callIdFor(frame.namespace, role, name, partition, identity, business)
   return { frame, definition, args, id, key: id + definition.version + frame.engine.version, partition, business }
 }
 

@@ -70,6 +70,20 @@ export function canonical(value: unknown, root: string): string {
 
 const recentParts = new BoundedMap<string, { id: string; parts: readonly unknown[] }>(4_000_000)
 
+/** The arguments that identify a call. An omitted argument and an undefined one are the same call. */
+export const identityOf = (args: readonly unknown[]): readonly unknown[] =>
+  args.at(-1) === undefined ? args.slice(0, args.findLastIndex((arg) => arg !== undefined) + 1) : args
+
+/** The last three are canonical text, which escapes line breaks. Names hold none. */
+export const callIdFor = (
+  namespace: string,
+  role: "tool" | "step" | "task",
+  name: string,
+  partition: string,
+  identity: string,
+  business: string | undefined,
+): string => digest(`${namespace}\n${role}\n${name}\n${partition}\n${identity}\n${business ?? ""}`)
+
 /** A task key that is stable across processes and releases: the first part, readable, then a digest of all parts. */
 export function taskKeyFor(...parts: readonly unknown[]): string {
   if (parts.length === 0) throw new InvalidInput("taskKeyFor", "needs at least one part, such as the job's name.")

@@ -1,5 +1,6 @@
 // A recorded stream as stored text: ">", a letter for the kind of stream, then one encoded chunk a line.
 import { Readable } from "node:stream"
+import { ReadableStream } from "node:stream/web"
 
 const STREAM = ">"
 
