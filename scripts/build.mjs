@@ -26,3 +26,13 @@ await build({
   loader: { ".sql": "text" },
   logLevel: "warning",
 })
+
+// The inspector runs in the browser, and is served from these files.
+await build({
+  entryPoints: ["app.ts", "app.css", "index.html", "icon.svg"].map((file) => `src/inspector/${file}`),
+  outdir: "dist/inspector",
+  bundle: true,
+  format: "esm",
+  loader: { ".html": "copy", ".svg": "copy" },
+  logLevel: "warning",
+})

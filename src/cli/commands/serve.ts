@@ -1,3 +1,29 @@
+// `reprise serve`: the HTTP API and the inspector.
 import type { Command } from "commander"
+import { wholeNumber, withExamples, withStoreOptions } from "../options.ts"
+import type { ServeFlags } from "../serving.ts"
 
-export function register(_program: Command): void {}
+const another = (value: string, earlier: string[] = []) => [...earlier, value]
+
+export function register(program: Command): void {
+  const command = program
+    .command("serve")
+    .description("serve the HTTP API and the inspector")
+    .option("-p, --port <number>", "0 picks a free one", wholeNumber(0, 65_535), 4747)
+    .option("--host <address>", "the address to listen on", "127.0.0.1")
+    .option(
+      "--token <secret>",
+      "SECRET[,read-only][,namespace=NAME]; repeatable (default: REPRISE_TOKEN, else a new one, which is printed)",
+      another,
+    )
+    .option("--read-only", "limit every token to reading")
+    .option("--allow-host <name>", "a host name by which clients reach the server; repeatable", another)
+    .option("--scorer-url <url>", "an HHEM sidecar, for the quality check of /v1/compress")
+    .action(async (flags: ServeFlags) => (await import("../serving.ts")).serve(flags))
+  withExamples(
+    withStoreOptions(command),
+    "reprise serve",
+    "reprise serve --namespace acme --read-only",
+    `REPRISE_TOKEN="$ADMIN $ACME,namespace=acme" reprise serve --host 0.0.0.0 --allow-host reprise.internal`,
+  )
+}

@@ -1,0 +1,63 @@
+// What `reprise serve` does: listen, say where, and end in order on a signal.
+import { randomBytes } from "node:crypto"
+import { parseToken } from "../http/access.ts"
+import { startServer } from "../http/server.ts"
+import { coreOf } from "../promise/engine.ts"
+import { InvalidInput } from "../values/errors.ts"
+import { SECOND } from "../values/limits.ts"
+import type { StoreFlags } from "./options.ts"
+import { note, print, report } from "./output.ts"
+import { withEngine } from "./store.ts"
+
+export interface ServeFlags extends StoreFlags {
+  readonly port: number
+  readonly host: string
+  readonly token?: string[]
+  readonly readOnly?: boolean
+  readonly allowHost?: string[]
+  readonly scorerUrl?: string
+}
+
+/** Under the 30 seconds that Kubernetes waits before it kills. */
+const GRACE_MS = 20 * SECOND
+const MIN_EXPOSED_SECRET = 16
+
+const stopSignal = () =>
+  new Promise<void>((resolve) => {
+    // Both listeners go, so that a second signal ends the process at once.
+    const stop = () => {
+      process.off("SIGINT", stop).off("SIGTERM", stop)
+      resolve()
+    }
+    process.on("SIGINT", stop).on("SIGTERM", stop)
+  })
+
+export async function serve(flags: ServeFlags): Promise<void> {
+  const { host, port, namespace, scorerUrl } = flags
+  if (host.trim() === "") throw new InvalidInput("--host", "is empty. Give an address, such as 127.0.0.1.")
+  // A space after a comma belongs to the same token.
+  const fromEnvironment = process.env.REPRISE_TOKEN?.replace(/\s*([,=])[ \t]*(?=read|namespace)/gi, "$1").match(/\S+/g)
+  const given = flags.token ?? fromEnvironment
+  const generated = randomBytes(24).toString("base64url")
+  const limits = { namespace, isReadOnly: flags.readOnly === true }
+  const tokens = (given ?? [generated]).map((spec) => parseToken(spec, limits))
+  if (!/^(localhost|127(\.\d+){3}|::1)$/.test(host) && tokens.some(({ secret }) => secret.length < MIN_EXPOSED_SECRET))
+    throw new InvalidInput("A token", `needs ${MIN_EXPOSED_SECRET} characters or more when other machines can try it.`)
+  const scorer = scorerUrl ? (await import("../compress/index.ts")).hhemScorer({ url: scorerUrl }) : undefined
+
+  await withEngine(flags, async (engine) => {
+    // A store that cannot be opened is better said now than on the first request.
+    await engine.lookup("serve")
+    const options = { host, port, tokens, scorer, allowedHosts: [host, ...(flags.allowHost ?? [])], onDefect: report }
+    const server = await startServer(coreOf(engine), options).catch((error: NodeJS.ErrnoException) => {
+      throw error.code === "EADDRINUSE"
+        ? new InvalidInput(`Port ${port}`, "is in use. Pick another with --port.")
+        : error
+    })
+    const stopped = stopSignal()
+    print(`Reprise is listening on ${server.url}${given ? "" : `\nToken: ${generated}`}`)
+    await stopped
+    note("Finishing open tasks. A second signal stops at once.")
+    await server.close(GRACE_MS)
+  })
+}

@@ -1,0 +1,185 @@
+// One call: answered by the recording in hand, or by the server, or run here between asking and reporting.
+import { randomUUID } from "node:crypto"
+import * as Result from "effect/Result"
+import type { Definition } from "../engine/definition.ts"
+import type { Source } from "../engine/model.ts"
+import type { TraceStep } from "../engine/trace.ts"
+import { httpLimits } from "../http/limits.ts"
+import type { BeginStep, Report, StepAnswer } from "../http/protocol.ts"
+import { decode, encode, messageOf } from "../values/codec.ts"
+import { DuplicateToolCall, InvalidInput, StoreUnavailable } from "../values/errors.ts"
+import { digest } from "../values/keys.ts"
+import { ambient, type Core, type Frame, placement, visitFor } from "./frame.ts"
+import { Unreachable } from "./link.ts"
+import type { Visit } from "./visit.ts"
+
+export interface Call {
+  readonly core: Core
+  readonly around: Frame | undefined
+  readonly definition: Definition
+  readonly request: BeginStep
+  /** The tool as `Toolbox` has it. A one-off has none. */
+  readonly declared: string | undefined
+  /** What the engine knows the call by. */
+  readonly id: (namespace: string) => string
+  readonly shownArgs: () => unknown[]
+  readonly run: () => unknown
+}
+
+type Ending = { readonly value: unknown } | { readonly error: unknown }
+
+export const fromWire = (text: unknown): unknown => decode(text as string)
+
+const fits = (text: string): boolean =>
+  text.length * 8 < httpLimits.bodyBytes || Buffer.byteLength(JSON.stringify(text)) < httpLimits.bodyBytes * 0.95
+
+const holds = (test: (() => boolean | undefined) | undefined): boolean =>
+  test !== undefined && Result.getOrElse(Result.try(test), () => false) === true
+
+function reportOf({ core, definition }: Call, ending: Ending): Report {
+  const { name, cacheIf, retryIf } = definition
+  if ("error" in ending) {
+    const { error } = ending
+    const thrown = { name: error instanceof Error ? String(error.name) : "", message: digest(messageOf(error)) }
+    return { error: thrown, nothingHappened: holds(() => retryIf?.(error)) }
+  }
+  const { value } = ending
+  const failed = cacheIf !== undefined && !holds(() => Boolean(cacheIf(value)))
+  const verdict = { failed, nothingHappened: failed && holds(() => retryIf?.(value)) }
+  const text = encode(value)
+  if (Result.isSuccess(text) && fits(text.success)) return { ...verdict, result: text.success }
+  const why = Result.isFailure(text) ? text.failure : "the result is too large to send"
+  core.warn(`unstored ${name}`, `"${name}" cannot be replayed: ${why}. Return plain data.`)
+  return { ...verdict, unstorable: true }
+}
+
+/**
+ * A write's report is owed even by a lost visit. If the server has given the write up, the write may have landed after
+ * that, so its key spaces are invalidated once more.
+ */
+async function reportLate({ core, request }: Call, frame: Frame, report: Report): Promise<void> {
+  const post = (path: string, body: object) => core.link.post(path, body, AbortSignal.timeout(core.link.timeoutMs))
+  await post(`steps/${frame.id}/report`, report).catch(async (error: unknown) => {
+    const spaces = [...(request.writes ?? []), ...(report.writes ?? [])]
+    const isMarked = await post("invalidations", { spaces, namespace: frame.namespace }).then(Boolean, () => false)
+    if (isMarked && !request.tool.once) return
+    const { reason = messageOf(error), code } = error as Partial<StoreUnavailable>
+    const message = `"${request.tool.name}" did run, but the server could not be told: ${reason}. It will treat the write as one whose process died.`
+    throw Object.assign(new StoreUnavailable(reason, code, true), { message })
+  })
+}
+
+async function runLive(call: Call, visit: Visit, answer: StepAnswer | undefined): Promise<unknown> {
+  const { core, around, definition } = call
+  const { id, idempotencyKey = randomUUID() } = answer ?? {}
+  const isWrite = definition.kind === "write"
+  const step = { idempotencyKey, reads: [], writes: [] }
+  const { mode, namespace } = around ?? core.settings
+  const depth = (around?.depth ?? 0) + 1
+  const frame: Frame = {
+    core,
+    visit,
+    outer: around,
+    id,
+    mode,
+    namespace,
+    trace: around?.trace,
+    depth,
+    step,
+    isOver: false,
+  }
+  if (id) visit.enter(id, isWrite)
+  if (isWrite) core.writes++
+  const ending: Ending = await ambient
+    .run(frame, () => new Promise((resolve) => resolve(call.run())))
+    .then(
+      (value) => ({ value }),
+      (error: unknown) => ({ error }),
+    )
+  frame.isOver = true
+  const changes = isWrite || step.writes.length > 0
+  try {
+    if (id) {
+      const report = { ...reportOf(call, ending), reads: step.reads, writes: step.writes }
+      // Calls inside it may have run unseen in a lost visit, so the result of a read is not handed in late.
+      const late = isWrite ? report : { error: { name: "StoreUnavailable" }, writes: step.writes }
+      await visit.send(`steps/${id}/report`, report).catch((error: unknown) => {
+        if (!(error instanceof Unreachable)) throw error
+        return changes ? reportLate(call, frame, late) : undefined
+      })
+    }
+  } catch (error) {
+    // A tool's own error is never replaced by the server's.
+    if ("value" in ending) throw error
+  } finally {
+    if (changes) core.writes++
+    visit.leave(id)
+  }
+  if ("error" in ending) throw ending.error
+  return ending.value
+}
+
+type Note = (source: Source, reason?: string) => void
+
+async function askServer(call: Call, note: Note): Promise<unknown> {
+  const { core, around, request, definition } = call
+  const visit = visitFor(core, around)
+  const asked = visit.send<StepAnswer>("steps", { ...request, ...placement(core, visit, around) }, !around)
+  const answer = await asked.catch((error: unknown) => {
+    if (error instanceof DuplicateToolCall)
+      Object.assign(error, { args: call.shownArgs(), result: fromWire(error.result), at: new Date(error.at) })
+    const needsServer = definition.once !== false || (request.writes?.length ?? 0) > 0
+    if (!(error instanceof Unreachable) || needsServer || (around ?? core.settings).mode === "offline") throw error
+    return undefined
+  })
+  note(answer?.source ?? "live", answer ? answer.reason : "the server is unavailable")
+  return answer && answer.source !== "live" ? fromWire(answer.result) : runLive(call, visit, answer)
+}
+
+function answer(call: Call, note: Note): Promise<unknown> {
+  const { around, definition, declared } = call
+  const local = around?.local
+  // The server judged the recording by the tools that it was told of, and knew no one-off's `ttl`.
+  if (!local || !(declared ? local.tools.has(declared) : definition.ttl === undefined)) return askServer(call, note)
+  return new Promise((resolve) =>
+    local.replay.ask({
+      call: call.id(around.namespace ?? ""),
+      version: definition.version,
+      onHit: (row) => {
+        note("replay")
+        resolve(fromWire(row.result))
+      },
+      onMiss: () => resolve(askServer(call, note)),
+    }),
+  )
+}
+
+export function perform(call: Call): Promise<unknown> {
+  const { around, definition, request } = call
+  if (!fits(JSON.stringify(request)))
+    throw new InvalidInput(`The arguments of "${definition.name}"`, "are too large to send. Give the tool a `key`.")
+  if (!around?.trace) return answer(call, () => {})
+
+  const { trace, depth } = around
+  const step: { -readonly [K in keyof TraceStep]: TraceStep[K] } = {
+    tool: definition.name,
+    args: call.shownArgs(),
+    result: undefined,
+    source: "live",
+    status: "unfinished",
+    ...(depth > 0 && { depth }),
+  }
+  trace.push(step)
+  return answer(call, (source, reason) => Object.assign(step, { source }, reason && { reason })).then(
+    (result) => {
+      step.result = Result.match(encode(result), { onSuccess: decode, onFailure: () => result })
+      delete step.status
+      return result
+    },
+    (error: unknown) => {
+      if (error instanceof DuplicateToolCall) trace.splice(trace.lastIndexOf(step), 1)
+      step.status = "failed"
+      throw error
+    },
+  )
+}

@@ -1,0 +1,113 @@
+// `createClient`: the members of an engine, each a request to the server.
+import type { Resolution } from "../engine/admin.ts"
+import type * as Inspect from "../engine/inspect/index.ts"
+import type { EngineOptions, NamespaceOptions, ToolOptions } from "../engine/options.ts"
+import type { Stats, StatsQuery } from "../engine/stats/report.ts"
+import { httpLimits } from "../http/limits.ts"
+import { type DurationInput, toMillisOr } from "../values/duration.ts"
+import { toSpaces } from "../values/spaces.ts"
+import { checkOptions } from "../values/text.ts"
+import { ambient, type Core, joinable } from "./frame.ts"
+import { Link, ServerError } from "./link.ts"
+import { type Session, type SessionOptions, type Task, type TaskOptions, withSession, withTask } from "./scopes.ts"
+import { remoteTool } from "./tool.ts"
+import { Toolbox } from "./toolbox.ts"
+
+export interface ClientOptions extends Pick<EngineOptions, "namespace" | "version" | "mode" | "onWarning"> {
+  /** Default: `REPRISE_URL`. */
+  readonly url?: string | URL | undefined
+  /** Default: `REPRISE_TOKEN`. */
+  readonly token?: string | undefined
+  /** How long either side may be silent before the other gives it up. Default: 10 seconds. */
+  readonly timeout?: DurationInput | undefined
+  readonly fetch?: typeof fetch | undefined
+}
+
+export interface Client {
+  /** Wraps a function so that its calls are recorded, replayed and invalidated. It runs in this process. */
+  readonly tool: <Args extends unknown[], Result>(
+    options: NoInfer<ToolOptions<Args, Awaited<Result>>>,
+    fn: (...args: Args) => Result,
+  ) => (...args: Args) => Promise<Awaited<Result>>
+  readonly withTask: <A>(key: string, body: (task: Task) => A, options?: TaskOptions) => Promise<Awaited<A>>
+  readonly withSession: <A>(body: (session: Session) => A, options?: SessionOptions) => Promise<Awaited<A>>
+  readonly invalidate: (spaces: string | readonly string[], options?: NamespaceOptions) => Promise<void>
+  /** False if there was no recording. */
+  readonly forget: (key: string, options?: NamespaceOptions) => Promise<boolean>
+  /** Settles a write in doubt. A `result` must be plain JSON. */
+  readonly resolve: (receipt: string, resolution: Resolution) => Promise<void>
+  readonly list: (options?: Inspect.ListOptions) => Promise<Inspect.Page<Inspect.TrajectorySummary>>
+  readonly show: (key: string, options?: Inspect.ShowOptions) => Promise<Inspect.TrajectoryDetail | undefined>
+  readonly why: (key: string, options?: NamespaceOptions) => Promise<Inspect.Why>
+  readonly diff: (key: string, options?: Inspect.ShowOptions) => Promise<Inspect.Diff | undefined>
+  readonly runs: (options?: Inspect.RunsOptions) => Promise<Inspect.Page<Inspect.Run>>
+  readonly receipts: (options?: Inspect.ReceiptsOptions) => Promise<Inspect.Page<Inspect.Receipt>>
+  readonly stats: (query?: StatsQuery) => Promise<Stats>
+}
+
+const known = new Set(["url", "token", "namespace", "version", "mode", "timeout", "fetch", "onWarning"])
+
+function ifFound(error: unknown): undefined {
+  if (error instanceof ServerError && error.name === "NotFound") return undefined
+  throw error
+}
+
+/** Returns at once, and holds nothing that would have to be closed. */
+export function createClient(options: ClientOptions = {}): Client {
+  checkOptions(options, "createClient", known)
+  const { url = process.env.REPRISE_URL, token = process.env.REPRISE_TOKEN, namespace, mode } = options
+  const { onWarning = (message: string) => process.emitWarning(message, "RepriseWarning") } = options
+  const timeoutMs = toMillisOr(options.timeout, "timeout", httpLimits.timeout.default)
+  const link = new Link(url, token, timeoutMs, options.fetch ?? fetch)
+  const warned = new Set<string>()
+  const core: Core = {
+    link,
+    toolbox: new Toolbox(),
+    settings: { namespace, mode, engineVersion: options.version, timeout: `${timeoutMs}ms`, encoding: "rich" },
+    warn: (topic, message) => {
+      if (!warned.has(topic)) queueMicrotask(() => onWarning(message))
+      warned.add(topic)
+    },
+    writes: 0,
+  }
+
+  const around = (asked: NamespaceOptions = {}) => {
+    const frame = ambient.getStore()
+    if (frame?.core !== core || (frame.isOver && asked.namespace !== undefined)) return undefined
+    return joinable(frame, "A client's function")
+  }
+  const scoped = <Query extends NamespaceOptions & { allNamespaces?: boolean | undefined }>(query?: Query) => ({
+    ...query,
+    namespace: query?.namespace ?? (query?.allNamespaces ? undefined : (around()?.namespace ?? namespace)),
+  })
+  const changing = async <Answer>(path: string, body: object) => {
+    core.writes++
+    return link.post<Answer>(path, body).finally(() => core.writes++)
+  }
+
+  return {
+    tool: (options, fn) => remoteTool(core, options as never, fn as never) as never,
+    withTask: (key, body, options) => withTask(core, key, body, options),
+    withSession: (body, options) => withSession(core, body, options),
+    invalidate: async (spaces, options) => {
+      const within = around(options)?.id
+      await changing("invalidations", {
+        ...scoped(options),
+        spaces: toSpaces(spaces, "invalidate()'s argument"),
+        within,
+      })
+    },
+    forget: async (key, options) =>
+      (await changing<{ forgotten: boolean }>("forget", { ...scoped(options), key })).forgotten,
+    resolve: async (receipt, resolution) => {
+      await changing(`receipts/${encodeURIComponent(receipt)}/resolve`, resolution)
+    },
+    list: async (options) => link.get("trajectories", scoped(options)),
+    show: async (key, options) => link.get<never>("trajectory", { ...scoped(options), key }).catch(ifFound),
+    why: async (key, options) => link.get("trajectory/why", { ...scoped(options), key }),
+    diff: async (key, options) => link.get<never>("trajectory/diff", { ...scoped(options), key }).catch(ifFound),
+    runs: async (options) => link.get("runs", scoped(options)),
+    receipts: async (options) => link.get("receipts", scoped(options)),
+    stats: async (query) => link.get("stats", scoped(query)),
+  }
+}

@@ -1,0 +1,69 @@
+// Where a call is made: the client, the visit, and the scope or step around it.
+import { AsyncLocalStorage } from "node:async_hooks"
+import type { Mode } from "../engine/options.ts"
+import type { TraceStep } from "../engine/trace.ts"
+import type { Opening } from "../http/protocol.ts"
+import { ScopeClosed } from "../values/errors.ts"
+import type { Link, Unreachable } from "./link.ts"
+import type { LocalReplay } from "./recording.ts"
+import type { Toolbox } from "./toolbox.ts"
+import { Visit } from "./visit.ts"
+
+export interface Core {
+  readonly link: Link
+  readonly toolbox: Toolbox
+  /** What every visit starts with. */
+  readonly settings: Pick<Opening, "namespace" | "mode" | "engineVersion" | "timeout" | "encoding">
+  /** Says each thing once. */
+  readonly warn: (topic: string, message: string) => void
+  /** Rises when a write of this client starts and when it ends. */
+  writes: number
+}
+
+export interface Frame {
+  readonly core: Core
+  readonly visit: Visit
+  readonly outer: Frame | undefined
+  /** Undefined if the server was not reached. */
+  readonly id: string | undefined
+  readonly mode: Mode | undefined
+  readonly namespace: string | undefined
+  /** The trace of the task around it, and how many steps lie between. */
+  readonly trace: TraceStep[] | undefined
+  readonly depth: number
+  /** On a task's own frame: its recording, and the tools that the server judged it by. */
+  readonly local?: { readonly replay: LocalReplay; readonly tools: ReadonlySet<string> } | undefined
+  /** On a step's own frame. */
+  readonly step?: { readonly idempotencyKey: string; readonly reads: string[]; readonly writes: string[] }
+  isOver: boolean
+}
+
+/** One for all clients, so that a tool joins whichever scope calls it. */
+export const ambient = new AsyncLocalStorage<Frame | undefined>()
+
+/** A callback may outlive the step that made it, and then belongs to whatever still runs around that step. */
+export function joinable(frame: Frame | undefined, operation: string): Frame | undefined {
+  for (let outer = frame; outer; outer = outer.outer)
+    if (!outer.step) {
+      if (outer.isOver) throw new ScopeClosed(operation)
+      break
+    }
+  let running = frame
+  while (running?.isOver) running = running.outer
+  return running
+}
+
+export const visitFor = (core: Core, around: Frame | undefined): Visit =>
+  around?.visit ??
+  new Visit(core.link, ({ reason }: Unreachable) =>
+    core.warn("outage", `Reads run live and nothing is recorded, because the server is unavailable: ${reason}.`),
+  )
+
+/** The fields that say where a request belongs. Call it just before sending. */
+export function placement(core: Core, visit: Visit, around: Frame | undefined): Opening {
+  const taken = around?.local?.replay.handBack()
+  const { list } = core.toolbox.current()
+  const tools = visit.tools === list ? undefined : list
+  visit.tools = list
+  return around ? { within: around.id, taken, tools } : { ...core.settings, tools }
+}

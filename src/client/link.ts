@@ -1,0 +1,108 @@
+// The way to one server: requests, its problems as the library's errors, and the heartbeat of whatever is open there.
+import { performance } from "node:perf_hooks"
+import { messageOf } from "../values/codec.ts"
+import * as errors from "../values/errors.ts"
+
+/** A refusal that the library has no error for, such as `Unauthorized`. Its `name` is the problem's tag. */
+export class ServerError extends Error {
+  readonly _tag: string
+  readonly status: number
+
+  constructor(tag: string, status: number, message: string) {
+    super(message)
+    this.name = this._tag = tag
+    this.status = status
+  }
+}
+
+/** No answer came, or one that says that the server cannot go on with this client's work. */
+export class Unreachable extends errors.StoreUnavailable {}
+
+function errorFor(status: number, text: string, isProblem: boolean): Error {
+  if (!isProblem) return new Unreachable(`something other than Reprise answered with status ${status}`)
+  const { type: _, title: __, status: ___, error: tag, detail, ...fields } = JSON.parse(text) as Record<string, string>
+  const message = String(detail)
+  if (["Expired", "Overloaded", "InternalError", "ShuttingDown"].includes(String(tag)))
+    return new Unreachable(message.replace(/\.$/, ""), tag)
+  const known = Object.values(errors).find(({ name, prototype }) => (prototype?.name ?? name) === tag)
+  if (!known) return new ServerError(String(tag), status, message)
+  return Object.assign(Object.setPrototypeOf(new Error(message), known.prototype) as Error, { _tag: tag }, fields)
+}
+
+export interface Beating {
+  /** What to keep open. */
+  readonly ids: () => Iterable<string>
+  readonly lose: (error: Unreachable) => void
+}
+
+export class Link {
+  readonly timeoutMs: number
+  private readonly base: string
+  private readonly headers: Record<string, string>
+  private readonly fetch: typeof fetch
+  private readonly beating = new Set<Beating>()
+  private timer: NodeJS.Timeout | undefined
+  private heardAt = 0
+
+  constructor(url: string | URL | undefined, token: string | undefined, timeoutMs: number, send: typeof fetch) {
+    const parsed = URL.canParse(String(url)) ? new URL(String(url)) : undefined
+    if (!parsed || !/^https?:$/.test(parsed.protocol) || parsed.username || parsed.password || parsed.search)
+      throw new errors.InvalidInput("url", "must be the address that `reprise serve` printed, or REPRISE_URL be set.")
+    const secret = token?.trim()
+    if (!secret || !/^[!-~]+$/.test(secret))
+      throw new errors.InvalidInput("token", "must be the server's token, or REPRISE_TOKEN be set.")
+    this.base = parsed.origin + parsed.pathname.replace(/\/$/, "")
+    this.headers = { authorization: `Bearer ${secret}`, "content-type": "application/json" }
+    this.timeoutMs = timeoutMs
+    this.fetch = send
+  }
+
+  get<Answer>(path: string, query: object = {}): Promise<Answer> {
+    // Through JSON, which drops what is undefined and spells out a Date.
+    const given = JSON.parse(JSON.stringify(query)) as Record<string, string>
+    return this.request(`${path}?${new URLSearchParams(given).toString()}`, {})
+  }
+
+  post<Answer>(path: string, body: object, signal?: AbortSignal): Promise<Answer> {
+    return this.request(path, { method: "POST", body: JSON.stringify(body), signal })
+  }
+
+  private async request<Answer>(path: string, init: RequestInit): Promise<Answer> {
+    const { fetch, base, headers } = this
+    let response: Response
+    let text: string
+    try {
+      response = await fetch(`${base}/v1/${path}`, { ...init, headers, redirect: "error" })
+      text = await response.text()
+    } catch (error) {
+      throw new Unreachable(`${base} did not answer (${messageOf((error as Error).cause ?? error)})`)
+    }
+    this.heardAt = performance.now()
+    const type = response.headers.get("content-type")
+    if (response.ok && type?.startsWith("application/json")) return JSON.parse(text) as Answer
+    throw errorFor(response.status, text, type === "application/problem+json")
+  }
+
+  /** One heartbeat serves every visit. It is also how a request that may wait for minutes notices a dead server. */
+  keep(visit: Beating): void {
+    this.beating.add(visit)
+    if (this.timer) return
+    this.heardAt = performance.now()
+    this.timer = setInterval(() => this.beat(), this.timeoutMs / 4).unref()
+  }
+
+  drop(visit: Beating): void {
+    this.beating.delete(visit)
+    if (this.beating.size > 0) return
+    clearInterval(this.timer)
+    this.timer = undefined
+  }
+
+  private beat(): void {
+    const ids = [...this.beating].flatMap((visit) => [...visit.ids()])
+    this.post("heartbeats", { ids }, AbortSignal.timeout(Math.ceil(this.timeoutMs))).catch((error: unknown) => {
+      if (error instanceof Unreachable && performance.now() - this.heardAt >= this.timeoutMs)
+        for (const visit of this.beating) visit.lose(error)
+    })
+  }
+}

@@ -1,0 +1,75 @@
+// Replaying a cached task from the answer that began it, with no request per step. That holds only while the program
+// makes exactly the recorded calls in the recorded order, and for as long as the server allowed. Every other case is
+// the server's to decide.
+import { setImmediate } from "node:timers"
+import type { RecordedCall } from "../http/protocol.ts"
+
+export interface Asker {
+  readonly call: string
+  readonly version: string
+  readonly onHit: (row: RecordedCall) => void
+  readonly onMiss: () => void
+}
+
+export class LocalReplay {
+  private readonly rows: readonly RecordedCall[]
+  private readonly stands: () => boolean
+  /** By rank, in call order. */
+  private readonly waiting = new Map<number, { row: RecordedCall; asker: Asker }>()
+  private called = 0
+  private delivered = 0
+  private isOver = false
+  private isScheduled = false
+
+  constructor(rows: readonly RecordedCall[], stands: () => boolean) {
+    this.rows = rows
+    this.stands = stands
+  }
+
+  ask(asker: Asker): void {
+    const row = this.rows[this.called]
+    if (this.isOver || row?.call !== asker.call || row.version !== asker.version || !this.stands()) {
+      this.stop()
+      return asker.onMiss()
+    }
+    this.called++
+    this.waiting.set(row.rank, { row, asker })
+    if (row.rank === this.delivered) this.deliver()
+    this.schedule()
+  }
+
+  /** How many results were used. Only the first request within the task tells the server. */
+  handBack(): number | undefined {
+    this.stop()
+    const taken = this.delivered
+    this.delivered = 0
+    return taken || undefined
+  }
+
+  /** The calls that wait go to the server, before whatever call ended the replay. */
+  stop(): void {
+    if (this.isOver) return
+    this.isOver = true
+    const waiting = [...this.waiting.values()]
+    this.waiting.clear()
+    for (const { asker } of waiting) asker.onMiss()
+  }
+
+  private deliver(): void {
+    const next = this.waiting.get(this.delivered)
+    if (!next || !this.stands()) return this.stop()
+    this.waiting.delete(this.delivered++)
+    next.asker.onHit(next.row)
+  }
+
+  /** A step that was overtaken when it was recorded is overtaken again, so a race has the same winner. */
+  private schedule(): void {
+    if (this.isScheduled || this.waiting.size === 0) return
+    this.isScheduled = true
+    setImmediate(() => {
+      this.isScheduled = false
+      if (this.waiting.size > 0) this.deliver()
+      this.schedule()
+    })
+  }
+}

@@ -1,0 +1,197 @@
+// `withTask` and `withSession` for a client: begin on the server, run the body here, and commit or discard.
+import { performance } from "node:perf_hooks"
+import type { RunSummary } from "../engine/model.ts"
+import type { TraceStep } from "../engine/trace.ts"
+import type { Begun, Ended } from "../http/protocol.ts"
+import type * as Library from "../promise/engine.ts"
+import type * as Handles from "../promise/scopes.ts"
+import { toMillis } from "../values/duration.ts"
+import { InvalidInput, NotRecorded, ScopeClosed } from "../values/errors.ts"
+import { fromWire } from "./call.ts"
+import { ambient, type Core, type Frame, joinable, placement, visitFor } from "./frame.ts"
+import { Unreachable } from "./link.ts"
+import { LocalReplay } from "./recording.ts"
+import { remoteStep } from "./tool.ts"
+import { refuseLocalOptions } from "./toolbox.ts"
+
+type Remote<Options> = Omit<Options, "onDuplicate" | "semantic"> & { readonly onDuplicate?: "reuse" | "throw" }
+export type TaskOptions = Remote<Library.TaskOptions>
+export type SessionOptions = Remote<Library.SessionOptions>
+
+export type Session = Pick<Handles.Session, "namespace" | "waitUntil" | "bind">
+export interface Task extends Session, Pick<Handles.Task, "key" | "cached" | "steps" | "replay" | "step"> {
+  /** Settles when the task has closed. Undefined if the server could not be reached. Do not await it in the body. */
+  readonly ended: Promise<RunSummary | undefined>
+}
+
+interface Scope {
+  readonly kind: "tasks" | "sessions"
+  readonly frame: Frame
+  readonly begun: Begun | undefined
+  /** No write of this client has started or ended since it was asked for. */
+  readonly isUntouched: () => boolean
+  readonly keptOpenBy: Array<PromiseLike<unknown>>
+  replayed?: true
+  onEnded?: (summary: RunSummary | undefined) => void
+}
+
+const period = (value: unknown, field: string) => (value === undefined ? undefined : `${toMillis(value, field)}ms`)
+
+async function begin(own: Core, kind: Scope["kind"], options: TaskOptions, fields: object): Promise<Scope> {
+  const { signal, ttl, wait, ...plain } = options
+  signal?.throwIfAborted()
+  refuseLocalOptions(options, "a task or a session")
+  if (typeof options.onDuplicate === "function")
+    throw new InvalidInput("onDuplicate", `must be "reuse" or "throw" over HTTP.`)
+  const here = ambient.getStore()
+  const isLeaving = here?.core !== own || (here.isOver && options.namespace !== undefined)
+  if (here && here.core !== own && !here.isOver)
+    throw new InvalidInput("A task or a session", "cannot be inside one of another client. Give it a `namespace`.")
+  const around = isLeaving ? undefined : joinable(here, kind === "tasks" ? "withTask()" : "withSession()")
+  const periods = { ttl: period(ttl, "ttl of the task"), wait: period(wait, "wait") }
+  const visit = visitFor(own, around)
+  const given = Object.fromEntries(Object.entries(plain).filter(([, value]) => value !== undefined))
+  const mode = options.mode ?? (around ?? own.settings).mode
+  const { writes } = own
+  const { texts } = own.toolbox.current()
+  const askedAt = performance.now()
+
+  const request = { ...placement(own, visit, around), ...given, ...periods, ...fields }
+  const begun = await visit.send<Begun>(kind, request, !around).catch((error: unknown) => {
+    if (!(error instanceof Unreachable) || mode === "offline") throw error
+    return undefined
+  })
+  if (begun) visit.enter(begun.id)
+  const isUntouched = () => own.writes === writes
+  const stands = () => isUntouched() && performance.now() - askedAt < (begun?.validForMs ?? 0)
+  const frame: Frame = {
+    core: own,
+    visit,
+    outer: around,
+    id: begun?.id,
+    mode,
+    namespace: begun?.namespace ?? options.namespace ?? (around ?? own.settings).namespace,
+    trace: kind === "tasks" ? [] : around?.trace,
+    depth: kind === "tasks" ? 0 : (around?.depth ?? 0),
+    local: begun?.recorded && { replay: new LocalReplay(begun.recorded, stands), tools: texts },
+    isOver: false,
+  }
+  return { kind, frame, begun, isUntouched, keptOpenBy: [] }
+}
+
+/** Never rejects: a run that could not be recorded has still run. */
+async function end({ kind, frame, replayed, onEnded }: Scope, isClean: boolean, error?: unknown): Promise<void> {
+  const { visit, id, local } = frame
+  const ending = {
+    taken: local?.replay.handBack(),
+    replayed,
+    error: error instanceof Error ? String(error.name) : undefined,
+  }
+  frame.isOver = true
+  const path = `${kind}/${id}/${isClean ? "commit" : "discard"}`
+  const ended = await visit.send<Ended>(path, ending).catch(() => undefined)
+  visit.leave(id)
+  onEnded?.(ended?.summary as RunSummary | undefined)
+}
+
+function unlessAborted<A>(work: Promise<A>, signal: AbortSignal | undefined): Promise<A> {
+  if (!signal) return work
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal.reason)
+    if (signal.aborted) abort()
+    signal.addEventListener("abort", abort)
+    void work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort))
+  })
+}
+
+async function run<A>(
+  opening: Promise<Scope>,
+  signal: AbortSignal | undefined,
+  body: (scope: Scope) => A,
+): Promise<Awaited<A>> {
+  const scope = await unlessAborted(opening, signal).catch((error: unknown) => {
+    opening.then((late) => end(late, false)).catch(() => {})
+    throw error
+  })
+  const working = ambient.run(scope.frame, () => new Promise<Awaited<A>>((done) => done(body(scope) as Awaited<A>)))
+  const result = await unlessAborted(working, signal).catch(async (error: unknown) => {
+    await end(scope, false, error)
+    throw error
+  })
+  const drain = async () => {
+    while (scope.keptOpenBy.length > 0) await Promise.all(scope.keptOpenBy.splice(0))
+  }
+  if (scope.keptOpenBy.length === 0) await end(scope, true)
+  else
+    void unlessAborted(drain(), signal).then(
+      () => end(scope, true),
+      (error: unknown) => end(scope, false, error),
+    )
+  return result
+}
+
+const sessionHandle = ({ frame, keptOpenBy }: Scope): Session => ({
+  namespace: frame.namespace ?? "default",
+  waitUntil: (promise) => {
+    if (frame.isOver) throw new ScopeClosed("waitUntil()")
+    promise.then(undefined, () => {})
+    keptOpenBy.push(promise)
+  },
+  bind: (fn) =>
+    function (this: unknown, ...args) {
+      return ambient.run(frame, () => fn.apply(this, args))
+    },
+})
+
+function taskHandle(scope: Scope, key: string): Task {
+  const { frame, begun, isUntouched } = scope
+  const rows = begun?.recorded ?? []
+  const isCached = () => begun?.cached === true && (frame.isOver || frame.mode === "offline" || isUntouched())
+  return {
+    ...sessionHandle(scope),
+    key,
+    get cached() {
+      return isCached()
+    },
+    get steps() {
+      const whole = (scope.replayed ? rows : []).map(
+        ({ tool, args, result }): TraceStep => ({ tool, args: [...args], result: fromWire(result), source: "replay" }),
+      )
+      return [...whole, ...(frame.trace ?? [])]
+    },
+    replay: () => {
+      const why = begun?.why ?? (begun ? "a write may have outdated it" : "the server is unavailable")
+      if (!isCached())
+        throw new NotRecorded({ message: `Task "${key}" cannot be replayed whole (${why}). Check task.cached first.` })
+      scope.replayed = true
+      return rows.map(({ result }) => fromWire(result))
+    },
+    step: ((name, fn, options) => remoteStep(frame, name, fn, options as never)) as Task["step"],
+    ended: new Promise((resolve) => (scope.onEnded = resolve)),
+  }
+}
+
+function checkBody(body: unknown, owner: string): void {
+  if (typeof body !== "function") throw new InvalidInput(owner, "needs a function as its body.")
+}
+
+export async function withTask<A>(
+  core: Core,
+  key: string,
+  body: (task: Task) => A,
+  options: TaskOptions = {},
+): Promise<Awaited<A>> {
+  checkBody(body, "withTask(key, body)")
+  const opening = begin(core, "tasks", options, { key, replay: "steps" })
+  return run(opening, options.signal, (scope) => body(taskHandle(scope, key)))
+}
+
+export async function withSession<A>(
+  core: Core,
+  body: (session: Session) => A,
+  options: SessionOptions = {},
+): Promise<Awaited<A>> {
+  checkBody(body, "withSession(body)")
+  const { id, ...rest } = options
+  return run(begin(core, "sessions", rest, { sessionId: id }), options.signal, (scope) => body(sessionHandle(scope)))
+}

@@ -1,0 +1,60 @@
+// A client's tools as the server is told of them, so that it can judge a recording before any of them is called.
+import type { Definition } from "../engine/definition.ts"
+import { Registry } from "../engine/registry.ts"
+import { httpLimits } from "../http/limits.ts"
+import type { Tool } from "../http/protocol.ts"
+import { InvalidInput } from "../values/errors.ts"
+
+/** They need the engine in the same process as the tool. */
+export function refuseLocalOptions(options: object, owner: string): void {
+  for (const [name, value] of Object.entries(options))
+    if (value !== undefined && ["output", "stream", "semantic"].includes(name))
+      throw new InvalidInput(`${name} of ${owner}`, "is not available over HTTP. Use the library for it.")
+}
+
+export function declarationOf(definition: Definition, version: string | number | undefined, fingerprint: string): Tool {
+  const { name, kind, ttl, once, idempotent, receiptTtl, cost, redact, store } = definition
+  return {
+    name,
+    kind: kind as Tool["kind"],
+    ...(version === undefined ? { fingerprint } : { version }),
+    ttl: ttl === undefined ? undefined : `${ttl}ms`,
+    ...(kind === "write" && {
+      once: typeof once === "function" ? "key" : once,
+      idempotent,
+      receiptTtl: `${receiptTtl}ms`,
+    }),
+    cost,
+    redact: redact.length > 0 ? redact : undefined,
+    store: store && undefined,
+  }
+}
+
+interface Declared {
+  readonly list: readonly Tool[]
+  /** The same, each as JSON. */
+  readonly texts: ReadonlySet<string>
+}
+
+export class Toolbox {
+  private readonly registry = new Registry()
+  private readonly byLineage = new Map<string, string>()
+  private declared: Declared | undefined
+
+  /** Tools that are made per request have a lineage per user, so the oldest are forgotten. */
+  add(definition: Definition, text: string): void {
+    this.registry.admit(definition)
+    const earlier = this.byLineage.get(definition.lineage)
+    if (earlier === text) return
+    if (earlier !== undefined || !this.declared?.texts.has(text)) this.declared = undefined
+    this.byLineage.set(definition.lineage, text)
+    if (this.byLineage.size > httpLimits.tools) this.byLineage.delete(this.byLineage.keys().next().value as string)
+  }
+
+  current(): Declared {
+    if (this.declared) return this.declared
+    const texts = new Set(this.byLineage.values())
+    this.declared = { texts, list: Array.from(texts, (text) => JSON.parse(text) as Tool) }
+    return this.declared
+  }
+}

@@ -1,0 +1,95 @@
+// An outermost task, session or step, with everything inside it. Its requests are numbered, and its answers reach the
+// program in the server's order, so both sides see the same history.
+//
+// No request is sent twice. After one whose fate is unknown the visit is lost: the program goes on as the library does
+// without its database, and the server lets what is open expire.
+import { setImmediate } from "node:timers"
+import { InvalidInput } from "../values/errors.ts"
+import { type Beating, type Link, ServerError, Unreachable } from "./link.ts"
+
+/** A request that was turned down before it had its turn, which those after it would wait for in vain. */
+const missedItsTurn = (error: unknown): boolean =>
+  error instanceof ServerError || (error instanceof InvalidInput && /^The (request|body)$/.test(error.field))
+
+export class Visit implements Beating {
+  lost: Unreachable | undefined
+  /** The list of tools that the server has. */
+  tools: unknown
+  /** From each open id to whether it is a write. */
+  private readonly open = new Map<string, boolean>()
+  private readonly link: Link
+  private readonly onLost: (error: Unreachable) => void
+  private readonly aborts = new Set<AbortController>()
+  private readonly early = new Map<number, () => void>()
+  private nextSequence = 0
+  private nextOrder = 0
+
+  constructor(link: Link, onLost: (error: Unreachable) => void) {
+    this.link = link
+    this.onLost = onLost
+  }
+
+  /** A write that is running stays announced, even in a lost visit. */
+  ids(): string[] {
+    return [...this.open].flatMap(([id, isWrite]) => (isWrite || !this.lost ? [id] : []))
+  }
+
+  enter(id: string, isWrite = false): void {
+    this.open.set(id, isWrite)
+    this.link.keep(this)
+  }
+
+  leave(id?: string): void {
+    if (id !== undefined) this.open.delete(id)
+    if (this.open.size + this.aborts.size === 0) this.link.drop(this)
+  }
+
+  lose(error: Unreachable): void {
+    if (this.lost) return
+    this.lost = error
+    this.onLost(error)
+    for (const abort of this.aborts) abort.abort()
+    for (const deliver of this.early.values()) deliver()
+    this.early.clear()
+  }
+
+  /** Takes its place in the order before it returns. */
+  async send<Answer extends { readonly order?: number | undefined }>(
+    path: string,
+    body: object,
+    isFirst = false,
+  ): Promise<Answer> {
+    if (this.lost) throw this.lost
+    const abort = new AbortController()
+    this.aborts.add(abort)
+    this.link.keep(this)
+    try {
+      const sequence = isFirst ? undefined : this.nextSequence++
+      const answer = await this.link.post<Answer>(path, { ...body, sequence }, abort.signal)
+      if (answer.order !== undefined && !this.lost) await this.turnOf(answer.order)
+      return answer
+    } catch (error) {
+      if (error instanceof Unreachable) this.lose(error)
+      else if (!isFirst && missedItsTurn(error)) this.lose(new Unreachable("it refused a request of this task"))
+      throw error instanceof Unreachable ? this.lost : error
+    } finally {
+      this.aborts.delete(abort)
+      this.leave()
+    }
+  }
+
+  /** One answer per turn of the event loop, so that the program has acted on each before it sees the next. */
+  private turnOf(order: number): Promise<void> {
+    const pump = () => {
+      const deliver = this.early.get(this.nextOrder)
+      if (!deliver) return
+      this.early.delete(this.nextOrder++)
+      deliver()
+      if (this.early.size > 0) setImmediate(pump)
+    }
+    return new Promise((deliver) => {
+      this.early.set(order, deliver)
+      pump()
+    })
+  }
+}

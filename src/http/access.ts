@@ -1,0 +1,71 @@
+// Who may ask: the bearer token and what it grants, and the Host and Origin that a browser cannot forge.
+import { hash } from "node:crypto"
+import { isIP } from "node:net"
+import { InvalidInput } from "../values/errors.ts"
+import { checkName } from "../values/text.ts"
+import { Refusal } from "./problem.ts"
+
+export interface Grant {
+  /** The only namespace that the token reaches. Undefined: all of them. */
+  readonly namespace: string | undefined
+  readonly isReadOnly: boolean
+}
+
+export interface Token extends Grant {
+  readonly secret: string
+}
+
+/** `SECRET[,read-only][,namespace=NAME]`. No message repeats any part, since any part may be a mistyped secret. */
+export function parseToken(spec: string, defaults: Grant): Token {
+  const [secret = "", ...limits] = spec.split(",").map((part) => part.trim())
+  if (!/^[!-~]+$/.test(secret)) throw new InvalidInput("A token", "must be printable ASCII without spaces.")
+  let { namespace, isReadOnly } = defaults
+  for (const limit of limits) {
+    const named = /^namespace\s*=\s*(.*)$/i.exec(limit)
+    if (named) namespace = checkName(named[1], "A token's namespace")
+    else if (/^read(-?only)?$/i.test(limit)) isReadOnly = true
+    else throw new InvalidInput("A token", "must have the form SECRET[,read-only][,namespace=NAME].")
+  }
+  return { secret, namespace, isReadOnly }
+}
+
+/** Tokens are found by their digest, so the time that a comparison takes tells nothing about them. */
+export function authenticator(tokens: readonly Token[]): (authorization: string | null) => Grant {
+  const grants = new Map(tokens.map(({ secret, ...grant }) => [hash("sha256", secret), grant]))
+  if (grants.size < tokens.length) throw new InvalidInput("A token", "is given twice. Give each its own secret.")
+  return (authorization) => {
+    const secret = /^Bearer +(\S+)$/i.exec(authorization ?? "")?.[1]
+    const grant = secret && grants.get(hash("sha256", secret))
+    if (grant) return grant
+    throw new Refusal("Unauthorized", "Send the server's token in the header `Authorization: Bearer TOKEN`.")
+  }
+}
+
+/** The namespace that a request acts in: the one that it names, else its token's. */
+export function namespaceFor(grant: Grant, asked: string | undefined): string | undefined {
+  if (asked === undefined) return grant.namespace
+  if (grant.namespace === undefined || asked === grant.namespace) return checkName(asked, "namespace")
+  throw new Refusal("Forbidden", `This token is limited to the namespace "${grant.namespace}".`)
+}
+
+const urlOf = (text: string): URL | undefined => (URL.canParse(text) ? new URL(text) : undefined)
+
+/**
+ * A page on another site reaches a local server by pointing its own name at it, or by a cross-origin request. So a
+ * Host must be an address, localhost or a name that was allowed, and an Origin must be the server's own.
+ */
+export function originGuard(allowedHosts: readonly string[]): (headers: Headers) => void {
+  const names = new Set(allowedHosts.map((host) => urlOf(host.includes("://") ? host : `http://${host}`)?.hostname))
+  names.delete(undefined)
+  return (headers) => {
+    const host = urlOf(`http://${headers.get("host") ?? ""}`)
+    const name = host?.hostname ?? ""
+    if (!(name === "localhost" || names.has(name) || isIP(name.replace(/^\[|\]$/g, ""))))
+      throw new Refusal("Forbidden", "The server does not answer to this host name. Start it with --allow-host NAME.")
+    const origin = headers.get("origin")
+    if (origin === null) return
+    const page = urlOf(origin)
+    if (!page || !(page.host === host?.host || (names.has(page.hostname) && page.port === "")))
+      throw new Refusal("Forbidden", "Pages of other origins may not call this server.")
+  }
+}

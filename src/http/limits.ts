@@ -1,0 +1,19 @@
+// The server's own limits. docs/http.md says what happens past each.
+import { HOUR, SECOND } from "../values/limits.ts"
+
+const MB = 1024 * 1024
+
+export const httpLimits = {
+  /** Room for the largest result that the engine stores, and for the escapes around it. */
+  bodyBytes: 40 * MB,
+  /** Compression holds the thread, and with it every client's heartbeat. */
+  compressBytes: MB,
+  /** Tasks, sessions and running steps. */
+  open: 10_000,
+  /** Of the arguments, results and recordings that they hold. */
+  heldBytes: 512 * MB,
+  tools: 2000,
+  timeout: { default: 10 * SECOND, min: 100, max: HOUR },
+  /** Below the five minutes after which Node's `fetch` gives up on an answer. */
+  wait: "4 minutes",
+} as const

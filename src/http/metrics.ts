@@ -1,0 +1,17 @@
+// /metrics: the store's counts for the namespaces that the token reaches, and the server's own load.
+import * as Effect from "effect/Effect"
+import { metrics } from "../engine/stats/prometheus.ts"
+import type { Grant } from "./access.ts"
+import type { Services } from "./route.ts"
+
+export async function metricsFor({ engine, desk }: Services, { namespace }: Grant): Promise<Response> {
+  const counts = await Effect.runPromise(metrics(engine, { namespace, allNamespaces: true }))
+  const load = [
+    "# HELP reprise_http_open Tasks, sessions and steps that are open on this server.",
+    "# TYPE reprise_http_open gauge",
+    `reprise_http_open ${desk.size}\n`,
+  ]
+  return new Response(namespace === undefined ? counts + load.join("\n") : counts, {
+    headers: { "content-type": "text/plain; version=0.0.4; charset=utf-8" },
+  })
+}

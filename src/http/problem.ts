@@ -1,0 +1,47 @@
+// Every failure as an RFC 9457 problem. `error` is the tag that programs go by, and its fields stand beside it.
+import { STATUS_CODES } from "node:http"
+import { isRepriseError } from "../values/errors.ts"
+import { statusOf } from "../values/statuses.ts"
+import { toJson } from "./json.ts"
+
+const statuses = {
+  Unauthorized: 401,
+  Forbidden: 403,
+  NotFound: 404,
+  Expired: 410,
+  BodyTooLarge: 413,
+  UnsupportedMediaType: 415,
+  Overloaded: 429,
+  InternalError: 500,
+  ShuttingDown: 503,
+} as const
+
+/** A request that the server turns down by itself, without asking the engine. */
+export class Refusal extends Error {
+  override readonly name: keyof typeof statuses
+
+  constructor(name: keyof typeof statuses, message: string) {
+    super(message)
+    this.name = name
+  }
+}
+
+/** An unforeseen error's message may hold anything, so it goes to `onDefect` and never to the client. */
+export function problemFor(error: unknown, onDefect: (error: unknown) => void): Response {
+  if (!(error instanceof Refusal || isRepriseError(error))) {
+    onDefect(error)
+    return problemFor(new Refusal("InternalError", "The server failed. Its log has the cause."), onDefect)
+  }
+  const status = error instanceof Refusal ? statuses[error.name] : statusOf(error).http
+  const fields = Object.entries(error).filter(([name]) => !["_tag", "name", "message"].includes(name))
+  const problem = { type: "about:blank", title: STATUS_CODES[status], status, error: error.name, detail: error.message }
+  return new Response(toJson({ ...problem, ...Object.fromEntries(fields) }), {
+    status,
+    headers: {
+      "content-type": "application/problem+json",
+      ...(status === 401 && { "www-authenticate": "Bearer" }),
+      ...(status === 413 && { connection: "close" }),
+      ...(error.name === "Overloaded" && { "retry-after": "1" }),
+    },
+  })
+}

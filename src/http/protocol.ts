@@ -1,0 +1,182 @@
+// What a client sends and gets while it runs a task. /openapi.json and the types of `reprise/client` come from here.
+import * as S from "effect/Schema"
+import { httpLimits } from "./limits.ts"
+
+export const field = <T extends S.Top>(schema: T, description: string) => schema.annotate({ description })
+export const maybe = <T extends S.Top>(schema: T, description: string) => S.optional(field(schema, description))
+
+export const Count = S.Int.check(S.isGreaterThanOrEqualTo(0))
+export const Texts = S.Array(S.String)
+export const namespace = maybe(S.String, "Default: the token's, else `default`.")
+const Duration = S.Union([S.String, S.Literal(0)])
+const Version = S.Union([S.String, S.Finite])
+const Mode = S.Literals(["auto", "refresh", "off", "offline"])
+
+export const Problem = S.Struct({
+  type: S.String,
+  title: S.String,
+  status: S.Int,
+  error: field(S.String, "The tag to go by, such as `WriteInDoubt`. The error's fields stand beside it."),
+  detail: field(S.String, "What happened, and what to do next."),
+}).annotate({ identifier: "Problem" })
+
+export const Tool = S.Struct({
+  name: S.String,
+  kind: field(S.Literals(["pure", "read", "write", "step"]), "A `step` is a task's one-off, such as a model call."),
+  version: maybe(Version, "Part of a stored result's identity. All but writes need this or `fingerprint`."),
+  fingerprint: maybe(S.String, "Text that changes with the code, such as its digest. Offline mode ignores it."),
+  ttl: maybe(Duration, "How long a result may be reused, such as `1 hour`."),
+  once: maybe(S.Literals([false, "session", "task", "key"]), "Required on a write. `key` needs a `businessKey`."),
+  idempotent: maybe(S.Boolean, "The service honours `idempotencyKey`, so a write in doubt may run again."),
+  receiptTtl: S.optional(Duration),
+  cost: maybe(S.Finite, "Money per live call."),
+  redact: maybe(S.Array(S.Union([S.String, S.Int])), "More argument fields to mask."),
+  store: maybe(S.Boolean, "False keeps the result out of the database."),
+}).annotate({ identifier: "Tool" })
+
+const ordered = {
+  sequence: maybe(Count, "For parallel clients: 0, 1, 2… over all requests under one outermost id, applied in order."),
+  taken: maybe(Count, "How many of the task's `recorded` results the client has used, by rank. Sent once."),
+}
+
+const opening = {
+  ...ordered,
+  within: maybe(S.String, "The id of the task, session or running step that this is inside of."),
+  tools: maybe(
+    S.Array(Tool).check(S.isMaxLength(httpLimits.tools)),
+    "All of the client's tools. Without it no task is `cached`, and a step that held other steps runs again.",
+  ),
+  namespace,
+  mode: S.optional(Mode),
+  timeout: maybe(S.String, "Outermost only: how long the client may be silent. Default: `10 seconds`."),
+  engineVersion: maybe(Version, "Outermost only: part of every stored result's identity, such as a deploy id."),
+  encoding: maybe(S.Literals(["json", "rich"]), "Outermost only. `rich` is the value format of `reprise/client`."),
+}
+
+const scope = {
+  ...opening,
+  onDuplicate: S.optional(S.Literals(["reuse", "throw"])),
+  exclude: S.optional(Texts),
+  maxRepeats: S.optional(Count),
+  wait: maybe(Duration, `How long to wait for another run of the task or write. Default: \`${httpLimits.wait}\`.`),
+}
+
+export const BeginTask = S.Struct({
+  key: S.String,
+  ttl: maybe(Duration, "How long the recording may be replayed. Default: `12 hours`."),
+  version: S.optional(Version),
+  replay: maybe(
+    S.Literals(["whole", "steps"]),
+    "If the task is cached, `whole` ends it at once and answers with `results`; `steps` answers with `recorded`.",
+  ),
+  ...scope,
+})
+
+export const BeginSession = S.Struct({
+  sessionId: maybe(S.String, "Continues the session of this id, from any client."),
+  ...scope,
+})
+
+const order = maybe(Count, "With `sequence`: hand answers to the program in this order.")
+
+export const Summary = S.Struct({
+  outcome: S.Literals(["hit", "partial", "miss", "failed"]),
+  recorded: field(S.Boolean, "Whether the store holds this run's steps."),
+  liveSteps: Count,
+  replayedSteps: Count,
+  why: S.optional(S.String),
+  durationMs: S.Finite,
+  savedMs: S.Finite,
+}).annotate({ identifier: "Summary" })
+
+export const RecordedCall = S.Struct({
+  call: field(S.String, "A digest of namespace, tool, partition and arguments."),
+  tool: S.String,
+  version: S.String,
+  rank: field(Count, "Its place in the order in which the steps finished."),
+  args: S.Array(S.Unknown),
+  result: S.optional(S.Unknown),
+})
+
+export const Begun = S.Struct({
+  id: S.String,
+  namespace: S.String,
+  timeoutMs: field(S.Finite, "Send a request or a heartbeat more often than this."),
+  cached: maybe(S.Boolean, "The whole recording is valid."),
+  why: maybe(S.String, "Why it is not."),
+  results: maybe(S.Array(S.Unknown), "Every top-level result in call order. The task has ended."),
+  recorded: S.optional(S.Array(RecordedCall)),
+  validForMs: maybe(S.Finite, "For how long after it sent this request the client may use `recorded` unasked."),
+  order,
+}).annotate({ identifier: "Begun" })
+
+export const BeginStep = S.Struct({
+  tool: Tool,
+  args: maybe(S.Array(S.Unknown), "What identifies the call. Fields named like secrets are masked when stored."),
+  key: maybe(S.Unknown, "Identifies the call in place of `args`."),
+  inputs: maybe(S.Unknown, "What a one-off depends on. Left out: every step that finished before it."),
+  partition: maybe(S.Unknown, "What else changes the tool's answer, such as the user."),
+  businessKey: maybe(S.Unknown, "For `once: key`."),
+  reads: maybe(Texts, "Key spaces. Left out: everything for a read."),
+  writes: maybe(Texts, "Key spaces. Left out: everything for a write."),
+  ...opening,
+})
+
+export const StepAnswer = S.Struct({
+  source: field(
+    S.Literals(["live", "replay", "cache", "dedup", "receipt", "resumed", "semantic"]),
+    "`live`: run the tool now, then report to `id`. Anything else: use `result` and run nothing.",
+  ),
+  result: S.optional(S.Unknown),
+  id: S.optional(S.String),
+  reason: maybe(S.String, "Why it has to run."),
+  idempotencyKey: maybe(S.String, "The same for every try of one act."),
+  timeoutMs: S.optional(S.Finite),
+  order,
+}).annotate({ identifier: "StepAnswer" })
+
+export const Spaces = S.Struct({
+  reads: maybe(Texts, "More key spaces that the step read."),
+  writes: maybe(Texts, "More key spaces that the step changes."),
+})
+
+export const Report = S.Struct({
+  result: maybe(S.Unknown, "What the tool returned."),
+  error: maybe(
+    S.Struct({ name: S.String, message: maybe(S.String, "Only a digest of it is stored.") }),
+    "What it threw. A `once` write is then in doubt.",
+  ),
+  failed: maybe(S.Boolean, "`result` is a failure that the tool returned, and is not to be reused."),
+  unstorable: maybe(S.Boolean, "The tool succeeded, with a result that cannot be sent."),
+  nothingHappened: maybe(S.Boolean, "The failure proves that the write had no effect, so it may run again."),
+  usage: maybe(
+    S.Struct({ inputTokens: S.optional(Count), outputTokens: S.optional(Count), cost: S.optional(S.Finite) }),
+    "What the call spent, which each hit on its result then counts as saved.",
+  ),
+  sequence: ordered.sequence,
+  ...Spaces.fields,
+})
+
+export const Ending = S.Struct({
+  error: maybe(S.String, "On a discard, for the run log: the name of what the body threw."),
+  replayed: maybe(S.Boolean, "The client used all of `recorded`, so the recording is kept as it is."),
+  ...ordered,
+})
+
+export const Ended = S.Struct({ summary: S.optional(Summary), order })
+export const Reported = S.Struct({ order })
+export const Heartbeat = S.Struct({ ids: Texts })
+export const Alive = S.Struct({ expired: field(Texts, "Those that are no longer open.") })
+
+export type Tool = typeof Tool.Type
+export type Opening = S.Struct<typeof opening>["Type"]
+export type BeginTask = typeof BeginTask.Type
+export type BeginSession = typeof BeginSession.Type
+export type Begun = typeof Begun.Type
+export type RecordedCall = typeof RecordedCall.Type
+export type BeginStep = typeof BeginStep.Type
+export type StepAnswer = typeof StepAnswer.Type
+export type Spaces = typeof Spaces.Type
+export type Report = typeof Report.Type
+export type Ending = typeof Ending.Type
+export type Ended = typeof Ended.Type

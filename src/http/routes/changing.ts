@@ -1,0 +1,47 @@
+// The endpoints that change a store from outside a step.
+import * as Effect from "effect/Effect"
+import * as S from "effect/Schema"
+import * as admin from "../../engine/admin.ts"
+import { namespaceFor } from "../access.ts"
+import { field, maybe, namespace, Texts } from "../protocol.ts"
+import { type Route, route } from "../route.ts"
+
+export const changing: Route[] = [
+  route("POST", "/v1/invalidations", {
+    name: "invalidate",
+    summary: "Outdate every result that read these key spaces",
+    input: S.Struct({
+      spaces: Texts,
+      namespace,
+      within: maybe(S.String, "The running step that asks, which is then never replayed."),
+    }),
+    output: S.Struct({}),
+    handle: (input, { engine, desk, grant }) => {
+      const frame = input.within === undefined ? undefined : desk.find(grant, input.within)?.frame
+      const namespace = namespaceFor(grant, input.namespace ?? frame?.namespace)
+      return Effect.as(admin.invalidate(frame?.engine ?? engine, frame, input.spaces, { namespace }), {})
+    },
+  }),
+  route("POST", "/v1/forget", {
+    name: "forget",
+    summary: "Drop a recording and the results behind it, but no receipt",
+    input: S.Struct({ key: S.String, namespace }),
+    output: S.Struct({ forgotten: S.Boolean }),
+    handle: ({ key, namespace }, { engine, grant }) =>
+      Effect.map(admin.forget(engine, undefined, key, { namespace: namespaceFor(grant, namespace) }), (forgotten) => ({
+        forgotten,
+      })),
+  }),
+  route("POST", "/v1/receipts/:id/resolve", {
+    name: "resolve",
+    summary: "Settle a write in doubt",
+    input: S.Struct({
+      outcome: field(S.Literals(["done", "retry"]), "`done`: it took effect. `retry`: it did not."),
+      result: maybe(S.Unknown, "What later tries of a `done` write get."),
+      namespace,
+    }),
+    output: S.Struct({}),
+    handle: (input, { engine, grant, id }) =>
+      Effect.as(admin.resolve(engine, id, { ...input, namespace: namespaceFor(grant, input.namespace) }), {}),
+  }),
+]

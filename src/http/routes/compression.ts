@@ -1,0 +1,30 @@
+// Compression for other languages. The scorer is the server's: no request can name an address.
+import * as Effect from "effect/Effect"
+import * as S from "effect/Schema"
+import { httpLimits } from "../limits.ts"
+import { Count, field, maybe } from "../protocol.ts"
+import { type Route, route } from "../route.ts"
+
+export const compression: Route = route("POST", "/v1/compress", {
+  name: "compress",
+  summary: "Say a text in fewer tokens",
+  input: S.Struct({
+    text: S.String,
+    qualityCheck: maybe(S.Boolean, "Score the result with the scorer that the server was started with."),
+  }),
+  output: S.Struct({
+    text: S.String,
+    format: S.Literals(["json", "text"]),
+    compressionRatio: S.Finite,
+    originalTokens: Count,
+    compressedTokens: Count,
+    factsKept: S.Finite,
+    qualityDelta: field(S.NullOr(S.Finite), "Null if it was not measured."),
+    dropped: S.Array(S.Unknown),
+    legend: S.Record(S.String, S.String),
+  }),
+  isHarmless: true,
+  maxBytes: httpLimits.compressBytes,
+  handle: ({ text, qualityCheck }, { scorer }) =>
+    Effect.promise(async () => (await import("../../compress/index.ts")).compressText(text, { qualityCheck, scorer })),
+})

@@ -1,0 +1,121 @@
+// The endpoints that look into a store. The inspector uses no others.
+import * as Effect from "effect/Effect"
+import * as S from "effect/Schema"
+import * as inspect from "../../engine/inspect/index.ts"
+import type { Engine } from "../../engine/model.ts"
+import { stats } from "../../engine/stats/report.ts"
+import { namespaceFor } from "../access.ts"
+import { Refusal } from "../problem.ts"
+import { maybe, namespace, Texts } from "../protocol.ts"
+import { type Input, type Route, route } from "../route.ts"
+import * as Shape from "./shapes.ts"
+
+const scope = { namespace, allNamespaces: maybe(S.Boolean, "Every namespace that the token reaches.") }
+const paging = {
+  ...scope,
+  limit: maybe(S.Int, "Default: 50."),
+  cursor: maybe(S.String, "The `next` of the page before."),
+}
+const ofTask = { key: S.String, namespace }
+const maxBytes = maybe(S.Int, "About how much of each result is shown. Default: 4096.")
+const key = maybe(S.String, "Only those of this task.")
+
+const notRecorded = () => new Refusal("NotFound", "Nothing is recorded under this key in this namespace.")
+
+/** The token's namespace is put in before the engine is asked, and a named namespace always limits. */
+const get = <In extends Input, Out extends S.Top>(
+  path: Route["path"],
+  summary: string,
+  input: In,
+  output: Out,
+  ask: (engine: Engine, query: In["Type"]) => Effect.Effect<Out["Type"] | undefined, unknown>,
+) =>
+  route("GET", path, {
+    name: `get${path.slice(3).replace(/\/(.)/g, (_, first: string) => first.toUpperCase())}`,
+    summary,
+    input,
+    output,
+    handle: (query, { engine, grant }) => {
+      const asked = query as { readonly namespace?: string }
+      const answer = ask(engine, { ...asked, namespace: namespaceFor(grant, asked.namespace) })
+      return Effect.flatMap(answer, (found) => (found ? Effect.succeed(found) : Effect.fail(notRecorded())))
+    },
+  })
+
+export const reading: Route[] = [
+  get(
+    "/v1/trajectories",
+    "List recordings",
+    S.Struct({
+      search: maybe(S.String, "Text that the key contains."),
+      status: S.optional(Shape.Summary.fields.status),
+      ...paging,
+    }),
+    Shape.page(Shape.Summary),
+    inspect.list,
+  ),
+  get("/v1/trajectory", "Read a recording", S.Struct({ ...ofTask, maxBytes }), Shape.Trajectory, (engine, query) =>
+    inspect.show(engine, query.key, query),
+  ),
+  get(
+    "/v1/trajectory/why",
+    "Say which steps the next run would run, and why",
+    S.Struct(ofTask),
+    Shape.Why,
+    (engine, query) => inspect.why(engine, query.key, query),
+  ),
+  get(
+    "/v1/trajectory/diff",
+    "Compare a recording with the one before it",
+    S.Struct({ ...ofTask, maxBytes }),
+    Shape.Diff,
+    (engine, query) => inspect.diff(engine, query.key, query),
+  ),
+  get(
+    "/v1/runs",
+    "List task runs",
+    S.Struct({ key, outcome: S.optional(S.Literals(["hit", "partial", "miss", "failed"])), ...paging }),
+    Shape.page(Shape.Run),
+    inspect.runs,
+  ),
+  get(
+    "/v1/receipts",
+    "List `once` writes, such as those in doubt",
+    S.Struct({ key, state: S.optional(Shape.ReceiptState), maxBytes, ...paging }),
+    Shape.page(Shape.Receipt),
+    inspect.receipts,
+  ),
+  get(
+    "/v1/invalidations",
+    "List invalidations",
+    S.Struct(paging),
+    Shape.page(Shape.Invalidation),
+    inspect.invalidations,
+  ),
+  get(
+    "/v1/stats",
+    "Read hits, misses and savings",
+    S.Struct({
+      since: maybe(S.String, "A time, or a duration before now such as `7 days`."),
+      until: S.optional(S.String),
+      top: maybe(S.Int, "How many tools to list."),
+      ...scope,
+    }),
+    Shape.Stats,
+    stats,
+  ),
+  route("GET", "/v1/access", {
+    name: "getAccess",
+    summary: "Say what the token may do",
+    input: S.Struct({}),
+    output: S.Struct({ readOnly: S.Boolean, namespace: S.NullOr(S.String), namespaces: Texts }),
+    handle: (_, { engine, grant: { namespace, isReadOnly } }) =>
+      namespace === undefined
+        ? Effect.map(inspect.namespaces(engine), (all) => ({
+            readOnly: isReadOnly,
+            namespace: null,
+            namespaces: all.map(({ namespace }) => namespace),
+          }))
+        : Effect.succeed({ readOnly: isReadOnly, namespace, namespaces: [namespace] }),
+  }),
+]

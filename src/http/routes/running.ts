@@ -1,0 +1,77 @@
+// The endpoints that a client runs tasks, sessions and steps with.
+import * as Effect from "effect/Effect"
+import * as S from "effect/Schema"
+import { taskKeyFor } from "../../values/keys.ts"
+import * as Wire from "../protocol.ts"
+import { type Route, route } from "../route.ts"
+import { beginSession, beginTask, endScope } from "../scopes.ts"
+import { addSpaces, beginStep, reportStep } from "../steps.ts"
+
+const ending = (kind: "task" | "session", verb: "commit" | "discard", summary: string) =>
+  route("POST", `/v1/${kind}s/:id/${verb}`, {
+    name: `${verb}${kind === "task" ? "Task" : "Session"}`,
+    summary,
+    input: Wire.Ending,
+    output: Wire.Ended,
+    handle: (input, { desk, grant, id }) => endScope(desk, desk.get(grant, id, kind), input, verb === "commit"),
+  })
+
+export const running: Route[] = [
+  route("POST", "/v1/task-keys", {
+    name: "taskKeyFor",
+    summary: "Derive a task key that is the same in every language and release",
+    input: S.Struct({ parts: S.Array(S.Unknown).check(S.isMaxLength(1000)) }),
+    output: S.Struct({ key: S.String }),
+    isHarmless: true,
+    handle: ({ parts }) => Effect.succeed({ key: taskKeyFor(...parts) }),
+  }),
+  route("POST", "/v1/tasks", {
+    name: "beginTask",
+    summary: "Begin a task, after waiting for any other run of its key",
+    input: Wire.BeginTask,
+    output: Wire.Begun,
+    handle: (input, { desk, grant }) => beginTask(desk, grant, input),
+  }),
+  ending("task", "commit", "End a task cleanly, which publishes its recording"),
+  ending("task", "discard", "End a task as failed, which leaves the earlier recording as it was"),
+  route("POST", "/v1/sessions", {
+    name: "beginSession",
+    summary: "Begin a session, in which a repeated call is answered from the first",
+    input: Wire.BeginSession,
+    output: Wire.Begun,
+    handle: (input, { desk, grant }) => beginSession(desk, grant, input),
+  }),
+  ending("session", "commit", "End a session"),
+  ending("session", "discard", "End a session as failed, which matters to a task or step around it"),
+  route("POST", "/v1/steps", {
+    name: "beginStep",
+    summary: "Ask before a call: get its result, or leave to run it",
+    input: Wire.BeginStep,
+    output: Wire.StepAnswer,
+    handle: (input, { desk, grant, bytes }) => beginStep(desk, grant, input, bytes),
+  }),
+  route("POST", "/v1/steps/:id/spaces", {
+    name: "addSpaces",
+    summary: "Add key spaces to a running step, before it changes them",
+    input: Wire.Spaces,
+    output: S.Struct({}),
+    handle: (input, { desk, grant, id }) => Effect.as(addSpaces(desk.get(grant, id, "step"), input), {}),
+  }),
+  route("POST", "/v1/steps/:id/report", {
+    name: "reportStep",
+    summary: "Report how a live step ended",
+    input: Wire.Report,
+    output: Wire.Reported,
+    handle: (input, { desk, grant, id, bytes }) => reportStep(desk, desk.get(grant, id, "step"), input, bytes),
+  }),
+  route("POST", "/v1/heartbeats", {
+    name: "heartbeat",
+    summary: "Keep these open, with everything around and inside them",
+    input: Wire.Heartbeat,
+    output: Wire.Alive,
+    handle: ({ ids }, { desk, grant }) => {
+      for (const id of ids) desk.find(grant, id)?.visit.touch()
+      return Effect.succeed({ expired: ids.filter((id) => !desk.find(grant, id)) })
+    },
+  }),
+]

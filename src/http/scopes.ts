@@ -1,0 +1,115 @@
+// Tasks and sessions whose body runs on a client.
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Result from "effect/Result"
+import { callIdOf, handoverMs, takeHandedOver } from "../engine/handover.ts"
+import type { Frame, Task } from "../engine/model.ts"
+import { topLevel } from "../engine/opening.ts"
+import { runSession, runTask } from "../engine/scopes.ts"
+import { isCached, replayWhole } from "../engine/trace.ts"
+import { decode } from "../values/codec.ts"
+import { InvalidInput } from "../values/errors.ts"
+import { type Grant, namespaceFor } from "./access.ts"
+import type { Desk, Entered, Wait } from "./desk.ts"
+import { httpLimits } from "./limits.ts"
+import type { BeginSession, BeginTask, Begun, Ended, Ending, Opening } from "./protocol.ts"
+import type { Visit } from "./visit.ts"
+
+function take(frame: Frame | undefined, taken: number | undefined): void {
+  if (!taken) return
+  if (!frame?.task || frame.step || frame.task.steps.length > 0 || frame.task.miss)
+    throw new InvalidInput("taken", "belongs on the first request within a cached task.")
+  takeHandedOver(frame, frame.task, taken)
+}
+
+/** Runs `start` in the request's turn, once the visit knows what the request says of tools and used results. */
+export function inPlace<A extends object>(
+  desk: Desk,
+  grant: Grant,
+  request: Opening,
+  start: (visit: Visit, around: Frame | undefined) => Effect.Effect<A, unknown>,
+): Effect.Effect<A, unknown> {
+  const { visit, around } = desk.place(grant, request)
+  return visit.inTurn(request.sequence, () => {
+    if (request.tools) visit.tools.declare(request.tools)
+    take(around, request.taken)
+    return start(visit, around)
+  })
+}
+
+function scopeOptions(grant: Grant, request: BeginTask | BeginSession) {
+  const { namespace, mode, onDuplicate, exclude, maxRepeats, wait = httpLimits.wait } = request
+  return { namespace: namespace && namespaceFor(grant, namespace), mode, onDuplicate, exclude, maxRepeats, wait }
+}
+
+const begun = ({ id, frame, visit }: Entered): Begun => ({ id, namespace: frame.namespace, timeoutMs: visit.timeoutMs })
+
+/** A body is always entered before its scope ends, unless the scope fails. */
+const enter = (
+  desk: Desk,
+  visit: Visit,
+  kind: "task" | "session",
+  run: (wait: Wait) => Effect.Effect<unknown, unknown>,
+) => desk.begin(visit, kind, run) as Effect.Effect<Entered, unknown>
+
+export const beginSession = (desk: Desk, grant: Grant, request: BeginSession): Effect.Effect<Begun, unknown> =>
+  inPlace(desk, grant, request, (visit, around) => {
+    const options = { ...scopeOptions(grant, request), id: request.sessionId }
+    return Effect.map(
+      enter(desk, visit, "session", (wait) => runSession(visit.engine, around, options, wait)),
+      begun,
+    )
+  })
+
+function verdict(desk: Desk, open: Entered, replay: BeginTask["replay"]): Effect.Effect<Begun> {
+  const { visit, frame } = open
+  const task = frame.task as Task
+  const rows = task.recording ? topLevel(task.recording) : []
+  const bytes = task.recording?.steps.reduce((sum, row) => sum + (row?.text?.length ?? 0) + (row?.args.length ?? 0), 0)
+  desk.charge(visit, frame, bytes ?? 0)
+  const isStreamed = rows.some((row) => row.text?.startsWith(">"))
+  if (!isCached(task) || isStreamed || !visit.tools.areKnown) {
+    const why = task.recording && !visit.tools.areKnown ? "the request did not list its `tools`" : task.miss
+    return Effect.succeed({ ...begun(open), cached: false, why: why ?? "a step has to be asked for" })
+  }
+  const hit = { ...begun(open), cached: true }
+  if (replay === "whole") {
+    const results = replayWhole(task).map((result) => visit.toWire(result))
+    return Effect.as(desk.finish(open, Exit.void), { ...hit, results })
+  }
+  if (replay !== "steps") return Effect.succeed(hit)
+  const recorded = rows.map((row) => ({
+    call: callIdOf(row),
+    tool: row.tool,
+    version: row.version,
+    rank: row.rank,
+    args: JSON.parse(row.args) as unknown[],
+    result: visit.toWire(row.text && decode(row.text)),
+  }))
+  return Effect.succeed({ ...hit, recorded, validForMs: handoverMs(task) })
+}
+
+export const beginTask = (desk: Desk, grant: Grant, request: BeginTask): Effect.Effect<Begun, unknown> =>
+  inPlace(desk, grant, request, (visit, around) => {
+    const options = { ...scopeOptions(grant, request), ttl: request.ttl, version: request.version }
+    return Effect.flatMap(
+      enter(desk, visit, "task", (wait) => runTask(visit.engine, around, request.key, options, wait)),
+      (open) => verdict(desk, open, request.replay),
+    )
+  })
+
+export function endScope(desk: Desk, open: Entered, ending: Ending, isClean: boolean): Effect.Effect<Ended, unknown> {
+  const task = open.kind === "task" ? open.frame.task : undefined
+  return open.visit.inTurn(ending.sequence, () => {
+    take(open.frame, ending.taken)
+    // A recording that was outdated while the client used it is left as it is, not replaced by a run without steps.
+    const isKept = !task || !ending.replayed || Result.isSuccess(Result.try(() => replayWhole(task)))
+    const failure = Object.assign(new Error(), { name: ending.error ?? "Discarded" })
+    const closed = desk.finish(open, isClean && isKept ? Exit.void : Exit.fail(failure))
+    return Effect.andThen(
+      closed,
+      task ? Effect.map(Deferred.await(task.ended), (summary): Ended => ({ summary })) : Effect.succeed<Ended>({}),
+    )
+  })
+}

@@ -1,0 +1,112 @@
+// The server: the guards that every request passes, the routes behind them, and an orderly end.
+import { setTimeout as sleep } from "node:timers/promises"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as HttpRouter from "effect/http/HttpRouter"
+import { serve } from "srvx/node"
+import type { Scorer } from "../compress/index.ts"
+import type { Engine } from "../engine/model.ts"
+import { readTrajectory } from "../engine/trace.ts"
+import { SECOND } from "../values/limits.ts"
+import { authenticator, originGuard, type Token } from "./access.ts"
+import { readBody } from "./body.ts"
+import { Desk } from "./desk.ts"
+import { inspectorAsset } from "./assets.ts"
+import { metricsFor } from "./metrics.ts"
+import { problemFor, Refusal } from "./problem.ts"
+import { Incoming, routesLayer, type Services } from "./route.ts"
+import { changing } from "./routes/changing.ts"
+import { compression } from "./routes/compression.ts"
+import { discovery } from "./routes/discovery.ts"
+import { reading } from "./routes/reading.ts"
+import { running } from "./routes/running.ts"
+import { stepFinder } from "./steps.ts"
+
+export interface ServerOptions {
+  readonly host: string
+  readonly port: number
+  readonly tokens: readonly Token[]
+  /** Names by which the server may be reached, besides localhost and any address. */
+  readonly allowedHosts?: readonly string[] | undefined
+  readonly scorer?: Scorer | undefined
+  /** Told of each error that is answered with status 500. */
+  readonly onDefect: (error: unknown) => void
+}
+
+export interface Server {
+  readonly url: string
+  /** Lets open work finish for up to `graceMs`, then ends the rest as if its clients had vanished. */
+  readonly close: (graceMs?: number) => Promise<void>
+}
+
+const everyResponse = {
+  "cache-control": "no-store",
+  "x-content-type-options": "nosniff",
+  "referrer-policy": "no-referrer",
+  "cross-origin-resource-policy": "same-origin",
+  "content-security-policy":
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'",
+}
+
+export async function startServer(engine: Engine, options: ServerOptions): Promise<Server> {
+  const { host, port, tokens, allowedHosts = [], scorer, onDefect } = options
+  const authenticate = authenticator(tokens)
+  const checkOrigin = originGuard(allowedHosts)
+  const desk = new Desk(engine)
+  const services: Services = { engine, desk, scorer, onDefect }
+  const routes = [...running, ...changing, ...reading, ...discovery, compression]
+  const api = HttpRouter.toWebHandler(routesLayer(routes, services), { disableLogger: true })
+  engine.observers.add(stepFinder)
+
+  async function answer(request: Request): Promise<Response> {
+    checkOrigin(request.headers)
+    const { pathname } = new URL(request.url)
+    const isGet = request.method === "GET" || request.method === "HEAD"
+    if (isGet && pathname === "/healthz") return Response.json({ status: "ok" })
+    if (isGet && pathname === "/readyz") {
+      desk.refuseIfClosing()
+      await Effect.runPromise(readTrajectory(engine, engine.root.namespace, "readyz"))
+      return Response.json({ status: "ok" })
+    }
+    const asset = isGet && (await inspectorAsset(pathname))
+    if (asset) return asset
+
+    // Only the description of the API is public. Any other path needs a token, however it is spelt.
+    const grant = isGet && pathname === "/openapi.json" ? undefined : authenticate(request.headers.get("authorization"))
+    if (grant && isGet && pathname === "/metrics") return metricsFor(services, grant)
+    const incoming = grant && Context.make(Incoming, { grant, body: await readBody(request) })
+    const response = await api.handler(request, incoming as never)
+    if (response.status !== 404 || response.headers.has("content-type")) return response
+    throw new Refusal("NotFound", `There is no ${request.method} at this path. /openapi.json lists what there is.`)
+  }
+
+  const server = serve({
+    hostname: host,
+    port,
+    manual: true,
+    silent: true,
+    gracefulShutdown: false,
+    // Longer than the idle time of common clients and balancers, so that it is never the server that hangs up first.
+    node: { keepAliveTimeout: 75 * SECOND },
+    fetch: async (request) => {
+      const response = await answer(request).catch((error: unknown) => problemFor(error, onDefect))
+      for (const [name, value] of Object.entries(everyResponse)) response.headers.set(name, value)
+      return response
+    },
+  })
+  await server.serve()
+
+  return {
+    url: String(server.url).replace(/\/$/, ""),
+    close: async (graceMs = 0) => {
+      desk.isClosing = true
+      for (const end = Date.now() + graceMs; desk.size > 0 && Date.now() < end; ) await sleep(50)
+      await Effect.runPromise(desk.interruptAll)
+      // The last answers are still on their way out.
+      await Promise.race([server.close(), sleep(200)])
+      await server.close(true)
+      await api.dispose()
+    },
+  }
+}

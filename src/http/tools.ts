@@ -1,0 +1,52 @@
+// A client's tools as the engine's definitions. The code is on the client, so it says what the engine would read off it.
+import { type Definition, defineTool } from "../engine/definition.ts"
+import type { ToolOptions } from "../engine/options.ts"
+import { Registry, toolOf } from "../engine/registry.ts"
+import { InvalidInput } from "../values/errors.ts"
+import { digest } from "../values/keys.ts"
+import type { Tool } from "./protocol.ts"
+
+export function requireVersion({ name, kind, version, fingerprint }: Tool): void {
+  if (kind !== "write" && version === undefined && fingerprint === undefined)
+    throw new InvalidInput(`Tool "${name}"`, "needs a `version` or a `fingerprint` that changes when its code does.")
+}
+
+/** `call` holds the options that belong to one call. */
+export function definitionOf(tool: Tool, call: Record<string, unknown> = {}): Definition {
+  requireVersion(tool)
+  const { fingerprint = "", once, ...declared } = tool
+  const options = { ...declared, once: once === "key" ? (call.once ?? definitionOf) : once }
+  const definition = defineTool({ ...call, ...options } as ToolOptions<unknown[], unknown>, definitionOf)
+  // A fingerprint in the form of the library's default version is kept, so that both share their recordings.
+  const code = /^[0-9a-f]{12}$/.test(fingerprint) ? fingerprint : digest(fingerprint).slice(0, 12)
+  return { ...definition, mayStream: false, version: tool.version === undefined ? `s${code}` : definition.version }
+}
+
+/** One client's tools. Those of other clients, and of the server's own process, have no say in what is current. */
+export class ClientTools extends Registry {
+  private byName: Map<string, Definition[]> | undefined
+
+  get areKnown(): boolean {
+    return this.byName !== undefined
+  }
+
+  declare(tools: readonly Tool[]): void {
+    const byName = new Map<string, Definition[]>()
+    for (const tool of tools) {
+      if (tool.kind === "step") continue
+      if (!byName.has(tool.name)) byName.set(tool.name, [])
+      byName.get(tool.name)?.push(definitionOf(tool))
+    }
+    this.byName = byName
+  }
+
+  override admit(): void {}
+
+  override find(name: string): Definition | undefined {
+    return this.byName?.get(name)?.at(-1)
+  }
+
+  override isCurrent(lineage: string, version: string): boolean {
+    return this.byName?.get(toolOf(lineage))?.every((tool) => tool.version === version) ?? this.areKnown
+  }
+}
