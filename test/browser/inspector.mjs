@@ -1,0 +1,197 @@
+// The inspector in Chromium, against the server at REPRISE_URL, whose store must be new and whose tokens are
+// REPRISE_TOKEN and "viewer,read-only". SCREENSHOTS names a folder for pictures of each view.
+import assert from "node:assert/strict"
+import { execFileSync } from "node:child_process"
+import { after, afterEach, before, test } from "node:test"
+import { chromium } from "playwright-core"
+import { MARKUP, reportKey, seed } from "./seed.mjs"
+
+const { REPRISE_URL: url, REPRISE_TOKEN: token, SCREENSHOTS: folder, CHROMIUM } = process.env
+const requested = []
+const errors = []
+let browser
+
+before(async () => {
+  await seed()
+  browser = await chromium.launch({
+    executablePath: CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim(),
+    args: ["--disable-background-networking", "--disable-component-update", "--disable-quic"],
+  })
+})
+after(() => browser?.close())
+afterEach(async () => {
+  await Promise.all(browser.contexts().map((context) => context.close()))
+  assert.deepEqual(errors.splice(0), [])
+  assert.deepEqual(
+    requested.splice(0).filter((address) => !address.startsWith(`${url}/`) || address.includes(token)),
+    [],
+  )
+})
+
+const address = (view, params) => `${url}/#/${view}?${new URLSearchParams(params).toString()}`
+const reportOf = (shop, params) => ["trajectory", { ns: "shop", of: "shop", key: reportKey(shop), ...params }]
+
+async function open([view, params], { secret = token, ...options } = {}) {
+  const page = await browser.newPage({ viewport: { width: 1320, height: 790 }, ...options })
+  page.on("request", (request) => requested.push(request.url()))
+  page.on("pageerror", (error) => errors.push(error.message))
+  page.on(
+    "console",
+    (message) => message.type() === "error" && !/status of 40[14]/.test(message.text()) && errors.push(message.text()),
+  )
+  await page.goto(address(view, params))
+  await page.getByLabel("Token").fill(secret)
+  await page.keyboard.press("Enter")
+  await page.locator("header.top, [role=alert]").waitFor()
+  return page
+}
+
+async function go(page, [view, params]) {
+  await page.evaluate(() => document.querySelector("main").remove())
+  await page.goto(address(view, { ...params, at: requested.length }))
+  await page.locator("main h1").waitFor()
+}
+
+const rowCount = (page, count) => page.waitForFunction((n) => document.querySelectorAll("tbody tr").length === n, count)
+
+void test("a wrong token is asked for again, and signing out forgets the right one", async () => {
+  const page = await open(["trajectories"], { secret: "wrong" })
+  assert.match(await page.getByRole("alert").innerText(), /does not know this token/)
+  await page.getByLabel("Token").fill(token)
+  await page.keyboard.press("Enter")
+  await page.getByRole("button", { name: "Sign out" }).click()
+  await page.reload()
+  await page.getByLabel("Token").waitFor()
+  const policy = (await fetch(url)).headers.get("content-security-policy")
+  assert.match(policy, /default-src 'none'/)
+  assert.doesNotMatch(policy, /unsafe|\*/)
+})
+
+void test("trajectories are searched, filtered and paged", async () => {
+  const page = await open(["trajectories", { ns: "shop" }])
+  await rowCount(page, 4)
+  await page.keyboard.press("/")
+  await page.keyboard.type("GLOB")
+  await rowCount(page, 1)
+  assert.match(await page.locator("tbody").innerText(), /globex.*stale/s)
+  await page.getByRole("link", { name: "Fresh" }).click()
+  await page.getByText("No trajectory matches").waitFor()
+  await go(page, ["trajectories"])
+  await page.getByLabel("Namespace").selectOption("many")
+  await page.waitForFunction(() => !document.querySelector("thead").innerText.includes("Namespace"))
+  await page.getByRole("button", { name: "Show more" }).click()
+  await rowCount(page, 55)
+})
+
+void test("the waterfall shows each step's source and time, and is read by keyboard", async () => {
+  const page = await open(reportOf("acme"))
+  const bars = await page.locator("[role=option].step").evaluateAll((rows) =>
+    rows.map((row) => {
+      const bar = row.querySelector(".bar:last-child")
+      const { left, right } = bar.getBoundingClientRect()
+      return {
+        tool: row.querySelector("strong").innerText,
+        source: row.dataset.tone,
+        colour: getComputedStyle(bar).backgroundColor,
+        left,
+        right,
+      }
+    }),
+  )
+  const bar = (name) => bars.find(({ tool }) => tool === name)
+  assert.deepEqual(
+    ["stock_levels", "list_payouts"].map((name) => bar(name).source),
+    ["replay", "live"],
+  )
+  assert.notEqual(bar("stock_levels").colour, bar("list_payouts").colour)
+  assert.equal(bars[bars.indexOf(bar("list_orders")) + 1].tool, "fetch_order_page")
+  assert.ok(bar("summarise").left >= bar("list_payouts").right - 1)
+
+  const details = page.getByLabel("The picked step")
+  assert.match(await details.innerText(), /list_orders.*outdated by refund \(orders\/acme\/1042\).*"refunded"/s)
+  await page.getByRole("link", { name: "Runs" }).last().focus()
+  for (const key of ["Tab", "End", "ArrowUp"]) await page.keyboard.press(key)
+  assert.match(await details.innerText(), /render_pdf/)
+  await page.reload()
+  assert.match(await details.innerText(), /render_pdf/)
+})
+
+void test("the next run, the diff and the savings are explained", async () => {
+  const page = await open(reportOf("globex", { tab: "next" }))
+  assert.match(await page.locator("tbody").innerText(), /stock_levels.*stock\/globex.*summarise/s)
+  await go(page, reportOf("acme", { tab: "diff" }))
+  assert.match(await page.locator(".change").first().innerText(), /result\[1\]\.status.*− "paid".*\+ "refunded"/s)
+  await go(page, ["savings", { ns: "shop" }])
+  assert.match(await page.locator(".column").last().getAttribute("aria-label"), /[1-9]\d* hits, [1-9]\d* misses/)
+  assert.ok((await page.locator(".column span").last().boundingBox()).height > 10)
+  assert.match(await page.locator("tbody").innerText(), /summarise/)
+})
+
+void test("markup, quotes and escapes in stored data stay text", async () => {
+  const ns = "<b>odd</b>"
+  const page = await open(["trajectories", { ns }])
+  await page.locator("a.key").click()
+  await page.getByRole("listbox").waitFor()
+  const tabs = ["", "next", "diff", "runs"].map((tab) => ["trajectory", { ns, of: ns, key: MARKUP, tab }])
+  for (const view of [
+    ...tabs,
+    ...["trajectories", "runs", "doubts", "invalidations", "savings"].map((name) => [name, { ns }]),
+  ]) {
+    await go(page, view)
+    const text = await page.locator("main").innerText()
+    assert.match(text, /<img src=x|<i>echo<\/i>/, view[0])
+    assert.doesNotMatch(text, /[\u001b\u202e]/)
+    assert.equal(await page.locator("main :is(img, script, i)").count(), 0)
+  }
+})
+
+const views = {
+  trajectories: ["trajectories", { ns: "shop" }],
+  steps: reportOf("acme"),
+  next: reportOf("globex", { tab: "next" }),
+  diff: reportOf("acme", { tab: "diff" }),
+  runs: ["runs", { ns: "shop" }],
+  doubts: ["doubts", { ns: "shop" }],
+  invalidations: ["invalidations", {}],
+  savings: ["savings", { ns: "shop", since: "24h" }],
+}
+
+void test("every view fits its window, light and dark, wide and narrow", async () => {
+  const looks = {
+    light: { deviceScaleFactor: 1.5 },
+    dark: { colorScheme: "dark" },
+    narrow: { viewport: { width: 375, height: 800 } },
+  }
+  const backgrounds = new Set()
+  for (const [look, options] of Object.entries(looks)) {
+    const page = await open(["runs"], options)
+    backgrounds.add(await page.evaluate(() => getComputedStyle(document.documentElement).backgroundColor))
+    for (const [name, view] of Object.entries(views)) {
+      await go(page, view)
+      assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${name}, ${look}`)
+      await page.locator(".count").waitFor()
+      if (folder) await page.screenshot({ path: `${folder}/${name}-${look}.png` })
+    }
+  }
+  assert.equal(backgrounds.size, 2)
+})
+
+void test("a write in doubt is resolved after a confirmation, but not with a read-only token", async () => {
+  const viewer = await open(views.doubts, { secret: "viewer" })
+  await viewer.getByText("may only read").waitFor()
+  const page = await open(views.doubts)
+  await page.getByRole("button", { name: "It took effect" }).click()
+  await page.getByLabel("Result as JSON").fill("{ oops")
+  await page.getByRole("button", { name: "Mark as done" }).click()
+  await page.getByRole("alert").waitFor()
+  await page.getByLabel("Result as JSON").fill('{ "refund": "re_1" }')
+  await page.getByRole("button", { name: "Mark as done" }).click()
+  await page.getByText("No write is in doubt").waitFor()
+  const receipts = await fetch(`${url}/v1/receipts?namespace=shop&key=refunds/initech`, {
+    headers: { authorization: `Bearer ${token}` },
+  })
+  assert.deepEqual(
+    (await receipts.json()).items.map(({ state, result }) => [state, result]),
+    [["done", { refund: "re_1" }]],
+  )
+})
