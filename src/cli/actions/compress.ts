@@ -35,11 +35,11 @@ export async function compress(file: string | undefined, { expand, nli, hhem, js
   const { originalTokens, compressedTokens, compressionRatio, factsKept, qualityDelta, qualityReason } = result
   if (json) printJson(result)
   else {
-    emit(result.text)
     const quality = qualityDelta === null ? "" : `, quality delta ${qualityDelta.toFixed(2)}`
     note(
       `${count(originalTokens)} tokens became ${count(compressedTokens)} (ratio ${compressionRatio.toFixed(2)}), ${percent(factsKept)} of facts kept${quality}.`,
     )
+    emit(result.text)
   }
   if (scorer && qualityDelta === null && text.trim() !== "") throw new Error(`It was not scored: ${qualityReason}`)
 }

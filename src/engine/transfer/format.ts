@@ -97,7 +97,7 @@ export class Reader {
     const { check, ...fields } = parse(text) ?? {}
     if (!this.header) {
       if (fields.format !== FORMAT) throw damaged(number, NOT_AN_EXPORT)
-      if (fields.version !== VERSION)
+      if (Number(fields.version) > VERSION)
         throw damaged(number, `names format version ${JSON.stringify(fields.version)}, which needs a newer Reprise`)
       this.verify(check, "", fields)
       this.header = fields as unknown as Header
@@ -113,6 +113,6 @@ export class Reader {
   private verify(check: unknown, name: string, row: Row): void {
     this.check = checksum(name, row, this.check)
     if (check !== this.check)
-      throw damaged(this.number, "does not match its checksum: it was changed, or the line before it is missing")
+      throw damaged(this.number, "does not match its checksum: the file was edited or damaged there")
   }
 }

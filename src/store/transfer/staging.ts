@@ -60,6 +60,12 @@ function copyIn(staging: string, table: Carried): Statement {
   }
 }
 
+/** For one transaction. The memory lets `in (select …)` be a hash on a large store. */
+const settings = (own: Record<string, string>): Statement => ({
+  sql: "select set_config(key, value, true) from json_each_text($1::text::json)",
+  params: [JSON.stringify({ statement_timeout: "0", jit: "off", work_mem: "128MB", ...own })],
+})
+
 /** The highest place on the clock that is below every mark, and below every mark still to come. */
 const FLOOR = "(select least(0, min(seq) - 1) from reprise._marks)"
 
@@ -82,7 +88,7 @@ function stagingIn(database: Database, staging: string) {
       Effect.map(
         run(
           { sql: "set transaction isolation level repeatable read" },
-          { sql: "set local timezone = 'UTC'" },
+          settings({ timezone: "UTC" }),
           drop,
           create,
           ...carried.map((table) => copyOut(staging, table, scope)),
@@ -134,6 +140,8 @@ function stagingIn(database: Database, staging: string) {
         run(
           { sql: "set transaction isolation level read committed" },
           { sql: "select pg_advisory_xact_lock(8243118303933133201)" },
+          // The store's tables grow as they are read, and plans made for empty ones would take quadratic time.
+          settings({ enable_nestloop: "off", enable_seqscan: "off" }),
           { sql: `analyze ${staging} (name)` },
           {
             sql: `do $$ begin
