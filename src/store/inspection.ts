@@ -125,6 +125,7 @@ export const listRuns = (database: Database, slice: Slice, task: string | undefi
   )
 
 const state = sql<ReceiptState>`reprise._receipt_state(${receipts.state}, ${receipts.holder})`
+const latestReceipts = [desc(receipts.claimedAt), desc(receipts.id)]
 
 export const listReceipts = (
   database: Database,
@@ -150,17 +151,27 @@ export const listReceipts = (
         expiresAt: iso(receipts.expiresAt),
       })
       .from(receipts)
+      // No index gives this order, so the page is chosen before any row is formatted.
       .where(
-        and(
-          equals(receipts.namespace, slice.namespace),
-          equals(receipts.task, task),
-          wanted && inArray(receipts.state, [wanted, "running"]),
-          equals(state, wanted),
-          before(receipts.claimedAt, receipts.id, slice.after),
+        inArray(
+          receipts.id,
+          db
+            .select({ id: receipts.id })
+            .from(receipts)
+            .where(
+              and(
+                equals(receipts.namespace, slice.namespace),
+                equals(receipts.task, task),
+                wanted && inArray(receipts.state, [wanted, "running"]),
+                equals(state, wanted),
+                before(receipts.claimedAt, receipts.id, slice.after),
+              ),
+            )
+            .orderBy(...latestReceipts)
+            .limit(slice.limit),
         ),
       )
-      .orderBy(desc(receipts.claimedAt), desc(receipts.id))
-      .limit(slice.limit),
+      .orderBy(...latestReceipts),
   )
 
 export const listInvalidations = (database: Database, { namespace, after, limit }: Slice) =>

@@ -1,0 +1,74 @@
+// How long inspection takes on a large store. Fails if a median is over a second.
+//   npm run build && node --import tsx test/bench/inspect.ts [--steps 1000000] [--rounds 5]
+import assert from "node:assert/strict"
+import { execFileSync, spawn } from "node:child_process"
+import { randomUUID } from "node:crypto"
+import { once } from "node:events"
+import { cpus, loadavg } from "node:os"
+import { fileURLToPath } from "node:url"
+import { parseArgs } from "node:util"
+import { freePort, startCluster } from "../support/cluster.ts"
+import { latency, printTable } from "./measure.mjs"
+import { keyOf, STALE_EVERY, seed } from "./seed.ts"
+
+const TARGET_MS = 1000
+const { values } = parseArgs({
+  options: { steps: { type: "string", default: "1000000" }, rounds: { type: "string", default: "5" } },
+})
+const cli = fileURLToPath(new URL("../../dist/cli.js", import.meta.url))
+const stale = keyOf(STALE_EVERY)
+const hasItems = (count) => (page) => page.items.length === count
+
+/** What is asked: as a command, as the inspector's request, and what a right answer looks like. */
+const cases = (tasks) => [
+  ["list", ["list"], "trajectories", hasItems(50)],
+  ["list, one match", ["list", keyOf(tasks - 1)], `trajectories?search=${keyOf(tasks - 1)}`, hasItems(1)],
+  ["list, stale", ["list", "--status", "stale"], "trajectories?status=stale", hasItems(50)],
+  ["list, expired (none)", ["list", "--status", "expired"], "trajectories?status=expired", hasItems(0)],
+  ["show", ["show", stale], `trajectory?key=${stale}`, ({ steps }) => steps.length === 10],
+  ["why", ["why", stale], `trajectory/why?key=${stale}`, ({ steps }) => steps[0].cause.source === "refund"],
+  ["diff", ["diff", keyOf(1)], `trajectory/diff?key=${keyOf(1)}`, ({ counts }) => counts.same === 10],
+  ["stats", ["stats"], "stats", ({ toolCount }) => toolCount > 100],
+  ["stats, 3 days", ["stats", "--since", "3d"], "stats?since=3d", ({ series }) => series.length === 73],
+  ["stats, 30 days", ["stats", "--since", "30d"], "stats?since=30d", ({ series }) => series.length === 31],
+  ["runs", undefined, "runs", hasItems(50)],
+  ["receipts", undefined, "receipts", hasItems(50)],
+  ["writes in doubt", undefined, "receipts?state=doubt", ({ items }) => items[0].state === "doubt"],
+  ["invalidations", undefined, "invalidations", hasItems(50)],
+]
+
+const cluster = await startCluster()
+let server
+try {
+  const { tasks } = await seed(cluster.url, Number(values.steps))
+  const env = { ...process.env, REPRISE_DATABASE_URL: cluster.url, REPRISE_TOKEN: randomUUID() }
+  const port = await freePort()
+  server = spawn(process.execPath, [cli, "serve", "--port", String(port)], {
+    env,
+    stdio: ["ignore", "pipe", "inherit"],
+  })
+  await once(server.stdout, "data")
+
+  const command = (args) => JSON.parse(execFileSync(process.execPath, [cli, ...args, "--json"], { env }))
+  const headers = { authorization: `Bearer ${env.REPRISE_TOKEN}`, connection: "close" }
+  const request = async (path) => (await fetch(`http://127.0.0.1:${port}/v1/${path}`, { headers })).json()
+  const time = (name, ask, isRight) => latency(async () => assert(isRight(await ask()), name), 0, Number(values.rounds))
+
+  const rows = []
+  for (const [name, args, path, isRight] of cases(tasks))
+    rows.push([
+      name,
+      args && (await time(name, () => command(args), isRight)),
+      await time(name, () => request(path), isRight),
+    ])
+  console.log(`${values.steps} steps, Node ${process.version}, ${cpus().length} cores, load ${loadavg()[0].toFixed(1)}`)
+  printTable(["Median ms", "Command, from start to exit", "Request"], rows)
+  // A status is worked out for each row, so a filter that has to pass over all of them has no target.
+  const scan = await latency(() => request("trajectories?status=stale&limit=10000"), 0, 1)
+  console.log(`\nFinding every stale trajectory among ${tasks}: ${Math.round(scan)} ms.`)
+  const slow = rows.filter(([, ...times]) => times.some((ms) => ms > TARGET_MS)).map(([name]) => name)
+  assert.deepEqual(slow, [], `Over ${TARGET_MS} ms.`)
+} finally {
+  server?.kill()
+  cluster.destroy()
+}
