@@ -93,7 +93,10 @@ for (const isHttp of [false, true])
       added[kind][`${isHttp ? "HTTP" : "stdio"}, ${store}`] = Number((median(times[1]) - median(times[0])).toFixed(2))
     }
     await Promise.all(sides.map(({ close }) => close()))
-    console.error(`measured ${store} over ${isHttp ? "HTTP" : "stdio"}`)
+    console.error(
+      `${store} over ${isHttp ? "HTTP" : "stdio"}:`,
+      ...Object.values(added).map((row) => Object.values(row).at(-1)),
+    )
   }
 
 console.log(`Milliseconds added at p50, ${calls} calls each, load average ${loadavg()[0].toFixed(1)}`)

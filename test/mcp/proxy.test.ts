@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process"
-import { existsSync, readdirSync, writeFileSync } from "node:fs"
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { discoverTools, discoveryStats } from "reprise/mcp"
 import { describe, expect, test } from "vitest"
@@ -7,8 +7,16 @@ import { tempFolder } from "../support/stores.ts"
 import { closedPort, connect, describeOneStore, eventually, newShop, policyFile, proxied } from "./support.ts"
 
 const run = ({ command, args, env, cwd }, input = "") => spawnSync(command, args, { env, cwd, input, encoding: "utf8" })
-const isRunning = (pid) =>
-  spawnSync("ps", ["-o", "stat=", "-p", pid], { encoding: "utf8" }).stdout.replace(/Z.*|\s/g, "") !== ""
+
+/** In a container without an init, an orphan that has ended stays a zombie. */
+function isRunning(pid) {
+  try {
+    process.kill(Number(pid), 0)
+    return !existsSync("/proc") || !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, "utf8"))
+  } catch {
+    return false
+  }
+}
 
 describeOneStore("the proxy", (store) => {
   const through = (server, ...flags) => connect(proxied(store, server, ...flags))
