@@ -1,4 +1,5 @@
 // The driver for a Postgres server. It keeps no session state, so it works behind a pooler in transaction mode.
+import { performance } from "node:perf_hooks"
 import { clearTimeout, setImmediate, setTimeout } from "node:timers"
 import postgres from "postgres"
 import { SECOND } from "../values/limits.ts"
@@ -6,6 +7,8 @@ import { type Cell, codeOf, type Driver, failure, malformedUrl, TIMED_OUT } from
 
 /** A statement gets this much longer for each character that it sends: a second per megabyte. */
 const MS_PER_CHARACTER = 1 / 1000
+/** How often a statement's wait starts again when the delay is not the server's. */
+const EXTENSIONS = 3
 const SERIALIZATION_FAILURE = "40001"
 
 interface Server {
@@ -48,6 +51,8 @@ export function postgresDriver(url: string, options: { timeoutMs: number; connec
   let server: Server | undefined
   let describing: Promise<Server> | undefined
   let isSilent = false
+  /** When the latest answer came, and when its statement was sent. */
+  const latest = { at: 0, sentAt: 0 }
   /** With its parameters' types, a statement that is not prepared still takes one round trip. */
   const parameterTypes = new Map<string, readonly number[]>()
 
@@ -58,6 +63,9 @@ export function postgresDriver(url: string, options: { timeoutMs: number; connec
   ) =>
     new Promise<A>((resolve, reject) => {
       const used = pool
+      const sentAt = performance.now()
+      const idleBefore = performance.nodeTiming.idleTime
+      let extensions = 0
       let isAnswered = false
       const heard = () => {
         isAnswered = true
@@ -66,6 +74,10 @@ export function postgresDriver(url: string, options: { timeoutMs: number; connec
       }
       const giveUp = () => {
         if (isAnswered) return
+        // A burst is no outage: the statement waits behind this engine's others, or the process was too busy to send it.
+        const wasBusy = performance.nodeTiming.idleTime - idleBefore < ms / 2
+        const isQueueMoving = performance.now() - latest.at < ms / 2 && latest.sentAt < sentAt + ms / 2
+        if ((wasBusy || isQueueMoving) && extensions++ < EXTENSIONS) return void timer.refresh()
         reject(failure(TIMED_OUT, `no answer within ${Math.round(ms)} ms`))
         // A cancel request has a connection of its own, which is likely to fail too.
         void Promise.allSettled([working.cancel?.()])
@@ -82,6 +94,8 @@ export function postgresDriver(url: string, options: { timeoutMs: number; connec
       working.then(
         (answer) => {
           heard()
+          latest.at = performance.now()
+          latest.sentAt = sentAt
           resolve(answer)
         },
         (error: Error) => {

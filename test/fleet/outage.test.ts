@@ -1,5 +1,6 @@
 import postgres from "postgres"
 import { describe, expect, onTestFinished, test, vi } from "vitest"
+import { coreOf } from "../../src/promise/engine.ts"
 import { freePort } from "../support/cluster.ts"
 import { startProxy } from "../support/proxy.ts"
 import { describePostgres, sqlOn } from "../support/stores.ts"
@@ -136,6 +137,13 @@ describePostgres("an outage", (store) => {
     fail("silent")
     child.stdin.end()
     expect(await exited).toMatchObject({ code: 0, stdout: "connected\nStoreUnavailable\n" })
+  })
+
+  test("a queue that is moving is not taken for one", async () => {
+    const { database } = coreOf((await setUp({ connections: 1 })).engine).store
+    await database.call("select 'warm'", [])
+    const burst = Array.from({ length: 15 }, () => database.call("select 'ok' from pg_sleep(0.1)", []))
+    expect((await Promise.all(burst)).flat()).toEqual(Array(15).fill("ok"))
   })
 
   test("a cut connection alone is not noticed", async () => {
