@@ -17,7 +17,7 @@ export function seeded(seed) {
     pick,
     chance: (probability) => next() < probability,
     /** From [whole weight, value] pairs to a function that draws a value. */
-    weighted(pairs) {
+    weighted: (pairs) => {
       const lots = pairs.flatMap(([weight, value]) => Array.from({ length: weight }, () => value))
       return () => pick(lots)
     },

@@ -1,0 +1,26 @@
+// Random interleavings against the oracle. REPRISE_MODEL_SEEDS=500 tries more; REPRISE_MODEL_SEEDS=17-17 tries one.
+import { expect, test } from "vitest"
+import { describeStores } from "../support/stores.ts"
+import { simulate } from "./simulation.ts"
+
+const MOVES = 500
+const asked = process.env.REPRISE_MODEL_SEEDS?.split("-").map(Number)
+
+describeStores("the model", (store) => {
+  const [last, first = 1] = asked?.toReversed() ?? [store.kind === "postgres" ? 24 : 3]
+  const seeds = Array.from({ length: last - first + 1 }, (_, i) => first + i)
+  const seen = new Set()
+
+  test.each(seeds)("seed %i breaks no rule", async (seed) => {
+    const { violations, log, counts } = await simulate(store, seed, MOVES)
+    for (const name of Object.keys(counts)) seen.add(name)
+    if (violations.length > 0 && seeds.length === 1) console.log(log.join("\n"))
+    expect(violations).toEqual([])
+  })
+
+  test.runIf(seeds.length >= 24)("the seeds reach every kind of answer", () => {
+    const sources = ["live", "replay", "cache", "dedup", "receipt", "resumed", "hit", "partial", "miss", "failed"]
+    const refusals = ["WriteInDoubt", "IdempotencyConflict", "LeaseLost", "TaskBusy"]
+    expect([...sources, ...refusals].filter((name) => !seen.has(name))).toEqual([])
+  })
+})
