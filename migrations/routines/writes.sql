@@ -122,7 +122,7 @@ begin
 end $$;
 
 -- A person's verdict on a write in doubt. Answers 'ok', or the state that kept it from applying.
-create or replace function reprise._resolve(_id text, _namespace text, _state text, _value text, _shown text)
+create or replace function reprise._resolve(_id text, _namespace text, _state text, _value text, _shown text, _is_blank text)
 returns setof text language plpgsql as $$
 declare
   r reprise._receipts;
@@ -132,6 +132,8 @@ begin
   if not found then return next 'unknown';
   elsif reprise._is_running(r) then return next 'running';
   elsif r.state = 'done' and _state <> 'done' then return next 'done';
+  -- Saying "done" again, without a result, must not wipe the result that there is.
+  elsif r.state = 'done' and r.value is not null and _is_blank is not null then return next 'ok';
   else
     -- The receipt's lifetime starts now, however long the doubt lasted.
     update reprise._receipts set state = _state, value = _value, shown = _shown,

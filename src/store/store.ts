@@ -1,6 +1,7 @@
 // The store's operations: one for each SQL function in migrations/routines/, each a single round trip.
 import { performance } from "node:perf_hooks"
 import * as Effect from "effect/Effect"
+import { decode } from "../values/codec.ts"
 import type { Probes } from "../values/spaces.ts"
 import { batched } from "./batch.ts"
 import { attempt, type Database, type StoreError } from "./database.ts"
@@ -208,12 +209,13 @@ export function makeStore(database: Database, leaseMs: number) {
     resolve: (namespace: string | undefined, { receipt, state, value, shown }: Settlement): Op<string> =>
       Effect.map(
         op(
-          "select reprise._resolve($1, $2, $3, $4, $5)",
+          "select reprise._resolve($1, $2, $3, $4, $5, $6)",
           receipt,
           namespace ?? null,
           state,
           value ?? null,
           shown ?? null,
+          value === undefined || decode(value) === undefined ? "blank" : null,
         ),
         ([answer]) => answer ?? "",
       ),

@@ -170,6 +170,14 @@ describeStores("hard cases", (store) => {
     expect([await tag(other.send("hi")), other.sent]).toEqual(["ok", []])
   })
 
+  test("resolving a write twice keeps its result, unless another is given", async () => {
+    const { engine, send } = mailer({ once: (text) => text }, ["timeout"])
+    await tag(send("hi"))
+    const receipt = await send("hi").catch((error) => error.receipt)
+    const resolved = (result) => engine.resolve(receipt, { outcome: "done", result }).then(() => send("hi"))
+    expect([await resolved(7), await resolved(), await resolved(8)]).toEqual([7, 7, 8])
+  })
+
   test("a write that is interrupted during its claim is not left in doubt", async () => {
     const engine = store.engine()
     let sent = 0

@@ -60,7 +60,7 @@ export class Oracle {
     const run = runs.at(-1)
     for (const part of isPinned(result) ? [] : (result.parts ?? [result])) {
       const missed = this.changes.slice(part.version).filter((change) => {
-        const horizon = !run || change.call.engine === engine ? start : run.horizon
+        const horizon = !run || change.call.engine === engine ? start : call.horizon
         // A replay is shown what its task saw before its own write, but a run that has just made the write is not.
         const isExcused = change.call.isLasting && change.call.runs.some((own) => own.key === run?.key && own !== run)
         return part.space && overlaps(part.space, change.cell) && change.from < horizon && !isExcused

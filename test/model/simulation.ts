@@ -166,6 +166,7 @@ export async function simulate(store, seed, moves) {
     const { body: _, ...shown } = instruction
     const label = `actor ${actor}${path} ${JSON.stringify(shown)}`
     const call = { ...instruction, actor, engine, runs, session, words, path, label, start: ++oracle.tick }
+    call.horizon = runs.at(-1)?.horizon
     log.push(`start ${label} on engine ${engines.indexOf(engine)}`)
     // Outside a scope nothing can limit the wait for a write that is running, and the scheduler cannot see that wait.
     const isBusy = oracle.acts.get(`${call.tool} ${call.cell}`)?.state === "running"
