@@ -36,7 +36,9 @@ describePostgres("real processes", (store) => {
     const both = [start(body), start(body)]
     for (const { nextLine } of both) await nextLine()
     for (const { child } of both) child.stdin.end()
-    const lines = (await Promise.all(both.map(({ exited }) => exited))).flatMap(({ stdout }) => stdout.trim().split("\n"))
+    const lines = (await Promise.all(both.map(({ exited }) => exited))).flatMap(({ stdout }) =>
+      stdout.trim().split("\n"),
+    )
     const results = lines.filter((line) => line !== "ready" && line !== "live")
     expect([lines.filter((line) => line === "live").length, results.length, new Set(results).size]).toEqual([1, 10, 1])
   })
@@ -82,7 +84,12 @@ describePostgres("real processes", (store) => {
 
   test.each([
     ["the next step throws", `() => say("sent")`, ["sent", "later step"], "later step"],
-    ["it times out after its effect", `() => { say("sent"); throw new Error("timeout") }`, ["sent", "timeout"], "WriteInDoubt"],
+    [
+      "it times out after its effect",
+      `() => { say("sent"); throw new Error("timeout") }`,
+      ["sent", "timeout"],
+      "WriteInDoubt",
+    ],
   ])("a worded write has one effect over three processes when %s", async (_, send, first, later) => {
     const body = `
       const send = tool({ name: "send", kind: "write", once: "task" }, ${send})

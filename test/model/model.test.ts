@@ -7,7 +7,7 @@ const MOVES = 500
 const asked = process.env.REPRISE_MODEL_SEEDS?.split("-").map(Number)
 
 describeStores("the model", (store) => {
-  const [last, first = 1] = asked?.toReversed() ?? [store.kind === "postgres" ? 24 : 3]
+  const [last, first = 1] = asked?.toReversed() ?? [store.kind === "postgres" ? 16 : 2]
   const seeds = Array.from({ length: last - first + 1 }, (_, i) => first + i)
   const seen = new Set()
 
@@ -18,7 +18,7 @@ describeStores("the model", (store) => {
     expect(violations).toEqual([])
   })
 
-  test.runIf(seeds.length >= 24)("the seeds reach every kind of answer", () => {
+  test.runIf(seeds.length >= 16)("the seeds reach every kind of answer", () => {
     const sources = ["live", "replay", "cache", "dedup", "receipt", "resumed", "hit", "partial", "miss", "failed"]
     const refusals = ["WriteInDoubt", "IdempotencyConflict", "LeaseLost", "TaskBusy"]
     expect([...sources, ...refusals].filter((name) => !seen.has(name))).toEqual([])

@@ -3,13 +3,22 @@
 const CELLS = ["a/1", "a/2", "b/1"]
 const WRITES = ["every", "session", "task", "task", "idempotent", "key", "idempotentKey"]
 
-export function programs({ below, chance, pick, weighted }) {
-  const space = () => (chance(0.2) ? "a" : pick(CELLS))
-  const read = () => ({ op: pick(["get", "get", "get", "late", "pair"]), space: space() })
+/** Each seed leans one way, since races that need three things at once are rare in an even mix. */
+const LEANINGS = [
+  { read: 12, every: 6, once: 2, session: 2, task: 3, tasks: 3, inTask: 2 },
+  { read: 1, every: 2, once: 0, session: 0, task: 12, tasks: 2, inTask: 8 },
+  { read: 4, every: 1, once: 6, session: 4, task: 4, tasks: 3, inTask: 4 },
+  { read: 1, every: 5, once: 1, session: 0, task: 12, tasks: 3, inTask: 1 },
+]
+
+export function programs({ below, chance, pick, weighted }, seed) {
+  const leaning = LEANINGS[seed % LEANINGS.length]
+  const space = () => (chance(0.2) ? "a" : chance(0.4) ? CELLS[0] : pick(CELLS))
+  const read = () => ({ op: pick(["get", "get", "late", "pair"]), space: space() })
   const write = (tool = pick(WRITES)) => ({
     op: "write",
     tool,
-    cell: pick(CELLS),
+    cell: chance(0.4) ? CELLS[0] : pick(CELLS),
     /** How it declares what it changes: the cell, its parent, or only once it runs. */
     declares: pick(["cell", "cell", "parent", "late"]),
     /** Its text is fixed, or made of everything that the program has seen, as a model's would be. */
@@ -22,7 +31,7 @@ export function programs({ below, chance, pick, weighted }) {
       [8, read],
       [1, () => ({ op: "all", body: [read(), read()].map((step, i) => ({ ...step, space: CELLS[i] })) })],
       [2, () => ({ op: "model" })],
-      [4, write],
+      [leaning.inTask, write],
       [inner.length > 0 ? 3 : 0, () => ({ op: "task", ...pick(inner) })],
     ])()()
 
@@ -34,11 +43,21 @@ export function programs({ below, chance, pick, weighted }) {
   }
 
   const next = weighted([
-    [5, read],
-    [3, () => write("every")],
-    [2, write],
-    [2, () => ({ op: "session", id: pick(["s", "s", undefined]), body: twice(some(2, () => (chance(0.7) ? read() : write()))) })],
-    [10, () => ({ op: "task", ...pick(tasks), mode: chance(0.05) ? "refresh" : "auto" })],
+    [leaning.read, read],
+    [leaning.every, () => write("every")],
+    [leaning.once, write],
+    [
+      leaning.session,
+      () => ({
+        op: "session",
+        id: pick(["s", "s", undefined]),
+        body: twice(some(2, () => (chance(0.7) ? read() : write()))),
+      }),
+    ],
+    [
+      leaning.task,
+      () => ({ op: "task", ...pick(tasks.slice(-leaning.tasks)), mode: chance(0.05) ? "refresh" : "auto" }),
+    ],
   ])
   const twice = (body) => [...body, ...body]
   return { tasks, cells: CELLS, next: () => next()() }

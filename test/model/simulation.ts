@@ -25,7 +25,7 @@ const forms = {
 export async function simulate(store, seed, moves) {
   const random = seeded(seed)
   const { chance, pick, below, weighted } = random
-  const { tasks, cells, next } = programs(random)
+  const { tasks, cells, next } = programs(random, seed)
   const namespace = `${store.namespace}-${seed}`
   const oracle = new Oracle()
   const log = []
@@ -148,7 +148,8 @@ export async function simulate(store, seed, moves) {
     get: (call) => read(call, () => call.engine.get(call.space)),
     late: (call) => read(call, () => call.engine.late(call.space)),
     pair: (call) => read(call, () => call.engine.pair(call.space)),
-    model: (call) => read(call, () => call.runs.at(-1).task.step("model", () => ((call.ranLive = true), oracle.produce({})))),
+    model: (call) =>
+      read(call, () => call.runs.at(-1).task.step("model", () => ((call.ranLive = true), oracle.produce({})))),
     write,
     task: enter,
     all: async (call) => {
@@ -254,7 +255,7 @@ export async function simulate(store, seed, moves) {
       }
     },
   }
-  const weights = { pass: 150, launch: 30, lapse: 4, crash: 1, invalidate: 2, sql: 2, resolve: 3 }
+  const weights = { pass: 150, launch: 30, lapse: 5, crash: 2, invalidate: 2, sql: 2, resolve: 3 }
   const anyEvent = weighted(Object.entries(weights).map(([name, weight]) => [weight, name]))
 
   for (let move = 0; move < moves && oracle.violations.length === 0; move++) {
@@ -276,7 +277,9 @@ export async function simulate(store, seed, moves) {
   for (const task of tasks.filter(({ body }) => body.every(isReplayable))) {
     const runs = []
     for (let i = 0; i < 2; i++) runs.push(await drain(launch({ op: "task", ...task, key: `${task.key} alone` })))
-    oracle.require(runs[1]?.summary.outcome === "hit", "a task that was left alone was not replayed", { label: task.key })
+    oracle.require(runs[1]?.summary.outcome === "hit", "a task that was left alone was not replayed", {
+      label: task.key,
+    })
   }
   oracle.require(actors.length === 0, "a call never ended", { label: "" })
   await Promise.all(engines.map(({ engine }) => engine.close()))
