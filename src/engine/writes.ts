@@ -68,6 +68,8 @@ const claim = Effect.fnUntraced(function* (step: Step, write: Write, once: Once)
     runs: Object.fromEntries(tasks.flatMap(({ id, run, lease }) => (lease === "held" ? [[id, run]] : []))),
     tasks: [...new Set(keepers.map(({ id }) => id))],
   }
+  // In an outage this fails first, so that no debt is kept for a claim that was never sent.
+  if (engine.store.database.owes) yield* engine.store.repay
   const askedAt = performance.now()
   // If only the answer was lost, the claim stands for a write that will not run, and must be taken back.
   const takeBack = Effect.sync(() => engine.store.takeBack(request))

@@ -3,9 +3,12 @@
 const CELLS = ["a/1", "a/2", "b/1"]
 const WRITES = ["every", "session", "task", "task", "idempotent", "key", "idempotentKey"]
 
-/** Each seed leans one way, since races that need three things at once are rare in an even mix. */
+/**
+ * Each seed leans one way, since races that need three things at once are rare in an even mix.
+ * Crowded: many slow reads of one cell, so that writes overtake them and other callers try to join them.
+ */
 const LEANINGS = [
-  { read: 12, every: 6, once: 2, session: 2, task: 3, tasks: 3, inTask: 2 },
+  { read: 12, every: 8, once: 1, session: 1, task: 1, tasks: 3, inTask: 2, isCrowded: true },
   { read: 1, every: 2, once: 0, session: 0, task: 12, tasks: 2, inTask: 8 },
   { read: 4, every: 1, once: 6, session: 4, task: 4, tasks: 3, inTask: 4 },
   { read: 1, every: 5, once: 1, session: 0, task: 12, tasks: 3, inTask: 1 },
@@ -13,12 +16,13 @@ const LEANINGS = [
 
 export function programs({ below, chance, pick, weighted }, seed) {
   const leaning = LEANINGS[seed % LEANINGS.length]
-  const space = () => (chance(0.2) ? "a" : chance(0.4) ? CELLS[0] : pick(CELLS))
+  const cell = () => (chance(leaning.isCrowded ? 0.9 : 0.4) ? CELLS[0] : pick(CELLS))
+  const space = () => (chance(0.2) ? "a" : cell())
   const read = () => ({ op: pick(["get", "get", "late", "pair"]), space: space() })
   const write = (tool = pick(WRITES)) => ({
     op: "write",
     tool,
-    cell: chance(0.4) ? CELLS[0] : pick(CELLS),
+    cell: cell(),
     /** How it declares what it changes: the cell, its parent, or only once it runs. */
     declares: pick(["cell", "cell", "parent", "late"]),
     /** Its text is fixed, or made of everything that the program has seen, as a model's would be. */
@@ -60,5 +64,5 @@ export function programs({ below, chance, pick, weighted }, seed) {
     ],
   ])
   const twice = (body) => [...body, ...body]
-  return { tasks, cells: CELLS, next: () => next()() }
+  return { tasks, cells: CELLS, isCrowded: leaning.isCrowded, next: () => next()() }
 }

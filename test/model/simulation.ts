@@ -25,7 +25,7 @@ const forms = {
 export async function simulate(store, seed, moves) {
   const random = seeded(seed)
   const { chance, pick, below, weighted } = random
-  const { tasks, cells, next } = programs(random, seed)
+  const { tasks, cells, next, isCrowded } = programs(random, seed)
   const namespace = `${store.namespace}-${seed}`
   const oracle = new Oracle()
   const log = []
@@ -195,7 +195,7 @@ export async function simulate(store, seed, moves) {
     const actor = { engine }
     actors.push(actor)
     return perform({ actor: ++serial, engine, runs: [], words: [], path: "" }, instruction, 0)
-      .catch((error) => void oracle.require(EXPECTED.test(error._tag ?? error.message), error.stack, { label: "" }))
+      .catch((error) => oracle.require(EXPECTED.test(error._tag ?? error.message), error.stack, { label: "" }))
       .finally(() => (actors = actors.filter((other) => other !== actor)))
   }
 
@@ -210,7 +210,9 @@ export async function simulate(store, seed, moves) {
   }
 
   function openGate() {
-    const [{ open, call }] = gates.splice(below(gates.length), 1)
+    const index = below(gates.length)
+    if (isCrowded && !isCalm && gates[index].call.space && chance(0.8)) return events.launch()
+    const [{ open, call }] = gates.splice(index, 1)
     log.push(`pass ${call.label}`)
     open(!isCalm && chance(call.op === "get" ? 0.04 : 0.2))
   }
@@ -228,7 +230,7 @@ export async function simulate(store, seed, moves) {
   }
 
   const events = {
-    launch: () => void (actors.length < ACTORS && launch(next())),
+    launch: () => void (actors.length < (isCrowded ? 2 * ACTORS : ACTORS) && launch(next())),
     pass: () => (gates.length > 0 ? openGate() : events.launch()),
     lapse,
     crash: () => {
@@ -255,7 +257,7 @@ export async function simulate(store, seed, moves) {
       }
     },
   }
-  const weights = { pass: 150, launch: 30, lapse: 5, crash: 2, invalidate: 2, sql: 2, resolve: 3 }
+  const weights = { pass: 150, launch: 30, lapse: 5, crash: isCrowded ? 8 : 2, invalidate: 2, sql: 2, resolve: 3 }
   const anyEvent = weighted(Object.entries(weights).map(([name, weight]) => [weight, name]))
 
   for (let move = 0; move < moves && oracle.violations.length === 0; move++) {
