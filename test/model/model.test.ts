@@ -7,7 +7,7 @@ const MOVES = 500
 const asked = process.env.REPRISE_MODEL_SEEDS?.split("-").map(Number)
 
 describeStores("the model", (store) => {
-  const [last, first = 1] = asked?.toReversed() ?? [store.kind === "postgres" ? 16 : 2]
+  const [last, first = 1] = asked?.toReversed() ?? [store.kind === "postgres" ? 24 : 2]
   const seeds = Array.from({ length: last - first + 1 }, (_, i) => first + i)
   const seen = new Set()
 

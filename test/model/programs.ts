@@ -13,13 +13,20 @@ const LEANINGS = [
   { read: 4, every: 1, once: 6, session: 4, task: 4, tasks: 3, inTask: 4 },
   { read: 1, every: 5, once: 1, session: 0, task: 12, tasks: 3, inTask: 1 },
 ]
+/** Writers that die just after their effect; and one act that is tried again and again, by tasks that re-record. */
+const FOCUSES = [
+  { read: 12, every: 3, once: 0, session: 0, task: 0, tasks: 1, inTask: 0, isFatal: true },
+  { read: 0, every: 0, once: 0, session: 0, task: 1, tasks: 2, inTask: 40, isRetried: true },
+]
 
 export function programs({ below, chance, pick, weighted }, seed) {
-  const leaning = LEANINGS[seed % LEANINGS.length]
-  const cell = () => (chance(leaning.isCrowded ? 0.9 : 0.4) ? CELLS[0] : pick(CELLS))
+  // Of every 24 seeds, the last 8 have a focus.
+  const choices = (seed - 1) % 24 < 16 ? LEANINGS : FOCUSES
+  const leaning = choices[seed % choices.length]
+  const cell = () => (chance(leaning.isCrowded || leaning.isRetried ? 0.9 : 0.4) ? CELLS[0] : pick(CELLS))
   const space = () => (chance(0.2) ? "a" : cell())
   const read = () => ({ op: pick(["get", "get", "late", "pair"]), space: space() })
-  const write = (tool = pick(WRITES)) => ({
+  const write = (tool = pick(leaning.isRetried ? ["idempotent", "idempotentKey"] : WRITES)) => ({
     op: "write",
     tool,
     cell: cell(),
@@ -60,9 +67,9 @@ export function programs({ below, chance, pick, weighted }, seed) {
     ],
     [
       leaning.task,
-      () => ({ op: "task", ...pick(tasks.slice(-leaning.tasks)), mode: chance(0.05) ? "refresh" : "auto" }),
+      () => ({ op: "task", ...pick(tasks.slice(-leaning.tasks)), mode: chance(leaning.isRetried ? 0.4 : 0.05) ? "refresh" : "auto" }),
     ],
   ])
   const twice = (body) => [...body, ...body]
-  return { tasks, cells: CELLS, isCrowded: leaning.isCrowded, next: () => next()() }
+  return { tasks, cells: CELLS, leaning, next: () => next()() }
 }

@@ -25,7 +25,8 @@ const forms = {
 export async function simulate(store, seed, moves) {
   const random = seeded(seed)
   const { chance, pick, below, weighted } = random
-  const { tasks, cells, next, isCrowded } = programs(random, seed)
+  const { tasks, cells, next, leaning } = programs(random, seed)
+  const { isCrowded, isFatal, isRetried } = leaning
   const namespace = `${store.namespace}-${seed}`
   const oracle = new Oracle()
   const log = []
@@ -213,8 +214,9 @@ export async function simulate(store, seed, moves) {
     const index = below(gates.length)
     if (isCrowded && !isCalm && gates[index].call.space && chance(0.8)) return events.launch()
     const [{ open, call }] = gates.splice(index, 1)
+    if (isFatal && !isCalm && call.change && chance(0.7)) return events.crash(engines.indexOf(call.engine))
     log.push(`pass ${call.label}`)
-    open(!isCalm && chance(call.op === "get" ? 0.04 : 0.2))
+    open(!isCalm && chance(call.op === "get" ? 0.04 : isRetried ? 0.45 : 0.2))
   }
 
   async function lapse() {
@@ -233,8 +235,7 @@ export async function simulate(store, seed, moves) {
     launch: () => void (actors.length < (isCrowded ? 2 * ACTORS : ACTORS) && launch(next())),
     pass: () => (gates.length > 0 ? openGate() : events.launch()),
     lapse,
-    crash: () => {
-      const index = below(ENGINES)
+    crash: (index = below(ENGINES)) => {
       const dead = engines[index]
       oracle.crash(dead)
       gates = gates.filter(({ call }) => call.engine !== dead)
@@ -257,7 +258,7 @@ export async function simulate(store, seed, moves) {
       }
     },
   }
-  const weights = { pass: 150, launch: 30, lapse: 5, crash: isCrowded ? 8 : 2, invalidate: 2, sql: 2, resolve: 3 }
+  const weights = { pass: 150, launch: 30, lapse: isRetried ? 20 : 5, crash: isCrowded ? 8 : 2, invalidate: 2, sql: 2, resolve: 3 }
   const anyEvent = weighted(Object.entries(weights).map(([name, weight]) => [weight, name]))
 
   for (let move = 0; move < moves && oracle.violations.length === 0; move++) {
