@@ -170,6 +170,22 @@ describeStores("hard cases", (store) => {
     expect([await tag(other.send("hi")), other.sent]).toEqual(["ok", []])
   })
 
+  test("a holder that was replaced cannot settle its successor's receipt", async () => {
+    const gates = [pause(), pause()]
+    const options = { once: (text) => text, idempotent: true }
+    const [first, second] = gates.map(({ wait }) => mailer(options, [wait], store.engine({ lease: "1 hour" })))
+    const late = first.send("hi")
+    await gates[0].reached
+    await expireLease()
+    const current = second.send("hi")
+    await gates[1].reached
+    gates[0].resume()
+    await late
+    expect(await tag(first.engine.withSession(() => first.send("hi"), { wait: 0 }))).toBe("TaskBusy")
+    gates[1].resume()
+    await current
+  })
+
   test("resolving a write twice keeps its result, unless another is given", async () => {
     const { engine, send } = mailer({ once: (text) => text }, ["timeout"])
     await tag(send("hi"))

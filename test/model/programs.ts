@@ -16,7 +16,7 @@ const LEANINGS = [
 /** Writers that die just after their effect; and one act that is tried again and again, by tasks that re-record. */
 const FOCUSES = [
   { read: 12, every: 3, once: 0, session: 0, task: 0, tasks: 1, inTask: 0, isFatal: true },
-  { read: 0, every: 0, once: 0, session: 0, task: 1, tasks: 2, inTask: 40, isRetried: true },
+  { read: 0, every: 0, once: 2, session: 2, task: 2, tasks: 2, inTask: 40, isRetried: true },
 ]
 
 export function programs({ below, chance, pick, weighted }, seed) {
@@ -67,7 +67,11 @@ export function programs({ below, chance, pick, weighted }, seed) {
     ],
     [
       leaning.task,
-      () => ({ op: "task", ...pick(tasks.slice(-leaning.tasks)), mode: chance(leaning.isRetried ? 0.4 : 0.05) ? "refresh" : "auto" }),
+      () => ({
+        op: "task",
+        ...pick(tasks.slice(-leaning.tasks)),
+        mode: chance(leaning.isRetried ? 0.4 : 0.05) ? "refresh" : "auto",
+      }),
     ],
   ])
   const twice = (body) => [...body, ...body]

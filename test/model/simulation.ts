@@ -18,8 +18,8 @@ const forms = {
   session: { once: "session" },
   task: { once: "task" },
   idempotent: { once: "task", idempotent: true },
-  key: { once: (cell) => cell },
-  idempotentKey: { once: (cell) => cell, idempotent: true },
+  key: { once: (cell, _declares, _text, period) => cell + period },
+  idempotentKey: { once: (cell, _declares, _text, period) => cell + period, idempotent: true },
 }
 
 export async function simulate(store, seed, moves) {
@@ -38,6 +38,8 @@ export async function simulate(store, seed, moves) {
   const statements = new Set()
   let serial = 0
   let isCalm = false
+  /** Part of a business key, which would otherwise be settled early and never be fought over again. */
+  const period = () => (isRetried ? `@${oracle.tick >> 4}` : "")
 
   /** Resolves to whether the scheduler wants a failure here. */
   const gate = (call) => new Promise((open) => gates.push({ call, open }))
@@ -104,13 +106,17 @@ export async function simulate(store, seed, moves) {
   async function write(call) {
     const { tool, cell, declares, runs, session, engine } = call
     const { once, idempotent } = forms[tool]
-    const args = [cell, declares, call.isWorded ? call.words.join() : ""]
+    const isContended = isRetried && typeof once === "function"
+    const args = isContended
+      ? [cell, "cell", "", period()]
+      : [cell, declares, call.isWorded ? call.words.join() : "", ""]
     call.args = JSON.stringify(args)
     call.owner = once === "task" ? runs.at(-1)?.key : undefined
     call.isLasting = typeof once === "function" || call.owner !== undefined
     call.isIdempotent = idempotent
     const scope = call.owner ?? (once && session)
-    call.act = typeof once === "function" ? `${tool} ${cell}` : scope ? `${tool} ${scope} ${call.args}` : undefined
+    call.act =
+      typeof once === "function" ? `${tool} ${once(...args)}` : scope ? `${tool} ${scope} ${call.args}` : undefined
     runs.at(-1)?.asked.push(call)
     const ending = await engine[tool](...args).then(
       (result) => ({ result }),
@@ -171,7 +177,7 @@ export async function simulate(store, seed, moves) {
     call.horizon = runs.at(-1)?.horizon
     log.push(`start ${label} on engine ${engines.indexOf(engine)}`)
     // Outside a scope nothing can limit the wait for a write that is running, and the scheduler cannot see that wait.
-    const isBusy = oracle.acts.get(`${call.tool} ${call.cell}`)?.state === "running"
+    const isBusy = oracle.acts.get(`${call.tool} ${call.cell}${period()}`)?.state === "running"
     if (!session && isBusy) return
     try {
       return await current.run(call, operations[call.op], call)
@@ -258,7 +264,15 @@ export async function simulate(store, seed, moves) {
       }
     },
   }
-  const weights = { pass: 150, launch: 30, lapse: isRetried ? 20 : 5, crash: isCrowded ? 8 : 2, invalidate: 2, sql: 2, resolve: 3 }
+  const weights = {
+    pass: 150,
+    launch: 30,
+    lapse: isRetried ? 20 : 5,
+    crash: isCrowded ? 8 : 2,
+    invalidate: 2,
+    sql: 2,
+    resolve: 3,
+  }
   const anyEvent = weighted(Object.entries(weights).map(([name, weight]) => [weight, name]))
 
   for (let move = 0; move < moves && oracle.violations.length === 0; move++) {
