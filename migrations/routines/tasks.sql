@@ -8,64 +8,74 @@
 create or replace function reprise._lookup(keys text) returns setof text language plpgsql stable
 set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
-  top bigint := reprise._top();
-  _key text;
+  r record;
+  is_first boolean := true;
 begin
-  return next reprise._status(top);
-  foreach _key in array string_to_array(keys, E'\x1e') loop
-    return next (
-      select concat_ws(E'\x1f', meta, value, case when stamp < top then reprise._outdated(namespace, probes, null) end)
-      from reprise._entries where key = _key
-    );
+  for r in
+    select c.top, (
+      select concat_ws(E'\x1f', meta, value, case when stamp < c.top then reprise._outdated(namespace, probes, null) end)
+      from reprise._entries where key = k.key
+    ) as entry
+    from (select coalesce(max(seq), 0) as top from reprise._marks offset 0) c,
+      (select unnest(string_to_array(keys, E'\x1e')) as key) k
+  loop
+    if is_first then return next reprise._status(r.top); is_first := false; end if;
+    return next r.entry;
   end loop;
 end $$;
 
--- Each request is [task, holder, lease ms, intent]; each answer is [lease, head, marks, resumes..., steps...].
+-- One row, whether or not the task has a recording. The planner inlines it.
+create or replace function reprise._state(_task text, top bigint)
+returns table (recording bigint, whole boolean, marks text, tag text, resumed boolean) language sql stable as $$
+  select r.recording, r.replayable and r.valid_until > reprise._now(),
+    case when r.stamp < top then reprise._outdated(r.namespace, r.probes, r.acts) end,
+    case when r.recording is not null then concat(r.recording, ',', r.stamp, ',', r.step_count, ',',
+      reprise._ms(r.recorded_at), ',', reprise._ms(r.expires_at), ',', r.replayable, ',', r.version) end,
+    (select true from reprise._resumes where task = _task limit 1) is not null
+  from (select) one left join reprise._trajectories r on r.task = _task offset 0
+$$;
+
+-- Each request is [task, holder, lease ms, intent, known tag]; each answer is [lease, tag, marks, resumes, steps].
 -- Intents: 'read' takes no lease, 'auto' takes it unless the whole recording is valid, 'hold' always takes it, and
 -- 'refresh' also drops the resumable steps.
 create or replace function reprise._open(requests text) returns setof text language plpgsql
 set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
-  top bigint := reprise._top();
-  request text;
-  f text[];
   t record;
+  f text[];
   lease text;
 begin
-  return next reprise._status(top);
-  foreach request in array string_to_array(requests, E'\x1e') loop
-    f := string_to_array(request, E'\x1f');
+  for t in
+    select q.fields, c.top, s.* from (select coalesce(max(seq), 0) as top from reprise._marks offset 0) c,
+      (select string_to_array(unnest(string_to_array(requests, E'\x1e')), E'\x1f') as fields offset 0) q,
+      reprise._state(q.fields[1], c.top) s
+  loop
+    if f is null then return next reprise._status(t.top); end if;
+    f := t.fields;
     lease := 'none';
-    -- The second pass reads what a holder committed between the first pass and our taking the lease.
-    loop
-      select r.recording, r.replayable and r.valid_until > reprise._now() as whole,
-        case when r.stamp < top then reprise._outdated(r.namespace, r.probes, r.acts) end as marks,
-        r.recording || ',' || r.step_count || ',' || reprise._ms(r.recorded_at) || ',' || reprise._ms(r.expires_at)
-          || ',' || r.replayable || ',' || r.version as head,
-        exists (select from reprise._resumes where task = f[1]) as resumed
-      into t from (select) one left join reprise._trajectories r on r.task = f[1];
-      exit when lease = 'held' or f[4] = 'read' or (f[4] = 'auto' and t.whole and t.marks is null and not t.resumed);
-
+    if (f[4] = 'read' or (f[4] = 'auto' and t.whole and t.marks is null and not t.resumed)) is not true then
       -- A lease that a crash loses is only refused later, so it need not wait for the disk.
-      perform set_config('synchronous_commit', 'off', true);
+      lease := set_config('synchronous_commit', 'off', true);
       insert into reprise._leases as l (key, holder, until) values (f[1], f[2], reprise._after(f[3]::float8))
       on conflict (key) do update set holder = excluded.holder, until = excluded.until
       where l.until <= reprise._now() or l.holder = excluded.holder;
-      lease := case when found then 'held' else 'busy' end;
-      exit when lease = 'busy';
+      if not found then return next 'busy'; continue; end if;
+      lease := 'held';
       if f[4] = 'refresh' then delete from reprise._resumes where task = f[1]; end if;
-    end loop;
+      -- The last holder may have committed between our look and our taking the lease.
+      select f as fields, t.top as top, s.* into t from reprise._state(f[1], t.top) s;
+    end if;
 
-    if lease = 'busy' or (t.recording is null and not t.resumed) then
-      return next lease;
-    else
-      return next concat(lease, E'\x1d', t.head, E'\x1d', t.marks, E'\x1d',
+    if t.resumed or t.tag <> f[5] then
+      return next concat(lease, E'\x1d', t.tag, E'\x1d', t.marks, E'\x1d',
         case when t.resumed then (
           select string_agg(concat_ws(E'\x1f', meta, args, value), E'\x1e') from reprise._resumes where task = f[1]
         ) end, E'\x1d',
-        array_to_string(array(
+        case when t.tag <> f[5] then array_to_string(array(
           select concat_ws(E'\x1f', meta, args, value) from reprise._steps where recording = t.recording order by position
-        ), E'\x1e'));
+        ), E'\x1e') end);
+    else
+      return next concat(lease, E'\x1d', t.tag, E'\x1d', t.marks);
     end if;
   end loop;
 end $$;
@@ -81,7 +91,9 @@ declare
   _task text;
   _recording bigint;
   dropped bigint;
+  lines text[];
   published text[] := '{}';
+  recordings bigint[] := '{}';
 begin
   return next null;
   foreach request in array string_to_array(requests, E'\x1c') loop
@@ -112,9 +124,12 @@ begin
         returning (select previous from old) into dropped;
         if dropped is not null then delete from reprise._steps where recording = dropped; end if;
 
+        lines := string_to_array(parts[2], E'\x1e');
         insert into reprise._steps (recording, position, meta, args, value, shown, tool, kind, duration_ms, probes)
         select _recording, n - 1, f[1], f[2], coalesce(f[3], ''), f[4], f[5], f[6], f[7]::float8, f[8]
-        from string_to_table(parts[2], E'\x1e') with ordinality s (line, n), string_to_array(line, E'\x1f', '') f;
+        from (
+          select string_to_array(unnest(lines), E'\x1f', '') as f, generate_series(1, cardinality(lines)) as n offset 0
+        ) s;
       end if;
 
       if h ? 'resumed' then perform reprise._end_resumes(_task); end if;
@@ -124,15 +139,23 @@ begin
         where task = _task and once = 'task' and state = 'done' and h -> 'tools' ? tool and not h -> 'receipts' ? id;
       end if;
     end if;
-    published := published || string_to_array(parts[3], E'\x1e');
+    lines := coalesce(string_to_array(parts[3], E'\x1e'), '{}');
+    published := published || lines;
+    recordings := recordings || array_fill(_recording, array[cardinality(lines)]);
     return next 'ok';
   end loop;
 
-  insert into reprise._entries as e (key, namespace, meta, value, probes, stamp, read_at, drop_at)
-  select distinct on (f[1] collate "C") f[1], f[2], f[3], f[4], f[5], f[6]::bigint,
-    reprise._time(f[7]::float8), reprise._time(f[8]::float8)
-  from unnest(published) line, string_to_array(line, E'\x1f', '') f
-  order by f[1] collate "C", f[7]::float8 desc
+  -- An entry is [key, namespace, stamp, read at, drop at], then a step's position or else [meta, value, probes].
+  insert into reprise._entries as e (key, namespace, stamp, read_at, drop_at, meta, value, probes)
+  select f[1], f[2], f[3]::bigint, reprise._time(f[4]::float8), reprise._time(f[5]::float8),
+    coalesce(s.meta, f[7]), coalesce(s.value, f[8]), coalesce(s.probes, f[9])
+  from (
+    select distinct on (f[1] collate "C") f, owner
+    from (select string_to_array(unnest(published), E'\x1f', '') as f, unnest(recordings) as owner) p
+    order by f[1] collate "C", f[4]::float8 desc
+  ) p left join lateral (
+    select meta, value, probes from reprise._steps where recording = owner and position = f[6]::int offset 0
+  ) s on true
   on conflict (key) do update set meta = excluded.meta, value = excluded.value, probes = excluded.probes,
     stamp = excluded.stamp, read_at = excluded.read_at, drop_at = excluded.drop_at
   where excluded.read_at >= e.read_at or excluded.stamp > e.stamp;

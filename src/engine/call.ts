@@ -17,7 +17,7 @@ import { notRecorded } from "./offline.ts"
 import { hold } from "./opening.ts"
 import type { StepOptions } from "./options.ts"
 import { outcomeOf } from "./outcome.ts"
-import { explain, mayReuse, recall, runRead } from "./reads.ts"
+import { explain, mayRecall, mayReuse, recall, runRead } from "./reads.ts"
 import { replay } from "./replay.ts"
 import { requestOf } from "./reworded.ts"
 import type { Request } from "./semantic.ts"
@@ -56,7 +56,7 @@ const answer = Effect.fnUntraced(function* <A, E, R>(
   if (frame.mode === "offline") return yield* notRecorded(step)
 
   const isReusable = (definition.kind === "read" || definition.kind === "pure") && mayReuse(step)
-  if (isReusable && frame.session) {
+  if (isReusable && mayRecall(step)) {
     const earlier = yield* recall(step)
     const repeated = typeof earlier === "object" ? adopt(step, earlier, "dedup") : Option.none()
     if (Option.isSome(repeated)) return yield* onDuplicate(step, repeated.value)

@@ -27,9 +27,8 @@ function childrenByParent(recording: Recording | undefined): Map<number | undefi
 }
 
 /** This run's steps as rows. A replayed step brings along the steps that were recorded inside it. */
-function rowsOf(task: Task): Recorded[] {
+function rowsOf(task: Task, positions: Map<Step | undefined, number>): Recorded[] {
   const rows: Recorded[] = []
-  const positions = new Map<Step | undefined, number>()
   const children = childrenByParent(task.recording)
   const carry = (from: Recorded, parent: number): void => {
     for (const child of children.get(from.position) ?? []) {
@@ -70,39 +69,51 @@ function headOf(task: Task, rows: readonly Recorded[]) {
   }
 }
 
-function tally(task: Task): Omit<RunSummary, "recorded" | "durationMs"> {
+function summarise(task: Task): { -readonly [K in keyof RunSummary]: RunSummary[K] } {
   const kept = task.isKept && task.recording ? topLevel(task.recording) : []
-  const steps = task.steps.filter((step) => !step.isRefused)
-  const live = steps.filter((step) => step.source === "live")
-  const reused = [...kept, ...steps.flatMap(({ source, outcome }) => (source === "live" || !outcome ? [] : [outcome]))]
-  const isFromRecording = kept.length > 0 || steps.some(({ source }) => source === "replay" || source === "resumed")
-  const isHit =
-    (isFromRecording || !task.miss) && steps.every(({ source }) => source === "replay" || source === "dedup")
-  const first = live[0]
-  return {
-    outcome: isHit ? "hit" : isFromRecording ? "partial" : "miss",
-    liveSteps: live.length,
-    replayedSteps: reused.length,
-    why: isHit ? undefined : first?.reason && task.recording ? `${first.definition.name}: ${first.reason}` : task.miss,
-    savedMs: reused.reduce((sum, { ms }) => sum + ms, 0),
+  let replayedSteps = kept.length
+  let savedMs = kept.reduce((sum, { ms }) => sum + ms, 0)
+  let liveSteps = 0
+  let first: Step | undefined
+  let isFromRecording = kept.length > 0
+  let isAllReplayed = true
+  for (const step of task.steps) {
+    const { source, outcome } = step
+    if (step.isRefused) continue
+    isFromRecording ||= source === "replay" || source === "resumed"
+    isAllReplayed &&= source === "replay" || source === "dedup"
+    if (source === "live") {
+      liveSteps++
+      first ??= step
+    } else {
+      replayedSteps++
+      savedMs += outcome?.ms ?? 0
+    }
   }
+  const isHit = isAllReplayed && (isFromRecording || !task.miss)
+  const outcome = isHit ? "hit" : isFromRecording ? "partial" : "miss"
+  const why = isHit
+    ? undefined
+    : first?.reason && task.recording
+      ? `${first.definition.name}: ${first.reason}`
+      : task.miss
+  return { outcome, recorded: false, liveSteps, replayedSteps, why, durationMs: 0, savedMs }
 }
 
 /** Whether the store now holds this run. */
 const commit = Effect.fnUntraced(function* (task: Task, isHit: boolean) {
   const { engine } = task
-  if (task.lease !== "held") return isHit
   const isUnchanged = task.isKept || (isHit && !task.miss)
-  const rows = isUnchanged ? [] : rowsOf(task)
+  const positions = new Map<Step | undefined, number>()
+  const rows = isUnchanged ? [] : rowsOf(task, positions)
   const resumed = task.resumes !== undefined || task.claims !== undefined || undefined
-  const head = { task: task.id, run: task.run, resumed, ...(isUnchanged ? undefined : headOf(task, rows)) }
-  const entries = task.steps.flatMap((step) => {
-    const { source, rank, definition, outcome } = step
-    const isRead = definition.kind === "read" || definition.kind === "pure"
-    return isRead && rank >= 0 && (source === "live" || source === "cache")
-      ? entriesFor(step, outcome, source === "live")
-      : []
-  })
+  const head = Object.assign({ task: task.id, run: task.run, resumed }, isUnchanged ? undefined : headOf(task, rows))
+  const entries: string[] = []
+  for (const step of task.finished) {
+    const { source, definition, outcome } = step
+    if ((definition.kind === "read" || definition.kind === "pure") && (source === "live" || source === "cache"))
+      entries.push(...entriesFor(step, outcome, source === "live", positions.get(step)))
+  }
   const sent = orElseInOutage(engine, engine.store.commit(head, rows.map(stepLine), entries), undefined)
   const isAccepted = yield* Effect.orElseSucceed(sent, () => undefined)
   if (isAccepted === false && !isUnchanged)
@@ -118,16 +129,20 @@ export const closeTask = Effect.fnUntraced(function* (task: Task, exit: Exit.Exi
   // A `once` write that was called and not awaited still gets its claim.
   if (task.claims) yield* Semaphore.withPermit(task.claims, Effect.void)
   task.session.closed = true
-  const counts = tally(task)
-  const recorded = Exit.isSuccess(exit) && (yield* commit(task, counts.outcome === "hit"))
-  yield* release(task)
+  const summary = summarise(task)
+  if (Exit.isSuccess(exit)) {
+    const isHit = summary.outcome === "hit"
+    summary.recorded = task.lease === "held" ? yield* commit(task, isHit) : isHit
+  } else {
+    summary.outcome = "failed"
+    summary.why = Cause.hasInterruptsOnly(exit.cause)
+      ? "interrupted"
+      : `failed with ${errorName(Cause.squash(exit.cause))}`
+  }
+  if (task.lease === "held") yield* release(task)
   if (task.parent) discharge(task)
 
-  const failure = Exit.isFailure(exit) && {
-    outcome: "failed" as const,
-    why: Cause.hasInterruptsOnly(exit.cause) ? "interrupted" : `failed with ${errorName(Cause.squash(exit.cause))}`,
-  }
-  const summary = { ...counts, ...failure, recorded, durationMs: performance.now() - task.startedAt }
+  summary.durationMs = performance.now() - task.startedAt
   for (const observer of task.engine.observers) observer.onRun?.(task, summary)
   Deferred.doneUnsafe(task.ended, Exit.succeed(summary))
 })

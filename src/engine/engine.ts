@@ -16,6 +16,7 @@ import { runLog } from "./journal.ts"
 import { Leases } from "./leases.ts"
 import type { Engine } from "./model.ts"
 import type { EngineOptions } from "./options.ts"
+import { Recordings } from "./recordings.ts"
 import { Registry } from "./registry.ts"
 import { checkMode } from "./scopes.ts"
 import { upkeep } from "./retention.ts"
@@ -75,6 +76,7 @@ export function makeEngine(options: EngineOptions, driver?: () => Promise<Driver
     location: () => driver ?? JSON.stringify(locate(options)),
     store,
     registry: new Registry(),
+    recordings: new Recordings(),
     leases: new Leases(store),
     writeLog: new WriteLog(),
     flights: new Map(),

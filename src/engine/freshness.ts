@@ -43,7 +43,7 @@ function recheck(task: Task, recording: Recording, from: number): Check {
   const { engine, namespace } = task
   const check = beginCheck(task)
   const window = recording.steps.slice(from, from + WINDOW).filter((step) => step !== undefined)
-  for (const step of window) step.check = check
+  for (const step of window) task.checks[step.position] = check
   recording.acts ??= ownActs(recording.steps) ?? ""
   const look = engine.store.check(namespace, probesFor(window.flatMap((step) => step.reads)), recording.acts)
   check.pending = Effect.runFork(
@@ -62,11 +62,31 @@ function recheck(task: Task, recording: Recording, from: number): Check {
 /** The reason against a recorded step's reads. It is an `Exit`, and costs nothing, while the last look stands. */
 export function checkRecorded(task: Task, recording: Recording, recorded: Recorded): Effect.Effect<string | undefined> {
   if (recorded.reads.length === 0) return Effect.undefined
-  const last = recorded.check
+  const last = task.checks[recorded.position]
   // What was outdated stays so, and needs no second look.
   const known = outdated(recorded.reads, last?.marks)
   if (known) return Effect.succeed(known)
   const check = last && stands(task, last, recorded) ? last : recheck(task, recording, recorded.position)
-  const verdict = () => (check.failed ? OUTAGE : outdated(recorded.reads, check.marks))
-  return check.pending ? Effect.map(Fiber.join(check.pending), verdict) : Effect.succeed(verdict())
+  return check.pending
+    ? Effect.map(Fiber.join(check.pending), () => verdictOf(check, recorded))
+    : Effect.succeed(verdictOf(check, recorded))
+}
+
+const verdictOf = (check: Check, recorded: Recorded) => (check.failed ? OUTAGE : outdated(recorded.reads, check.marks))
+
+/**
+ * On loading a recording, the store looks at the reads of its top-level steps. A step has taken on the reads of those
+ * inside it, unless it is a write, or is barred, which it is if it or one of them had not finished.
+ */
+export function adoptRecording(task: Task, recording: Recording | undefined, check: Check): void {
+  const steps = recording?.steps ?? []
+  const checks: Array<Check | undefined> = []
+  for (const step of steps) {
+    const outer = step?.parent === undefined ? undefined : steps[step.parent]
+    const isCovered =
+      step?.parent === undefined || (outer && checks[outer.position] && outer.kind !== "write" && !outer.barred)
+    checks.push(isCovered ? check : undefined)
+  }
+  task.recording = recording
+  task.checks = checks
 }

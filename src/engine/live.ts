@@ -20,7 +20,8 @@ export const runLive = <A, E, R>(step: Step, body: Body<A, E, R>): Effect.Effect
     step.stamp = frame.engine.store.stamp()
     step.reason ??= "new"
     for (const observer of frame.engine.observers) observer.onLive?.(step)
-    const inside = { ...frame, step, act: frame.act ?? (receipt?.isLasting ? receipt.act : undefined) }
+    const { engine, namespace, mode, session, task, act = receipt?.isLasting ? receipt.act : undefined } = frame
+    const inside = { engine, namespace, mode, session, task, step, act }
     return Effect.onExit(
       Effect.suspend(() => body(inside)),
       (exit) => {

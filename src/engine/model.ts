@@ -1,4 +1,5 @@
 // The engine's nouns. They refer to each other, so they are declared together; the modules beside this one act on them.
+// Those that are made for every call are written out field by field: `{ ...a, b }` takes microseconds on Node 20.
 import type * as Deferred from "effect/Deferred"
 import type * as Effect from "effect/Effect"
 import type * as Fiber from "effect/Fiber"
@@ -12,6 +13,7 @@ import type { Read } from "../values/spaces.ts"
 import type { Definition, Kind } from "./definition.ts"
 import type { Leases } from "./leases.ts"
 import type { Mode, SessionOptions } from "./options.ts"
+import type { Recordings } from "./recordings.ts"
 import type { Registry } from "./registry.ts"
 import type { Spend } from "./stats/usage.ts"
 import type { WriteLog } from "./write-log.ts"
@@ -25,6 +27,7 @@ export interface Engine {
   readonly location: () => unknown
   readonly store: Store
   readonly registry: Registry
+  readonly recordings: Recordings
   readonly leases: Leases
   readonly writeLog: WriteLog
   readonly flights: Map<string, Gate>
@@ -81,6 +84,8 @@ export type Act = readonly [receipt: string, tool: string, act: string | null]
 export interface Outcome {
   /** The encoded result. Undefined if the tool threw or its result cannot be stored. */
   readonly text: string | undefined
+  /** The same as a value, if it is plain JSON that has been kept for copying. It is never handed out. */
+  parsed?: unknown
   /** When the tool started. */
   readonly at: number
   readonly ms: number
@@ -274,11 +279,12 @@ export interface Recorded extends Outcome {
   readonly span?: readonly [startMs: number, elapsedMs: number] | undefined
   readonly args: string
   readonly position: number
-  check?: Check
 }
 
 export interface Recording {
   readonly id: number
+  readonly tag: string
+  isParsed: boolean
   readonly recordedAt: number
   readonly expiresAt: number
   /** Digests of the task's and the engine's version, with a comma between them. */
@@ -337,6 +343,8 @@ export interface Task {
   /** It made more calls than a recording holds. */
   isOverfull: boolean
   recording: Recording | undefined
+  /** By position in the recording: the last look that covered each step. */
+  checks: Array<Check | undefined>
   resumes: ReadonlyMap<string, Recorded> | undefined
   /** Why the whole recording cannot be replayed. */
   miss: string | undefined
@@ -354,8 +362,8 @@ export interface Task {
   isKept: boolean
   /** From receipt to tool, for the `once` writes that this run asked for. */
   readonly receipts: Map<string, string>
-  /** Finished steps that no claim has stored yet. */
-  unsaved: Step[]
+  /** At any depth, in the order in which they finished. */
+  readonly finished: Step[]
   /** One claim at a time, so that the steps before a write are stored before it runs. */
   claims: Semaphore.Semaphore | undefined
   /** Set when the recording is another task's. */

@@ -4,14 +4,14 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import type { StoreError } from "../store/database.ts"
 import type { Intent, StoredTask } from "../store/store.ts"
+import { type Marks, rowsOf } from "../store/wire.ts"
 import { TaskBusy } from "../values/errors.ts"
-import { beginCheck } from "./freshness.ts"
+import { adoptRecording, beginCheck } from "./freshness.ts"
 import { pollDelay } from "./leases.ts"
 import type { Check, Recorded, Recording, Task } from "./model.ts"
 import { OUTAGE, orElseInOutage } from "./outage.ts"
 import { refusal, staleness } from "./replay.ts"
 import { enrol, resumesFor } from "./resumes.ts"
-import { parseRecording } from "./rows.ts"
 import { outdated } from "./validity.ts"
 
 type Opening = Effect.Effect<void, StoreError | TaskBusy>
@@ -20,7 +20,7 @@ export const topLevel = (recording: Recording): Recorded[] =>
   recording.steps.filter((step): step is Recorded => step !== undefined && step.parent === undefined)
 
 /** Why a recorded step would run, judged by the tools that are defined in this process. */
-export function wouldRun(task: Task, recording: Recording, step: Recorded): string | undefined {
+export function wouldRun(task: Task, recording: Recording, step: Recorded, marks: Marks): string | undefined {
   if (task.mode === "offline") return step.text === undefined ? step.barred : undefined
   const { registry } = task.engine
   const tool = step.kind === "step" || step.kind === "task" ? undefined : registry.find(step.tool)
@@ -29,7 +29,7 @@ export function wouldRun(task: Task, recording: Recording, step: Recorded): stri
   if (tool?.kind === "write" && (step.kind !== "write" || tool.once === false || tool.once === "session"))
     return "it is a write that runs every time"
   if (step.kind !== "write" && task.session.exclude.includes(step.tool)) return "it always runs live"
-  return staleness(task, recording, step, tool?.ttl) ?? outdated(step.reads, step.check?.marks)
+  return staleness(task, recording, step, tool?.ttl) ?? outdated(step.reads, marks)
 }
 
 /** Why the whole recording cannot be replayed, if so. */
@@ -42,27 +42,17 @@ function whyMiss(task: Task): string | undefined {
   if (refused) return refused
   for (const step of recording.steps) {
     if (!step) return "a recorded step is damaged"
-    const reason = step.parent === undefined && wouldRun(task, recording, step)
+    const reason = step.parent === undefined && wouldRun(task, recording, step, task.checks[step.position]?.marks)
     if (reason) return `${step.tool}: ${reason}`
   }
   return recording.isWhole || task.mode === "offline" ? undefined : "the recording is incomplete"
 }
 
-function install(task: Task, stored: StoredTask, check: Check): void {
+function install(task: Task, stored: StoredTask, known: Recording | undefined, check: Check): void {
+  if (task.mode === "refresh") return
   check.marks = stored.marks
-  if (task.mode !== "refresh") {
-    if (stored.head?.id !== task.recording?.id) task.recording = parseRecording(stored)
-    // The store looked at the reads of the top-level steps. A step has taken on the reads of those inside it, unless it
-    // is a write, or is barred, which it is if it or one of them had not finished.
-    const steps = task.recording?.steps ?? []
-    for (const step of steps) {
-      const outer = step?.parent === undefined ? undefined : steps[step.parent]
-      const isCovered =
-        step?.parent === undefined || (outer?.check === check && outer.kind !== "write" && !outer.barred)
-      if (step && isCovered) step.check = check
-    }
-    if (task.mode === "auto") task.resumes = resumesFor(task, stored.resumes) ?? task.resumes
-  }
+  adoptRecording(task, task.engine.recordings.read(task.id, stored, known), check)
+  if (task.mode === "auto") task.resumes = resumesFor(task, rowsOf(stored.resumes)) ?? task.resumes
 }
 
 /** Runs that ended while they were waiting for another run of their task. */
@@ -81,10 +71,11 @@ const load = Effect.fnUntraced(function* (task: Task, intent: Intent): Effect.fn
   const since = performance.now()
   const ask = Effect.suspend(() => {
     const check = beginCheck(task)
-    const open = engine.store.open(task.id, task.run, intent)
+    const known = task.recording ?? engine.recordings.get(task.id)
+    const open = engine.store.open(task.id, task.run, intent, known?.tag)
     return Effect.map(task.mode === "offline" ? open : orElseInOutage(engine, open, undefined), (stored) => {
       if (stored?.lease === "busy") return false
-      if (stored) install(task, stored, check)
+      if (stored) install(task, stored, known, check)
       task.cursor = check.cursor
       task.lease = stored?.lease ?? "unreachable"
       if (task.lease === "held") engine.leases.keep(task.id, task.run, check.at)

@@ -81,7 +81,7 @@ function basisOf(step: Step, at: number): Basis & Pick<Verdict, "barred" | "tain
     ? ({ barred: "it is a write that runs every time", taint: "write" } as const)
     : step.inside?.unfinished
       ? ({ barred: "a step inside it had not finished", taint: "write" } as const)
-      : { barred: inherited?.barred, taint: inherited?.taint }
+      : inherited
   return {
     reads,
     writes: writes.length > 0 ? writes : undefined,
@@ -90,7 +90,8 @@ function basisOf(step: Step, at: number): Basis & Pick<Verdict, "barred" | "tain
     until,
     cacheUntil: Math.min(until, at + cacheTtl(definition), inherited?.cacheUntil ?? FOREVER),
     oldest: Math.min(drifts ? at : FOREVER, inherited?.oldest ?? FOREVER),
-    ...bar,
+    barred: bar?.barred,
+    taint: bar?.taint,
   }
 }
 
@@ -99,7 +100,12 @@ export function outcomeOf(step: Step, exit: Exit.Exit<unknown, unknown>, at: num
   const basis = basisOf(step, at)
   const isPrivate = step.definition.store ? undefined : true
   return {
-    ...basis,
+    reads: basis.reads,
+    writes: basis.writes,
+    versions: basis.versions,
+    until: basis.until,
+    cacheUntil: basis.cacheUntil,
+    oldest: basis.oldest,
     text: verdict.text,
     at,
     ms: Math.round(ms * 1000) / 1000,

@@ -8,7 +8,7 @@ import { digest } from "../values/keys.ts"
 import { atGate, join, lead } from "./flights.ts"
 import { checkReads } from "./freshness.ts"
 import { runLive } from "./live.ts"
-import type { Body, Call, Outcome, Step } from "./model.ts"
+import type { Body, Call, Flight, Gate, Outcome, Step } from "./model.ts"
 import { OUTAGE, orElseInOutage } from "./outage.ts"
 import { searchEntries } from "./reworded.ts"
 import { entryLine, parseEntry } from "./rows.ts"
@@ -35,6 +35,9 @@ export const lookUp = (call: Call, key: string): Found =>
     return unusableFor(call, outcome, false) ?? outdated(outcome.reads, entry.marks) ?? outcome
   })
 
+export const mayRecall = ({ frame: { session }, key }: Call): boolean =>
+  session !== undefined && (session.isShared || session.memory.get(key)?.outcome !== undefined)
+
 /** The session's earlier answer to this call. Other processes' writes count, so the store is asked every time. */
 export const recall = Effect.fnUntraced(function* (call: Call) {
   const { session } = call.frame
@@ -47,12 +50,13 @@ export const recall = Effect.fnUntraced(function* (call: Call) {
 })
 
 /** The rows that make a result known to later calls. `isNew`: it is not in the per-call cache yet. */
-export function entriesFor(call: Call, outcome: Outcome | undefined, isNew: boolean): string[] {
+export function entriesFor(call: Call, outcome: Outcome | undefined, isNew: boolean, position?: number): string[] {
   if (!outcome || !isShareable(outcome) || outcome.isPrivate || outcome.cacheUntil <= outcome.at || !mayReuse(call))
     return []
-  return [isNew ? call.key : undefined, sharedKey(call)].flatMap((key) =>
-    key ? [entryLine(key, call.frame.namespace, outcome)] : [],
-  )
+  const shared = sharedKey(call)
+  const entries = isNew ? [entryLine(call.key, call.frame.namespace, outcome, position)] : []
+  if (shared) entries.push(entryLine(shared, call.frame.namespace, outcome, position))
+  return entries
 }
 
 /** A task publishes its entries when it commits. */
@@ -86,43 +90,47 @@ const runReworded = Effect.fnUntraced(function* <A, E, R>(
   return { value: yield* runLive(step, body), keep }
 })
 
+const readAtGate = Effect.fnUntraced(function* <A, E, R>(
+  step: Step,
+  body: Body<A, E, R>,
+  request: Request | undefined,
+  gate: Gate,
+  landedBefore: Flight | undefined,
+): Effect.fn.Return<unknown, E | RepriseError, R> {
+  const isRefresh = step.frame.mode === "refresh" && step.definition.kind === "read"
+  // A refresh looks as well, for a recent stamp.
+  const found = yield* lookUp(step, step.key)
+  if (typeof found !== "object" || isRefresh) yield* step.frame.engine.store.settle()
+  if (!isRefresh) {
+    if (typeof found !== "object") explain(step, found)
+    const cached = typeof found === "object" ? adopt(step, found, "cache") : Option.none()
+    if (Option.isSome(cached)) {
+      if (step.frame.session?.isShared) yield* publish(step, step.outcome, false)
+      return cached.value
+    }
+
+    for (let tried = landedBefore; gate.flight && gate.flight !== tried; ) {
+      tried = gate.flight
+      const shared = yield* join<E>(step, tried)
+      if (shared === "run alone") break
+      if (Option.isSome(shared)) return step.source === "dedup" ? yield* onDuplicate(step, shared.value) : shared.value
+    }
+  }
+  if (!request) {
+    const value = yield* lead(gate, step, runLive(step, body))
+    if (!step.frame.task) yield* publish(step, step.outcome, true)
+    return value
+  }
+  const { value, keep } = yield* lead(gate, step, runReworded(step, body, request, !isRefresh))
+  yield* publish(step, step.outcome, step.source === "live")
+  if (step.frame.task) step.frame.task.afterCommit.push(keep)
+  else yield* keep
+  return value
+})
+
 export const runRead = <A, E, R>(
   step: Step,
   body: Body<A, E, R>,
   request: Request | undefined,
 ): Effect.Effect<unknown, E | RepriseError, R> =>
-  atGate(
-    step,
-    Effect.fnUntraced(function* (gate, landedBefore) {
-      const isRefresh = step.frame.mode === "refresh" && step.definition.kind === "read"
-      // A refresh looks as well, for a recent stamp.
-      const found = yield* lookUp(step, step.key)
-      if (typeof found !== "object" || isRefresh) yield* step.frame.engine.store.settle()
-      if (!isRefresh) {
-        if (typeof found !== "object") explain(step, found)
-        const cached = typeof found === "object" ? adopt(step, found, "cache") : Option.none()
-        if (Option.isSome(cached)) {
-          if (step.frame.session?.isShared) yield* publish(step, step.outcome, false)
-          return cached.value
-        }
-
-        for (let tried = landedBefore; gate.flight && gate.flight !== tried; ) {
-          tried = gate.flight
-          const shared = yield* join<E>(step, tried)
-          if (shared === "run alone") break
-          if (Option.isSome(shared))
-            return step.source === "dedup" ? yield* onDuplicate(step, shared.value) : shared.value
-        }
-      }
-      if (!request) {
-        const value = yield* lead(gate, step, runLive(step, body))
-        yield* publish(step, step.outcome, true)
-        return value
-      }
-      const { value, keep } = yield* lead(gate, step, runReworded(step, body, request, !isRefresh))
-      yield* publish(step, step.outcome, step.source === "live")
-      if (step.frame.task) step.frame.task.afterCommit.push(keep)
-      else yield* keep
-      return value
-    }),
-  )
+  atGate(step, (gate, landedBefore) => readAtGate(step, body, request, gate, landedBefore))

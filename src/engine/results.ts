@@ -3,9 +3,10 @@ import { isDeepStrictEqual } from "node:util"
 import * as Option from "effect/Option"
 import * as Result from "effect/Result"
 import * as SchemaParser from "effect/SchemaParser"
-import { decode, encode } from "../values/codec.ts"
+import { copyPlain, decode, encode } from "../values/codec.ts"
 import { asFlavour, splitChunks } from "../values/stream.ts"
 import type { Definition } from "./definition.ts"
+import type { Outcome } from "./model.ts"
 import type { Output } from "./options.ts"
 
 /** Stands for a stream that has been read to its end. */
@@ -35,6 +36,15 @@ export const revive: (text: string, output: Output | undefined, forTrace?: boole
     const chunks = stream.texts.map((chunk) => one(chunk, output))
     return forTrace ? chunks : asFlavour(stream.flavour, replayChunks(chunks))
   })
+
+export function resultOf(
+  { text, parsed }: Outcome,
+  output: Output | undefined,
+  forTrace = false,
+): Option.Option<unknown> {
+  if (parsed !== undefined && !output) return Option.some(copyPlain(parsed))
+  return text === undefined ? Option.none() : revive(text, output, forTrace)
+}
 
 /** The text, or why the result cannot be stored faithfully. */
 export function preserve(value: unknown, output: Output | undefined): Result.Result<string, string> {

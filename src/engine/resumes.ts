@@ -90,10 +90,14 @@ const isResumable = ({ kind, status, text, taint, isPrivate }: Recorded): boolea
 /** The rows that the next claim must store for this task, and what to call once it has. */
 export function unsavedSteps(keeper: Task): { readonly lines: string[]; readonly markSaved: () => void } {
   const { pending } = ledgerOf(keeper)
-  const due = Array.from(pending, (part) => ({ part, end: part.task.unsaved.length, isOver: part.task.session.closed }))
+  const due = Array.from(pending, (part) => ({
+    part,
+    end: part.task.finished.length,
+    isOver: part.task.session.closed,
+  }))
   const lines = due.flatMap(({ part: { task, prefix, saved } }) => {
     const kept = (saved === 0 && task.isKept && task.recording?.bySlot.values()) || []
-    const rows = [...kept, ...task.unsaved.slice(saved).map((step) => toRecorded(step, 0, undefined))]
+    const rows = [...kept, ...task.finished.slice(saved).map((step) => toRecorded(step, 0, undefined))]
     return Array.from(bySlot(rows.filter(isResumable)).values(), (row) => {
       const slot = prefix ? `${prefix} ${row.slot}` : row.slot
       return line(keeper.id, slot, stepFields({ ...row, slot }))

@@ -4,8 +4,8 @@ import type { StoreError } from "../store/database.ts"
 import { canonical, partsOf } from "../values/keys.ts"
 import type { Matcher } from "../values/matcher.ts"
 import { readableJson } from "../values/readable.ts"
-import { beginCheck } from "./freshness.ts"
-import type { Outcome, Recording, Step, Task } from "./model.ts"
+import { adoptRecording, beginCheck } from "./freshness.ts"
+import type { Outcome, Step, Task } from "./model.ts"
 import { topLevel, wouldRun } from "./opening.ts"
 import { orElseInOutage } from "./outage.ts"
 import { refusal } from "./replay.ts"
@@ -37,17 +37,15 @@ export const searchEntries = (
   )
 
 /** Another task's recording, if all of it is valid for this one and it holds no write. */
-function wholeRecording(task: Task, id: string): Effect.Effect<Recording | undefined, StoreError> {
+function wholeRecording(task: Task, id: string) {
   const check = beginCheck(task)
   return Effect.map(orElseInOutage(task.engine, task.engine.store.open(id, task.run, "read"), undefined), (stored) => {
     const recording = stored && parseRecording(stored)
     if (!recording?.isWhole || refusal(task, recording)) return undefined
     check.marks = stored?.marks
-    for (const step of recording.bySlot.values()) {
-      if (step.kind === "write" || step.writes || step.acts) return undefined
-      step.check = check
-    }
-    return topLevel(recording).some((step) => wouldRun(task, recording, step)) ? undefined : recording
+    const holdsWrite = recording.steps.some((step) => step?.kind === "write" || step?.writes || step?.acts)
+    const isValid = topLevel(recording).every((step) => !wouldRun(task, recording, step, check.marks))
+    return isValid && !holdsWrite ? { recording, check } : undefined
   })
 }
 
@@ -63,7 +61,7 @@ export function borrowRecording(task: Task, matcher: Matcher): Effect.Effect<voi
   return Effect.map(search(task.engine, request, serve), ({ found, keep }) => {
     task.afterCommit.push(keep)
     if (!found) return
-    task.recording = found.value
+    adoptRecording(task, found.value.recording, found.value.check)
     task.match = found.match
     task.miss = undefined
   })

@@ -2,8 +2,8 @@
 import { performance } from "node:perf_hooks"
 import { crc32 } from "node:zlib"
 import * as Option from "effect/Option"
-import type { StoredEntry, StoredTask } from "../store/store.ts"
-import { line } from "../store/wire.ts"
+import { headOf, type StoredEntry, type StoredTask } from "../store/store.ts"
+import { line, rowsOf } from "../store/wire.ts"
 import { shownForm } from "../values/codec.ts"
 import { defaults } from "../values/limits.ts"
 import { probesFor } from "../values/spaces.ts"
@@ -22,28 +22,39 @@ const unfinished: Outcome = {
   barred: "it had not finished",
 }
 
-/** The outcome's own fields, whatever else the object holds, and a checksum of its text. */
-function metaOf(outcome: Outcome) {
-  const { at, ms, reads, writes, versions, acts, until, cacheUntil, oldest, status, taint, print, isPrivate } = outcome
-  const barred = outcome.barred ?? (isPrivate && "its result is kept out of the store")
-  return {
-    sum: crc32(storedText(outcome)),
-    at,
-    ms,
-    reads,
-    writes,
-    versions,
-    acts,
-    until,
-    cacheUntil,
-    oldest,
-    status,
-    barred,
-    taint,
-    print,
-    spend: outcome.spend,
-  }
-}
+/** What is stored beside a result: a checksum of it, its outcome and, for a step, its place. */
+const metaOf = (row: Outcome & Partial<Recorded>): string =>
+  JSON.stringify({
+    sum: crc32(storedText(row)),
+    at: row.at,
+    ms: row.ms,
+    reads: row.reads,
+    until: row.until,
+    cacheUntil: row.cacheUntil,
+    oldest: row.oldest,
+    status: row.status,
+    slot: row.slot,
+    tool: row.tool,
+    kind: row.kind,
+    version: row.version,
+    source: row.source,
+    reason: row.reason,
+    before: row.before,
+    rank: row.rank,
+    span: row.span,
+    entry: row.entry,
+    parent: row.parent,
+    lineage: row.lineage,
+    isTangled: row.isTangled,
+    isDuplicate: row.isDuplicate,
+    writes: row.writes,
+    versions: row.versions,
+    acts: row.acts,
+    barred: row.barred ?? (row.isPrivate && "its result is kept out of the store"),
+    taint: row.taint,
+    print: row.print,
+    spend: row.spend,
+  })
 
 const storedText = ({ text, isPrivate }: Outcome): string => (isPrivate ? "" : (text ?? ""))
 
@@ -64,8 +75,24 @@ const spanOf = ({ frame, startedAt, finishedAt }: Step): Recorded["span"] => [
 
 export function toRecorded(step: Step, position: number, parent: number | undefined): Recorded {
   const { name, kind, lineage, version } = step.definition
+  const outcome = step.rank >= 0 && step.outcome ? step.outcome : unfinished
   return {
-    ...(step.rank >= 0 && step.outcome ? step.outcome : unfinished),
+    text: outcome.text,
+    at: outcome.at,
+    ms: outcome.ms,
+    reads: outcome.reads,
+    writes: outcome.writes,
+    versions: outcome.versions,
+    acts: outcome.acts,
+    until: outcome.until,
+    cacheUntil: outcome.cacheUntil,
+    oldest: outcome.oldest,
+    status: outcome.status,
+    barred: outcome.barred,
+    taint: outcome.taint,
+    isPrivate: outcome.isPrivate,
+    print: outcome.print,
+    spend: outcome.spend,
     slot: step.slot,
     parent,
     tool: name,
@@ -86,27 +113,7 @@ export function toRecorded(step: Step, position: number, parent: number | undefi
 }
 
 /** [meta, args, value], as a recording and a resumable attempt both hold a step. */
-export function stepFields(row: Recorded): string {
-  const { slot, parent, tool, kind, lineage, version, source, reason, before, rank, isTangled, isDuplicate, entry } =
-    row
-  const place = {
-    slot,
-    parent,
-    tool,
-    kind,
-    lineage,
-    version,
-    source,
-    reason,
-    before,
-    rank,
-    isTangled,
-    isDuplicate,
-    entry,
-    span: row.span,
-  }
-  return line(JSON.stringify(Object.assign(place, metaOf(row))), row.args, storedText(row))
-}
+export const stepFields = (row: Recorded): string => line(metaOf(row), row.args, storedText(row))
 
 export function stepLine(row: Recorded): string {
   const text = storedText(row)
@@ -130,35 +137,22 @@ export function bySlot(steps: ReadonlyArray<Recorded | undefined>): Map<string, 
   return map
 }
 
-export function parseRecording({ head, steps: rows }: StoredTask): Recording | undefined {
+export function parseRecording(stored: StoredTask): Recording | undefined {
+  const head = headOf(stored)
   if (!head) return undefined
-  const steps = parseSteps(rows)
+  const steps = parseSteps(rowsOf(stored.steps))
   const slots = bySlot(steps)
   const { id, recordedAt, expiresAt, version } = head
-  return {
-    id,
-    recordedAt,
-    expiresAt,
-    version,
-    isWhole: head.replayable && slots.size === head.stepCount,
-    steps,
-    bySlot: slots,
-  }
+  const isWhole = head.replayable && slots.size === head.stepCount
+  return { id, tag: stored.tag, isParsed: false, recordedAt, expiresAt, version, isWhole, steps, bySlot: slots }
 }
 
-export function entryLine(key: string, namespace: string, outcome: Outcome): string {
-  const probes = probesFor(outcome.reads)
+/** With a `position`, the store takes the result from that step of the recording that it comes with. */
+export function entryLine(key: string, namespace: string, outcome: Outcome, position?: number): string {
+  const stamp = outcome.reads.reduce((oldest, [, stamp]) => Math.min(oldest, stamp), Number.POSITIVE_INFINITY)
   const dropAt = Math.min(outcome.cacheUntil, outcome.at + defaults.retention)
-  return line(
-    key,
-    namespace,
-    JSON.stringify(metaOf(outcome)),
-    outcome.text,
-    probes?.json,
-    probes?.stamp,
-    outcome.at,
-    dropAt,
-  )
+  const head = line(key, namespace, outcome.reads.length > 0 ? stamp : undefined, outcome.at, dropAt, position)
+  return position === undefined ? line(head, metaOf(outcome), outcome.text, probesFor(outcome.reads)?.json) : head
 }
 
 export const parseEntry = ({ meta, value }: StoredEntry): Outcome | undefined =>

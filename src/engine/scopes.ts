@@ -77,8 +77,8 @@ export function runTask<A, E, R>(
 ): Effect.Effect<A, E | RepriseError, R> {
   checkOptions(options, "withTask", taskOptions)
   const around = surrounding(ambient, options.namespace, "withTask()")
-  const place = placeOf(engine, around, options)
-  const id = taskIdFor(place.namespace, key)
+  const { namespace, mode } = placeOf(engine, around, options)
+  const id = taskIdFor(namespace, key)
   for (let outer = around?.task; outer; outer = outer.parent)
     if (outer.id === id && !outer.session.closed && outer.engine.location() === engine.location())
       throw new TaskReentered(key)
@@ -86,7 +86,9 @@ export function runTask<A, E, R>(
   const matcher = checkMatcher(options.semantic, "semantic")
   const session = newSession(options)
   const task: Task = {
-    ...place,
+    engine,
+    namespace,
+    mode,
     key,
     id,
     run: randomUUID(),
@@ -100,6 +102,7 @@ export function runTask<A, E, R>(
     bytes: 0,
     isOverfull: false,
     recording: undefined,
+    checks: [],
     resumes: undefined,
     miss: undefined,
     cursor: 0,
@@ -110,12 +113,12 @@ export function runTask<A, E, R>(
     turns: [],
     isKept: false,
     receipts: new Map(),
-    unsaved: [],
+    finished: [],
     claims: undefined,
     afterCommit: [],
     ended: Deferred.makeUnsafe(),
   }
-  const frame = { ...place, session, task, act: around?.act }
+  const frame = { engine, namespace, mode, session, task, step: undefined, act: around?.act }
   const opened = matcher ? Effect.flatMap(openTask(task), () => borrowRecording(task, matcher)) : openTask(task)
   const work = Effect.flatMap(opened, () => body(frame, task))
   const scope = closeOnExit(engine, session, work, (exit) =>

@@ -8,7 +8,7 @@ import { readableJson } from "../values/readable.ts"
 import type { Definition } from "./definition.ts"
 import { inherit } from "./inheritance.ts"
 import type { Call, Frame, Level, Outcome, Source, Step } from "./model.ts"
-import { revive } from "./results.ts"
+import { resultOf } from "./results.ts"
 import { countStep } from "./session.ts"
 
 /** A result in a box, since `undefined` is a result too. */
@@ -102,7 +102,7 @@ export const shownArgs = (step: Step): string =>
 
 /** Answers a step with a copy of a stored result, if that still decodes. */
 export function adopt(step: Step, outcome: Outcome, source: Source): Answer {
-  const answer = outcome.text === undefined ? Option.none() : revive(outcome.text, step.definition.output)
+  const answer = resultOf(outcome, step.definition.output)
   if (Option.isSome(answer)) {
     step.outcome = outcome
     step.source = source
@@ -122,7 +122,7 @@ export function finishStep(step: Step): void {
   if (task && step.source === "live") task.epoch++
   if (task && level && outcome && step.slot && !step.isRefused && !task.session.closed) {
     step.rank = level.finished.push(step) - 1
-    task.unsaved.push(step)
+    task.finished.push(step)
     const bytes = (outcome.text?.length ?? 0) + (step.shownArgs?.length ?? 0)
     if (task.bytes + bytes <= limits.recordingBytes) task.bytes += bytes
     else {

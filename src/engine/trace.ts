@@ -7,7 +7,7 @@ import { taskIdFor } from "../values/keys.ts"
 import type { Kind } from "./definition.ts"
 import type { Engine, Match, Recorded, Source, Step, Task } from "./model.ts"
 import { topLevel } from "./opening.ts"
-import { revive } from "./results.ts"
+import { resultOf, revive } from "./results.ts"
 import { parseRecording } from "./rows.ts"
 import { shownArgs } from "./step.ts"
 import { outdated, unusable } from "./validity.ts"
@@ -48,19 +48,13 @@ export interface Trajectory {
 
 const parseArgs = (args: string): unknown[] => Option.getOrElse(revive(args, undefined), () => []) as unknown[]
 
-const resultOf = ({ registry }: Engine, row: Recorded, forTrace = false): Option.Option<unknown> =>
-  row.text === undefined
-    ? Option.none()
-    : revive(
-        row.text,
-        row.kind === "step" || row.kind === "task" ? undefined : registry.find(row.tool)?.output,
-        forTrace,
-      )
+const rowResult = ({ registry }: Engine, row: Recorded, forTrace = false): Option.Option<unknown> =>
+  resultOf(row, row.kind === "step" || row.kind === "task" ? undefined : registry.find(row.tool)?.output, forTrace)
 
 const fromRow = (engine: Engine, row: Recorded, source: Source): TraceStep => ({
   tool: row.tool,
   args: parseArgs(row.args),
-  result: Option.getOrUndefined(resultOf(engine, row, true)),
+  result: Option.getOrUndefined(rowResult(engine, row, true)),
   source,
   ...(row.status !== "ok" && { status: row.status }),
 })
@@ -109,7 +103,7 @@ function whyNotCached(task: Task): string | undefined {
     topLevel(recording).some((row) => engine.writeLog.touched(cursor, namespace, row.reads))
   if (isTouched && !task.session.closed) return "a write has outdated it since the task began"
   const misfit = topLevel(recording).find(
-    (row) => engine.registry.find(row.tool)?.output && Option.isNone(resultOf(engine, row)),
+    (row) => engine.registry.find(row.tool)?.output && Option.isNone(rowResult(engine, row)),
   )
   return misfit && `the stored result of ${misfit.tool} no longer decodes`
 }
@@ -126,7 +120,7 @@ export function replayWhole(task: Task): unknown[] {
   const rows = topLevel(task.recording)
   if (!task.isKept) for (const observer of task.engine.observers) observer.onReplay?.(task, rows)
   task.isKept = true
-  return rows.map((row) => Option.getOrUndefined(resultOf(task.engine, row)))
+  return rows.map((row) => Option.getOrUndefined(rowResult(task.engine, row)))
 }
 
 /** Reads a recording without entering it: no lease, no hit, no run. */

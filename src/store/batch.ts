@@ -1,10 +1,13 @@
-// Merges the requests of one turn of the event loop into few statements. A lone request waits for nothing.
+// Merges concurrent requests into few statements. A lone request waits for nothing. A burst waits here and not at the
+// server, where its tail would run past the deadline and be taken for an outage.
 import * as Effect from "effect/Effect"
 import { type StoreError, toStoreError } from "./database.ts"
 import type { Cell } from "./driver.ts"
 
-/** Small enough that the server works on one batch while this process reads another. */
-const MAX_REQUESTS = 16
+const MAX_IN_FLIGHT = 4
+/** Small enough that the server works on one batch while this process reads another. A backlog goes in larger ones. */
+const USUAL_REQUESTS = 16
+const MAX_REQUESTS = 64
 const MAX_CHARACTERS = 1_000_000
 
 interface Waiting {
@@ -16,24 +19,49 @@ interface Waiting {
 export function batched(
   send: (requests: string[]) => Promise<Cell[]>,
 ): (request: string) => Effect.Effect<Cell, StoreError> {
-  let waiting: Waiting[] = []
-  let characters = 0
+  let queue: Waiting[] = []
+  let head = 0
+  let inFlight = 0
+  let isDue = false
 
-  const flush = (): void => {
-    if (waiting.length === 0) return
-    const batch = waiting.sort((a, b) => (a.request < b.request ? -1 : 1))
-    waiting = []
-    characters = 0
-    send(batch.map(({ request }) => request)).then(
-      (answers) => batch.forEach(({ resume }, index) => resume(Effect.succeed(answers[index] ?? null))),
-      (error: unknown) => batch.forEach(({ resume }) => resume(Effect.fail(toStoreError(error)))),
-    )
+  function take(): Waiting[] {
+    const share = Math.min(MAX_REQUESTS, Math.max(USUAL_REQUESTS, (queue.length - head) / MAX_IN_FLIGHT))
+    const batch: Waiting[] = []
+    for (let characters = 0; head < queue.length && batch.length < share && characters < MAX_CHARACTERS; head++) {
+      const next = queue[head] as Waiting
+      characters += next.request.length
+      batch.push(next)
+    }
+    if (head * 2 >= queue.length) [queue, head] = [queue.slice(head), 0]
+    return batch.length > 1 ? batch.sort((a, b) => (a.request < b.request ? -1 : 1)) : batch
+  }
+
+  function landed(batch: readonly Waiting[], answerTo: (index: number) => Effect.Effect<Cell, StoreError>): void {
+    inFlight--
+    if (head < queue.length) flushSoon()
+    batch.forEach(({ resume }, index) => resume(answerTo(index)))
+  }
+
+  function flush(): void {
+    isDue = false
+    while (head < queue.length && inFlight < MAX_IN_FLIGHT) {
+      const batch = take()
+      inFlight++
+      send(batch.map(({ request }) => request)).then(
+        (answers) => landed(batch, (index) => Effect.succeed(answers[index] ?? null)),
+        (error: unknown) => landed(batch, () => Effect.fail(toStoreError(error))),
+      )
+    }
+  }
+
+  function flushSoon(): void {
+    if (!isDue) process.nextTick(flush)
+    isDue = true
   }
 
   return (request) =>
     Effect.callback((resume) => {
-      characters += request.length
-      if (waiting.push({ request, resume }) === MAX_REQUESTS || characters > MAX_CHARACTERS) flush()
-      else if (waiting.length === 1) process.nextTick(flush)
+      if (queue.push({ request, resume }) - head === USUAL_REQUESTS) flush()
+      else flushSoon()
     })
 }

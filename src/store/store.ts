@@ -6,7 +6,7 @@ import type { Probes } from "../values/spaces.ts"
 import { batched } from "./batch.ts"
 import { attempt, type Database, type StoreError } from "./database.ts"
 import type { Cell } from "./driver.ts"
-import { FIELD, line, type Marks, PART, parseMarks, REQUEST, ROW, rowsOf } from "./wire.ts"
+import { FIELD, line, type Marks, PART, parseMarks, REQUEST, ROW } from "./wire.ts"
 
 type Op<A> = Effect.Effect<A, StoreError>
 
@@ -20,13 +20,25 @@ export type Intent = "read" | "auto" | "hold" | "refresh"
 
 export interface StoredTask {
   readonly lease: "none" | "held" | "busy"
-  readonly head:
-    | { id: number; stepCount: number; recordedAt: number; expiresAt: number; replayable: boolean; version: string }
-    | undefined
+  /** Changes whenever the recording does, and holds its head. Empty if there is none. */
+  readonly tag: string
   readonly marks: Marks
-  /** Rows of [meta, args, value]. */
-  readonly resumes: string[][]
-  readonly steps: string[][]
+  /** Rows of [meta, args, value]. The steps are left out if the caller knew the tag. */
+  readonly resumes: string
+  readonly steps: string
+}
+
+export function headOf({ tag }: StoredTask) {
+  if (!tag) return undefined
+  const [id, _stamp, stepCount, recordedAt, expiresAt, replayable, ...version] = tag.split(",")
+  return {
+    id: Number(id),
+    stepCount: Number(stepCount),
+    recordedAt: Number(recordedAt),
+    expiresAt: Number(expiresAt),
+    replayable: replayable === "t",
+    version: version.join(","),
+  }
 }
 
 /** A write as the SQL functions see it. `holder` names its lease and its invalidation. */
@@ -131,26 +143,10 @@ export function makeStore(database: Database, leaseMs: number) {
     check: (namespace: string, probes: Probes | undefined, acts?: string): Op<Marks> =>
       Effect.map(check(line(namespace, probes?.stamp, probes?.json, acts)), parseMarks),
 
-    open: (task: string, holder: string, intent: Intent): Op<StoredTask> =>
-      Effect.map(open(line(task, holder, leaseMs, intent)), (answer) => {
-        const [lease, head, marks, resumes, steps] = (answer ?? "").split(PART)
-        const [id, stepCount, recordedAt, expiresAt, replayable, ...version] = head?.split(",") ?? []
-        return {
-          lease: lease as StoredTask["lease"],
-          head: id
-            ? {
-                id: Number(id),
-                stepCount: Number(stepCount),
-                recordedAt: Number(recordedAt),
-                expiresAt: Number(expiresAt),
-                replayable: replayable === "true",
-                version: version.join(","),
-              }
-            : undefined,
-          marks: parseMarks(marks),
-          resumes: rowsOf(resumes),
-          steps: rowsOf(steps),
-        }
+    open: (task: string, holder: string, intent: Intent, knownTag = ""): Op<StoredTask> =>
+      Effect.map(open(line(task, holder, leaseMs, intent, knownTag)), (answer) => {
+        const [lease, tag = "", marks, resumes = "", steps = ""] = (answer ?? "").split(PART)
+        return { lease: lease as StoredTask["lease"], tag, marks: parseMarks(marks), resumes, steps }
       }),
 
     /** False when the lease in `head` has passed to another run. `task` must be its first field: see `batched`. */

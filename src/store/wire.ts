@@ -7,7 +7,12 @@ export const ROW = "\x1e"
 export const FIELD = "\x1f"
 
 /** `undefined` becomes an empty field, which the functions read as null. */
-export const line = (...fields: ReadonlyArray<string | number | undefined>): string => fields.join(FIELD)
+export function line(...fields: ReadonlyArray<string | number | undefined>): string {
+  // Not `join`, which would copy a result once for each list that it is part of.
+  let text = `${fields[0] ?? ""}`
+  for (let index = 1; index < fields.length; index++) text += FIELD + (fields[index] ?? "")
+  return text
+}
 
 export const rowsOf = (text: string | undefined): string[][] =>
   text ? text.split(ROW).map((row) => row.split(FIELD)) : []
@@ -28,6 +33,7 @@ export function parseMarks(text: Cell | undefined): Marks {
   if (!text) return undefined
   const marks = new Map<string, Mark>()
   for (const [tag, seq, source, spaces] of JSON.parse(text) as Array<[string, number, Cell, string[] | null]>)
-    if (seq > (marks.get(tag)?.seq ?? -Infinity)) marks.set(tag, { seq, source: source ?? "a write", spaces: spaces ?? [] })
+    if (seq > (marks.get(tag)?.seq ?? -Infinity))
+      marks.set(tag, { seq, source: source ?? "a write", spaces: spaces ?? [] })
   return marks
 }

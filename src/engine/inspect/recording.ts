@@ -43,7 +43,7 @@ export const load = (engine: Engine, key: string, options: InNamespace): Inspect
 export function reasonAgainst(engine: Engine, { recording, marks }: Loaded, row: Recorded): string | undefined {
   if (engine.store.now() >= recording.expiresAt) return "expired"
   const run = { engine, mode: "auto", ttl: FOREVER, session: { exclude: [] } } as unknown as Task
-  return wouldRun(run, recording, { ...row, check: { epoch: 0, cursor: 0, at: 0, marks } })
+  return wouldRun(run, recording, row, marks)
 }
 
 export interface StepDetail {

@@ -1,9 +1,17 @@
-// OpenTelemetry spans: one for each task and each step. Without a registered SDK, the API hands back an invalid span
-// and nothing more is done. Arguments, results and error messages are never attributes.
+// OpenTelemetry spans: one for each task and each step. Without a registered SDK, none is made.
+// Arguments, results and error messages are never attributes.
 //
 // The API is bundled, since importing its many files would slow every start. Copies of it meet through a global.
 import { performance } from "node:perf_hooks"
-import { type Attributes, context, isSpanContextValid, type Span, SpanStatusCode, trace } from "@opentelemetry/api"
+import {
+  type Attributes,
+  context,
+  isSpanContextValid,
+  type ProxyTracerProvider,
+  type Span,
+  SpanStatusCode,
+  trace,
+} from "@opentelemetry/api"
 import { ambient } from "../frame.ts"
 import type { Frame, Observer, Step, Task } from "../model.ts"
 
@@ -11,6 +19,8 @@ const spans = new WeakMap<Step | Task, Span>()
 
 /** Under the caller's active span, or else under the span of `owner`, as for a call that came over HTTP. */
 function start(name: string, startTime: number, owner: Step | Task | undefined): Span | undefined {
+  const provider: Partial<ProxyTracerProvider> = trace.getTracerProvider()
+  if (provider.getDelegateTracer && !provider.getDelegateTracer("reprise")) return undefined
   const active = context.active()
   const outer = owner && !trace.getSpan(active) ? spans.get(owner) : undefined
   const span = trace.getTracer("reprise").startSpan(name, { startTime }, outer ? trace.setSpan(active, outer) : active)
