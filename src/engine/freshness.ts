@@ -39,13 +39,34 @@ const stands = (task: Task, check: Check, recorded: Recorded): boolean =>
   performance.now() - check.at < defaults.recheck &&
   !task.engine.writeLog.touched(check.cursor, task.namespace, recorded.reads)
 
+/** The recordings whose `once` writes do not outdate this task's: its own, and those around it that hold it as a step. */
+function owners({ recording, parent, key, engine, namespace }: Task): Recording[] {
+  const isAtHome = parent?.engine === engine && parent.namespace === namespace
+  const asStep = isAtHome
+    ? parent.steps.findLast((step) => step.definition.kind === "task" && step.args[0] === key && !step.isFinished)
+    : undefined
+  const outer = parent && asStep && parent.recording?.bySlot.has(asStep.slot) ? owners(parent) : []
+  return recording ? [recording, ...outer] : []
+}
+
+const excusedActs = (task: Task): string => (task.excused ??= ownActs(owners(task).flatMap(({ steps }) => steps)) ?? "")
+
+/** The store excuses a task's own writes alone. Without those of the task around it, a re-read could make a second act. */
+export function excuseOuterWrites(task: Task): Effect.Effect<void, StoreError> {
+  const { engine, namespace, recording, checks } = task
+  const [check] = checks
+  if (!recording || !check?.marks || owners(task).length < 2) return Effect.void
+  const probes = probesFor(recording.steps.flatMap((step) => step?.reads ?? []))
+  const look = orElseInOutage(engine, engine.store.check(namespace, probes, excusedActs(task)), check.marks)
+  return Effect.map(look, (marks) => void (check.marks = marks))
+}
+
 function recheck(task: Task, recording: Recording, from: number): Check {
   const { engine, namespace } = task
   const check = beginCheck(task)
   const window = recording.steps.slice(from, from + WINDOW).filter((step) => step !== undefined)
   for (const step of window) task.checks[step.position] = check
-  recording.acts ??= ownActs(recording.steps) ?? ""
-  const look = engine.store.check(namespace, probesFor(window.flatMap((step) => step.reads)), recording.acts)
+  const look = engine.store.check(namespace, probesFor(window.flatMap((step) => step.reads)), excusedActs(task))
   check.pending = Effect.runFork(
     orElseInOutage(engine, look, null).pipe(
       Effect.orElseSucceed(() => null),
@@ -89,4 +110,5 @@ export function adoptRecording(task: Task, recording: Recording | undefined, che
   }
   task.recording = recording
   task.checks = checks
+  task.excused = undefined
 }

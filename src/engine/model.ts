@@ -294,8 +294,6 @@ export interface Recording {
   /** By position. A damaged row leaves a gap. */
   readonly steps: ReadonlyArray<Recorded | undefined>
   readonly bySlot: ReadonlyMap<string, Recorded>
-  /** Its own `once` writes, as the store takes them. */
-  acts?: string | undefined
 }
 
 /** How far a task's finished steps agree with a recording. */
@@ -345,6 +343,8 @@ export interface Task {
   recording: Recording | undefined
   /** By position in the recording: the last look that covered each step. */
   checks: Array<Check | undefined>
+  /** The `once` writes that do not outdate the recording, as the store takes them. */
+  excused?: string | undefined
   resumes: ReadonlyMap<string, Recorded> | undefined
   /** Why the whole recording cannot be replayed. */
   miss: string | undefined

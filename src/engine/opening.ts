@@ -6,9 +6,9 @@ import type { StoreError } from "../store/database.ts"
 import type { Intent, StoredTask } from "../store/store.ts"
 import { type Marks, rowsOf } from "../store/wire.ts"
 import { TaskBusy } from "../values/errors.ts"
-import { adoptRecording, beginCheck } from "./freshness.ts"
+import { adoptRecording, beginCheck, excuseOuterWrites } from "./freshness.ts"
 import { pollDelay } from "./leases.ts"
-import type { Check, Recorded, Recording, Task } from "./model.ts"
+import type { Check, Recorded, Recording, Session, Task } from "./model.ts"
 import { OUTAGE, orElseInOutage } from "./outage.ts"
 import { refusal, staleness } from "./replay.ts"
 import { enrol, resumesFor } from "./resumes.ts"
@@ -19,8 +19,11 @@ type Opening = Effect.Effect<void, StoreError | TaskBusy>
 export const topLevel = (recording: Recording): Recorded[] =>
   recording.steps.filter((step): step is Recorded => step !== undefined && step.parent === undefined)
 
+/** What a judgement needs of a task, so that one can be made without a run. */
+type Run = Pick<Task, "engine" | "mode" | "ttl"> & { readonly session: Pick<Session, "exclude"> }
+
 /** Why a recorded step would run, judged by the tools that are defined in this process. */
-export function wouldRun(task: Task, recording: Recording, step: Recorded, marks: Marks): string | undefined {
+export function wouldRun(task: Run, recording: Recording, step: Recorded, marks: Marks): string | undefined {
   if (task.mode === "offline") return step.text === undefined ? step.barred : undefined
   const { registry } = task.engine
   const tool = step.kind === "step" || step.kind === "task" ? undefined : registry.find(step.tool)
@@ -88,6 +91,7 @@ const load = Effect.fnUntraced(function* (task: Task, intent: Intent): Effect.fn
     if (waited >= session.waitMs) return yield* new TaskBusy(task.key, waited)
     yield* pollDelay(waited)
   }
+  if (task.parent) yield* excuseOuterWrites(task)
 })
 
 export const release = (task: Task): Effect.Effect<void> =>

@@ -24,7 +24,7 @@ export function refusal(task: Task, recording: Recording): string | undefined {
 
 /** What speaks against a recorded step, its reads aside. `ttl` is its tool's, as of today. */
 export const staleness = (
-  task: Task,
+  task: Pick<Task, "engine" | "ttl">,
   recording: Recording,
   recorded: Recorded,
   ttl: number | undefined,

@@ -1,0 +1,73 @@
+// What the project says about itself: its first samples run, its links lead somewhere, and its imports point one way.
+import { existsSync, readdirSync, readFileSync } from "node:fs"
+import { dirname, join, relative } from "node:path"
+import { transformSync } from "esbuild"
+import { expect, test } from "vitest"
+import { newFolder } from "./support/stores.ts"
+import { root, runScript } from "./support/tools.ts"
+
+const read = (file) => readFileSync(join(root, file), "utf8")
+const filesIn = (folder, ending) =>
+  readdirSync(join(root, folder), { recursive: true })
+    .filter((file) => file.endsWith(ending) && !file.includes("node_modules"))
+    .map((file) => join(folder, file))
+const sampleOf = (page) => /```[jt]s\n(.*?)```/s.exec(read(page))[1]
+
+test("the README's program prints what its comments say", async () => {
+  const sample = sampleOf("README.md")
+  const promised = Array.from(sample.matchAll(/^await report\(\) \/\/ (.*)$/gm), (match) => match[1])
+  expect((await runScript(sample, { REPRISE_DATA_DIR: newFolder() })).split("\n")).toEqual(promised)
+})
+
+test("the Effect sample records, then replays", async () => {
+  const { code } = transformSync(sampleOf("docs/api.md"), { loader: "ts" })
+  const env = { REPRISE_DATA_DIR: newFolder(), NO_COLOR: "1" }
+  expect([await runScript(code, env), await runScript(code, env)]).toEqual([
+    "{ cents: 600, cached: false }",
+    "{ cents: 600, cached: true }",
+  ])
+})
+
+test("every link in the docs leads to a file and a heading", () => {
+  const anchors = (page) =>
+    Array.from(read(page).matchAll(/^#+ (.*)$/gm), ([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w -]/g, "")
+        .replaceAll(" ", "-"),
+    )
+  const broken = ["README.md", "CONTRIBUTING.md", ...filesIn("docs", ".md")].flatMap((page) =>
+    Array.from(
+      read(page)
+        .replace(/```.*?```/gs, "")
+        .matchAll(/\]\((?!https?:)([^)#\s]*)(?:#([^)]+))?\)/g),
+    )
+      .filter(([, path, anchor]) => {
+        const target = path ? join(dirname(page), path) : page
+        return !existsSync(join(root, target)) || (anchor && !anchors(target).includes(anchor))
+      })
+      .map(([link]) => `${page} ${link}`),
+  )
+  expect(broken).toEqual([])
+})
+
+test("imports point from the edges to the engine, the store and the values", () => {
+  const apart = ["values", "models"]
+  const allowed = {
+    values: [],
+    models: ["values"],
+    semantic: apart,
+    compress: apart,
+    store: ["values"],
+    engine: ["store", "values"],
+  }
+  const folderOf = (file) => relative("src", file).split("/")[0]
+  const wrong = filesIn("src", ".ts").flatMap((file) =>
+    Array.from(read(file).matchAll(/(?:from |import\()"(\.[^"]*\.ts)"/g), ([, path]) =>
+      folderOf(join(dirname(file), path)),
+    )
+      .filter((target) => target !== folderOf(file) && allowed[folderOf(file)]?.includes(target) === false)
+      .map((target) => `${file} -> ${target}`),
+  )
+  expect(wrong).toEqual([])
+})
