@@ -1,4 +1,5 @@
 // The core knows streams as async iterables. This turns an Effect `Stream` into one on its way in, and back on its way out.
+import { isPromise } from "node:util/types"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { isStream } from "../values/stream.ts"
@@ -16,6 +17,9 @@ export function throughStreams(call: (toCore: (make: () => Streamable) => Work) 
   const toCore = (make: () => Streamable) =>
     Effect.suspend(() => {
       const made = make()
+      // From untyped code. Were it not awaited, a write would be marked before it had taken effect.
+      if (isPromise(made))
+        return Effect.flatMap(Effect.tryPromise({ try: () => made, catch: (error) => error }), convert)
       return Effect.isEffect(made) ? Effect.flatMap(made, convert) : convert(made)
     })
   return Effect.mapEager(call(toCore), (result) =>

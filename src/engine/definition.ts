@@ -1,4 +1,5 @@
 // A tool's options, checked once and turned into what every call needs.
+import { isAsyncFunction } from "node:util/types"
 import { toMillisOr } from "../values/duration.ts"
 import { InvalidInput, PartitionRequired } from "../values/errors.ts"
 import { canonical, digest } from "../values/keys.ts"
@@ -66,6 +67,18 @@ function spacesOf(option: KeySpaces<Args> | undefined, field: string, fallback: 
   return () => spaces
 }
 
+/** A misspelt field or a missing `return` would otherwise make all calls one. */
+const keyOf = ({ name, key }: AnyOptions): Definition["key"] =>
+  key &&
+  ((...args) => {
+    const value = key(...args)
+    if (value !== undefined || args[0] === undefined) return value
+    throw new InvalidInput(
+      `key of "${name}"`,
+      "returned undefined. Return what identifies the call, or null if nothing does.",
+    )
+  })
+
 function partitionOf({ name, partition }: AnyOptions, isMethod: boolean): Definition["partition"] {
   if (typeof partition === "function")
     return (instance) => {
@@ -88,10 +101,12 @@ function define(kind: Kind, options: AnyOptions, source: string, isMethod = fals
   const { name, cost, redact = [] } = options
   const field = (option: string) => `${option} of "${name}"`
   for (const option of ["key", "cacheIf", "retryIf"] as const)
-    if (options[option] !== undefined && typeof options[option] !== "function")
-      throw new InvalidInput(field(option), "must be a function.")
+    if (options[option] !== undefined && (typeof options[option] !== "function" || isAsyncFunction(options[option])))
+      throw new InvalidInput(field(option), "must be a function, and not an async one.")
   if (cost !== undefined && !(Number.isFinite(cost) && cost >= 0))
     throw new InvalidInput(field("cost"), "must be a number, 0 or more.")
+  if (options.output !== undefined && !options.output?.ast)
+    throw new InvalidInput(field("output"), `must be a schema of "effect/Schema". Plain data needs none.`)
   if (!Array.isArray(redact)) throw new InvalidInput(field("redact"), "must be an array of field names or positions.")
 
   const partition = partitionOf(options, isMethod)
@@ -109,7 +124,7 @@ function define(kind: Kind, options: AnyOptions, source: string, isMethod = fals
     partition,
     reads: spacesOf(options.reads, field("reads"), kind === "read" ? [EVERYTHING] : []),
     writes: spacesOf(options.writes, field("writes"), kind === "write" ? [EVERYTHING] : []),
-    key: options.key,
+    key: keyOf(options),
     cacheIf: options.cacheIf,
     stream: options.stream === true,
     mayStream: options.stream === true || kind === "write" || /^async\s*(function\s*)?\*/.test(source),

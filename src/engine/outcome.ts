@@ -10,6 +10,7 @@ import { isStream } from "../values/stream.ts"
 import { printable } from "../values/text.ts"
 import { addRead } from "./inheritance.ts"
 import type { Outcome, Step, Write } from "./model.ts"
+import type { Output } from "./options.ts"
 import { accepts, preserve, Streamed } from "./results.ts"
 import { isExcluded } from "./session.ts"
 import { spendOf } from "./stats/usage.ts"
@@ -33,6 +34,11 @@ function failed(step: Step, cause: Cause.Cause<unknown>): Verdict {
   }
 }
 
+const adviceFor = (output: Output | undefined): string =>
+  output
+    ? "Its `output` schema must encode the whole result as plain data, which `Schema.toCodecJson(schema)` does."
+    : "Return plain data, or give it an `output` schema."
+
 function returned(step: Step, value: unknown): Verdict {
   const { output, name, kind, stream } = step.definition
   const stored = preserve(value, output)
@@ -46,10 +52,7 @@ function returned(step: Step, value: unknown): Verdict {
   const problem = printable(stored.failure)
   const isMeantToBeReused = kind !== "task" && (kind === "write" ? step.definition.once : step.definition.ttl !== 0)
   if (isMeantToBeReused && (stream || !isStreamed))
-    step.frame.engine.warn(
-      `unstored ${name}`,
-      `"${name}" cannot be replayed: ${problem}. Return plain data, or give it an \`output\` schema.`,
-    )
+    step.frame.engine.warn(`unstored ${name}`, `"${name}" cannot be replayed: ${problem}. ${adviceFor(output)}`)
   return { text, status: "ok", barred: `it cannot be stored: ${problem}` }
 }
 

@@ -1,5 +1,6 @@
 // From a tool's result to stored text and back, through its `output` schema if it has one.
 import { isDeepStrictEqual } from "node:util"
+import { isPromise } from "node:util/types"
 import * as Option from "effect/Option"
 import * as Result from "effect/Result"
 import * as SchemaParser from "effect/SchemaParser"
@@ -59,14 +60,10 @@ export function preserve(value: unknown, output: Output | undefined): Result.Res
   )
 }
 
-/** Whether `cacheIf` lets a result, or a chunk of one, be reused. One that throws does not. */
+/** Whether `cacheIf` lets a result, or a chunk of one, be reused. One that throws, or answers later, does not. */
 export function accepts({ cacheIf }: Definition, value: unknown): boolean {
   if (value instanceof Streamed) return !value.isRefused
-  return (
-    !cacheIf ||
-    Result.getOrElse(
-      Result.try(() => cacheIf(value)),
-      () => false,
-    )
-  )
+  if (!cacheIf) return true
+  const verdict = Result.getOrUndefined(Result.try(() => cacheIf(value)))
+  return Boolean(verdict) && !isPromise(verdict)
 }

@@ -64,7 +64,8 @@ function closeOnExit<A, E, R>(
 function placeOf(engine: Engine, around: Frame | undefined, options: TaskOptions | SessionOptions) {
   const namespace = namespaceIn(engine, around, options.namespace)
   const mode = options.mode === undefined ? (around ?? engine.root).mode : checkMode(options.mode)
-  return { engine, namespace, mode }
+  // An offline scope runs no tool, whatever the code inside it asks for.
+  return { engine, namespace, mode: around?.session && around.mode === "offline" ? around.mode : mode }
 }
 
 /** Eager: throws on bad input. */

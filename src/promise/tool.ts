@@ -1,10 +1,13 @@
 // `tool` as a function and as a method decorator, and `currentStep`.
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import { callTool } from "../engine/call.ts"
 import { type Definition, defineTool } from "../engine/definition.ts"
 import { ambient, declare } from "../engine/frame.ts"
 import { runningStep } from "../engine/live.ts"
 import type { Engine } from "../engine/model.ts"
 import type { ToolOptions } from "../engine/options.ts"
+import { InvalidInput } from "../values/errors.ts"
 import { inFrame, toPromise } from "./bridge.ts"
 
 // A decorator's options are written before the method that would give them their types.
@@ -30,6 +33,12 @@ export interface DefineTool {
 
 type Fn = (this: unknown, ...args: unknown[]) => unknown
 
+/** An Effect has yet to run, so a write that returned one would be marked, and given a receipt, for nothing. */
+function refuseEffect({ name, kind }: Definition, result: unknown): unknown {
+  if (kind !== "write" || !Effect.isEffect(result) || Exit.isExit(result) || result instanceof Error) return result
+  throw new InvalidInput(`Tool "${name}"`, `returned an Effect, which was not run. Use tool() from "reprise/effect".`)
+}
+
 /** `engine` is asked on every call, since the default engine can be stood in for. */
 export function toolFunction(engine: () => Engine): DefineTool {
   const outside = () => engine().root
@@ -40,7 +49,7 @@ export function toolFunction(engine: () => Engine): DefineTool {
       const instance = passesThis ? this : undefined
       return toPromise(() =>
         callTool(ambient.getStore(), outside, definition, args, instance, (frame, args) =>
-          inFrame(frame, () => fn.apply(instance, args as unknown[])),
+          inFrame(frame, () => refuseEffect(definition, fn.apply(instance, args as unknown[]))),
         ),
       )
     }

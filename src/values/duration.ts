@@ -33,7 +33,12 @@ export function toMillis(input: unknown, field: string): number {
   if (input === 0) return 0
   const ms = typeof input === "string" ? parse(input) : Duration.isDuration(input) ? Duration.toMillis(input) : -1
   if (ms >= 0) return Math.min(ms, FOREVER)
-  const given = typeof input === "string" ? JSON.stringify(input) : typeof input === "number" ? input : typeof input
+  const given =
+    typeof input === "string"
+      ? JSON.stringify(input)
+      : typeof input === "number" || input === null
+        ? input
+        : typeof input
   throw new InvalidInput(
     field,
     `is ${given}. Give a duration with its unit, such as "90 seconds" or "5m", "forever", or 0.`,

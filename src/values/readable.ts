@@ -10,6 +10,13 @@ interface Options {
   readonly maxBytes?: number
 }
 
+/** A name and its value, as in the list of headers that `fetch` takes. */
+const isPair = (value: object): value is [string, string] =>
+  Array.isArray(value) &&
+  value.length === 2 &&
+  value.every((part) => typeof part === "string") &&
+  /^[\w-]+$/.test(value[0] as string)
+
 export function readableJson(value: unknown, { redact, maxBytes = limits.resultBytes }: Options = {}): string {
   const ancestors = new Set<object>()
   let room = maxBytes
@@ -37,6 +44,7 @@ export function readableJson(value: unknown, { redact, maxBytes = limits.resultB
     switch (shapeOf(value)) {
       case "array":
       case "set":
+        if (redact && ancestors.size > 2 && isPair(value)) return [text(value[0]), field(value)]
         return some(value as Iterable<unknown>, (item, index) =>
           ancestors.size === 1 && redact?.includes(index) ? MASK : visit(item),
         )

@@ -20,7 +20,7 @@ const byteTypes = [
 ]
 
 // By exact prototype: a subclass may carry state or behaviour that a copy would lose.
-const shapes = new Map<unknown, Shape>([
+const shapes = new Map<object | null, Shape>([
   [null, "record"],
   [Object.prototype, "record"],
   [Array.prototype, "array"],
@@ -33,8 +33,21 @@ const shapes = new Map<unknown, Shape>([
   ...byteTypes.map((type) => [type.prototype, "bytes"] as const),
 ])
 
+const sourceOf = (type: unknown): string => Function.prototype.toString.call(type)
+
+const builtIns = new Map(
+  [...shapes].flatMap(([own, shape]) => (own ? [[sourceOf(own.constructor), shape] as const] : [])),
+)
+
+/** Each realm has its own built-ins. Under Jest or `node:vm`, even what `fetch` parses comes from another one. */
+function foreignShape(prototype: object): Shape {
+  const type: unknown = Object.getOwnPropertyDescriptor(prototype, "constructor")?.value
+  return (typeof type === "function" && type.prototype === prototype && builtIns.get(sourceOf(type))) || "opaque"
+}
+
 export function shapeOf(value: object): Shape {
-  const shape = shapes.get(Object.getPrototypeOf(value)) ?? "opaque"
+  const prototype = Object.getPrototypeOf(value)
+  const shape = shapes.get(prototype) ?? foreignShape(prototype)
   if (shape === "record") return Object.getOwnPropertySymbols(value).length === 0 ? shape : "opaque"
   if (shape === "array") {
     // Named properties are listed after the indices.
@@ -51,7 +64,9 @@ export function describeOpaque(value: unknown): string {
   if (Symbol.asyncIterator in value) return "a stream"
   const name = typeName(value)
   if (name === "Object") return "an object with symbol keys or a prototype of its own"
-  return name === "Array" ? "an array with named properties" : `an instance of ${name}`
+  if (!Array.isArray(value)) return `an instance of ${name}`
+  const what = name === "Array" ? "an array with named properties" : `an instance of ${name}`
+  return `${what} (\`[...rows]\` is a plain copy)`
 }
 
 /** Only the viewed bytes: a Buffer shares its memory with unrelated data. */

@@ -16,6 +16,8 @@ test.each([
   [{ name: "t", kind: "read", tll: "1h" }, /tll is not an option/],
   [{ name: "t", kind: "read", reads: [1] }, /reads of "t" must be an array of key spaces/],
   [{ name: "t", kind: "read", writes: ["a"] }, /needs kind: "write"/],
+  [{ name: "t", kind: "read", cacheIf: async () => false }, /cacheIf of "t" must be a function, and not an async one/],
+  [{ name: "t", kind: "read", output: { parse: String } }, /output of "t" must be a schema/],
 ])("%j is refused when the tool is defined", (options, message) => {
   expect(() => createEngine().tool(options, () => 1)).toThrow(message)
 })
