@@ -8,11 +8,8 @@ exception when data_exception or program_limit_exceeded then
   return null;
 end $$;
 
--- These run as their owner, so that the views work for a role that cannot read the tables. None changes anything.
-create or replace function reprise._last_mark() returns bigint language sql stable security definer
-set search_path = pg_catalog, pg_temp as $$ select reprise._top() $$;
-
 -- A write whose process has gone is in doubt, though nobody was left to say so.
+-- It runs as its owner, so that the views work for a role that cannot read the tables.
 create or replace function reprise._receipt_state(state text, holder text) returns text language sql stable
 security definer set search_path = pg_catalog, pg_temp as $$
   select case when state = 'running' and not exists (
@@ -20,18 +17,31 @@ security definer set search_path = pg_catalog, pg_temp as $$
   ) then 'doubt' else state end
 $$;
 
-create or replace function reprise._status_of(expires_at timestamptz, valid_until timestamptz, stamp bigint,
-  last_mark bigint, namespace text, probes text, acts text) returns text language sql stable as $$
+-- A bound on the `seq` of every tag, from one pass over the newest marks, so that a scan of many recordings need not
+-- search the marks for each. The keys are a namespace, U+001F and a tag. The key "" bounds the tags that are left out.
+create or replace view reprise._mark_bounds as
+with newest as (select namespace, tag, seq from reprise._marks order by seq desc limit 50000)
+select jsonb_object_agg(key, seq) as bounds from (
+  select namespace || E'\x1f' || tag as key, max(seq) as seq from newest group by 1
+  union all select '', case count(*) when 50000 then min(seq) else 0 end from newest
+) tags;
+
+-- `bounds` only rules recordings out. `_outdated` decides on the rest.
+create or replace function reprise._status_of(expires_at timestamptz, valid_until timestamptz, bounds jsonb,
+  namespace text, probes text, acts text) returns text language sql stable as $$
   select case when expires_at <= reprise._now() then 'expired'
     when valid_until <= reprise._now() then 'stale'
-    when stamp < last_mark and reprise._outdated(namespace, probes, acts) is not null then 'stale'
+    when not exists (
+      select from json_each_text(probes::json) p where p.value::bigint < greatest((bounds -> '')::bigint,
+        (bounds -> (namespace || E'\x1f' || p.key))::bigint, (bounds -> (E'\x1f' || p.key))::bigint)
+    ) then 'fresh'
+    when reprise._outdated(namespace, probes, acts) is not null then 'stale'
     else 'fresh' end
 $$;
 
 create or replace view reprise.trajectories as
 select t.namespace::text collate "default" as namespace, t.task_key,
-  reprise._status_of(t.expires_at, t.valid_until, t.stamp, (select reprise._last_mark()), t.namespace, t.probes, t.acts)
-    as status,
+  reprise._status_of(t.expires_at, t.valid_until, (table reprise._mark_bounds), t.namespace, t.probes, t.acts) as status,
   t.step_count, t.hits, t.recorded_at, t.expires_at, t.duration_ms, t.replayable
 from reprise._trajectories t;
 

@@ -28,16 +28,19 @@ const before = (time: Column, id: Column, after: Position | undefined) =>
   after && sql`${time} <= ${after[0]}::timestamptz and (${time}, ${id}) < (${after[0]}::timestamptz, ${after[1]})`
 
 const t = trajectories
-const statusIn = (row: SQLWrapper) =>
-  sql<Status>`reprise._status_of(${row}.expires_at, ${row}.valid_until, ${row}.stamp, (select reprise._last_mark()),
-    ${row}.namespace, ${row}.probes, ${row}.acts)`
+/** See `_mark_bounds` in migrations/routines/views.sql. A bound for each tag pays only over many rows. */
+const boundPerTag = sql`(table reprise._mark_bounds)`
+const oneBound = sql`(select jsonb_build_object('', reprise._top()))`
+const statusIn = (row: SQLWrapper, bounds: SQL) =>
+  sql<Status>`reprise._status_of(${row}.expires_at, ${row}.valid_until, ${bounds}, ${row}.namespace, ${row}.probes,
+    ${row}.acts)`
 
 const head = {
   id: t.task,
   at: iso(t.recordedAt),
   namespace: t.namespace,
   key: t.taskKey,
-  status: statusIn(t),
+  status: statusIn(t, oneBound),
   stepCount: t.stepCount,
   hits: t.hits,
   replayable: t.replayable,
@@ -64,7 +67,7 @@ export const listHeads = (database: Database, slice: Slice, search: string | und
   const page = sql`select task from (
       select * from ${t} where ${isCandidate ?? sql`true`} order by recorded_at desc, task desc
       ${wanted ? sql`offset 0` : undefined}
-    ) t where ${equals(statusIn(sql`t`), wanted) ?? sql`true`} order by recorded_at desc, task desc limit ${slice.limit}`
+    ) t where ${equals(statusIn(sql`t`, boundPerTag), wanted) ?? sql`true`} order by recorded_at desc, task desc limit ${slice.limit}`
   return query(database, (db) =>
     selectHeads(db).where(sql`${t.task} = any (array(${page}))`).orderBy(desc(t.recordedAt), desc(t.task)),
   )

@@ -33,6 +33,27 @@ describeStores("the views", (store) => {
     expect(await asAnalyst("select status from reprise.trajectories")).toEqual([["stale"]])
     for (const view of ["trajectories", "steps", "runs", "receipts", "invalidations", "tool_stats"])
       expect(await asAnalyst(`select * from reprise.${view}`)).not.toHaveLength(0)
+    expect(await asAnalyst("select * from reprise.slots")).toEqual([])
+  })
+
+  test("a status is right whether its write is among the newest marks or far behind them", async () => {
+    const engine = store.engine()
+    const read = engine.tool({ name: "read", kind: "read", reads: (space) => [space] }, () => 1)
+    for (const key of ["own", "shared", "untouched"]) await engine.withTask(key, () => read(`bounds/${key}`))
+    await engine.invalidate("bounds/own")
+    await store.sql("select reprise.invalidate('bounds/shared/1')")
+    await store.sql("select reprise._settle()")
+    await store.sql("select reprise.invalidate('bounds/untouched', 'another')")
+    const stale = () =>
+      store.sql("select task_key from reprise.trajectories where namespace = $1 and status = 'stale' order by 1", [
+        store.namespace,
+      ])
+    expect(await stale()).toEqual([{ task_key: "own" }, { task_key: "shared" }])
+
+    onTestFinished(() => store.sql("delete from reprise._marks where namespace = 'busy'"))
+    await store.sql(`insert into reprise._marks (namespace, tag, seq, invalidation)
+      select 'busy', '>', (select reprise._clock() + 1), 'busy' from generate_series(1, 50000)`)
+    expect(await stale()).toEqual([{ task_key: "own" }, { task_key: "shared" }])
   })
 
   test("every view and column has a comment", async () => {
@@ -57,6 +78,8 @@ describeStores("the views", (store) => {
       "call reprise._describe('runs', 'x', '{}')",
       "delete from reprise.runs",
       "select * from reprise._entries",
+      "select * from reprise._mark_bounds",
+      "select reprise.retire('x')",
     ])
       await expect(asAnalyst(statement), statement).rejects.toMatchObject({ code: "42501" })
   })
