@@ -6,10 +6,11 @@
 create or replace function reprise._lock_schedule(r jsonb) returns void language sql
 as $$ select pg_advisory_xact_lock(1919250546, hashtext((r ->> 'namespace') || E'\n' || (r ->> 'schedule'))) $$;
 
--- Where a worker that starts goes on from. A new schedule, or one whose times were changed, has no past to catch up on.
+-- Where a worker that starts goes on from. A new, retired or changed schedule has no past to catch up on.
 create or replace function reprise._resume_schedule(request text) returns setof text language sql stable as $$
   select json_build_object('now', reprise._ms(reprise._now()), 'last', (
-    select case when cron = r ->> 'cron' and timezone = r ->> 'timezone' then reprise._ms(scheduled_at) end
+    select case when cron = r ->> 'cron' and timezone = r ->> 'timezone' and state <> 'retired'
+      then reprise._ms(scheduled_at) end
     from reprise._slots where namespace = r ->> 'namespace' and schedule = r ->> 'schedule' and planned
     order by scheduled_at desc limit 1
   ))::text from cast(request as jsonb) r
@@ -23,6 +24,10 @@ begin
   delete from reprise._slots
   where namespace = r ->> 'namespace' and schedule = r ->> 'schedule' and finished_at is null
     and scheduled_at > reprise._now() and (cron, timezone) <> (r ->> 'cron', r ->> 'timezone');
+  -- A worker that plans takes its schedule out of retirement.
+  delete from reprise._slots
+  where namespace = r ->> 'namespace' and schedule = r ->> 'schedule' and state = 'retired'
+    and scheduled_at >= least(reprise._now(), reprise._time((r #> '{slots,0,at}')::float8));
   insert into reprise._slots as s (namespace, schedule, scheduled_at, local_date, cron, timezone, state, planned, free_at)
   select r ->> 'namespace', r ->> 'schedule', reprise._time(at), date, r ->> 'cron', r ->> 'timezone', 'waiting', true,
     reprise._time(at)
@@ -43,7 +48,8 @@ begin
   values (r ->> 'namespace', r ->> 'schedule', _at, r ->> 'date', r ->> 'cron', r ->> 'timezone', 'waiting', false, true, _at)
   on conflict (namespace, schedule, scheduled_at) do update
   set state = 'waiting', backfill = true, attempts = 0, holder = null, finished_at = null, free_at = _at
-  where s.state in ('missed', 'failed') or s.state = 'waiting' and s.holder is null or s.state = 'done' and (r -> 'again')::boolean;
+  where s.state in ('missed', 'failed', 'retired') or s.state = 'waiting' and s.holder is null
+    or s.state = 'done' and (r -> 'again')::boolean;
   return query select (state <> 'done')::text from reprise._slots
   where namespace = r ->> 'namespace' and schedule = r ->> 'schedule' and scheduled_at = _at;
 end $$;
@@ -119,7 +125,7 @@ begin
       select reprise._ms(min(free_at)) from reprise._slots
       where namespace = _namespace and schedule = _schedule and finished_at is null and free_at > _now) end,
     'ended', (
-      select json_build_object('status', state, 'error', error) from reprise._slots
+      select json_build_object('status', case state when 'done' then state else 'failed' end, 'error', error) from reprise._slots
       where namespace = _namespace and schedule = _schedule and scheduled_at = _only and finished_at is not null));
 end $$;
 
@@ -138,6 +144,24 @@ begin
   where namespace = r ->> 'namespace' and schedule = r ->> 'schedule'
     and scheduled_at = reprise._time((r -> 'at')::float8) and holder = r ->> 'holder';
   return next found::text;
+end $$;
+
+-- Closes the slots that no worker holds, and answers how many. They stay as rows, so retention treats them like any other.
+create or replace function reprise.retire(schedule text, namespace text default 'default') returns integer
+language plpgsql as $$
+declare
+  closed integer;
+begin
+  perform reprise._lock_schedule(jsonb_build_object('namespace', namespace, 'schedule', schedule));
+  if not exists (select from reprise._slots s where s.namespace = retire.namespace and s.schedule = retire.schedule) then
+    raise exception 'reprise.retire: namespace "%" has no schedule "%"; reprise.slots has the names', namespace, schedule
+      using errcode = 'undefined_object';
+  end if;
+  update reprise._slots s set state = 'retired', holder = null, finished_at = reprise._now()
+  where s.namespace = retire.namespace and s.schedule = retire.schedule and s.finished_at is null
+    and (s.holder is null or s.free_at <= reprise._now());
+  get diagnostics closed = row_count;
+  return closed;
 end $$;
 
 create or replace view reprise.slots as
@@ -160,11 +184,11 @@ comment on column reprise.slots.scheduled_at is 'When the slot falls.';
 comment on column reprise.slots.local_date is 'The date of scheduled_at in the time zone. The job gets it as slot.date.';
 comment on column reprise.slots.cron is 'The cron expression that gave the slot.';
 comment on column reprise.slots.timezone is 'The time zone in which the expression was read.';
-comment on column reprise.slots.status is 'upcoming; overdue (due, and no worker has taken it); running; retrying; interrupted (its worker stopped answering); done; failed (no attempts left); or missed (passed over by the catch-up policy).';
+comment on column reprise.slots.status is 'upcoming; overdue (due, and no worker has taken it); running; retrying; interrupted (its worker stopped answering); done; failed (no attempts left); missed (passed over by the catch-up policy); or retired (closed by reprise.retire).';
 comment on column reprise.slots.attempts is 'How often it was started, leaving out attempts that a shutdown handed back. A backfill counts from zero again.';
 comment on column reprise.slots.backfill is 'Whether a backfill asked for it.';
 comment on column reprise.slots.worker is 'The host and process id of the latest attempt.';
 comment on column reprise.slots.error is 'Why the latest attempt did not succeed, with secrets masked.';
 comment on column reprise.slots.started_at is 'When the latest attempt started.';
-comment on column reprise.slots.finished_at is 'When it became done, failed or missed.';
+comment on column reprise.slots.finished_at is 'When it became done, failed, missed or retired.';
 comment on column reprise.slots.next_attempt_at is 'The earliest time at which a waiting slot may start.';

@@ -69,6 +69,38 @@ test.each([0, 1])("when worker %i of two stops just before a slot, the other run
   expect(ran).toEqual(["2027-01-04 07:00"])
 })
 
+describe("a retired schedule", () => {
+  async function retired() {
+    const world = await at("2027-01-04T06:00Z")
+    const worker = schedule(daily, world.job)
+    await world.engine.advance("2 hours")
+    expect(await world.engine.sql("select reprise.retire('daily')")).toEqual([{ retire: 1 }])
+    return { ...world, worker }
+  }
+
+  test("is never overdue, and has nothing to catch up on when it starts again", async () => {
+    const { engine, worker, statuses, ran, job } = await retired()
+    await worker.stop()
+    await engine.advance("3 days")
+    expect(await statuses()).toEqual(["done", "retired"])
+    schedule({ ...daily, catchUp: "all" }, job)
+    await engine.advance("1 day")
+    expect(ran).toEqual(["2027-01-04 07:00", "2027-01-08 07:00"])
+  })
+
+  test.each([false, true])("loses no slot to a worker that goes on (restarted: %s)", async (isRestarted) => {
+    const { engine, worker, statuses, job } = await retired()
+    if (isRestarted) await worker.stop().then(() => schedule(daily, job).ready)
+    await engine.advance("1 day")
+    expect(await statuses()).toEqual(["done", "done", "upcoming"])
+  })
+
+  test("must exist", async () => {
+    const { engine } = await retired()
+    await expect(engine.sql("select reprise.retire('dayly')")).rejects.toThrow(/no schedule "dayly"/)
+  })
+})
+
 describe("after downtime", () => {
   async function downFor(duration, options) {
     const world = await at("2027-01-04T06:00Z")

@@ -121,7 +121,7 @@ export const carried: readonly Carried[] = [
   }),
   carry(core.entries),
   carry(core.runs),
-  carry(slots, { replaces: "r.state = 'done' and old.state in ('waiting', 'failed', 'missed')" }),
+  carry(slots, { replaces: "r.state = 'done' and old.state in ('waiting', 'failed', 'missed', 'retired')" }),
   carry(toolLists, {
     replaces: "r.changed_at >= old.listed_at and r.changed_at > coalesce(old.changed_at, '-infinity')",
   }),
