@@ -34,6 +34,13 @@ const parsers: Record<number, (text: string) => unknown> = {
 }
 
 const READ_ONLY = "25006"
+/** By SQLSTATE. */
+const advice: Record<string, string> = {
+  [READ_ONLY]: " Statements are read-only unless writing is asked for.",
+  "42P01":
+    " The views are reprise.trajectories, reprise.steps, reprise.runs, reprise.receipts, reprise.invalidations," +
+    " reprise.tool_stats and reprise.slots.",
+}
 /** A SQLSTATE that is about the statement, and not about the connection or the server. */
 const statementError = /^(?!08|28|3D|53|57P|58)[0-9P][0-9A-Z]{4}$/
 
@@ -50,8 +57,8 @@ export const runStatement = (database: Database, sql: string, params: readonly C
     const [, table] = await (await database.driver()).run(statements).catch((error: unknown) => {
       const code = codeOf(error) ?? ""
       if (!statementError.test(code)) throw error
-      const advice = code === READ_ONLY && !mayWrite ? " Statements are read-only unless writing is asked for." : ""
-      throw new InvalidInput("The SQL statement", `failed: ${messageOf(error)} (${code}).${advice}`)
+      const hint = code === READ_ONLY && mayWrite ? "" : (advice[code] ?? "")
+      throw new InvalidInput("The SQL statement", `failed: ${messageOf(error)} (${code}).${hint}`)
     })
     const { columns = [], rows = [] } = table ?? {}
     const parse = columns.map(({ type }) => parsers[type] ?? String)

@@ -145,7 +145,7 @@ describeOne("the command", (store) => {
     expect(JSON.parse(asJson.stdout)).toEqual([{ a: "it's", a_2: 2, b: null }])
     expect(piped.stdout).toBe("one\n  1\n(1 row)\n")
     expect([refused.code, wrong.code]).toEqual([2, 2])
-    expect(wrong.stderr).toContain("reprise.nope")
+    expect(wrong.stderr).toMatch(/reprise\.nope.*The views are reprise\.trajectories/)
     await whole(["sql", "--write", "create table notes (text text)"])
     expect(await store.sql("select * from notes")).toEqual([])
   })

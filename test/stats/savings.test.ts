@@ -77,6 +77,8 @@ describeStores("savings", (store) => {
     expect(await calls({ since: "2020-03-02", until: new Date("2020-03-03") })).toBe(4)
     expect(await calls({ since: "2020-03-02T01:00+02:00" })).toBe(62)
     expect(await calls({ since: "10 minutes" })).toBe(32)
+    expect(await calls({ since: "10 minutes ago" })).toBe(32)
+    await expect(calls({ since: "yesterday" })).rejects.toThrow(/2027-01-04.*"7 days"/)
     expect(await calls({ until: "2020-03-02" })).toBe(3)
     const daily = await engine.stats({ since: "2020-03-01" })
     expect([daily.interval, daily.series.map(({ at }) => at.slice(8, 10)).join()]).toEqual(["day", "01,02,03,04,05"])

@@ -9,13 +9,24 @@ export type Moment = Date | DurationInput
 
 const isoText = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:?\d\d)?)?$/i
 
+/** NaN for what is no duration, since the error must offer dates too. */
+function ago(moment: DurationInput): number {
+  try {
+    return toMillis(typeof moment === "string" ? moment.replace(/ ago$/i, "") : moment, "moment")
+  } catch {
+    return Number.NaN
+  }
+}
+
 function toTime(moment: Moment, field: string, now: number): number {
   const [, day, clock = "00:00", zone = "Z"] = (typeof moment === "string" && isoText.exec(moment.trim())) || []
-  if (!day && !(moment instanceof Date)) return Math.max(0, now - toMillis(moment, field))
-  const time = day ? Date.parse(`${day}T${clock}${zone}`) : Number(moment)
+  const time = day ? Date.parse(`${day}T${clock}${zone}`) : moment instanceof Date ? Number(moment) : now - ago(moment)
   // `Date` would read the 30th of February as a day in March.
   if (Number.isNaN(time) || (day && !new Date(day).toJSON().startsWith(day)))
-    throw new InvalidInput(field, `is not a date. Write it as 2027-01-04 or 2027-01-04T09:00Z, or as "7 days".`)
+    throw new InvalidInput(
+      field,
+      `is not a date or a time ago. Write it as 2027-01-04 or 2027-01-04T09:00Z, or as "7 days".`,
+    )
   return Math.max(0, time)
 }
 
