@@ -12,6 +12,7 @@ import { Link, ServerError } from "./link.ts"
 import { type Session, type SessionOptions, type Task, type TaskOptions, withSession, withTask } from "./scopes.ts"
 import { remoteTool } from "./tool.ts"
 import { Toolbox } from "./toolbox.ts"
+import { overFetch, overNode } from "./transport.ts"
 
 export interface ClientOptions extends Pick<EngineOptions, "namespace" | "version" | "mode" | "onWarning"> {
   /** Default: `REPRISE_URL`. */
@@ -20,6 +21,7 @@ export interface ClientOptions extends Pick<EngineOptions, "namespace" | "versio
   readonly token?: string | undefined
   /** How long either side may be silent before the other gives it up. Default: 10 seconds. */
   readonly timeout?: DurationInput | undefined
+  /** Sends the requests, in place of `node:http` and its global agent. */
   readonly fetch?: typeof fetch | undefined
 }
 
@@ -58,7 +60,7 @@ export function createClient(options: ClientOptions = {}): Client {
   const { url = process.env.REPRISE_URL, token = process.env.REPRISE_TOKEN, namespace, mode } = options
   const { onWarning = (message: string) => process.emitWarning(message, "RepriseWarning") } = options
   const timeoutMs = toMillisOr(options.timeout, "timeout", httpLimits.timeout.default)
-  const link = new Link(url, token, timeoutMs, options.fetch ?? fetch)
+  const link = new Link(url, token, timeoutMs, options.fetch ? overFetch(options.fetch) : overNode)
   const warned = new Set<string>()
   const core: Core = {
     link,

@@ -2,6 +2,7 @@
 import { performance } from "node:perf_hooks"
 import { messageOf } from "../values/codec.ts"
 import * as errors from "../values/errors.ts"
+import type { Outgoing, Transport } from "./transport.ts"
 
 /** A refusal that the library has no error for, such as `Unauthorized`. Its `name` is the problem's tag. */
 export class ServerError extends Error {
@@ -39,12 +40,12 @@ export class Link {
   readonly timeoutMs: number
   private readonly base: string
   private readonly headers: Record<string, string>
-  private readonly fetch: typeof fetch
+  private readonly send: Transport
   private readonly beating = new Set<Beating>()
   private timer: NodeJS.Timeout | undefined
   private heardAt = 0
 
-  constructor(url: string | URL | undefined, token: string | undefined, timeoutMs: number, send: typeof fetch) {
+  constructor(url: string | URL | undefined, token: string | undefined, timeoutMs: number, send: Transport) {
     const parsed = URL.canParse(String(url)) ? new URL(String(url)) : undefined
     if (!parsed || !/^https?:$/.test(parsed.protocol) || parsed.username || parsed.password || parsed.search)
       throw new errors.InvalidInput("url", "must be the address that `reprise serve` printed, or REPRISE_URL be set.")
@@ -54,33 +55,29 @@ export class Link {
     this.base = parsed.origin + parsed.pathname.replace(/\/$/, "")
     this.headers = { authorization: `Bearer ${secret}`, "content-type": "application/json" }
     this.timeoutMs = timeoutMs
-    this.fetch = send
+    this.send = send
   }
 
   get<Answer>(path: string, query: object = {}): Promise<Answer> {
     // Through JSON, which drops what is undefined and spells out a Date.
     const given = JSON.parse(JSON.stringify(query)) as Record<string, string>
-    return this.request(`${path}?${new URLSearchParams(given).toString()}`, {})
+    return this.request(`${path}?${new URLSearchParams(given).toString()}`, { method: "GET" })
   }
 
   post<Answer>(path: string, body: object, signal?: AbortSignal): Promise<Answer> {
     return this.request(path, { method: "POST", body: JSON.stringify(body), signal })
   }
 
-  private async request<Answer>(path: string, init: RequestInit): Promise<Answer> {
-    const { fetch, base, headers } = this
-    let response: Response
-    let text: string
-    try {
-      response = await fetch(`${base}/v1/${path}`, { ...init, headers, redirect: "error" })
-      text = await response.text()
-    } catch (error) {
-      throw new Unreachable(`${base} did not answer (${messageOf((error as Error).cause ?? error)})`)
-    }
+  private async request<Answer>(path: string, outgoing: Omit<Outgoing, "headers">): Promise<Answer> {
+    const { send, base, headers } = this
+    const { status, type, text } = await send(`${base}/v1/${path}`, { ...outgoing, headers }).catch(
+      (error: unknown) => {
+        throw new Unreachable(`${base} did not answer (${messageOf((error as Error).cause ?? error)})`)
+      },
+    )
     this.heardAt = performance.now()
-    const type = response.headers.get("content-type")
-    if (response.ok && type?.startsWith("application/json")) return JSON.parse(text) as Answer
-    throw errorFor(response.status, text, type === "application/problem+json")
+    if (status === 200 && type?.startsWith("application/json")) return JSON.parse(text) as Answer
+    throw errorFor(status, text, type === "application/problem+json")
   }
 
   /** One heartbeat serves every visit. It is also how a request that may wait for minutes notices a dead server. */

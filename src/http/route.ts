@@ -14,6 +14,7 @@ import * as OpenApi from "effect/http-api/OpenApi"
 import * as Layer from "effect/Layer"
 import * as Result from "effect/Result"
 import * as S from "effect/Schema"
+import { FastResponse } from "srvx/node"
 import manifest from "../../package.json" with { type: "json" }
 import type { Scorer } from "../compress/index.ts"
 import type { Engine } from "../engine/model.ts"
@@ -23,6 +24,7 @@ import { parseBody } from "./body.ts"
 import type { Desk } from "./desk.ts"
 import { toJson } from "./json.ts"
 import { httpLimits } from "./limits.ts"
+import { withoutNulls } from "./nulls.ts"
 import { problemFor, Refusal } from "./problem.ts"
 import { Problem } from "./protocol.ts"
 
@@ -65,7 +67,10 @@ export const route = <In extends Input, Out extends S.Top>(
 ): Route => ({ ...declaration, method, path })
 
 const invalid = ({ message }: S.SchemaError) =>
-  new InvalidInput("The request", `is not valid: ${message.slice(0, 500).replace(/\s+/g, " ")}`)
+  new InvalidInput(
+    "The request",
+    `is not valid: ${message.slice(0, 500).replace(/\s+/g, " ")}. /openapi.json describes each field.`,
+  )
 
 /** A misspelt field would otherwise fall back to its default unnoticed. */
 const strictly = { onExcessProperty: "error" } as const
@@ -75,13 +80,15 @@ const respondWith = (error: unknown, { onDefect }: Services) =>
 
 function handlerOf({ method, input, isHarmless, maxBytes = httpLimits.bodyBytes, handle }: Route, services: Services) {
   const decode = S.decodeUnknownResult(input, strictly)
+  const read = (body: ArrayBuffer) => decode(withoutNulls(input.ast, parseBody(body, maxBytes)))
   const answer = Effect.fnUntraced(function* (id: string, query: unknown) {
     const { grant, body } = yield* Incoming
     if (method === "POST" && grant.isReadOnly && !isHarmless)
       throw new Refusal("Forbidden", "This token may only read.")
-    const checked = method === "GET" ? query : Result.getOrThrowWith(decode(parseBody(body, maxBytes)), invalid)
+    const checked = method === "GET" ? query : Result.getOrThrowWith(read(body), invalid)
     const output = yield* handle(checked, { ...services, grant, id, bytes: body.byteLength })
-    return HttpServerResponse.text(toJson(output), { contentType: "application/json" })
+    // Written to the socket as it is, where a standard Response would go through a stream.
+    return HttpServerResponse.raw(new FastResponse(toJson(output), { headers: { "content-type": "application/json" } }))
   })
   return ({ params, query }: { params?: { id: string }; query?: unknown }) =>
     Effect.catchCause(answer(params?.id ?? "", query), (cause) =>

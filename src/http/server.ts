@@ -12,6 +12,7 @@ import { authenticator, originGuard, type Token } from "./access.ts"
 import { readBody } from "./body.ts"
 import { Desk } from "./desk.ts"
 import { inspectorAsset } from "./assets.ts"
+import { httpLimits } from "./limits.ts"
 import { metricsFor } from "./metrics.ts"
 import { problemFor, Refusal } from "./problem.ts"
 import { Incoming, routesLayer, type Services } from "./route.ts"
@@ -84,6 +85,7 @@ export async function startServer(engine: Engine, options: ServerOptions): Promi
   const server = serve({
     hostname: host,
     port,
+    maxRequestBodySize: httpLimits.bodyBytes,
     manual: true,
     silent: true,
     gracefulShutdown: false,

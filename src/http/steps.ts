@@ -100,7 +100,9 @@ function exitOf(visit: Visit, { result, error, unstorable }: Report): Exit.Exit<
 /** Ends when the step is stored as far as it has to be: a write's marks and receipt, a lone read's entry. */
 export const reportStep = (desk: Desk, open: Entered, report: Report, bytes: number) =>
   open.visit.inTurn(report.sequence, () => {
-    if ([report.result, report.error, report.unstorable || undefined].filter((part) => part !== undefined).length !== 1)
+    const endings = [report.result ?? undefined, report.error, report.unstorable || undefined]
+    const given = endings.filter((part) => part !== undefined).length
+    if (given > 1 || (given === 0 && report.result !== null))
       throw new InvalidInput("A report", "needs exactly one of `result` (which may be null), `error` and `unstorable`.")
     const exit = exitOf(open.visit, report)
     if (report.usage) reportUsage(report.usage, open.frame)

@@ -14,6 +14,11 @@ export function requireVersion({ name, kind, version, fingerprint }: Tool): void
 /** `call` holds the options that belong to one call. */
 export function definitionOf(tool: Tool, call: Record<string, unknown> = {}): Definition {
   requireVersion(tool)
+  if (tool.kind === "write" && tool.once === undefined)
+    throw new InvalidInput(
+      `once of "${tool.name}"`,
+      `is required on a write: false (run every time), "session", "task" or "key".`,
+    )
   const { fingerprint = "", once, ...declared } = tool
   const options = { ...declared, once: once === "key" ? (call.once ?? definitionOf) : once }
   const definition = defineTool({ ...call, ...options } as ToolOptions<unknown[], unknown>, definitionOf)

@@ -102,13 +102,33 @@ describeOneStore("access", (store) => {
   })
 
   test("a body past the limit is refused, with or without a length", async () => {
-    const { url, ask } = await serveOn(store)
     const spy = vi.spyOn(httpLimits, "bodyBytes", "get").mockReturnValue(1000)
     onTestFinished(() => spy.mockRestore())
+    const { url, ask } = await serveOn(store)
     const headers = { authorization: `Bearer ${TOKEN}` }
     for (const body of ["x".repeat(1001), new Blob(["x".repeat(1001)]).stream()])
       expect((await fetch(`${url}/v1/tasks`, { method: "POST", body, duplex: "half", headers })).status).toBe(413)
+    // As Python does, this client fails unless all of its body is taken.
+    const sending = request(`${url}/v1/tasks`, { method: "POST", headers, agent: false }).end(Buffer.alloc(2 ** 24))
+    const [[response]] = await Promise.all([once(sending, "response"), once(sending, "finish")])
+    expect(response.resume().statusCode).toBe(413)
     expect((await ask("/v1/tasks", { key: "job" })).http).toBe(200)
+  })
+
+  test("a null option is left out, as the description says, and a null result is kept", async () => {
+    const { ask } = await serveOn(store)
+    const cached = { ...tool, ttl: "1 hour", cost: null }
+    const call = (arg) => ask("/v1/steps", { tool: cached, tools: [cached], args: [arg], key: null, within: null })
+    const first = await call({ id: null })
+    expect((await ask(`/v1/steps/${first.id}/report`, { result: null, error: null })).http).toBe(200)
+    expect(await call({ id: null })).toMatchObject({ source: "cache", result: null })
+    const other = await call({})
+    expect(other.source).toBe("live")
+    expect((await ask(`/v1/steps/${other.id}/report`, { result: null, error: { name: "Oops" } })).http).toBe(200)
+    expect((await call({})).source).toBe("live")
+    const write = { name: "send", kind: "write", once: "key" }
+    expect((await ask("/v1/steps", { tool: write, businessKey: null })).detail).toMatch(/^businessKey/)
+    expect((await ask("/v1/steps", { tool: { ...write, once: null } })).detail).toMatch(/or "key"/)
   })
 
   test("the command prints its address and a new token, and lets an open task end before it stops", async () => {
