@@ -2,12 +2,13 @@
 // stored before it runs.
 import type * as Effect from "effect/Effect"
 import * as Semaphore from "effect/Semaphore"
+import { taskOf } from "./frame.ts"
 import type { Step, Task } from "./model.ts"
 
 /** The tasks whose steps may have led to this write, outermost first. */
 export function tasksAround({ frame }: Step): Task[] {
   const tasks: Task[] = []
-  for (let task = frame.task; task; task = task.parent)
+  for (let task = taskOf(frame); task; task = task.parent)
     if (task.engine === frame.engine && task.mode !== "off" && !task.session.closed) tasks.unshift(task)
   return tasks
 }

@@ -3,7 +3,7 @@ import { AsyncLocalStorage } from "node:async_hooks"
 import { PartitionRequired, ScopeClosed } from "../values/errors.ts"
 import { checkName } from "../values/text.ts"
 import type { Definition } from "./definition.ts"
-import type { Engine, Frame } from "./model.ts"
+import type { Engine, Frame, Task } from "./model.ts"
 import { everyTool } from "./registry.ts"
 
 const slot = Symbol.for("reprise/frame/1")
@@ -13,6 +13,9 @@ const shared = globalThis as { [slot]?: AsyncLocalStorage<Frame | undefined> }
 export const ambient: AsyncLocalStorage<Frame | undefined> = (shared[slot] ??= new AsyncLocalStorage())
 
 export const isClosed = (frame: Frame): boolean => frame.session?.closed === true || frame.task?.session.closed === true
+
+/** The task that a write, or an inner task, belongs to. */
+export const taskOf = (frame: Frame | undefined): Task | undefined => frame?.task ?? frame?.session?.host
 
 /** A callback may outlive the step that made it. It then belongs to whatever is still running around that step. */
 export function running(frame: Frame | undefined): Frame | undefined {

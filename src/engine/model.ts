@@ -244,6 +244,8 @@ export interface Session {
   resetAt: number
   /** Keeps `check` and `record` in the order in which they were called. */
   byHand?: Semaphore.Semaphore
+  /** The task around a session of another mode. Its calls are not that task's steps, but its writes are that task's. */
+  host?: Task | undefined
   readonly keptOpenBy: Array<Fiber.Fiber<unknown, unknown>>
   closed: boolean
 }

@@ -12,7 +12,7 @@ import { defaults } from "../values/limits.ts"
 import { checkChoice, checkOptions } from "../values/text.ts"
 import { closeTask } from "./commit.ts"
 import { checkMatcher, versionOf } from "./definition.ts"
-import { namespaceIn, surrounding } from "./frame.ts"
+import { namespaceIn, surrounding, taskOf } from "./frame.ts"
 import type { Engine, Frame, Session, Task } from "./model.ts"
 import { asStep } from "./nesting.ts"
 import { openTask } from "./opening.ts"
@@ -80,7 +80,7 @@ export function runTask<A, E, R>(
   const around = surrounding(ambient, options.namespace, "withTask()")
   const { namespace, mode } = placeOf(engine, around, options)
   const id = taskIdFor(namespace, key)
-  for (let outer = around?.task; outer; outer = outer.parent)
+  for (let outer = taskOf(around); outer; outer = outer.parent)
     if (outer.id === id && !outer.session.closed && outer.engine.location() === engine.location())
       throw new TaskReentered(key)
 
@@ -96,7 +96,7 @@ export function runTask<A, E, R>(
     ttl: toMillisOr(options.ttl, "ttl of the task", defaults.taskTtl),
     version: `${versionOf(options.version, "version of the task") ?? ""},${engine.version}`,
     session,
-    parent: around?.task,
+    parent: taskOf(around),
     startedAt: performance.now(),
     level: newLevel(),
     steps: [],
@@ -140,8 +140,10 @@ export function runSession<A, E, R>(
   checkOptions(options, "withSession", sessionOptions)
   const around = surrounding(ambient, options.namespace, "withSession()")
   const place = placeOf(engine, around, options)
-  const isAtHome = around?.engine === engine && around.namespace === place.namespace && around.mode === place.mode
+  const isSameTenant = around?.engine === engine && around.namespace === place.namespace
+  const isAtHome = isSameTenant && around.mode === place.mode
   const session = newSession(options)
+  if (isSameTenant) session.host = taskOf(around)
   const frame = { ...(isAtHome ? around : place), session }
   const close = () => Effect.sync(() => void (session.closed = true))
   const scope = closeOnExit(

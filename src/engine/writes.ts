@@ -12,13 +12,14 @@ import {
   ScopeClosed,
   StoreUnavailable,
   TaskBusy,
+  TaskReentered,
   WriteInDoubt,
 } from "../values/errors.ts"
 import { digest } from "../values/keys.ts"
 import { defaults } from "../values/limits.ts"
 import { printable } from "../values/text.ts"
 import { exclusively, tasksAround } from "./claims.ts"
-import { isClosed } from "./frame.ts"
+import { isClosed, taskOf } from "./frame.ts"
 import { pollDelay } from "./leases.ts"
 import { runLive } from "./live.ts"
 import { announce, newWrite, requestFor } from "./marking.ts"
@@ -37,7 +38,8 @@ function onceOf({ frame, definition, id, partition, business }: Step): Once | un
   const receipt = (...parts: string[]) => digest(JSON.stringify(parts))
   if (business !== undefined)
     return { once: "key", receipt: receipt("key", frame.namespace, name, partition, business) }
-  if (once === "task" && frame.task) return { once, receipt: receipt(once, frame.task.id, id) }
+  const task = taskOf(frame)
+  if (once === "task" && task) return { once, receipt: receipt(once, task.id, id) }
   if (once && frame.session) return { once: "session", receipt: receipt("session", frame.session.id, id) }
   return undefined
 }
@@ -45,7 +47,8 @@ function onceOf({ frame, definition, id, partition, business }: Step): Once | un
 /** Stores the claim together with the steps that led to it. */
 const claim = Effect.fnUntraced(function* (step: Step, write: Write, once: Once) {
   const { frame, definition } = step
-  const { engine, task } = frame
+  const { engine } = frame
+  const task = taskOf(frame)
   const tasks = tasksAround(step)
   // Such a run was not handed what an earlier attempt saw, so its write may be that attempt's in other words.
   const blind = tasks.find((task) => task.lease === "unreachable")
@@ -88,15 +91,18 @@ export const runWrite = <A, E, R>(step: Step, body: Body<A, E, R>): Effect.Effec
       const run = runLive(step, (inside) => restore(body(inside)))
       const write = newWrite(step.writes)
       const once = onceOf(step)
-      if (frame.task) yield* restore(hold(frame.task))
-      if (frame.task && gaveUp.has(frame.task)) return yield* new ScopeClosed(`Tool "${definition.name}"`)
+      const task = taskOf(frame)
+      if (task) yield* restore(hold(task))
+      if (task && gaveUp.has(task)) return yield* new ScopeClosed(`Tool "${definition.name}"`)
       if (!once) {
         if (write.spaces.size > 0) yield* announce(step, write)
         step.write = write
         return yield* run
       }
 
-      frame.task?.receipts.set(once.receipt, definition.name)
+      for (let outer = frame.step; outer; outer = outer.frame.step)
+        if (outer.write?.receipt?.id === once.receipt) return yield* new TaskReentered(definition.name)
+      task?.receipts.set(once.receipt, definition.name)
       const since = performance.now()
       const ask = Effect.suspend(() => exclusively(tasksAround(step), claim(step, write, once)))
       let claimed = yield* ask

@@ -47,6 +47,28 @@ describeStores("mistakes", (store) => {
     expect(calls).toBe(0)
   })
 
+  test.each(["off", "refresh"])("a session in mode %s does not repeat its task's once write", async (mode) => {
+    const engine = store.engine()
+    const sent = []
+    const send = engine.tool({ name: "send", kind: "write", once: "task" }, (text) => sent.push(text))
+    const run = (end) =>
+      engine.withTask("k", async (task) => {
+        const text = await task.step("draft", () => Math.random())
+        await engine.withSession(() => send(text), { mode })
+        await engine.withSession(() => engine.withTask("inner", () => send([text])), { mode })
+        return end()
+      })
+    await expect(run(() => Promise.reject(new Error("late")))).rejects.toThrow("late")
+    await run(() => {})
+    await run(() => {})
+    expect(sent).toHaveLength(2)
+  })
+
+  test("a once write that calls itself fails at once", async () => {
+    const send = store.engine().tool({ name: "send", kind: "write", once: () => 1 }, () => send())
+    await expect(send()).rejects.toMatchObject({ _tag: "TaskReentered" })
+  })
+
   test("a write of the other API's kind is refused or awaited, never taken as done", async () => {
     const engine = store.engine()
     const options = { kind: "write", once: false }
