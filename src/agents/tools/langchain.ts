@@ -35,6 +35,7 @@ async function settle(returned: unknown, runManager: unknown): Promise<unknown> 
 export const langChain: Adapter = {
   matches: (tool) => typeof tool._call === "function" && Array.isArray(tool.lc_namespace),
   parts: (tool) => [tool.func ?? tool._call, tool.schema],
+  encloses: true,
   members: (tool, { call, compress }) => ({
     async _call(input: unknown, runManager: unknown, config: unknown) {
       // LangGraph counts the calls of `interrupt()` here.

@@ -5,6 +5,7 @@ import { checkOptions } from "../../values/text.ts"
 import { copyWith, isObject, type Loose, schemaText } from "../shapes.ts"
 import { aiSdk } from "./ai-sdk.ts"
 import { defineWrapped } from "./call.ts"
+import { enclosedSource } from "./enclosed.ts"
 import { langChain } from "./langchain.ts"
 import { mastra } from "./mastra.ts"
 import { openAiAgents } from "./openai.ts"
@@ -32,7 +33,9 @@ function wrapOne(name: string, tool: Loose, entry: ToolPolicy | undefined, optio
   if (!adapter) return tool
 
   const [work, ...schemas] = adapter.parts(tool)
-  const source = [String(work), String(tool.description), ...schemas.map(schemaText)].join("\n")
+  const needsVersion = entry !== undefined && entry.kind !== "write" && entry.version === undefined
+  const enclosed = adapter.encloses && needsVersion ? [enclosedSource(work as object)] : []
+  const source = [String(work), ...enclosed, String(tool.description), ...schemas.map(schemaText)].join("\n")
   const engine = () => coreOf(options.engine ?? defaultEngine)
   const wrapped = defineWrapped(name, policyFor(name, entry, options), source, engine)
   return copyWith(tool, { ...adapter.members(tool, wrapped), [WRAPPED]: true })
