@@ -59,6 +59,19 @@ describeOneStore("the proxy", (store) => {
     expect([await ann.say("get", { key: "a" }), shop.ran("get")]).toEqual(["new", 3])
   })
 
+  test("a write that is answered before its mark is seen at once, and the next read is kept", async () => {
+    const shop = newShop()
+    const [writer, reader] = await Promise.all([1, 2].map(() => through(shop.byCommand(), "--ttl", "1h")))
+    const get = (client, key) => client.say("get", { key })
+    for (const value of ["1", "2", "3", "4", "5"]) {
+      await get(reader, "a")
+      await writer.say("set", { key: "a", value })
+      const before = shop.ran("get")
+      const [seen] = await Promise.all([get(reader, "a"), get(writer, "b").then(() => get(writer, "b"))])
+      expect([seen, shop.ran("get") - before]).toEqual([value, 2])
+    }
+  })
+
   test.each(["environment", "argument", "header"])(
     "another credential in the %s sees its own, and none is kept",
     async (place) => {

@@ -14,13 +14,17 @@ import { SECOND } from "../../values/limits.ts"
 import type { Catalog, Entry } from "./catalog.ts"
 import { define, isReusable, rootSpace, ruleFor, storedName, unfit } from "./definitions.ts"
 import { mirrored, mismatch, mismatchError } from "./headers.ts"
-import { type Call, type Fields, isStateless, Refusal } from "./messages.ts"
+import { type Call, type Fields, isStateless, Refusal, within } from "./messages.ts"
 import type { Peer } from "./peer.ts"
 import type { Setup } from "./setup.ts"
 import type { RequestOptions, Upstream } from "./upstream.ts"
 
 /** A cancelled write may still take effect, so it stays announced until the server answers, or for this long. */
 const LINGER_MS = 10 * SECOND
+/** A write that took no longer than this is still announced, since its lease cannot have lapsed. */
+const BRIEF_MS = SECOND / 4
+/** The longest that a read waits for the marks of writes that have been answered. */
+const MARK_WAIT_MS = 100
 const DEFINITIONS = 10_000
 
 /** Fields of `_meta` that name a request or its trace, and not what it asks for. */
@@ -34,6 +38,8 @@ export class Calls {
   private readonly peer: Peer
   private readonly definitions = new BoundedMap<string, Definition>(DEFINITIONS)
   private readonly connection = randomUUID()
+  /** Writes whose marks are not stored yet, though they have been answered. None rejects. */
+  readonly marking = new Set<Promise<unknown>>()
 
   constructor(setup: Setup, upstream: Upstream, catalog: Catalog, peer: Peer) {
     this.setup = setup
@@ -118,6 +124,8 @@ export class Calls {
       catch: (error) => error,
     })
     if (definition.ttl !== 0) await this.catalog.settled()
+    // A mark that landed during this read would outdate its result at once.
+    if (definition.ttl !== 0 && this.marking.size > 0) await within(MARK_WAIT_MS, Promise.all(this.marking))
     try {
       return await toPromise(
         () =>
@@ -139,13 +147,20 @@ export class Calls {
     }
   }
 
-  /** Never interrupted: once it is sent, only the server's answer says that it is over. */
+  /**
+   * Never interrupted: once it is sent, only the server's answer says that it is over. Its announcement keeps the reads
+   * of every proxy live until it is marked, so the answer waits for the mark only if a receipt goes with that.
+   */
   private async write(call: Call, definition: Definition, options: RequestOptions): Promise<Fields> {
     const { engine, identity, credentials, repeats } = this.setup
+    const startedAt = performance.now()
     let live: Fields | undefined
+    let answerEarly: (result: Fields) => void
+    const early = new Promise<Fields>((resolve) => (answerEarly = resolve))
     const run = Effect.tryPromise({
       try: async () => {
         live = await this.upstream.request(call, { ...options, lingerMs: LINGER_MS })
+        if (!definition.once && performance.now() - startedAt < BRIEF_MS) answerEarly(live)
         return definition.once ? (JSON.parse(credentials.mask(JSON.stringify(live))) as Fields) : live
       },
       catch: (error) => error,
@@ -161,11 +176,14 @@ export class Calls {
       )
     const isInSession = definition.once === "session" && this.peer.isOneClient
     repeats.writes++
-    const result = await toPromise(() =>
+    const concluded = toPromise(() =>
       isInSession
         ? runSession(engine, undefined, { id: this.connection }, (frame) => Effect.suspend(() => perform(frame)))
         : perform(),
-    ).finally(() => repeats.writes++)
+    )
+    const result = await Promise.race([early, concluded]).finally(() => repeats.writes++)
+    const marked: Promise<unknown> = Promise.allSettled([concluded]).then(() => this.marking.delete(marked))
+    this.marking.add(marked)
     return live ?? result
   }
 }

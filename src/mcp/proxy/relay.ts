@@ -49,6 +49,7 @@ export class Relay {
   /** Every request so far has been answered, and its marks are stored. */
   private async idle(): Promise<void> {
     while (this.working.size > 0) await Promise.all(this.working)
+    await Promise.all(this.calls.marking)
   }
 
   private fromServer(message: Message): void {
