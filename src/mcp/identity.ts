@@ -53,12 +53,16 @@ const extension = /\.([cm]?[jt]s|py|exe|cmd)$/i
 const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value)
 
-/** `npx -y @scope/server-x@1` and `node node_modules/@scope/server-x/dist/index.js` are both `server-x`. */
+/**
+ * `npx -y @scope/server-x@1`, `node node_modules/@scope/server-x/dist/index.js` and that package's command
+ * `mcp-server-x` are all `server-x`, so that each sees the writes of the others.
+ */
 function programName(command: string, args: readonly string[], cwd: string): string {
   const stem = (word: string) =>
     basename(word)
       .replace(extension, "")
       .replace(/(?<=.)@.*/, "")
+      .replace(/^mcp-(?=server-)/, "")
   const isProgram = (word: string, index: number) =>
     /^(?!-)([a-z]:)?[\w@./\\ -]+$/i.test(word) &&
     !launcher.test(stem(word)) &&

@@ -87,6 +87,11 @@ describeStores("the discovery cache", (store) => {
     await expect(discoverTools(client, { engine })).rejects.toThrow("{ client, identity }")
   })
 
+  test("says what to write when a command is not found", async () => {
+    const asking = discoverTools({ command: "node shop.mjs" }, { engine: store.engine() })
+    await expect(asking).rejects.toMatchObject({ _tag: "InvalidInput", message: expect.stringContaining("in args") })
+  })
+
   test("a list that a change overtook is not served", async () => {
     const engine = store.engine()
     const listTools = () =>
@@ -163,6 +168,7 @@ describe("a server's identity", () => {
   test.each([
     ["server-crm", "npx -y @acme/server-crm@2 --token s3cret"],
     ["server-crm", "node /x/node_modules/@acme/server-crm/dist/index.js"],
+    ["server-crm", "/x/node_modules/.bin/mcp-server-crm /notes"],
     ["weather", "uv --directory /x run /y/weather/server.py"],
     ["crm", "node --api-key s3cret --import tsx crm.ts"],
     ["sh", "sh -c s3cret"],
