@@ -1,4 +1,5 @@
 // Counts, for each threshold, what a matcher would serve on labelled pairs, beside similarity alone.
+import { InvalidInput } from "../values/errors.ts"
 import { type SemanticOptions, semantic } from "./matcher.ts"
 import type { Pair } from "./pairs.ts"
 
@@ -31,7 +32,7 @@ export async function calibrate(pairs: readonly Pair[], options: CalibrateOption
   const { thresholds = [0.7, 0.75, 0.8, 0.85, 0.9, 0.925, 0.95, 0.975, 0.99], ...settings } = options
   const matchers = thresholds.toSorted((a, b) => a - b).map((threshold) => semantic({ ...settings, threshold }))
   const [loosest] = matchers
-  if (loosest === undefined) throw new RangeError("calibrate needs at least one threshold.")
+  if (loosest === undefined) throw new InvalidInput("thresholds", "must hold at least one number.")
 
   const scored: { same: boolean; score: number; safe: boolean }[] = []
   for (const { a, b, same } of pairs) {

@@ -1,4 +1,5 @@
 // What turns texts into vectors, and the checks that every embedder's answer goes through.
+import { InvalidInput } from "../values/errors.ts"
 
 export interface Embedder {
   /** Names the model and every setting that changes its vectors. Vectors of different ids are never compared. */
@@ -20,7 +21,7 @@ export async function unitVector(embedder: Embedder, text: string): Promise<numb
   const answer = await embedder.embed([text])
   const vector = Array.from(answer?.length === 1 ? (answer[0] ?? []) : [])
   if (vector.length === 0 || !vector.every(Number.isFinite)) {
-    throw new TypeError(`The embedder "${embedder.id}" must return one array of finite numbers for each text.`)
+    throw new InvalidInput("embedder", `"${embedder.id}" must return one array of finite numbers for each text.`)
   }
   const length = Math.hypot(...vector)
   return length === 0 ? undefined : vector.map((value) => value / length)

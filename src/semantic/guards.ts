@@ -32,6 +32,33 @@ const lacksName = eitherWay((a, b) => {
   )
 })
 
+/** "Order ABC" is not "order abc". */
+const recased = eitherWay((a, b) =>
+  a.terms.some(({ plain, code }) => {
+    const theirs = b.words.filter((word) => word.plain === plain)
+    return code !== undefined && theirs.length > 0 && !theirs.some((word) => word.code === code)
+  }),
+)
+
+function formsOnlyIn(a: Reading, b: Reading): Word[] {
+  const theirs = new Set(b.terms.map(({ plain }) => plain))
+  return a.terms.filter(({ plain }) => !theirs.has(plain))
+}
+
+const isPluralOf = (one: string, many: string) =>
+  [`${one}s`, `${one}es`, one.replace(/y$/, "ies"), lexicon.plurals.get(one)].includes(many) && many !== one
+
+/** In "how do I restart a pod", the singular stands for the kind. In the order "restart a pod" it counts. */
+const generic = ({ asks, words }: Reading, word: Word) =>
+  (asks.has("how") || !asks.has("want")) &&
+  /^an?$/.test(words.slice(0, words.indexOf(word)).findLast((each) => !isTerm(each))?.plain ?? "")
+
+/** "Delete the backup" is not "delete the backups". */
+const pluralised = eitherWay((a, b) => {
+  const theirs = formsOnlyIn(b, a)
+  return formsOnlyIn(a, b).some((one) => theirs.some((many) => isPluralOf(one.plain, many.plain)) && !generic(a, one))
+})
+
 /** The word after a number may be its unit. */
 const lacksUnit = eitherWay((a, b) => {
   const missing = unmatched(a, b)
@@ -116,16 +143,22 @@ function tensesOf({ words }: Reading): string[] {
   return marked.length === 0 && words.some(({ plain }) => /..ed$/.test(plain)) ? ["past", "present"] : marked
 }
 
+/** "Who approved it" is not "who approves it". */
+const pastAndPresent = eitherWay((a, b) => {
+  const present = formsOnlyIn(b, a).filter(({ plain }) => plain.endsWith("s"))
+  return formsOnlyIn(a, b).some(({ plain, key }) => plain.endsWith("ed") && present.some((word) => word.key === key))
+})
+
 const pointed: readonly Ask[] = ["how", "why", "when", "duration", "where", "who", "amount"]
 
 const guards = {
   number: (a, b) => inOrder("number")(a, b) || lacksUnit(a, b) || conflict(prepositionsOfNumbers)(a, b),
-  time: (a, b) => inOrder("time")(a, b) || conflict(tensesOf)(a, b),
-  identifier: (a, b) => inOrder("identifier")(a, b) || differ(({ quotes }) => quotes)(a, b),
+  time: (a, b) => inOrder("time")(a, b) || conflict(tensesOf)(a, b) || pastAndPresent(a, b),
+  identifier: (a, b) => inOrder("identifier")(a, b) || differ(({ quotes }) => quotes)(a, b) || recased(a, b),
   negation: differ(negated),
   opposite: eitherWay((a, b) => opposed(a, b) || opposedByAffix(a, b)),
   name: (a, b) => lacksName(a, b) || conflict((reading) => lookUp(lexicon.owners, reading))(a, b),
-  quantity: differ((reading) => lookUp(lexicon.quantifiers, reading)),
+  quantity: (a, b) => differ((reading) => lookUp(lexicon.quantifiers, reading))(a, b) || pluralised(a, b),
   direction: eitherWay(directionDiffers),
   question: (a, b) =>
     conflict(({ asks }) => pointed.filter((ask) => asks.has(ask)))(a, b) ||

@@ -34,7 +34,7 @@ export const roles = groups(`
 /** The roles that point one way. */
 export const directions = set("from to by than before after since until against over under")
 
-export const owners = groups("my/me/mine/our/ours your/yours his/he/him her/she/hers their/theirs/them")
+export const owners = groups("my/me/mine our/ours your/yours his/he/him her/she/hers their/theirs/them")
 export const parties = groups("i/me/we/us you he/him she they/them")
 export const tenses = groups("past/was/were/did present/is/are/am/does/do future/will/shall")
 
@@ -57,6 +57,11 @@ export const times = groups(
 
 /** Words that widen or narrow a set. */
 export const quantifiers = groups("all/every/each only both most least few several average median total/sum")
+
+export const plurals: ReadonlyMap<string, string> = new Map([
+  ["child", "children"],
+  ["person", "people"],
+])
 
 export const irregular = groups(`
   buy/bought sell/sold send/sent pay/paid get/got/gotten give/gave/given take/took/taken make/made go/went/gone/goes

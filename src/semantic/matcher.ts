@@ -1,4 +1,6 @@
 // Builds the value of a `semantic` option from an embedder, the guards and the verifier.
+import { inspect } from "node:util"
+import { InvalidInput } from "../values/errors.ts"
 import type { Matcher } from "../values/matcher.ts"
 import { type Embedder, longestText, unitVector } from "./embedder.ts"
 import { difference } from "./guards.ts"
@@ -18,22 +20,28 @@ export interface SemanticOptions<Args extends readonly unknown[] = never[]> {
   readonly verify?: boolean
 }
 
+const optionNames = ["embedder", "threshold", "text", "verify"]
+
 function picker(text: unknown): PickText {
   if (text === undefined) return (first) => first
   if (typeof text === "function") return text as PickText
   if (typeof text === "string") return (first) => (first as Record<string, unknown> | undefined)?.[text]
-  throw new TypeError("semantic: text must be a function of the arguments, or the name of a field.")
+  throw new InvalidInput("text", "of semantic() must be a function of the arguments, or the name of a field.")
 }
 
 export function semantic<Args extends readonly unknown[] = never[]>(options: SemanticOptions<Args> = {}): Matcher {
+  const unknown = Object.keys(options).find((name) => !optionNames.includes(name))
+  if (unknown !== undefined) {
+    throw new InvalidInput(unknown, `is not an option of semantic(). The options are ${optionNames.join(", ")}.`)
+  }
   const { embedder = localEmbedder() } = options
   if (typeof embedder?.id !== "string" || embedder.id === "" || typeof embedder.embed !== "function") {
-    throw new TypeError("semantic: an embedder is { id, embed(texts) }, where id names the model.")
+    throw new InvalidInput("embedder", "of semantic() must be { id, embed(texts) }, where id names the model.")
   }
   const isDefault = embedder.id.includes(defaultModel)
   const { verify = isDefault, threshold = isDefault && verify ? 0.75 : 0.95 } = options
   if (typeof threshold !== "number" || !(threshold >= 0 && threshold <= 1)) {
-    throw new RangeError(`semantic: threshold is a cosine similarity from 0 to 1, not ${String(threshold)}.`)
+    throw new InvalidInput("threshold", `of semantic() must be a number from 0 to 1, not ${inspect(threshold)}.`)
   }
   const pick = picker(options.text)
 

@@ -1,5 +1,6 @@
 // An embedder for any service that speaks OpenAI's `POST /embeddings`: OpenAI, Ollama, vLLM, LiteLLM and others.
 import * as Schema from "effect/Schema"
+import { InvalidInput } from "../values/errors.ts"
 import { type Embedder, safeLength } from "./embedder.ts"
 
 export interface OpenAIEmbedderOptions {
@@ -27,11 +28,11 @@ const decodeAnswer = Schema.decodeUnknownSync(
 
 export function openAIEmbedder(options: OpenAIEmbedderOptions): Embedder {
   const { model, baseUrl, dimensions, maxChars = safeLength, timeoutMs = 10_000 } = options
-  if (!model) throw new TypeError('openAIEmbedder needs a model, such as { model: "text-embedding-3-small" }.')
+  if (!model) throw new InvalidInput("model", 'of openAIEmbedder() must be a name, such as "text-embedding-3-small".')
   const base = baseUrl ?? "https://api.openai.com/v1"
   const url = URL.canParse(base) ? new URL(base) : undefined
   if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
-    throw new TypeError("openAIEmbedder: baseUrl must be an http(s) URL without credentials. Pass a key as apiKey.")
+    throw new InvalidInput("baseUrl", "must be an http(s) URL without credentials. Pass a key as apiKey.")
   }
   url.pathname = url.pathname.replace(/(?:\/embeddings)?\/?$/, "/embeddings")
   // The query may hold a key, so it stays out of the id and of messages.

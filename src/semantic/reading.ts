@@ -14,6 +14,8 @@ export interface Word {
   readonly kind: Kind
   /** Typed with "'s". */
   readonly owns?: boolean
+  /** As typed, where its capitals may make it a code or a unit: "ABC", "5 Mg". Never in a text of capitals alone. */
+  readonly code?: string | undefined
 }
 
 export interface Reading {
@@ -93,13 +95,19 @@ export function read(raw: string): Reading {
     .flatMap((each) => (hyphenated.test(each) ? each.split("-") : each))
     .filter((each) => !punctuation.test(each))
   const capitalsMeanSomething = /(?:^| )\p{Ll}/u.test(text)
+  const shouted = !/\p{Ll}/u.test(text)
   const words = typed.map((each, at): Word => {
     const [before = ".", plain, after = ""] = [typed[at - 1], each.toLowerCase(), typed[at + 1]]
     const kind = kindInContext(before, plain, after.toLowerCase())
     if (kind !== undefined) return { plain, key: kind === "identifier" ? each : plain, kind }
     const capital = /^[.?!]$/.test(before) ? /^\p{Lu}{2}/u.test(each) : /^\p{Lu}/u.test(each)
     const owns = plain.endsWith("'s")
-    return { ...classify(owns ? each.slice(0, -2) : each, capitalsMeanSomething && capital), owns }
+    const bare = owns ? each.slice(0, -2) : each
+    const unit = /\d$/.test(before) && /^\p{Lu}\p{L}?$/u.test(bare)
+    // A well-known acronym after an article is a plain noun: "an API key", "my PIN".
+    const noun = /^(?:an?|the|my|your|our)$/i.test(before) && rank(bare) < Infinity
+    const code = !shouted && !noun && (unit || /^\p{L}+\p{Lu}/u.test(bare)) ? bare : undefined
+    return { ...classify(bare, capitalsMeanSomething && capital), owns, code }
   })
   const terms = words.filter(isTerm)
   const quotes = [...text.matchAll(quoted)].map((match) => match[0].slice(1, -1))

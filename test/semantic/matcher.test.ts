@@ -98,9 +98,12 @@ test("the id is the embedder's, so another model of the same width is kept apart
 test.each([
   [{ embedder, threshold: 95 }, /from 0 to 1, not 95/],
   [{ embedder, threshold: NaN }, /from 0 to 1/],
-  [{ embedder, text: 0 }, /text must be/],
+  [{ embedder, text: 0 }, /text of semantic\(\) must be/],
+  [{ embedder, treshold: 0.99 }, /treshold is not an option/],
   [{ embedder: { embed: embedder.embed } }, /id names the model/],
   [{ embedder: null }, /id names the model/],
 ])("bad options are refused at once: %j", (options, message) => {
-  expect(() => semantic(options)).toThrow(message)
+  expect(() => semantic(options)).toThrow(
+    expect.objectContaining({ _tag: "InvalidInput", message: expect.stringMatching(message) }),
+  )
 })

@@ -20,6 +20,7 @@ export const different = {
     rows where total > 5 | rows where total < 5
     meeting in 5 minutes | meeting for 5 minutes
     exactly 5 items | about 5 items
+    take 5 mg daily | take 5 Mg daily
     a 5 MB file | a 5 Mb file
     the second invoice | the third invoice
     two hundred seats | two thousand seats`),
@@ -37,6 +38,7 @@ export const different = {
     revenue this month | revenue per month
     revenue this year | revenue for the year
     orders that shipped | orders that will ship
+    who approved the deploy | who approves the deploy
     daily report | weekly report
     who is the president | who was the president
     has it shipped yet | has it shipped`),
@@ -47,6 +49,8 @@ export const different = {
     read /etc/app.conf | read etc/app.conf
     fetch /api/steps | fetch /api/instructions
     docs for getUser | docs for getUsers
+    status of order ABC | status of order abc
+    status of order AbC | status of order ABC
     learn C++ | learn C#
     learn C | learn C++
     search for "the who" | search for "the why"
@@ -64,6 +68,7 @@ export const different = {
     WHO guidelines | guidelines
     weather in Austria | weather in Australia
     what is my address | what is your address
+    my bookings | our bookings
     show his orders | show her orders
     北京的天气 | 上海的天气`),
   negation: pairs(`
@@ -114,6 +119,13 @@ export const different = {
     my boss's wife | my wife's boss
     my boss's wife | the boss of my wife
     is tea better than coffee | is coffee better than tea`),
+  "singular and plural": pairs(`
+    list user | list users
+    delete a backup | delete backups
+    delete the backup | delete the backups
+    drop the index | drop the indexes
+    show the policy | show the policies
+    dose for the child | dose for the children`),
   questions: pairs(`
     when is the meeting | where is the meeting
     how do I reset my password | why do I reset my password
@@ -140,6 +152,8 @@ export const reworded = pairs(`
   orders over 1,000 | list orders over 1000
   Q2 revenue | revenue for q2
   show me yesterday's orders | orders from yesterday
+  how do I rotate an API key | how to rotate an api key
+  how do I restart a pod | how to restart pods
   how to reset password | password reset steps
   unpaid invoices | which invoices are unpaid
   why can't I log in | why cannot I log in?
