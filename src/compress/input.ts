@@ -1,4 +1,5 @@
 // The limits on what may be compressed.
+import { InvalidInput } from "../values/errors.ts"
 
 export const MAX_TEXT_LENGTH = 16_000_000
 
@@ -16,8 +17,9 @@ export class TextTooLarge extends RangeError {
 
 export function requireText(text: unknown): void {
   if (typeof text !== "string") {
-    throw new TypeError(
-      `Expected a string, got ${text === null ? "null" : typeof text}. For a value, use compressToolResult.`,
+    throw new InvalidInput(
+      "text",
+      `must be a string, not ${text === null ? "null" : typeof text}. For a value, use compressToolResult.`,
     )
   }
   if (text.length > MAX_TEXT_LENGTH) throw new TextTooLarge(text.length)

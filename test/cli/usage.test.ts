@@ -72,6 +72,13 @@ test("compress is a filter that --expand undoes", async () => {
   expect(JSON.parse((await reprise(["compress", "--expand"], { input: packed.stdout })).stdout)).toEqual(orders)
 })
 
+test("compress does not take a file after --nli for a model", async () => {
+  const file = join(tempFolder(), "blank.txt")
+  // Blank, so that no model is loaded.
+  writeFileSync(file, " \n")
+  expect(await reprise(["compress", "--nli", file], { input: "" })).toMatchObject({ code: 0, stdout: " \n" })
+})
+
 test("calibrate counts hits per threshold with a service's embedder", async () => {
   const keys = new Set()
   const server = createServer(async (request, response) => {

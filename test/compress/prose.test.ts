@@ -29,6 +29,7 @@ describe("filler", () => {
     "Of course not.",
     "Actually, no.",
     "Put them in order to see the trend.",
+    "Run the migrations in order to avoid conflicts.",
     "Change the address in order to 5 Main Street.",
     "They will have the ability to leave.",
     'She wrote "Stop. Please note that we left in order to eat." on the door.',
@@ -182,7 +183,7 @@ describe("tokens", () => {
 })
 
 test("bad input is refused with its cause, but a tool result is never lost", async () => {
-  await expect(compressText({ a: 1 })).rejects.toThrow("Expected a string, got object")
+  await expect(compressText({ a: 1 })).rejects.toThrow("text must be a string, not object")
   const huge = "a".repeat(16_000_001)
   await expect(compressText(huge)).rejects.toBeInstanceOf(TextTooLarge)
   expect((await compressToolResult(huge)).length).toBe(huge.length)

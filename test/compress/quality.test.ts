@@ -122,6 +122,6 @@ describe("hhemScorer", () => {
   })
 
   test.each(["localhost:8642", "", "http://me:secret@127.0.0.1/score"])("refuses the URL %j at once", (url) => {
-    expect(() => hhemScorer({ url })).toThrow("hhemScorer needs a url")
+    expect(() => hhemScorer({ url })).toThrow("url must be given as in hhemScorer")
   })
 })

@@ -1,4 +1,5 @@
 // `reprise compress`. It is a filter: a pipe or a file gets the text exactly, and only a terminal gets it escaped.
+import { statSync } from "node:fs"
 import { compressText, expandJson, hhemScorer, nliScorer } from "../../compress/index.ts"
 import { MAX_TEXT_LENGTH } from "../../compress/input.ts"
 import { InvalidInput } from "../../values/errors.ts"
@@ -27,7 +28,12 @@ function expanded(text: string): string {
   }
 }
 
-export async function compress(file: string | undefined, { expand, nli, hhem, json }: Flags): Promise<void> {
+export async function compress(file: string | undefined, flags: Flags): Promise<void> {
+  const { expand, nli, hhem, json } = flags
+  // In `--nli notes.txt` the flag took the file for its model, but a model is a name or a folder.
+  if (file === undefined && typeof nli === "string" && statSync(nli, { throwIfNoEntry: false })?.isFile()) {
+    return compress(nli, { ...flags, nli: true })
+  }
   const text = await readText(file, "A file to compress", MAX_TEXT_LENGTH)
   if (expand) return emit(`${expanded(text)}\n`)
   const scorer = hhem ? hhemScorer({ url: hhem }) : nli ? nliScorer(nli === true ? {} : { model: nli }) : undefined

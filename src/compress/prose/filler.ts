@@ -33,15 +33,17 @@ const SHORTER: Readonly<Record<string, string>> = {
   "have the ability to": "can",
   "on a daily basis": "daily",
   "on a regular basis": "regularly",
-  "in order to": "to",
 }
 // Not after a negation or a helping verb ("not due to the fact that", "will have the ability to"), where the short
-// form reads differently, and not in "put them in order to".
+// form reads differently.
 const WORDY = new RegExp(
   `(?<=^| )(?<!(?:not|n['’]t|never|to|will|would|may|might|must|should|do|does|did|it|them|is|are) )` +
-    `(?:${Object.keys(SHORTER).join("|")})(?=[ ,.]|$)(?!(?<=order to) [^a-z])`,
+    `(?:${Object.keys(SHORTER).join("|")})(?=[ ,.]|$)`,
   "gi",
 )
+
+// Only at the start: inside a sentence the words may be meant, as in "run the migrations in order to avoid conflicts".
+const PURPOSE = /^In order to(?= [a-z])/
 
 const capitalise = (word: string): string => word.charAt(0).toUpperCase() + word.slice(1)
 
@@ -57,6 +59,7 @@ function trimSentence(sentence: string, edit: Edit): string {
     text = text.replace(OPENER, (phrase) => drop(phrase))
     text = text.replace(/^[a-z]+(?= )/, (word) => (isFunctionWord(word) ? capitalise(word) : word))
   }
+  text = text.replace(PURPOSE, (phrase) => drop(phrase, "To"))
   const shorten = (phrase: string) => {
     const short = SHORTER[phrase.charAt(0).toLowerCase() + phrase.slice(1)]
     // Other capitals mark a title or a name.

@@ -1,4 +1,5 @@
 // The client of an HHEM sidecar. docs/compression.md has the protocol, and examples/hhem-sidecar a server.
+import { InvalidInput } from "../../values/errors.ts"
 import type { Scorer } from "./scorer.ts"
 
 export interface HhemOptions {
@@ -12,7 +13,10 @@ export interface HhemOptions {
 export function hhemScorer({ url, headers, timeoutMs = 60_000 }: HhemOptions): Scorer {
   const endpoint = URL.canParse(String(url)) ? new URL(url) : undefined
   if (!endpoint || !/^https?:$/.test(endpoint.protocol) || endpoint.username || endpoint.password) {
-    throw new TypeError("hhemScorer needs a url such as http://127.0.0.1:8642/score. Put any credentials in headers.")
+    throw new InvalidInput(
+      "url",
+      'must be given as in hhemScorer({ url: "http://127.0.0.1:8642/score" }). Put any credentials in headers.',
+    )
   }
   return {
     // The id reaches results and logs, so it leaves out the query, which may hold a key.
