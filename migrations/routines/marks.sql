@@ -53,7 +53,7 @@ declare
 begin
   foreach segment in array string_to_array(translate(space, E'\x1c\x1d\x1e\x1f', repeat(chr(65533), 4)), '/') loop
     continue when segment = '';
-    exit when segment = '*' or cardinality(tags) > 16 or length(path) + length(segment) >= 400;
+    exit when right(segment, 1) = '*' or cardinality(tags) > 16 or length(path) + length(segment) >= 400;
     path := case path when '' then segment else path || '/' || segment end;
     tags := tags || ('>' || path);
   end loop;

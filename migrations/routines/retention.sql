@@ -143,9 +143,9 @@ begin
     -- A holder that was only slow can go on with a lease that nobody has taken.
     'leases', reprise._drop('reprise._leases', 'until <= $1', now - interval '1 day', size),
     -- A schedule goes on from its last planned slot.
-    'slots', reprise._drop('reprise._slots', $c$ finished_at <= $1 and exists (
-      select from reprise._slots where namespace = r.namespace and schedule = r.schedule and scheduled_at > r.scheduled_at and planned
-    ) $c$, marked, size),
+    'slots', reprise._drop('reprise._slots', $c$ finished_at <= $1 and coalesce((
+      select max(scheduled_at) from reprise._slots where namespace = r.namespace and schedule = r.schedule and planned
+    ) > r.scheduled_at, true) $c$, marked, size),
     'toolLists', reprise._drop('reprise._tool_lists', 'greatest(expires_at, changed_at) <= $1', marked, size),
     'counters', reprise._drop('reprise._mcp_counts', 'at <= $1', before, size)
       + reprise._drop('reprise._tool_counts', 'at <= $1 and updated_at <= $1', before, size)

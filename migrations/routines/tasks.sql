@@ -198,7 +198,7 @@ begin
   return next case when recordings is not null or resumed then 'ok' end;
 end $$;
 
--- Appends to the run log and counts hits. A row that was sent twice counts once.
+-- Appends to the run log, whose durations come in microseconds, and counts hits. A row that was sent twice counts once.
 create or replace function reprise._log_runs(lines text) returns setof text language plpgsql
 set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
@@ -208,7 +208,7 @@ begin
     with logged as (
       insert into reprise._runs (id, task, namespace, task_key, outcome, live_steps, replayed_steps, why, duration_ms,
         saved_ms, started_at)
-      select f[1], f[2], f[3], f[4], f[5], f[6]::int, f[7]::int, f[8], f[9]::float8, f[10]::float8,
+      select f[1], f[2], f[3], f[4], f[5], f[6]::int, f[7]::int, f[8], f[9]::float8 / 1000, f[10]::float8 / 1000,
         reprise._time(f[11]::float8)
       from string_to_table(lines, E'\x1e') line, string_to_array(line, E'\x1f', '') f
       on conflict do nothing returning task, outcome

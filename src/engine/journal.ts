@@ -50,9 +50,9 @@ export function runLog(store: Store): Observer {
           liveSteps,
           replayedSteps,
           why && printable(why),
-          durationMs,
-          savedMs,
-          startedAt,
+          Math.round(durationMs * 1000),
+          Math.round(savedMs * 1000),
+          Math.round(startedAt),
         ),
       )
       timer ??= setTimeout(flushLater, FLUSH_AFTER_MS).unref()

@@ -26,6 +26,8 @@ interface Ledger {
   bytes: number
   /** What the failed attempt left for inner tasks, by prefix. */
   readonly handed: Map<string, Recorded[]>
+  /** From receipt to tool, for the `once: "task"` writes of the failed attempt. */
+  readonly written: Map<string, string>
 }
 
 const ledgers = new WeakMap<Task, Ledger>()
@@ -40,6 +42,7 @@ function ledgerOf(task: Task): Ledger {
     entered: new Map(),
     bytes: 0,
     handed: new Map(),
+    written: new Map(),
   }
   ledgers.set(task, ledger)
   return ledger
@@ -122,8 +125,9 @@ export function markUnsaved(keeper: Task): void {
 /** What a task is handed: `stored` from its own failed attempt, overruled by those of the tasks around it. */
 export function resumesFor(task: Task, stored: readonly string[][]): ReadonlyMap<string, Recorded> | undefined {
   if (stored.length === 0 && !task.parent) return undefined
-  const { handed } = ledgerOf(task)
+  const { handed, written } = ledgerOf(task)
   handed.clear()
+  for (const [meta, receipt, tool] of stored) if (!meta && receipt && tool) written.set(receipt, tool)
   for (const row of bySlot(parseSteps(stored)).values()) {
     const [slot = "", prefix = ""] = row.slot.split(" ").reverse()
     if (!handed.has(prefix)) handed.set(prefix, [])
@@ -135,4 +139,29 @@ export function resumesFor(task: Task, stored: readonly string[][]): ReadonlyMap
     return (part && handed.get(part.prefix)) ?? []
   })
   return stored.length > 0 || rows.length > 0 ? bySlot(rows) : undefined
+}
+
+/**
+ * A step whose result was not stored runs again on a retry, and may word a write anew. This finds the failed attempt's
+ * write that a new one may be a repeat of: one of the same tool, which this run has not asked for.
+ */
+export function possibleRepeat(
+  task: Task,
+  tool: string,
+  receipt: string,
+): { receipt: string; step: string } | undefined {
+  const written = ledgers.get(task)?.written
+  if (!written?.size || written.has(receipt)) return undefined
+  const lost = task.finished.find(
+    ({ definition: { kind }, source, outcome }) =>
+      source === "live" &&
+      kind !== "write" &&
+      kind !== "task" &&
+      outcome?.status === "ok" &&
+      (!outcome.text || outcome.isPrivate),
+  )
+  if (!lost) return undefined
+  const held = new Set(task.finished.flatMap(({ outcome }) => outcome?.acts?.map(([id]) => id) ?? []))
+  const [earlier] = [...written].find(([id, name]) => name === tool && !task.receipts.has(id) && !held.has(id)) ?? []
+  return earlier === undefined ? undefined : { receipt: earlier, step: lost.definition.name }
 }

@@ -26,7 +26,7 @@ import { announce, newWrite, requestFor } from "./marking.ts"
 import type { Body, Step, Write } from "./model.ts"
 import { gaveUp, hold } from "./opening.ts"
 import { receiptBasis } from "./outcome.ts"
-import { markUnsaved, unsavedSteps } from "./resumes.ts"
+import { markUnsaved, possibleRepeat, unsavedSteps } from "./resumes.ts"
 import { onDuplicate } from "./session.ts"
 import { adopt, shownArgs } from "./step.ts"
 
@@ -54,6 +54,9 @@ const claim = Effect.fnUntraced(function* (step: Step, write: Write, once: Once)
   const blind = tasks.find((task) => task.lease === "unreachable")
   if (blind) return yield* new StoreUnavailable(`it was down when task "${blind.key}" started`)
   if (isClosed(frame)) return yield* new ScopeClosed(`Tool "${definition.name}"`)
+
+  const repeat = once.once === "task" && task && possibleRepeat(task, definition.name, once.receipt)
+  if (repeat) return yield* new IdempotencyConflict(definition.name, repeat.receipt, repeat.step)
 
   const keepers = once.once === "session" ? [] : tasks
   const saving = keepers.map(unsavedSteps)

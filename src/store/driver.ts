@@ -31,7 +31,9 @@ export const TIMED_OUT = "TIMED_OUT"
 export const failure = (code: string | undefined, message: string): Error => Object.assign(new Error(message), { code })
 
 export const codeOf = (error: unknown): string | undefined =>
-  error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined
+  typeof error === "object" && error !== null && "code" in error && typeof error.code === "string"
+    ? error.code
+    : undefined
 
 export const malformedUrl = (code = "malformed"): InvalidInput =>
   new InvalidInput(

@@ -1,5 +1,6 @@
 // Results as stored text. Plain JSON stays plain JSON; anything richer is "~" and devalue's format. No JSON text
 // starts with "~", so no value can imitate the other form.
+import { types } from "node:util"
 import * as devalue from "devalue"
 import * as Result from "effect/Result"
 import { limits } from "./limits.ts"
@@ -59,7 +60,8 @@ function isPlainJson(root: unknown): boolean {
   return plain
 }
 
-export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error))
+export const messageOf = (error: unknown): string =>
+  types.isNativeError(error) || error instanceof Error ? error.message : String(error)
 
 /** The text, or why the value cannot be stored faithfully. */
 export function encode(value: unknown): Result.Result<string, string> {

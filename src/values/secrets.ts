@@ -18,9 +18,11 @@ export function isSecretName(name: string, redact: ReadonlyArray<string | number
 
 /** Secrets that are recognisable inside a string: a URL's password or query parameter, and a bearer token. */
 export const maskText = (text: string): string =>
-  text
-    .replace(/(:\/\/[^\s/:@]{0,256}:)[^\s/]{1,1024}@/g, `$1${MASK}@`)
-    .replace(/\b(Bearer) [\w.~+/=-]{8,}/gi, `$1 ${MASK}`)
-    .replace(/([?&])([\w.-]{1,64})=[^\s&#"']+/g, (all, mark: string, name: string) =>
-      name === "key" || isSecretName(name, []) ? `${mark}${name}=${MASK}` : all,
-    )
+  !/[@=]|bearer/i.test(text)
+    ? text
+    : text
+        .replace(/(:\/\/[^\s/:@]{0,256}:)[^\s/]{1,1024}@/g, `$1${MASK}@`)
+        .replace(/\b(Bearer) [\w.~+/=-]{8,}/gi, `$1 ${MASK}`)
+        .replace(/([?&])([\w.-]{1,64})=[^\s&#"']+/g, (all, mark: string, name: string) =>
+          name === "key" || isSecretName(name, []) ? `${mark}${name}=${MASK}` : all,
+        )

@@ -18,7 +18,7 @@ function normalise(space: string): string {
   let segments = 0
   for (const segment of printable(space).split("/")) {
     if (segment === "") continue
-    if (segment === EVERYTHING || ++segments > limits.spaceSegments) break
+    if (segment.endsWith(EVERYTHING) || ++segments > limits.spaceSegments) break
     if (path.length + segment.length >= limits.spaceLength) break
     path = path === "" ? segment : `${path}/${segment}`
   }

@@ -3,7 +3,8 @@ import { InvalidInput } from "./errors.ts"
 import { limits } from "./limits.ts"
 
 /** For showing only: different inputs may give one output. Also frees the store's field separators. */
-export const printable = (text: string): string => text.replace(/[\p{Cs}\0\x1c-\x1f]/gu, "\ufffd")
+export const printable = (text: string): string =>
+  /[\0\x1c-\x1f\ud800-\udfff]/.test(text) ? text.replace(/[\p{Cs}\0\x1c-\x1f]/gu, "\ufffd") : text
 
 /** JSON text that `jsonb` accepts. `JSON.stringify` writes the two offenders as escapes. */
 export const jsonbSafe = (json: string): string =>

@@ -42,7 +42,26 @@ describeStores("once", (store) => {
     expect(await run(false)).toEqual([false, "live", "live", "live"])
   })
 
-  test("so is the retry of a task around the one that wrote", async () => {
+  test("a retry that cannot be handed a step refuses a reworded write, but not the next one", async () => {
+    const { engine, send, sent } = mailer()
+    const run = (wording, recipients) =>
+      engine.withTask("k", async (task) => {
+        const text = await task.step("model", () => wording, { store: false })
+        for (const to of recipients) await send(to, text)
+        throw new Error("later step")
+      })
+    const tries = [
+      await tag(run("hi", ["ann"])),
+      await tag(run("hello", ["ann"])),
+      await tag(run("hi", ["ann", "bob"])),
+    ]
+    expect([tries, sent]).toEqual([
+      ["later step", "IdempotencyConflict", "later step"],
+      ["ann: hi", "bob: hi"],
+    ])
+  })
+
+  test("the retry of a task around the one that wrote is handed its steps too", async () => {
     const { engine, send, sent } = mailer()
     const run = () =>
       engine.withTask("outer", async (task) => {

@@ -87,7 +87,7 @@ test("durations are read as people type them, and bare numbers are refused", () 
 describeStores("values", (store) => {
   test("the store's tags find exactly the key spaces that overlap", async () => {
     const space = fc
-      .array(fc.constantFrom("a", "ab", "_", "%", "", "*", "é😀"), { maxLength: 4 })
+      .array(fc.constantFrom("a", "ab", "_", "%", "", "*", "a*", "é😀"), { maxLength: 4 })
       .map((parts) => parts.join("/"))
     for (const [write, read] of fc.sample(fc.tuple(space, space), { ...seeded, numRuns: 150 })) {
       const [{ tags }] = await store.sql("select to_json(reprise._tags($1)) as tags", [write])

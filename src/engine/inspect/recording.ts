@@ -42,7 +42,7 @@ export const load = (engine: Engine, key: string, options: InNamespace): Inspect
 /** The engine's own judgement of a step, for a run with default options. */
 export function reasonAgainst(engine: Engine, { recording, marks }: Loaded, row: Recorded): string | undefined {
   if (engine.store.now() >= recording.expiresAt) return "expired"
-  const run = { engine, mode: "auto", ttl: FOREVER, session: { exclude: [] } } as unknown as Task
+  const run = { engine, mode: "auto", ttl: FOREVER, session: { exclude: [] } } as const
   return wouldRun(run, recording, row, marks)
 }
 

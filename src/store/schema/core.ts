@@ -71,7 +71,7 @@ export const steps = reprise.table(
   (t) => [primaryKey({ name: "_steps_pkey", columns: [t.recording, t.position] })],
 )
 
-/** The steps that led to a `once` write, until its task commits; and for each such write an empty row, `!receipt`. */
+/** The steps that led to a `once` write, until its task commits; and for each such write a row, `!receipt`. */
 export const resumes = reprise.table(
   "_resumes",
   { task: id("task").notNull(), slot: id("slot").notNull(), ...stepText(), savedAt: time("saved_at").notNull() },

@@ -13,7 +13,7 @@ export const slots = reprise.table(
     localDate: text("local_date").notNull(),
     cron: text("cron").notNull(),
     timezone: text("timezone").notNull(),
-    state: text("state", { enum: ["waiting", "running", "done", "failed", "missed"] }).notNull(),
+    state: text("state", { enum: ["waiting", "running", "done", "failed", "missed", "retired"] }).notNull(),
     /** A scheduler has passed it. The latest such row is where a scheduler that starts goes on from. */
     planned: boolean("planned").notNull(),
     /** Someone asked for it by date, so the catch-up policy does not apply. */
@@ -26,7 +26,7 @@ export const slots = reprise.table(
     /** When a worker may take it: its own time, a retry's time, or the end of a running attempt's lease. */
     freeAt: time("free_at").notNull(),
     startedAt: time("started_at"),
-    /** Set once it is done, failed or missed. Retention counts from here. */
+    /** Set once it is done, failed, missed or retired. Retention counts from here. */
     finishedAt: time("finished_at"),
   },
   (t) => [
