@@ -95,33 +95,15 @@ export interface RepeatStats {
   readonly savedMs: number
 }
 
-export interface DiscoveryStats {
-  readonly hits: number
-  readonly misses: number
-  readonly serversIndexed: number
-  readonly toolsIndexed: number
+export interface DiscoveryStats extends lists.DiscoveryTotals {
   readonly repeats: readonly RepeatStats[]
 }
 
 export const statistics = Effect.fnUntraced(function* (engine: Engine, namespace: string) {
   yield* flushEngine(engine)
-  const totals = yield* lists.totals(engine.store.database, namespace)
-  const counts = totals?.counts ?? []
-  const sum = (field: "calls" | "hits") => counts.reduce((sum, row) => sum + (row.tool === "" ? row[field] : 0), 0)
+  const counts = yield* lists.repeatCounts(engine.store.database, namespace)
   return {
-    hits: sum("hits"),
-    misses: sum("calls") - sum("hits"),
-    serversIndexed: totals?.servers ?? 0,
-    toolsIndexed: totals?.tools ?? 0,
-    repeats: counts
-      .filter(({ tool }) => tool !== "")
-      .map(({ name, tool, calls, hits, differed, savedMs }) => ({
-        server: name,
-        tool,
-        calls,
-        repeats: hits,
-        differed,
-        savedMs,
-      })),
+    ...(yield* lists.discoveryTotals(engine.store.database, namespace)),
+    repeats: counts.map(({ name, hits, ...rest }) => ({ server: name, ...rest, repeats: hits })),
   } satisfies DiscoveryStats as DiscoveryStats
 })

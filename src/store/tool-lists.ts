@@ -119,22 +119,33 @@ export const saveCounts = (database: Database, run: string, rows: readonly Count
     JSON.stringify(rows),
   )
 
-export interface Totals {
-  readonly servers: number
-  readonly tools: number
-  readonly counts: ReadonlyArray<Omit<CountRow, "namespace">> | null
+export const repeatCounts = (database: Database, namespace: string): Op<Array<Omit<CountRow, "namespace">>> =>
+  json(
+    database,
+    `select to_json(c)::text from (
+      select name, tool, sum(calls) as calls, sum(hits) as hits, sum(differed) as differed, sum(saved_ms) as "savedMs"
+      from reprise._mcp_counts where namespace = $1 and tool <> '' group by name, tool) c order by name, tool`,
+    namespace,
+  )
+
+export interface DiscoveryTotals {
+  readonly hits: number
+  readonly misses: number
+  readonly serversIndexed: number
+  readonly toolsIndexed: number
 }
 
-export const totals = (database: Database, namespace: string): Op<Totals | undefined> =>
+/** Without a namespace, of all of them. */
+export const discoveryTotals = (database: Database, namespace: string | undefined): Op<DiscoveryTotals> =>
   Effect.map(
-    json<Totals>(
+    json<DiscoveryTotals>(
       database,
-      `select json_build_object('servers', count(*), 'tools', coalesce(sum(tool_count), 0), 'counts', (
-        select json_agg(c) from (
-          select name, tool, sum(calls) as calls, sum(hits) as hits, sum(differed) as differed, sum(saved_ms) as "savedMs"
-          from reprise._mcp_counts where namespace = $1 group by name, tool order by name, tool) c))::text
-      from reprise._tool_lists where namespace = $1 and listing is not null`,
-      namespace,
+      `select to_json(t)::text from (select * from
+        (select coalesce(sum(hits), 0) as hits, coalesce(sum(calls - hits), 0) as misses
+          from reprise._mcp_counts where namespace = coalesce($1::text, namespace) and tool = '') c,
+        (select count(*) as "serversIndexed", coalesce(sum(tool_count), 0) as "toolsIndexed"
+          from reprise._tool_lists where namespace = coalesce($1::text, namespace) and listing is not null) l) t`,
+      namespace ?? null,
     ),
-    ([row]) => row,
+    ([row]) => row as DiscoveryTotals,
   )

@@ -39,6 +39,8 @@ describeOneStore("the proxy", (store) => {
     expect((await discoveryStats({ engine })).repeats).toMatchObject([
       { server: "shop", tool: "get", calls: 4, repeats: 2, differed: 1 },
     ])
+    expect((await engine.stats()).discovery).toMatchObject({ hits: 0, misses: 1, serversIndexed: 1 })
+    expect((await engine.stats({ allNamespaces: true })).discovery.serversIndexed).toBeGreaterThan(0)
     expect(run(proxied(store, shop.byCommand(), "--report")).stdout).toMatch(/shop +get +4 +2 +1/)
     expect((await discoverTools(shop.byCommand(), { engine })).servedFromCache).toBe(true)
   })

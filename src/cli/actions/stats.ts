@@ -22,9 +22,13 @@ const figures = (savings: Savings) => [
 const measured = ["CALLS", "HITS", "MISSES", "HIT RATE", "AVOIDED", "P50 HIT", "P50 MISS"]
 const estimated = ["NET TIME*", "COST*", "TOKENS*"]
 
-function statsText({ namespace, since, until, total, tools, toolCount, costly, method }: Stats): string {
+function statsText({ namespace, since, until, total, tools, toolCount, costly, discovery, method }: Stats): string {
   const scope = `${namespace === null ? "Every namespace" : `Namespace "${namespace}"`}, from ${since ?? "the first call"} to ${until}`
-  if (total.calls === 0) return `${scope}: no calls.`
+  const { hits, misses, serversIndexed, toolsIndexed } = discovery
+  const lists =
+    hits + misses + serversIndexed > 0 &&
+    `MCP tool lists, in all: ${count(hits)} hits, ${count(misses)} misses, ${count(serversIndexed)} servers and ${count(toolsIndexed)} tools indexed.`
+  if (total.calls === 0) return [`${scope}: no calls.`, lists].filter(Boolean).join("\n\n")
   const { savedInputTokens: input, savedOutputTokens: output } = total
   const rows = [...tools.map((tool) => [tool.tool, ...figures(tool)]), ["(all)", ...figures(total)]]
   return [
@@ -32,6 +36,7 @@ function statsText({ namespace, since, until, total, tools, toolCount, costly, m
     table(["TOOL", ...measured, ...estimated], rows),
     toolCount > tools.length && `These are the top ${count(tools.length)} of ${count(toolCount)} tools: raise --top.`,
     input + output > 0 && `Model tokens saved*: ${count(input)} in, ${count(output)} out.`,
+    lists,
     costly.length > 0 && oneLine(`Caching costs more than it saves for: ${costly.join(", ")}. Consider ttl: 0.`),
     `* Estimated: time saved less overhead, money saved, and tokens of the results served. ${method.statement}`
       .replace(/(.{1,100})(?: |$)/g, "$1\n")

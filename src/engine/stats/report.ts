@@ -1,6 +1,7 @@
 // `stats()`: what caching has saved. The figures are defined once, by `reprise._figures`.
 import * as Effect from "effect/Effect"
 import { type Range, readSavings } from "../../store/savings.ts"
+import { type DiscoveryTotals, discoveryTotals } from "../../store/tool-lists.ts"
 import { DAY, HOUR } from "../../values/limits.ts"
 import { checkOptions } from "../../values/text.ts"
 import type { Kind } from "../definition.ts"
@@ -66,6 +67,8 @@ export interface Stats {
   readonly interval: "hour" | "day"
   /** Oldest first and without gaps. Empty if nothing was counted. */
   readonly series: SavingsPoint[]
+  /** The discovery cache of MCP tool lists, whatever the window. Look-ups are stored every two seconds. */
+  readonly discovery: DiscoveryTotals
   readonly method: typeof method
 }
 
@@ -153,8 +156,11 @@ export const stats = (engine: Engine, query: StatsQuery = {}): Inspection<Stats>
       const ranges: Range[] = interval === "hour" ? [{ grain: "hour", from, to }] : cover(from, to, now)
       const window: Range[] = from === 0 && to > now ? [{ grain: "all", from, to }] : cover(from, to, now)
       return Effect.map(
-        readSavings<ToolSavings, StoredPoint>(engine.store.database, namespace, window, { interval, ranges }),
-        ([[all, ...tools], points]) => ({
+        Effect.all([
+          readSavings<ToolSavings, StoredPoint>(engine.store.database, namespace, window, { interval, ranges }),
+          discoveryTotals(engine.store.database, namespace),
+        ]),
+        ([[[all, ...tools], points], discovery]) => ({
           namespace: namespace ?? null,
           since: from === 0 ? null : isoOf(from),
           until: isoOf(to),
@@ -164,6 +170,7 @@ export const stats = (engine: Engine, query: StatsQuery = {}): Inspection<Stats>
           costly: tools.flatMap(({ tool, isCostly }) => (isCostly ? [tool] : [])).reverse(),
           interval,
           series: withoutGaps(points, from, to, interval === "hour" ? HOUR : DAY),
+          discovery,
           method: structuredClone(method),
         }),
       )

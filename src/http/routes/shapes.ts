@@ -142,5 +142,6 @@ export const Stats = S.Struct({
   costly: Texts,
   interval: S.Literals(["hour", "day"]),
   series: S.Array(S.Struct({ at: S.String, ...saved })),
+  discovery: S.Struct({ hits: Count, misses: Count, serversIndexed: Count, toolsIndexed: Count }),
   method: S.Struct({ measured: Texts, estimated: Texts, statement: S.String }),
 })
