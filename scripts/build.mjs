@@ -1,21 +1,23 @@
 // Bundles every entry point in package.json. Dependencies stay external; drizzle-orm is bundled, which takes its
 // import from about 650 ms to under 60.
-import { existsSync, readFileSync, rmSync } from "node:fs"
+import { mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs"
 import { build } from "esbuild"
 
 const { dependencies, peerDependencies, exports } = JSON.parse(readFileSync("package.json", "utf8"))
-const entries = Object.keys(exports).map((path) =>
-  path === "." ? { in: "src/index.ts", out: "index" } : { in: `src/${path}/index.ts`, out: path },
-)
+const entries = Object.keys(exports)
+  .filter((path) => path !== "./package.json")
+  .map((path) => (path === "." ? { in: "src/index.ts", out: "index" } : { in: `src/${path}/index.ts`, out: path }))
 
-rmSync("dist", { recursive: true, force: true })
+// The declarations are tsc's, and stay when only the bundle is built again, as it is before the tests.
+mkdirSync("dist", { recursive: true })
+for (const file of readdirSync("dist")) if (file !== "types") rmSync(`dist/${file}`, { recursive: true })
 await build({
   entryPoints: [
     ...entries,
     { in: "src/cli/index.ts", out: "cli" },
     { in: "src/cli/jobs/hooks.ts", out: "job-hooks" },
     { in: "src/store/embedded/host.ts", out: "embedded-host" },
-  ].filter((entry) => existsSync(entry.in)),
+  ],
   outdir: "dist",
   bundle: true,
   splitting: true,

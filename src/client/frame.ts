@@ -1,7 +1,7 @@
 // Where a call is made: the client, the visit, and the scope or step around it.
 import { AsyncLocalStorage } from "node:async_hooks"
 import type { Mode } from "../engine/options.ts"
-import type { TraceStep } from "../engine/trace.ts"
+import type { TraceStep } from "../engine/tasks/trace.ts"
 import type { Opening } from "../http/protocol.ts"
 import { ScopeClosed } from "../values/errors.ts"
 import type { Link, Unreachable } from "./link.ts"

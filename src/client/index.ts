@@ -1,6 +1,6 @@
 // `reprise/client`: the library's tools and tasks, with the engine behind `reprise serve`. It loads no database driver.
 export type { Source } from "../engine/model.ts"
-export type { TraceStep } from "../engine/trace.ts"
+export type { TraceStep } from "../engine/tasks/trace.ts"
 export type { CurrentStep } from "../promise/tool.ts"
 export * from "../values/errors.ts"
 export { taskKeyFor } from "../values/keys.ts"

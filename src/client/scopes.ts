@@ -1,7 +1,7 @@
 // `withTask` and `withSession` for a client: begin on the server, run the body here, and commit or discard.
 import { performance } from "node:perf_hooks"
 import type { RunSummary } from "../engine/model.ts"
-import type { TraceStep } from "../engine/trace.ts"
+import type { TraceStep } from "../engine/tasks/trace.ts"
 import type { Begun, Ended } from "../http/protocol.ts"
 import type * as Library from "../promise/engine.ts"
 import type * as Handles from "../promise/scopes.ts"

@@ -10,7 +10,7 @@ import * as events from "../engine/stats/events.ts"
 import * as prometheus from "../engine/stats/prometheus.ts"
 import * as report from "../engine/stats/report.ts"
 import * as usage from "../engine/stats/usage.ts"
-import type { Trajectory } from "../engine/trace.ts"
+import type { Trajectory } from "../engine/tasks/trace.ts"
 import type { RepriseError } from "../values/errors.ts"
 import { eagerly, type Reprise, withEngine } from "./service.ts"
 

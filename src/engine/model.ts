@@ -11,12 +11,12 @@ import type { BoundedMap } from "../values/bounded.ts"
 import type { TaskBusy } from "../values/errors.ts"
 import type { Read } from "../values/spaces.ts"
 import type { Definition, Kind } from "./definition.ts"
-import type { Leases } from "./leases.ts"
+import type { Leases } from "./writes/leases.ts"
 import type { Mode, SessionOptions } from "./options.ts"
-import type { Recordings } from "./recordings.ts"
+import type { Recordings } from "./tasks/recordings.ts"
 import type { Registry } from "./registry.ts"
 import type { Spend } from "./stats/usage.ts"
-import type { WriteLog } from "./write-log.ts"
+import type { WriteLog } from "./writes/write-log.ts"
 
 export interface Engine {
   /** The frame of a call outside any scope. */

@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import { flushEngine } from "../engine/engine.ts"
-import { markOutside } from "../engine/marking.ts"
+import { markOutside } from "../engine/writes/marking.ts"
 import type { Engine } from "../engine/model.ts"
 import * as lists from "../store/tool-lists.ts"
 import { HOUR } from "../values/limits.ts"

@@ -1,8 +1,8 @@
 // A model call as a one-off step of the task around it, identified by everything that the model is sent.
-import { callOneOff } from "../../engine/call.ts"
+import { callOneOff } from "../../engine/steps/call.ts"
 import { defineStep } from "../../engine/definition.ts"
 import { ambient } from "../../engine/frame.ts"
-import { runningStep } from "../../engine/live.ts"
+import { runningStep } from "../../engine/steps/live.ts"
 import type { Frame } from "../../engine/model.ts"
 import type { StepOptions } from "../../engine/options.ts"
 import { reportUsage } from "../../engine/stats/usage.ts"

@@ -1,5 +1,5 @@
 // One call of a framework's tool as a step. An adapter says what its framework does; the engine decides what runs.
-import { callTool } from "../../engine/call.ts"
+import { callTool } from "../../engine/steps/call.ts"
 import { type Definition, defineTool } from "../../engine/definition.ts"
 import { ambient, declare } from "../../engine/frame.ts"
 import type { Engine } from "../../engine/model.ts"

@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as admin from "../../engine/admin.ts"
 import { receipts } from "../../engine/inspect/index.ts"
-import { markOutside } from "../../engine/marking.ts"
+import { markOutside } from "../../engine/writes/marking.ts"
 import * as retention from "../../engine/retention.ts"
 import { toMillisOr } from "../../values/duration.ts"
 import { InvalidInput } from "../../values/errors.ts"

@@ -7,7 +7,7 @@ import { InvalidInput } from "../../values/errors.ts"
 import { readableJson } from "../../values/readable.ts"
 import { checkName } from "../../values/text.ts"
 import type { Engine } from "../model.ts"
-import { revive } from "../results.ts"
+import { revive } from "../steps/results.ts"
 
 /** Bad input is a failure, `InvalidInput`, and never a throw. */
 export type Inspection<A> = Effect.Effect<A, StoreError>

@@ -5,8 +5,8 @@ import type { Kind } from "../definition.ts"
 import { ambient } from "../frame.ts"
 import { readable } from "../inspect/request.ts"
 import type { Engine, Observer, Outcome, RunSummary, Source, Step, Task } from "../model.ts"
-import { errorName } from "../outcome.ts"
-import { shownArgs } from "../step.ts"
+import { errorName } from "../steps/outcome.ts"
+import { shownArgs } from "../steps/step.ts"
 
 interface StepFields {
   /** Pairs a start with its end. Unique in this process. */

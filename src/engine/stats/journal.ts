@@ -1,0 +1,61 @@
+// The run log, buffered so that a replay pays nothing for it. A crash may lose its last few seconds.
+import { setTimeout } from "node:timers"
+import * as Effect from "effect/Effect"
+import * as Semaphore from "effect/Semaphore"
+import type { Store } from "../../store/store.ts"
+import { line } from "../../store/wire.ts"
+import { SECOND } from "../../values/limits.ts"
+import { printable } from "../../values/text.ts"
+import type { Observer } from "../model.ts"
+
+const FLUSH_AFTER_MS = 2 * SECOND
+const ROWS_PER_STATEMENT = 1000
+/** While the store is down, the oldest runs beyond this many are dropped. */
+const MAX_ROWS = 50_000
+
+export function runLog(store: Store): Observer {
+  let rows: string[] = []
+  let timer: NodeJS.Timeout | undefined
+  const oneAtATime = Semaphore.makeUnsafe(1)
+
+  const flush = Semaphore.withPermit(
+    oneAtATime,
+    Effect.gen(function* () {
+      for (let left = rows.length; left > 0 && rows.length > 0; left -= ROWS_PER_STATEMENT) {
+        const batch = rows.splice(0, ROWS_PER_STATEMENT)
+        const putBack = Effect.sync(() => (rows = [...batch, ...rows].slice(-MAX_ROWS)))
+        yield* Effect.onError(store.logRuns(batch), () => putBack)
+      }
+    }),
+  )
+
+  const flushLater = () => {
+    timer = undefined
+    Effect.runFork(Effect.ignore(flush))
+  }
+
+  return {
+    flush,
+    onRun: (task, { outcome, liveSteps, replayedSteps, why, durationMs, savedMs }) => {
+      if (task.mode === "offline") return
+      const { run, id, namespace, key } = task
+      const startedAt = store.now() - durationMs
+      rows.push(
+        line(
+          run,
+          id,
+          namespace,
+          printable(key),
+          outcome,
+          liveSteps,
+          replayedSteps,
+          why && printable(why),
+          Math.round(durationMs * 1000),
+          Math.round(savedMs * 1000),
+          Math.round(startedAt),
+        ),
+      )
+      timer ??= setTimeout(flushLater, FLUSH_AFTER_MS).unref()
+    },
+  }
+}

@@ -1,0 +1,98 @@
+// `session.check` and `session.record`, for dispatch loops that call their tools themselves.
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Option from "effect/Option"
+import * as Semaphore from "effect/Semaphore"
+import { type Duplicate, type RepriseError, ScopeClosed } from "../../values/errors.ts"
+import { toSpaces } from "../../values/spaces.ts"
+import { defineTool } from "../definition.ts"
+import { isClosed } from "../frame.ts"
+import { markOutside } from "../writes/marking.ts"
+import type { Call, Frame, Session } from "../model.ts"
+import type { RecordOptions } from "../options.ts"
+import { orElseInOutage } from "../outage.ts"
+import { outcomeOf } from "./outcome.ts"
+import { mayReuse, publish, recall } from "./reads.ts"
+import { revive } from "./results.ts"
+import { countCall, guardRepeats, memoryOf, remember } from "../tasks/session.ts"
+import { beginStep, identify } from "./step.ts"
+
+/** An array is the list of arguments; anything else is the only one. A name that no tool has reads everything. */
+function callOf(frame: Frame, name: string, args: unknown, operation: string): Call {
+  if (isClosed(frame)) throw new ScopeClosed(operation)
+  const definition = frame.engine.registry.find(name) ?? defineTool({ name, kind: "read", version: 0 }, callOf)
+  // Such a call is no step of the task or tool around it.
+  return identify({ ...frame, task: undefined, step: undefined }, definition, Array.isArray(args) ? args : [args])
+}
+
+const inOrder = <A, E>(session: Session, work: Effect.Effect<A, E>) =>
+  Semaphore.withPermit((session.byHand ??= Semaphore.makeUnsafe(1)), work)
+
+const freshStamp = ({ engine, namespace }: Frame) =>
+  orElseInOutage(engine, engine.store.check(namespace, undefined), undefined).pipe(
+    Effect.flatMap(engine.store.settle),
+    Effect.map(engine.store.stamp),
+  )
+
+/** Eager. The earlier result if this call is a repeat that no write has outdated. */
+export function checkByHand(
+  frame: Frame,
+  session: Session,
+  name: string,
+  args: unknown,
+): Effect.Effect<Duplicate | undefined, RepriseError> {
+  const call = callOf(frame, name, args, "check()")
+  guardRepeats(call)
+  return inOrder(
+    session,
+    Effect.gen(function* () {
+      const earlier = mayReuse(call) ? yield* recall(call) : undefined
+      if (typeof earlier === "object" && earlier.text !== undefined) {
+        const result = revive(earlier.text, call.definition.output)
+        if (Option.isSome(result)) {
+          countCall(session, earlier, true)
+          for (const observer of frame.engine.observers) observer.onByHand?.(call, earlier)
+          return { tool: name, args: call.args, result: result.value, at: new Date(earlier.at) }
+        }
+      }
+      // The tool runs next, and a write during it must outdate its result.
+      const stamp = yield* freshStamp(frame)
+      memoryOf(session, call.key).stamp ??= stamp
+      return undefined
+    }),
+  )
+}
+
+/** Eager. Remembers a read for this session alone, or invalidates what a write changed. */
+export function recordByHand(
+  frame: Frame,
+  session: Session,
+  name: string,
+  args: unknown,
+  result: unknown,
+  options: RecordOptions,
+): Effect.Effect<void, RepriseError> {
+  const call = callOf(frame, name, args, "record()")
+  const { definition } = call
+  countCall(session, undefined, false)
+  for (const observer of frame.engine.observers) observer.onByHand?.(call, undefined)
+  if (options.writes || definition.kind === "write") {
+    const spaces = options.writes ? toSpaces(options.writes, "writes") : definition.writes(call.args)
+    return inOrder(session, markOutside(frame.engine, frame.namespace, spaces, name))
+  }
+
+  const step = beginStep(call)
+  step.reads = options.reads ? toSpaces(options.reads, "reads") : definition.reads(call.args)
+  const unstamped = outcomeOf(step, Exit.succeed(result), frame.engine.store.now(), 0)
+  return inOrder(
+    session,
+    Effect.gen(function* () {
+      const memory = memoryOf(session, call.key)
+      const stamp = memory.stamp ?? (yield* freshStamp(frame))
+      memory.stamp = undefined
+      const outcome = { ...unstamped, reads: step.reads.map((space) => [space, stamp] as const) }
+      remember(session, call.key, outcome)
+      yield* publish(call, outcome, false)
+    }),
+  )
+}

@@ -1,0 +1,165 @@
+// Steps and per-call entries as stored rows. This is a stored format: add fields, and never change one's meaning.
+import { performance } from "node:perf_hooks"
+import { crc32 } from "node:zlib"
+import * as Option from "effect/Option"
+import { headOf, type StoredEntry, type StoredTask } from "../../store/store.ts"
+import { line, rowsOf } from "../../store/wire.ts"
+import { shownForm } from "../../values/codec.ts"
+import { defaults } from "../../values/limits.ts"
+import { probesFor } from "../../values/spaces.ts"
+import type { Outcome, Recorded, Recording, Step } from "../model.ts"
+import { shownArgs } from "./step.ts"
+
+const unfinished: Outcome = {
+  text: undefined,
+  at: 0,
+  ms: 0,
+  reads: [],
+  until: 0,
+  cacheUntil: 0,
+  oldest: 0,
+  status: "unfinished",
+  barred: "it had not finished",
+}
+
+/** What is stored beside a result: a checksum of it, its outcome and, for a step, its place. */
+const metaOf = (row: Outcome & Partial<Recorded>): string =>
+  JSON.stringify({
+    sum: crc32(storedText(row)),
+    at: row.at,
+    ms: row.ms,
+    reads: row.reads,
+    until: row.until,
+    cacheUntil: row.cacheUntil,
+    oldest: row.oldest,
+    status: row.status,
+    slot: row.slot,
+    tool: row.tool,
+    kind: row.kind,
+    version: row.version,
+    source: row.source,
+    reason: row.reason,
+    before: row.before,
+    rank: row.rank,
+    span: row.span,
+    entry: row.entry,
+    parent: row.parent,
+    lineage: row.lineage,
+    isTangled: row.isTangled,
+    isDuplicate: row.isDuplicate,
+    writes: row.writes,
+    versions: row.versions,
+    acts: row.acts,
+    barred: row.barred ?? (row.isPrivate && "its result is kept out of the store"),
+    taint: row.taint,
+    print: row.print,
+    spend: row.spend,
+  })
+
+const storedText = ({ text, isPrivate }: Outcome): string => (isPrivate ? "" : (text ?? ""))
+
+/** None for a row that is damaged in any way. */
+const parse = Option.liftThrowable((meta: string, value: string) => {
+  const row = JSON.parse(meta) as { -readonly [K in keyof Recorded]: Recorded[K] } & { sum: number }
+  if (row.sum !== crc32(value) || !Array.isArray(row.reads) || typeof row.until !== "number") throw new Error("damaged")
+  row.text = value || undefined
+  return row
+})
+
+const hundredths = (ms: number) => Math.round(ms * 100) / 100
+
+const spanOf = ({ frame, startedAt, finishedAt }: Step): Recorded["span"] => [
+  hundredths(startedAt - (frame.task?.startedAt ?? startedAt)),
+  hundredths((finishedAt || performance.now()) - startedAt),
+]
+
+export function toRecorded(step: Step, position: number, parent: number | undefined): Recorded {
+  const { name, kind, lineage, version } = step.definition
+  const outcome = step.rank >= 0 && step.outcome ? step.outcome : unfinished
+  return {
+    text: outcome.text,
+    at: outcome.at,
+    ms: outcome.ms,
+    reads: outcome.reads,
+    writes: outcome.writes,
+    versions: outcome.versions,
+    acts: outcome.acts,
+    until: outcome.until,
+    cacheUntil: outcome.cacheUntil,
+    oldest: outcome.oldest,
+    status: outcome.status,
+    barred: outcome.barred,
+    taint: outcome.taint,
+    isPrivate: outcome.isPrivate,
+    print: outcome.print,
+    spend: outcome.spend,
+    slot: step.slot,
+    parent,
+    tool: name,
+    kind,
+    lineage: lineage === name ? undefined : lineage,
+    version: step.recorded?.version ?? version,
+    source: step.source,
+    reason: step.reason,
+    before: step.before,
+    rank: step.rank,
+    isTangled: step.isTangled || step.recorded?.isTangled || undefined,
+    isDuplicate: (step.occurrence > 0 && (step.isDuplicate || step.recorded?.isDuplicate)) || undefined,
+    entry: kind === "read" || kind === "pure" ? step.key : undefined,
+    span: spanOf(step),
+    args: shownArgs(step),
+    position,
+  }
+}
+
+/** [meta, args, value], as a recording and a resumable attempt both hold a step. */
+export const stepFields = (row: Recorded): string => line(metaOf(row), row.args, storedText(row))
+
+export function stepLine(row: Recorded): string {
+  const text = storedText(row)
+  return line(stepFields(row), text && shownForm(text), row.tool, row.kind, row.ms, probesFor(row.reads)?.json)
+}
+
+export function parseSteps(rows: readonly string[][]): Array<Recorded | undefined> {
+  return rows.map(([meta = "", args = "[]", value = ""], position) => {
+    const row = Option.getOrUndefined(parse(meta, value))
+    if (row) {
+      row.args = args
+      row.position = position
+    }
+    return row
+  })
+}
+
+export function bySlot(steps: ReadonlyArray<Recorded | undefined>): Map<string, Recorded> {
+  const map = new Map<string, Recorded>()
+  for (const step of steps) if (step) map.set(step.slot, step)
+  return map
+}
+
+export function parseRecording(stored: StoredTask): Recording | undefined {
+  const head = headOf(stored)
+  if (!head) return undefined
+  const steps = parseSteps(rowsOf(stored.steps))
+  const slots = bySlot(steps)
+  const { id, recordedAt, expiresAt, version } = head
+  const isWhole = head.replayable && slots.size === head.stepCount
+  return { id, tag: stored.tag, isParsed: false, recordedAt, expiresAt, version, isWhole, steps, bySlot: slots }
+}
+
+/** With a `position`, the store takes the result from that step of the recording that it comes with. */
+export function entryLine(key: string, namespace: string, outcome: Outcome, position?: number): string {
+  const stamp = outcome.reads.reduce((oldest, [, stamp]) => Math.min(oldest, stamp), Number.POSITIVE_INFINITY)
+  const dropAt = Math.min(outcome.cacheUntil, outcome.at + defaults.retention)
+  const head = line(key, namespace, outcome.reads.length > 0 ? stamp : undefined, outcome.at, dropAt, position)
+  return position === undefined ? line(head, metaOf(outcome), outcome.text, probesFor(outcome.reads)?.json) : head
+}
+
+export const parseEntry = ({ meta, value }: StoredEntry): Outcome | undefined =>
+  Option.getOrUndefined(parse(meta, value))
+
+/** The `once` writes that these steps performed, as the JSON object that the store takes. */
+export function ownActs(steps: ReadonlyArray<Recorded | undefined>): string | undefined {
+  const acts = steps.flatMap((step) => step?.acts ?? []).flatMap(([, , act]) => (act ? [[act, 1]] : []))
+  return acts.length > 0 ? JSON.stringify(Object.fromEntries(acts)) : undefined
+}

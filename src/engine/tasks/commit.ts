@@ -1,0 +1,148 @@
+// The end of a task: on a clean exit, its recording and its per-call entries are published in one statement.
+import { performance } from "node:perf_hooks"
+import * as Cause from "effect/Cause"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Semaphore from "effect/Semaphore"
+import { FOREVER } from "../../values/limits.ts"
+import { probesFor } from "../../values/spaces.ts"
+import { printable } from "../../values/text.ts"
+import type { Recorded, Recording, RunSummary, Step, Task } from "../model.ts"
+import { release, topLevel } from "./opening.ts"
+import { orElseInOutage } from "../outage.ts"
+import { errorName } from "../steps/outcome.ts"
+import { entriesFor } from "../steps/reads.ts"
+import { discharge } from "../writes/resumes.ts"
+import { ownActs, stepLine, toRecorded } from "../steps/rows.ts"
+
+function childrenByParent(recording: Recording | undefined): Map<number | undefined, Recorded[]> {
+  const children = new Map<number | undefined, Recorded[]>()
+  for (const step of recording?.steps ?? []) {
+    if (step?.parent === undefined) continue
+    if (!children.has(step.parent)) children.set(step.parent, [])
+    children.get(step.parent)?.push(step)
+  }
+  return children
+}
+
+/** This run's steps as rows. A replayed step brings along the steps that were recorded inside it. */
+function rowsOf(task: Task, positions: Map<Step | undefined, number>): Recorded[] {
+  const rows: Recorded[] = []
+  const children = childrenByParent(task.recording)
+  const carry = (from: Recorded, parent: number): void => {
+    for (const child of children.get(from.position) ?? []) {
+      const position = rows.length
+      rows.push({ ...child, parent, position, source: "replay", reason: undefined })
+      carry(child, position)
+    }
+  }
+  for (const step of task.steps) {
+    if (step.isRefused) continue
+    const position = rows.length
+    positions.set(step, position)
+    rows.push(toRecorded(step, position, positions.get(step.frame.step)))
+    if (step.recorded && step.recorded === task.recording?.bySlot.get(step.slot)) carry(step.recorded, position)
+  }
+  return rows
+}
+
+function headOf(task: Task, rows: readonly Recorded[]) {
+  const top = rows.filter((row) => row.parent === undefined)
+  const probes = probesFor(top.flatMap((row) => row.reads))
+  for (const row of top) for (const [receipt, tool] of row.acts ?? []) task.receipts.set(receipt, tool)
+  const hasReceipts = task.receipts.size > 0
+  return {
+    namespace: task.namespace,
+    key: printable(task.key),
+    version: task.version,
+    stepCount: rows.length,
+    replayable: !task.isOverfull && top.every((row) => !row.barred && !row.isPrivate),
+    probes: probes?.json,
+    stamp: probes?.stamp,
+    acts: ownActs(top),
+    ms: performance.now() - task.startedAt,
+    ttl: task.ttl,
+    validUntil: top.reduce((end, row) => Math.min(end, row.until, row.oldest + task.ttl), FOREVER),
+    receipts: hasReceipts ? Object.fromEntries(Array.from(task.receipts.keys(), (id) => [id, 1])) : undefined,
+    tools: hasReceipts ? [...new Set(task.receipts.values())] : undefined,
+  }
+}
+
+function summarise(task: Task): { -readonly [K in keyof RunSummary]: RunSummary[K] } {
+  const kept = task.isKept && task.recording ? topLevel(task.recording) : []
+  let replayedSteps = kept.length
+  let savedMs = kept.reduce((sum, { ms }) => sum + ms, 0)
+  let liveSteps = 0
+  let first: Step | undefined
+  let isFromRecording = kept.length > 0
+  let isAllReplayed = true
+  for (const step of task.steps) {
+    const { source, outcome } = step
+    if (step.isRefused) continue
+    isFromRecording ||= source === "replay" || source === "resumed"
+    isAllReplayed &&= source === "replay" || source === "dedup"
+    if (source === "live") {
+      liveSteps++
+      first ??= step
+    } else {
+      replayedSteps++
+      savedMs += outcome?.ms ?? 0
+    }
+  }
+  const isHit = isAllReplayed && (isFromRecording || !task.miss)
+  const outcome = isHit ? "hit" : isFromRecording ? "partial" : "miss"
+  const why = isHit
+    ? undefined
+    : first?.reason && task.recording
+      ? `${first.definition.name}: ${first.reason}`
+      : task.miss
+  return { outcome, recorded: false, liveSteps, replayedSteps, why, durationMs: 0, savedMs }
+}
+
+/** Whether the store now holds this run. */
+const commit = Effect.fnUntraced(function* (task: Task, isHit: boolean) {
+  const { engine } = task
+  const isUnchanged = task.isKept || (isHit && !task.miss)
+  const positions = new Map<Step | undefined, number>()
+  const rows = isUnchanged ? [] : rowsOf(task, positions)
+  const resumed = task.resumes !== undefined || task.claims !== undefined || undefined
+  const head = Object.assign({ task: task.id, run: task.run, resumed }, isUnchanged ? undefined : headOf(task, rows))
+  const entries: string[] = []
+  for (const step of task.finished) {
+    const { source, definition, outcome } = step
+    if ((definition.kind === "read" || definition.kind === "pure") && (source === "live" || source === "cache"))
+      entries.push(...entriesFor(step, outcome, source === "live", positions.get(step)))
+  }
+  const sent = orElseInOutage(engine, engine.store.commit(head, rows.map(stepLine), entries), undefined)
+  const isAccepted = yield* Effect.orElseSucceed(sent, () => undefined)
+  if (isAccepted === false && !isUnchanged)
+    engine.warn("lease lost", `A run of "${task.key}" lost its lease to another run, so it was not recorded.`)
+  if (isAccepted !== undefined) {
+    task.lease = "none"
+    engine.leases.drop(task.run)
+  }
+  return isAccepted === true
+})
+
+export const closeTask = Effect.fnUntraced(function* (task: Task, exit: Exit.Exit<unknown, unknown>) {
+  // A `once` write that was called and not awaited still gets its claim.
+  if (task.claims) yield* Semaphore.withPermit(task.claims, Effect.void)
+  task.session.closed = true
+  const summary = summarise(task)
+  if (Exit.isSuccess(exit)) {
+    const isHit = summary.outcome === "hit"
+    summary.recorded = task.lease === "held" ? yield* commit(task, isHit) : isHit
+  } else {
+    summary.outcome = "failed"
+    summary.why = Cause.hasInterruptsOnly(exit.cause)
+      ? "interrupted"
+      : `failed with ${errorName(Cause.squash(exit.cause))}`
+  }
+  if (task.lease === "held") yield* release(task)
+  if (task.parent) discharge(task)
+
+  summary.durationMs = performance.now() - task.startedAt
+  for (const observer of task.engine.observers) observer.onRun?.(task, summary)
+  Deferred.doneUnsafe(task.ended, Exit.succeed(summary))
+})

@@ -1,0 +1,52 @@
+// Handing a valid recording to a caller in another process, which replays it there for as long as one look at the
+// marks stands, and afterwards says how far it got.
+import type { Definition } from "../definition.ts"
+import { nestedScope } from "../definition.ts"
+import { defaults } from "../../values/limits.ts"
+import type { Frame, Recorded, Task } from "../model.ts"
+import { topLevel } from "./opening.ts"
+import { beginStep, finishStep } from "../steps/step.ts"
+
+export const callIdOf = ({ slot }: Recorded): string => slot.slice(0, slot.indexOf("#"))
+
+/** For a cached task: how long its results may be used without asking, counted from before it was opened. */
+export function handoverMs(task: Task): number {
+  const { recording, session, engine } = task
+  if (!recording || session.onDuplicate !== "reuse" || session.maxRepeats !== undefined) return 0
+  const ttl = Math.min(task.ttl, recording.expiresAt - recording.recordedAt)
+  let end = recording.recordedAt + ttl
+  const ranks = new Map<string, number>()
+  for (const row of topLevel(recording)) {
+    // A nested task's body always runs, and equal calls that overtook each other take the engine to tell apart.
+    if (row.kind === "task" || row.isTangled || row.rank < (ranks.get(callIdOf(row)) ?? 0)) return 0
+    ranks.set(callIdOf(row), row.rank)
+    const own = engine.registry.find(row.tool)?.ttl ?? Number.POSITIVE_INFINITY
+    end = Math.min(end, row.until, row.oldest + ttl, row.at + own)
+  }
+  return task.mode === "offline" ? defaults.recheck : Math.max(0, Math.min(defaults.recheck, end - engine.store.now()))
+}
+
+/**
+ * Makes the first `count` results to have finished steps of this run. They keep their stamps, so one that has been
+ * outdated since is just as outdated in the next recording.
+ */
+export function takeHandedOver(frame: Frame, task: Task, count: number): void {
+  const { engine } = task
+  const rows = task.recording ? topLevel(task.recording).filter((row) => row.rank < count) : []
+  const steps = rows.map((row) => {
+    const { tool: name, kind, version, lineage = name } = row
+    const declared = kind === "step" ? undefined : engine.registry.find(name)
+    const definition: Definition = { ...(declared ?? nestedScope), name, kind, version, lineage }
+    const id = callIdOf(row)
+    const key = id + version + engine.version
+    return Object.assign(beginStep({ frame, definition, args: [], id, key, partition: "", business: undefined }), {
+      before: row.before,
+      source: "replay" as const,
+      outcome: row,
+      recorded: row,
+      shownArgs: row.args,
+      isDuplicate: row.isDuplicate === true,
+    })
+  })
+  for (const step of steps.sort((a, b) => a.recorded.rank - b.recorded.rank)) finishStep(step)
+}
