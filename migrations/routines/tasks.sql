@@ -4,24 +4,31 @@
 -- The SET clauses pin index plans that are made once per connection, whatever the statistics say about a young table.
 -- Every function that locks rows of several tasks takes them in order of task id.
 
--- One row per key of the per-call cache: meta, value and the marks that outdate it.
+-- An entry of the per-call cache: meta, value and the marks that outdate it. The planner inlines it.
+create or replace function reprise._entry(_key text, top bigint) returns table (entry text) language sql stable as $$
+  select concat_ws(E'\x1f', meta, value, case when stamp < top then reprise._outdated(namespace, probes, null) end)
+  from reprise._entries where key = _key
+$$;
+
 create or replace function reprise._lookup(keys text) returns setof text language plpgsql stable
 set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
-  r record;
-  is_first boolean := true;
+  top bigint := reprise._top();
 begin
-  for r in
-    select c.top, (
-      select concat_ws(E'\x1f', meta, value, case when stamp < c.top then reprise._outdated(namespace, probes, null) end)
-      from reprise._entries where key = k.key
-    ) as entry
-    from (select coalesce(max(seq), 0) as top from reprise._marks offset 0) c,
-      (select unnest(string_to_array(keys, E'\x1e')) as key) k
-  loop
-    if is_first then return next reprise._status(r.top); is_first := false; end if;
-    return next r.entry;
-  end loop;
+  return next reprise._status(top);
+  return query select (select entry from reprise._entry(key, top)) from (select unnest(string_to_array(keys, E'\x1e'))) k (key);
+end $$;
+
+-- The same for one key, as one value, which spares a lone hit the cost of returning a set.
+create or replace function reprise._lookup_one(_key text) returns text language plpgsql stable
+set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+declare
+  top bigint;
+  answer text;
+begin
+  select c.top, (select entry from reprise._entry(_key, c.top)) into top, answer
+  from (select coalesce(max(seq), 0) as top from reprise._marks offset 0) c;
+  return concat_ws(E'\x1e', reprise._status(top), answer);
 end $$;
 
 -- One row, whether or not the task has a recording. The planner inlines it.

@@ -10,7 +10,7 @@ import type { ToolOptions } from "../engine/options.ts"
 import { InvalidInput } from "../values/errors.ts"
 import { inFrame, toPromise } from "./bridge.ts"
 
-// A decorator's options are written before the method that would give them their types.
+// For parameters that nothing gives a type: those of a decorator's options, and of a function in a JavaScript file.
 // oxlint-disable-next-line typescript/no-explicit-any
 type Any = any
 type AsyncMethod = (this: Any, ...args: Any[]) => PromiseLike<unknown>
@@ -23,7 +23,7 @@ export interface ToolDecorator {
 
 export interface DefineTool {
   /** Wraps a function so that its calls are recorded, replayed and invalidated. */
-  <Args extends unknown[], Result>(
+  <Args extends Any[], Result>(
     options: NoInfer<ToolOptions<Args, Awaited<Result>>>,
     fn: (...args: Args) => Result,
   ): (...args: Args) => Promise<Awaited<Result>>

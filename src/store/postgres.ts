@@ -90,7 +90,8 @@ export function postgresDriver(url: string, options: { timeoutMs: number; connec
       }
       const working = work(used, heard)
       // An answer that arrived while this process was busy is read before the immediate runs.
-      const timer = setTimeout(() => setImmediate(giveUp), ms)
+      // The statement's socket is what keeps the process alive, and Node recycles unreferenced timers more cheaply.
+      const timer = setTimeout(() => setImmediate(giveUp), ms).unref()
       working.then(
         (answer) => {
           heard()
@@ -115,7 +116,9 @@ export function postgresDriver(url: string, options: { timeoutMs: number; connec
     server ??= await (describing ??= inTime(options.timeoutMs, describe).finally(() => (describing = undefined)))
     const { isDirect, isReadCommitted } = server
     const types = parameterTypes.get(sql)
-    const allowed = params.reduce((ms, param) => ms + (param?.length ?? 0) * MS_PER_CHARACTER, options.timeoutMs)
+    const characters = params.reduce((sum, param) => sum + (param?.length ?? 0), 0)
+    // In whole tenths of a second, since Node keeps a list of timers for each duration.
+    const allowed = options.timeoutMs + Math.floor((characters * MS_PER_CHARACTER) / 100) * 100
     const rows = await inTime(allowed, (used) => {
       const values = types ? params.map((param, i) => used.typed(param, types[i] ?? 0)) : (params as Cell[])
       const query = used.unsafe(sql, values, { prepare: isDirect, simple: false })

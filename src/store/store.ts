@@ -113,7 +113,11 @@ export function makeStore(database: Database, leaseMs: number) {
   const batch = (sql: string, separator: string) =>
     batched((requests) => database.callIfUp(sql, [requests.join(separator)]).then(unwrap))
 
-  const lookup = batch("select reprise._lookup($1)", ROW)
+  const lookup = batched((keys) =>
+    keys.length > 1
+      ? database.callIfUp("select reprise._lookup($1)", [keys.join(ROW)]).then(unwrap)
+      : database.callIfUp("select reprise._lookup_one($1)", keys).then(([answer]) => unwrap(answer?.split(ROW) ?? [])),
+  )
   const check = batch("select reprise._check($1)", ROW)
   const open = batch("select reprise._open($1)", ROW)
   const commit = batch("select reprise._commit($1)", REQUEST)

@@ -32,6 +32,7 @@ describePostgres("on large tables", (store) => {
             .then(send),
         )
         await engine.withSession(() => get("c").then(() => get("c")))
+        await Promise.all([get("d"), get("e")])
         await set("a", i)
         await store.sql("select reprise.invalidate('b')")
       }
@@ -60,7 +61,18 @@ describePostgres("on large tables", (store) => {
     })
     await work("second")
     await database.call("select reprise._prune($1)", [JSON.stringify({ size: 10, fallback: 1e9 })])
-    const hot = ["_lookup", "_check", "_open", "_commit", "_announce", "_claim", "_conclude", "_settle", "_log_runs"]
+    const hot = [
+      "_lookup",
+      "_lookup_one",
+      "_check",
+      "_open",
+      "_commit",
+      "_announce",
+      "_claim",
+      "_conclude",
+      "_settle",
+      "_log_runs",
+    ]
     expect(Object.keys(read)).toEqual(expect.arrayContaining(hot))
     expect(read._lookup).toBeGreaterThan(0)
     expect(Object.entries(read).filter(([, rows]) => rows > 200)).toEqual([])
