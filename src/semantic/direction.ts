@@ -34,6 +34,40 @@ function changesRole(a: Reading, b: Reading): boolean {
   })
 }
 
+const nounAfter = ({ words }: Reading, at: number) =>
+  words[at + (lexicon.determiners.has(words[at + 1]?.plain ?? "") ? 2 : 1)]
+
+/** "Flights to Paris" are only some "Paris flights". A "to" points somewhere only before what cannot be a verb. */
+function dropsDirection(a: Reading, b: Reading): boolean {
+  const inB = rolesOf(b)
+  return a.words.some(({ plain }, at) => {
+    const role = lexicon.roles.get(plain) ?? ""
+    if (!lexicon.directions.has(role) || role === "by") return false
+    const next = a.words[at + 1]
+    const noun = nounAfter(a, at)
+    if (noun === undefined || !isTerm(noun) || noun.kind === "time") return false
+    const maybeVerb =
+      plain === "to" && noun === next && /^(?:content|rare)$/.test(noun.kind) && !/[^su]s$/.test(noun.plain)
+    return !maybeVerb && inB.get(noun.key)?.has(role) === false
+  })
+}
+
+/** "Pay with my card" is not "pay my card". */
+function meansBecomesObject(a: Reading, b: Reading): boolean {
+  const hasObject = (verb: Word, noun: Word) =>
+    b.words.some(
+      ({ key }, at) =>
+        key === verb.key && lexicon.determiners.has(b.words[at + 1]?.plain ?? "") && b.words[at + 2]?.key === noun.key,
+    )
+  return a.words.some(({ plain }, at) => {
+    if (plain !== "with" && plain !== "by") return false
+    const [verb, noun] = [a.words[at - 1], nounAfter(a, at)]
+    return (
+      verb !== undefined && noun !== undefined && isTerm(verb) && !lexicon.light.has(verb.key) && hasObject(verb, noun)
+    )
+  })
+}
+
 /** "My boss's wife" and "the boss of my wife". */
 function changesOwner(a: Reading, b: Reading): boolean {
   const ownsOnlyIn = (x: Reading, y: Reading) => {
@@ -64,23 +98,30 @@ function changesVoice(a: Reading, b: Reading): boolean {
   return flips(a, b) || flips(b, a)
 }
 
-/** The shared words of `a`, each with its position in `b`. The nth use of a word goes with its nth use. */
-function align(a: Reading, b: Reading): { word: Word; at: number }[] {
+/** The shared words of `a`, each with its position in `b`. The nth use of a word, from either end, goes with its nth use. */
+function align(a: Reading, b: Reading, fromEnd = false): { word: Word; at: number }[] {
   const keyOf = (word: Word) => lexicon.parties.get(word.plain) ?? lexicon.roles.get(word.plain) ?? word.key
   const counts = (word: Word) =>
-    isTerm(word) || lexicon.parties.has(word.plain) || lexicon.roles.has(word.plain) || lexicon.tenses.has(word.plain)
+    isTerm(word) ||
+    [lexicon.parties, lexicon.roles, lexicon.tenses, lexicon.conditions].some((table) => table.has(word.plain))
   const places = new Map<string, number[]>()
   for (const [at, word] of b.words.entries()) {
     if (counts(word)) places.set(keyOf(word), [...(places.get(keyOf(word)) ?? []), at])
   }
-  return a.words.filter(counts).flatMap((word) => {
-    const at = places.get(keyOf(word))?.shift()
+  const mine = a.words.filter(counts)
+  const shared = (fromEnd ? mine.toReversed() : mine).flatMap((word) => {
+    const at = places.get(keyOf(word))?.[fromEnd ? "pop" : "shift"]()
     return at === undefined ? [] : [{ word, at }]
   })
+  return fromEnd ? shared.toReversed() : shared
 }
 
+/** A word may occur more often in one text: "to convert a to b" and "convert b to a". */
 function tradesPlaces(a: Reading, b: Reading): boolean {
-  const shared = align(a, b)
+  return [false, true].some((fromEnd) => crosses(align(a, b, fromEnd)))
+}
+
+function crosses(shared: readonly { word: Word; at: number }[]): boolean {
   const ends = shared.map((each) => (isTerm(each.word) || lexicon.parties.has(each.word.plain) ? each.at : undefined))
   return shared.some(
     ({ at }, middle) =>
@@ -115,6 +156,14 @@ const changesSide = (a: Reading, b: Reading) =>
     neighbours(b, (first, second) => isTerm(first) && /^(?:me|us|him|them)$/.test(second.plain)),
   )
 
+/** "Call me" and "call you". */
+function changesObject(a: Reading, b: Reading): boolean {
+  const objects = (reading: Reading) =>
+    neighbours(reading, (first, second) => isTerm(first) && /^(?:me|us|you|him|them)$/.test(second.plain))
+  const [inA, inB] = [objects(a), objects(b)]
+  return inA.some(([verb, whom]) => inB.some(([same, other]) => verb === same && whom !== other))
+}
+
 /** "Milk chocolate" is not "chocolate milk". Adjectives may swap, and so may the verb and object of a "how". */
 function turnsCompound(a: Reading, b: Reading): boolean {
   const noun = ({ kind, plain }: Word) => kind === "content" && !/(?:al|ble|ive|ous|ful|ic|ly|ed|ing)$/.test(plain)
@@ -130,10 +179,13 @@ export function moves(a: Reading, b: Reading): number {
 
 const checks = [
   changesRole,
+  dropsDirection,
+  meansBecomesObject,
   changesOwner,
   asksOtherEnd,
   changesVoice,
   changesSide,
+  changesObject,
   turnsCompound,
   tradesPlaces,
   reordersNames,

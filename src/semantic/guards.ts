@@ -24,6 +24,9 @@ const conflict =
     pick(a).length > 0 && pick(b).length > 0 && !pick(a).some((each) => pick(b).includes(each))
 const inOrder = (kind: Kind) => differ(({ terms }) => terms.filter((word) => word.kind === kind).map(({ key }) => key))
 
+/** The ending of "closed" and "agreed", which "need" and "speed" only seem to have. */
+const hasEd = (plain: string) => /.(?:[^e]|re|nte)ed$/.test(plain)
+
 /** A name is spelt alike in both texts. A rare word may be a name too, but may also be inflected. */
 const lacksName = eitherWay((a, b) => {
   const spelt = new Set(b.terms.flatMap(({ plain }) => [plain, `${plain}s`, plain.replace(/s$/, "")]))
@@ -34,9 +37,9 @@ const lacksName = eitherWay((a, b) => {
 
 /** "Order ABC" is not "order abc". */
 const recased = eitherWay((a, b) =>
-  a.terms.some(({ plain, code }) => {
+  a.terms.some(({ plain, typed, code }) => {
     const theirs = b.words.filter((word) => word.plain === plain)
-    return code !== undefined && theirs.length > 0 && !theirs.some((word) => word.code === code)
+    return code === true && theirs.length > 0 && !theirs.some((word) => word.typed === typed)
   }),
 )
 
@@ -48,15 +51,31 @@ function formsOnlyIn(a: Reading, b: Reading): Word[] {
 const isPluralOf = (one: string, many: string) =>
   [`${one}s`, `${one}es`, one.replace(/y$/, "ies"), lexicon.plurals.get(one)].includes(many) && many !== one
 
-/** In "how do I restart a pod", the singular stands for the kind. In the order "restart a pod" it counts. */
-const generic = ({ asks, words }: Reading, word: Word) =>
-  (asks.has("how") || !asks.has("want")) &&
-  /^an?$/.test(words.slice(0, words.indexOf(word)).findLast((each) => !isTerm(each))?.plain ?? "")
+/** In "how do I restart a pod", the singular stands for the kind. It counts in an order, and in "the pod" or "my pod". */
+function generic({ asks, words }: Reading, word: Word): boolean {
+  const opener = words.slice(0, words.indexOf(word)).findLast((each) => !isTerm(each) || each.owns)
+  const before = opener?.plain ?? ""
+  if (asks.has("want")) return false
+  if (/^an?$/.test(before)) return true
+  if (opener?.owns || lexicon.determiners.has(before)) return false
+  // "Which pod" and "who is owner" ask for one.
+  return lexicon.roles.has(before) || !(asks.has("what") || asks.has("who"))
+}
+
+const following = ({ words }: Reading, word: Word) => words[words.indexOf(word) + 1]
+
+/** A noun before another has no number of its own: "reminder list" is "list of reminders". */
+function modifies(a: Reading, one: Word, b: Reading, many: Word): boolean {
+  const head = following(a, one)
+  return head?.kind === "content" && b.words.slice(0, b.words.indexOf(many)).some(({ key }) => key === head.key)
+}
 
 /** "Delete the backup" is not "delete the backups". */
 const pluralised = eitherWay((a, b) => {
   const theirs = formsOnlyIn(b, a)
-  return formsOnlyIn(a, b).some((one) => theirs.some((many) => isPluralOf(one.plain, many.plain)) && !generic(a, one))
+  return formsOnlyIn(a, b).some(
+    (one) => !generic(a, one) && theirs.some((many) => isPluralOf(one.plain, many.plain) && !modifies(a, one, b, many)),
+  )
 })
 
 /** The word after a number may be its unit. */
@@ -122,7 +141,7 @@ const narrows: Guard = (a, b) =>
     return (
       isTerm(word) &&
       !b.keys.has(word.key) &&
-      (!lexicon.light.has(word.key) || word.plain.endsWith("ed")) &&
+      (!lexicon.light.has(word.key) || hasEd(word.plain)) &&
       next !== undefined &&
       b.keys.has(next.key)
     )
@@ -131,29 +150,52 @@ const narrows: Guard = (a, b) =>
 /** "Refunded orders" are a set of orders, and "refund orders" is something to do. */
 const describesOrActs: Guard = (a, b) =>
   a.asks.has("want") &&
-  a.terms.some(
-    ({ plain, key }) => plain.endsWith("ed") && b.terms.some((word) => word.key === key && !word.plain.endsWith("ed")),
+  a.terms.some(({ plain, key }) => hasEd(plain) && b.terms.some((word) => word.key === key && !hasEd(word.plain)))
+
+/** "Need to" is "must". */
+const modalsOf = ({ words }: Reading) =>
+  words.flatMap(({ plain, key }, at) =>
+    key === "need" && words[at + 1]?.plain === "to" ? "should" : (lexicon.modals.get(plain) ?? []),
   )
+
+const isPastForm = (plain: string) => hasEd(plain) || lexicon.pastForms.has(plain)
 
 function tensesOf({ words }: Reading): string[] {
   // "It will not start" speaks of the present.
   const refusal = words.some(({ plain }) => plain === "not")
   const marked = words.flatMap(({ plain }) => (plain === "will" && refusal ? [] : (lexicon.tenses.get(plain) ?? [])))
   // A bare "closed" may be a past tense or a present state.
-  return marked.length === 0 && words.some(({ plain }) => /..ed$/.test(plain)) ? ["past", "present"] : marked
+  return marked.length === 0 && words.some(({ plain }) => isPastForm(plain)) ? ["past", "present"] : marked
 }
 
 /** "Who approved it" is not "who approves it". */
 const pastAndPresent = eitherWay((a, b) => {
-  const present = formsOnlyIn(b, a).filter(({ plain }) => plain.endsWith("s"))
-  return formsOnlyIn(a, b).some(({ plain, key }) => plain.endsWith("ed") && present.some((word) => word.key === key))
+  const present = formsOnlyIn(b, a).filter(({ plain }) => /[^s]s$/.test(plain))
+  return formsOnlyIn(a, b).some(({ plain, key }) => hasEd(plain) && present.some((word) => word.key === key))
 })
+
+/** "Where did I park" is about what happened, and "where can I park" about what may. */
+const doneAndPossible = eitherWay(
+  (a, b) =>
+    tensesOf(a).includes("past") &&
+    modalsOf(a).length === 0 &&
+    modalsOf(b).length > 0 &&
+    !b.words.some(({ plain }) => lexicon.tenses.get(plain) === "past") &&
+    !(b.words.some(({ plain }) => isPastForm(plain)) && !a.words.some(({ plain }) => plain === "did")),
+)
+
+/** "How do I", "how can I" and "how should I" are one question. "How much do I", "can I" and "should I" are three. */
+const otherModal: Guard = (a, b) => {
+  const both = (...asks: Ask[]) => asks.some((ask) => a.asks.has(ask) && b.asks.has(ask))
+  if (both("whether", "amount")) return differ((reading) => [...new Set(modalsOf(reading))].sort())(a, b)
+  return !both("how", "where", "advice") && conflict(modalsOf)(a, b)
+}
 
 const pointed: readonly Ask[] = ["how", "why", "when", "duration", "where", "who", "amount"]
 
 const guards = {
   number: (a, b) => inOrder("number")(a, b) || lacksUnit(a, b) || conflict(prepositionsOfNumbers)(a, b),
-  time: (a, b) => inOrder("time")(a, b) || conflict(tensesOf)(a, b) || pastAndPresent(a, b),
+  time: (a, b) => inOrder("time")(a, b) || conflict(tensesOf)(a, b) || pastAndPresent(a, b) || doneAndPossible(a, b),
   identifier: (a, b) => inOrder("identifier")(a, b) || differ(({ quotes }) => quotes)(a, b) || recased(a, b),
   negation: differ(negated),
   opposite: eitherWay((a, b) => opposed(a, b) || opposedByAffix(a, b)),
@@ -162,6 +204,7 @@ const guards = {
   direction: eitherWay(directionDiffers),
   question: (a, b) =>
     conflict(({ asks }) => pointed.filter((ask) => asks.has(ask)))(a, b) ||
+    otherModal(a, b) ||
     eitherWay((x, y) => x.asks.has("whether") && (y.asks.has("want") || y.asks.has("can")))(a, b),
   subject: eitherWay((a, b) => a.keys.size === 0 || swapsOneWord(a, b) || narrows(a, b) || describesOrActs(a, b)),
 } satisfies Record<string, Guard>

@@ -17,7 +17,9 @@ const groups = (words: string, form = (word: string) => word) =>
 export const negations = set(`
   not no never none neither nor nobody nothing nowhere without except excluding instead non hardly
   ne pas sans sin sem nie`)
-export const clauseBreaks = set("and but or because although though while if unless so whereas , ; . ? !")
+/** Words that make one clause depend on another. */
+export const conditions = set("if unless because although though while so")
+export const clauseBreaks = new Set([...conditions, ...list("and but or whereas , ; . ? !")])
 
 /** Words that say nothing about the subject of a request. */
 export const grammar = set(`
@@ -34,9 +36,11 @@ export const roles = groups(`
 /** The roles that point one way. */
 export const directions = set("from to by than before after since until against over under")
 
+export const determiners = set("a an the this that its my our your his her their")
 export const owners = groups("my/me/mine our/ours your/yours his/he/him her/she/hers their/theirs/them")
 export const parties = groups("i/me/we/us you he/him she they/them")
 export const tenses = groups("past/was/were/did present/is/are/am/does/do future/will/shall")
+export const modals = groups("can/could/may should/must/ought")
 
 export const numbers = new Map<string, string>([
   ...list(`zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
@@ -63,12 +67,17 @@ export const plurals: ReadonlyMap<string, string> = new Map([
   ["person", "people"],
 ])
 
-export const irregular = groups(`
-  buy/bought sell/sold send/sent pay/paid get/got/gotten give/gave/given take/took/taken make/made go/went/gone/goes
+/** Verbs with their past forms. */
+const strongVerbs = `
+  buy/bought sell/sold send/sent pay/paid get/got/gotten give/gave/given take/took/taken make/made go/went/gone
   lose/lost find/found win/won see/saw/seen show/shown come/came keep/kept hold/held lend/lent spend/spent
   write/wrote/written steal/stole/stolen break/broke/broken choose/chose/chosen forget/forgot/forgotten tell/told
   know/knew/known begin/began/begun rise/rose/risen hide/hid/hidden freeze/froze/frozen run/ran build/built
-  withdraw/withdrew/withdrawn/withdrawal/withdrawals cancel/cancelled/cancelling/cancellation child/children
+  withdraw/withdrew/withdrawn`
+export const pastForms = new Set(list(strongVerbs).flatMap((verb) => verb.split("/").slice(1)))
+
+export const irregular = groups(`${strongVerbs}
+  go/goes withdraw/withdrawal/withdrawals cancel/cancelled/cancelling/cancellation child/children
   person/people need/must/required/require/requires/necessary`)
 
 export const synonyms = groups(

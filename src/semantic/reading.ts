@@ -14,8 +14,9 @@ export interface Word {
   readonly kind: Kind
   /** Typed with "'s". */
   readonly owns?: boolean
-  /** As typed, where its capitals may make it a code or a unit: "ABC", "5 Mg". Never in a text of capitals alone. */
-  readonly code?: string | undefined
+  readonly typed?: string
+  /** Its capitals may make it a code or a unit: "ABC", "5 Mg". Never in a text of capitals alone. */
+  readonly code?: boolean
 }
 
 export interface Reading {
@@ -106,8 +107,8 @@ export function read(raw: string): Reading {
     const unit = /\d$/.test(before) && /^\p{Lu}\p{L}?$/u.test(bare)
     // A well-known acronym after an article is a plain noun: "an API key", "my PIN".
     const noun = /^(?:an?|the|my|your|our)$/i.test(before) && rank(bare) < Infinity
-    const code = !shouted && !noun && (unit || /^\p{L}+\p{Lu}/u.test(bare)) ? bare : undefined
-    return { ...classify(bare, capitalsMeanSomething && capital), owns, code }
+    const code = !shouted && !noun && (unit || /^\p{L}+\p{Lu}/u.test(bare))
+    return { ...classify(bare, capitalsMeanSomething && capital), owns, typed: bare, code }
   })
   const terms = words.filter(isTerm)
   const quotes = [...text.matchAll(quoted)].map((match) => match[0].slice(1, -1))

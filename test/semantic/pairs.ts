@@ -41,6 +41,11 @@ export const different = {
     who approved the deploy | who approves the deploy
     daily report | weekly report
     who is the president | who was the president
+    where did I park | where can I park
+    who did I call | who should I call
+    have I paid the fee | should I pay the fee
+    I have paid the bill | I will pay the bill
+    has the order shipped | can the order ship
     has it shipped yet | has it shipped`),
   identifiers: pairs(`
     status of order A-1042 | status of order A-1043
@@ -108,6 +113,18 @@ export const different = {
     dog bites man | man bites dog
     Alice paid Bob | Alice was paid by Bob
     convert celsius to fahrenheit | convert fahrenheit to celsius
+    how do I convert inches to centimeters | how to convert centimeters to inches
+    convert inches to centimeters | I plan to convert centimeters to inches
+    flights to Paris | Paris flights
+    transfer from savings | savings transfer
+    how to transfer to savings | how to transfer savings
+    messages to bob | messages about bob
+    how to copy files to the server | how to copy files on the server
+    restart the server if the build fails | restart the build if the server fails
+    if the build fails, restart the server | restart the build if the server fails
+    I want you to call me | I want to call you
+    can you call me | can I call you
+    how do I pay with my card | how do I pay my card
     copy a to b | copy b to a
     chocolate milk | milk chocolate
     people I follow | people who follow me
@@ -124,6 +141,9 @@ export const different = {
     delete a backup | delete backups
     delete the backup | delete the backups
     drop the index | drop the indexes
+    mark ticket urgent | mark tickets urgent
+    which user is admin | which users are admin
+    how do I delete my backup | how do I delete my backups
     show the policy | show the policies
     dose for the child | dose for the children`),
   questions: pairs(`
@@ -132,6 +152,9 @@ export const different = {
     how many steps today | how many instructions today
     did I put bread on my list | put bread on my list
     can I take aspirin | should I take aspirin
+    how much can I spend | how much should I spend
+    how many cards can I have | how many cards do I have
+    should I take aspirin | do I take aspirin
     how long is the flight | when is the flight
     refund order | refunded orders
     hello | thanks`),
@@ -160,4 +183,13 @@ export const reworded = pairs(`
   delete my account | how do I remove my account
   where is order A-1042 | could you tell me where order A-1042 is
   find cheap flights to Rome | search for cheap flights to Rome
+  how to convert currency | how do I convert currencies
+  show my reminder list | show my list of reminders
+  if I cancel, can I get a refund | can I get a refund if I cancel
+  I would like a new badge | I need a new badge
+  I need you to restart the server | please restart the server
+  tell me if I can bring a dog | am I allowed to bring a dog
+  help me figure out why the build failed | why did the build fail
+  what type of oil does it need | what kind of oil does it need
+  how do I change my card PIN | how do I change the PIN on my card
   cancel my subscription | how can I cancel the subscription`)
