@@ -4,8 +4,8 @@
 import assert from "node:assert/strict"
 import { readFileSync } from "node:fs"
 import { basename, join } from "node:path"
-import { countTokens } from "gpt-tokenizer/encoding/o200k_base"
 import { countTokens as countOlderTokens } from "gpt-tokenizer/encoding/cl100k_base"
+import { countTokens } from "gpt-tokenizer/encoding/o200k_base"
 import { compressText, expandJson } from "reprise/compress"
 import { toon } from "../test/compress/peers/index.mjs"
 

@@ -27,7 +27,8 @@ export interface ClientOptions extends Pick<EngineOptions, "namespace" | "versio
 
 export interface Client {
   /** Wraps a function so that its calls are recorded, replayed and invalidated. It runs in this process. */
-  readonly tool: <Args extends unknown[], Result>(
+  // oxlint-disable-next-line typescript/no-explicit-any -- for the parameters of a function in a JavaScript file
+  readonly tool: <Args extends any[], Result>(
     options: NoInfer<ToolOptions<Args, Awaited<Result>>>,
     fn: (...args: Args) => Result,
   ) => (...args: Args) => Promise<Awaited<Result>>

@@ -8,12 +8,12 @@ import { taskIdFor } from "../values/keys.ts"
 import { toSpaces } from "../values/spaces.ts"
 import { checkChoice, checkOptions, printable } from "../values/text.ts"
 import { namespaceIn, surrounding } from "./frame.ts"
-import { taint } from "./steps/inheritance.ts"
-import { markOutside } from "./writes/marking.ts"
+import type { Scope } from "./inspect/request.ts"
 import type { Engine, Frame } from "./model.ts"
 import type { NamespaceOptions } from "./options.ts"
-import type { Scope } from "./inspect/request.ts"
+import { taint } from "./steps/inheritance.ts"
 import { readTrajectory, type Trajectory } from "./tasks/trace.ts"
+import { markOutside } from "./writes/marking.ts"
 
 const known = new Set(["namespace"])
 

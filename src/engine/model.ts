@@ -11,11 +11,11 @@ import type { BoundedMap } from "../values/bounded.ts"
 import type { TaskBusy } from "../values/errors.ts"
 import type { Read } from "../values/spaces.ts"
 import type { Definition, Kind } from "./definition.ts"
-import type { Leases } from "./writes/leases.ts"
 import type { Mode, SessionOptions } from "./options.ts"
-import type { Recordings } from "./tasks/recordings.ts"
 import type { Registry } from "./registry.ts"
 import type { Spend } from "./stats/usage.ts"
+import type { Recordings } from "./tasks/recordings.ts"
+import type { Leases } from "./writes/leases.ts"
 import type { WriteLog } from "./writes/write-log.ts"
 
 export interface Engine {

@@ -9,9 +9,9 @@ import { type BatchRequest, type Pruned, pruneBatch, vacuum } from "../store/pru
 import { type DurationInput, toMillisOr } from "../values/duration.ts"
 import { defaults, HOUR, MINUTE, SECOND } from "../values/limits.ts"
 import { checkOptions } from "../values/text.ts"
-import { pollDelay } from "./writes/leases.ts"
 import type { Engine, Observer } from "./model.ts"
 import type { EngineOptions, Mode } from "./options.ts"
+import { pollDelay } from "./writes/leases.ts"
 
 export type { Pruned }
 

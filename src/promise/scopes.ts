@@ -1,11 +1,11 @@
 // The objects that the bodies of `withSession` and `withTask` are handed.
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
-import { checkByHand, recordByHand } from "../engine/steps/by-hand.ts"
-import { callOneOff } from "../engine/steps/call.ts"
 import { ambient } from "../engine/frame.ts"
 import type * as Model from "../engine/model.ts"
 import type { RecordOptions, StepOptions } from "../engine/options.ts"
+import { checkByHand, recordByHand } from "../engine/steps/by-hand.ts"
+import { callOneOff } from "../engine/steps/call.ts"
 import { keepOpen } from "../engine/tasks/scopes.ts"
 import { resetSession } from "../engine/tasks/session.ts"
 import { isCached, replayWhole, type TraceStep, traceOf } from "../engine/tasks/trace.ts"

@@ -1,12 +1,12 @@
 // `tool` as a function and as a method decorator, and `currentStep`.
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import { callTool } from "../engine/steps/call.ts"
 import { type Definition, defineTool } from "../engine/definition.ts"
 import { ambient, declare } from "../engine/frame.ts"
-import { runningStep } from "../engine/steps/live.ts"
 import type { Engine } from "../engine/model.ts"
 import type { ToolOptions } from "../engine/options.ts"
+import { callTool } from "../engine/steps/call.ts"
+import { runningStep } from "../engine/steps/live.ts"
 import { InvalidInput } from "../values/errors.ts"
 import { inFrame, toPromise } from "./bridge.ts"
 

@@ -7,12 +7,7 @@ export const ROW = "\x1e"
 export const FIELD = "\x1f"
 
 /** `undefined` becomes an empty field, which the functions read as null. */
-export function line(...fields: ReadonlyArray<string | number | undefined>): string {
-  // Not `join`, which would copy a result once for each list that it is part of.
-  let text = `${fields[0] ?? ""}`
-  for (let index = 1; index < fields.length; index++) text += FIELD + (fields[index] ?? "")
-  return text
-}
+export const line = (...fields: ReadonlyArray<string | number | undefined>): string => fields.join(FIELD)
 
 export const rowsOf = (text: string | undefined): string[][] =>
   text ? text.split(ROW).map((row) => row.split(FIELD)) : []

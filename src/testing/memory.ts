@@ -1,7 +1,8 @@
 // In-memory databases for tests. Making one takes seconds, so the first is kept on disk as an empty image, and one that
 // a test has finished with is wiped and used again.
-import { mkdir, readFile, rename, writeFile } from "node:fs/promises"
+
 import { randomUUID } from "node:crypto"
+import { mkdir, readFile, rename, writeFile } from "node:fs/promises"
 import { createRequire } from "node:module"
 import { dirname, join } from "node:path"
 import { PGlite } from "@electric-sql/pglite"

@@ -1,6 +1,7 @@
 // A large store, made by SQL from one real recording, so that every row is one that the engine can replay.
-import { createEngine } from "reprise"
+
 import postgres from "postgres"
+import { createEngine } from "reprise"
 
 const STEPS_PER_TASK = 10
 const TEMPLATE = "shop-0"

@@ -18,9 +18,10 @@ describeStores("the model", (store) => {
     expect(violations).toEqual([])
   })
 
-  test.runIf(seeds.length >= 16)("the seeds reach every kind of answer", () => {
-    const sources = ["live", "replay", "cache", "dedup", "receipt", "resumed", "hit", "partial", "miss", "failed"]
-    const refusals = ["WriteInDoubt", "IdempotencyConflict", "LeaseLost", "TaskBusy"]
-    expect([...sources, ...refusals].filter((name) => !seen.has(name))).toEqual([])
-  })
+  if (seeds.length >= 16)
+    test("the seeds reach every kind of answer", () => {
+      const sources = ["live", "replay", "cache", "dedup", "receipt", "resumed", "hit", "partial", "miss", "failed"]
+      const refusals = ["WriteInDoubt", "IdempotencyConflict", "LeaseLost", "TaskBusy"]
+      expect([...sources, ...refusals].filter((name) => !seen.has(name))).toEqual([])
+    })
 })

@@ -1,8 +1,9 @@
 // One call of a framework's tool as a step. An adapter says what its framework does; the engine decides what runs.
-import { callTool } from "../../engine/steps/call.ts"
+
 import { type Definition, defineTool } from "../../engine/definition.ts"
 import { ambient, declare } from "../../engine/frame.ts"
 import type { Engine } from "../../engine/model.ts"
+import { callTool } from "../../engine/steps/call.ts"
 import { inFrame, toPromise } from "../../promise/bridge.ts"
 import { DuplicateToolCall } from "../../values/errors.ts"
 import { at, type Loose } from "../shapes.ts"

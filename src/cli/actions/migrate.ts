@@ -4,7 +4,7 @@ import { toStoreError } from "../../store/database.ts"
 import { ensureSchema, migrationScript, schemaVersion, storedVersion } from "../../store/migrate.ts"
 import { SchemaMismatch } from "../../values/errors.ts"
 import type { JsonFlag, StoreFlags } from "../options.ts"
-import { printJson, print } from "../output.ts"
+import { print, printJson } from "../output.ts"
 import { withProgress } from "../progress.ts"
 import { unusedFolder, withEngine } from "../store.ts"
 

@@ -2,7 +2,7 @@
 export type { SqlResult } from "../../store/adhoc.ts"
 export { metrics } from "../stats/prometheus.ts"
 export { type Savings, type Stats, type StatsQuery, stats, type ToolSavings } from "../stats/report.ts"
-export { type Diff, type DiffSide, type Difference, diff, type StepDiff } from "./diff.ts"
+export { type Diff, type Difference, type DiffSide, diff, type StepDiff } from "./diff.ts"
 export {
   type Invalidation,
   invalidations,

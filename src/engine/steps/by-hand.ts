@@ -7,14 +7,14 @@ import { type Duplicate, type RepriseError, ScopeClosed } from "../../values/err
 import { toSpaces } from "../../values/spaces.ts"
 import { defineTool } from "../definition.ts"
 import { isClosed } from "../frame.ts"
-import { markOutside } from "../writes/marking.ts"
 import type { Call, Frame, Session } from "../model.ts"
 import type { RecordOptions } from "../options.ts"
 import { orElseInOutage } from "../outage.ts"
+import { countCall, guardRepeats, memoryOf, remember } from "../tasks/session.ts"
+import { markOutside } from "../writes/marking.ts"
 import { outcomeOf } from "./outcome.ts"
 import { mayReuse, publish, recall } from "./reads.ts"
 import { revive } from "./results.ts"
-import { countCall, guardRepeats, memoryOf, remember } from "../tasks/session.ts"
 import { beginStep, identify } from "./step.ts"
 
 /** An array is the list of arguments; anything else is the only one. A name that no tool has reads everything. */

@@ -5,9 +5,9 @@ import type { StoreError } from "../../store/database.ts"
 import { InvalidInput, ScopeClosed } from "../../values/errors.ts"
 import { digest } from "../../values/keys.ts"
 import { toSpaces } from "../../values/spaces.ts"
-import { addRead, inheritanceOf } from "./inheritance.ts"
-import { announceMore, conclude, newWrite } from "../writes/marking.ts"
 import type { Body, Frame, Step } from "../model.ts"
+import { announceMore, conclude, newWrite } from "../writes/marking.ts"
+import { addRead, inheritanceOf } from "./inheritance.ts"
 import { outcomeOf } from "./outcome.ts"
 
 /** The step is stamped before its tool starts. However the tool ends, the step gets its outcome and a write its marks. */

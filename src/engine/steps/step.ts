@@ -6,10 +6,10 @@ import { callIdFor, canonical, digest, identityOf } from "../../values/keys.ts"
 import { limits } from "../../values/limits.ts"
 import { readableJson } from "../../values/readable.ts"
 import type { Definition } from "../definition.ts"
-import { inherit } from "./inheritance.ts"
 import type { Call, Frame, Level, Outcome, Source, Step } from "../model.ts"
-import { resultOf } from "./results.ts"
 import { countStep } from "../tasks/session.ts"
+import { inherit } from "./inheritance.ts"
+import { resultOf } from "./results.ts"
 
 /** A result in a box, since `undefined` is a result too. */
 export type Answer = Option.Option<unknown>

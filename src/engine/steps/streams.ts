@@ -8,9 +8,9 @@ import * as Fiber from "effect/Fiber"
 import * as Result from "effect/Result"
 import { limits } from "../../values/limits.ts"
 import { asFlavour, flavourOf, isStream, joinChunks } from "../../values/stream.ts"
-import { abandonFlight } from "./flights.ts"
 import { ambient } from "../frame.ts"
 import type { Body, Frame, Step } from "../model.ts"
+import { abandonFlight } from "./flights.ts"
 import { accepts, preserve, Streamed } from "./results.ts"
 
 /** Ends the step of a stream that was dropped unread, which would otherwise hold its write open for good. */

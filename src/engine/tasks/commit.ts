@@ -9,12 +9,12 @@ import { FOREVER } from "../../values/limits.ts"
 import { probesFor } from "../../values/spaces.ts"
 import { printable } from "../../values/text.ts"
 import type { Recorded, Recording, RunSummary, Step, Task } from "../model.ts"
-import { release, topLevel } from "./opening.ts"
 import { orElseInOutage } from "../outage.ts"
 import { errorName } from "../steps/outcome.ts"
 import { entriesFor } from "../steps/reads.ts"
-import { discharge } from "../writes/resumes.ts"
 import { ownActs, stepLine, toRecorded } from "../steps/rows.ts"
+import { discharge } from "../writes/resumes.ts"
+import { release, topLevel } from "./opening.ts"
 
 function childrenByParent(recording: Recording | undefined): Map<number | undefined, Recorded[]> {
   const children = new Map<number | undefined, Recorded[]>()

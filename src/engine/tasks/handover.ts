@@ -1,11 +1,12 @@
 // Handing a valid recording to a caller in another process, which replays it there for as long as one look at the
 // marks stands, and afterwards says how far it got.
+
+import { defaults } from "../../values/limits.ts"
 import type { Definition } from "../definition.ts"
 import { nestedScope } from "../definition.ts"
-import { defaults } from "../../values/limits.ts"
 import type { Frame, Recorded, Task } from "../model.ts"
-import { topLevel } from "./opening.ts"
 import { beginStep, finishStep } from "../steps/step.ts"
+import { topLevel } from "./opening.ts"
 
 export const callIdOf = ({ slot }: Recorded): string => slot.slice(0, slot.indexOf("#"))
 

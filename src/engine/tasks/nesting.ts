@@ -5,11 +5,11 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type { RepriseError } from "../../values/errors.ts"
 import { nestedScope } from "../definition.ts"
-import { inherit, inheritanceOf, taint } from "../steps/inheritance.ts"
 import type { Frame, Step, Task } from "../model.ts"
-import { hold, topLevel } from "./opening.ts"
+import { inherit, inheritanceOf, taint } from "../steps/inheritance.ts"
 import { outcomeOf } from "../steps/outcome.ts"
 import { beginStep, finishStep, identify, shownArgs } from "../steps/step.ts"
+import { hold, topLevel } from "./opening.ts"
 
 function takeOn(step: Step, inner: Task): void {
   const { recording, level } = inner

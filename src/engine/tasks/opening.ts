@@ -6,13 +6,13 @@ import type { StoreError } from "../../store/database.ts"
 import type { Intent, StoredTask } from "../../store/store.ts"
 import { type Marks, rowsOf } from "../../store/wire.ts"
 import { TaskBusy } from "../../values/errors.ts"
-import { adoptRecording, beginCheck, excuseOuterWrites } from "./freshness.ts"
-import { pollDelay } from "../writes/leases.ts"
 import type { Check, Recorded, Recording, Session, Task } from "../model.ts"
 import { OUTAGE, orElseInOutage } from "../outage.ts"
-import { refusal, staleness } from "./replay.ts"
-import { enrol, resumesFor } from "../writes/resumes.ts"
 import { outdated } from "../steps/validity.ts"
+import { pollDelay } from "../writes/leases.ts"
+import { enrol, resumesFor } from "../writes/resumes.ts"
+import { adoptRecording, beginCheck, excuseOuterWrites } from "./freshness.ts"
+import { refusal, staleness } from "./replay.ts"
 
 type Opening = Effect.Effect<void, StoreError | TaskBusy>
 

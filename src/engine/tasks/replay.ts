@@ -3,12 +3,12 @@
 // These functions are eager: where nothing has to be waited for they return an `Exit`, so a replay needs no fiber.
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import { checkRecorded } from "./freshness.ts"
 import type { Recorded, Recording, Source, Step, Task } from "../model.ts"
-import { awaitTurn, departure, MISSING, wasOvertaken } from "./order.ts"
-import { isExcluded } from "./session.ts"
 import { type Answer, adopt } from "../steps/step.ts"
 import { unusable } from "../steps/validity.ts"
+import { checkRecorded } from "./freshness.ts"
+import { awaitTurn, departure, MISSING, wasOvertaken } from "./order.ts"
+import { isExcluded } from "./session.ts"
 
 const NO_ANSWER: Effect.Effect<Answer> = Effect.succeed(Option.none())
 

@@ -10,16 +10,16 @@ import { type RepriseError, ScopeClosed, TaskReentered } from "../../values/erro
 import { taskIdFor } from "../../values/keys.ts"
 import { defaults } from "../../values/limits.ts"
 import { checkChoice, checkOptions } from "../../values/text.ts"
-import { closeTask } from "./commit.ts"
 import { checkMatcher, versionOf } from "../definition.ts"
 import { namespaceIn, surrounding, taskOf } from "../frame.ts"
 import type { Engine, Frame, Session, Task } from "../model.ts"
-import { asStep } from "./nesting.ts"
-import { openTask } from "./opening.ts"
 import type { Mode, SessionOptions, TaskOptions } from "../options.ts"
 import { borrowRecording } from "../steps/reworded.ts"
-import { newSession, scopeOptions } from "./session.ts"
 import { newLevel } from "../steps/step.ts"
+import { closeTask } from "./commit.ts"
+import { asStep } from "./nesting.ts"
+import { openTask } from "./opening.ts"
+import { newSession, scopeOptions } from "./session.ts"
 
 const taskOptions = new Set([...scopeOptions, "ttl", "version", "semantic"])
 const sessionOptions = new Set([...scopeOptions, "id"])

@@ -6,11 +6,11 @@ import { NotRecorded } from "../../values/errors.ts"
 import { taskIdFor } from "../../values/keys.ts"
 import type { Kind } from "../definition.ts"
 import type { Engine, Match, Recorded, Source, Step, Task } from "../model.ts"
-import { topLevel } from "./opening.ts"
 import { resultOf, revive } from "../steps/results.ts"
 import { parseRecording } from "../steps/rows.ts"
 import { shownArgs } from "../steps/step.ts"
 import { outdated, unusable } from "../steps/validity.ts"
+import { topLevel } from "./opening.ts"
 
 export interface TraceStep {
   readonly tool: string

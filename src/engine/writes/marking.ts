@@ -11,9 +11,9 @@ import type { Settlement, WriteRequest } from "../../store/store.ts"
 import { shownForm } from "../../values/codec.ts"
 import { StoreUnavailable } from "../../values/errors.ts"
 import { SECOND } from "../../values/limits.ts"
+import type { Engine, Outcome, Step, Write } from "../model.ts"
 import { exclusively, tasksAround } from "./claims.ts"
 import { pollDelay } from "./leases.ts"
-import type { Engine, Outcome, Step, Write } from "../model.ts"
 import { markUnsaved } from "./resumes.ts"
 
 /** How long a write that has run waits for the store before its caller is told. */

@@ -1,9 +1,9 @@
 // What all connections of one proxy share.
 import type { Engine } from "../../engine/model.ts"
 import type { Place } from "../cache.ts"
+import { type Credentials, credentialsOf } from "../credentials.ts"
 import { identify, type StdioServer, type UrlServer } from "../identity.ts"
 import type { McpTool } from "../listing.ts"
-import { type Credentials, credentialsOf } from "../credentials.ts"
 import type { Policy } from "./policy.ts"
 import { Repeats } from "./repeats.ts"
 

@@ -4,9 +4,9 @@
 // owner whose socket no longer answers. Creating the file is atomic, and the kernel closes a dead process's socket, so
 // there is one owner and no lock to go stale.
 import { randomBytes } from "node:crypto"
+import { once } from "node:events"
 import * as fs from "node:fs"
 import { connect, type Server, type Socket } from "node:net"
-import { once } from "node:events"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { codeOf } from "../driver.ts"
