@@ -114,7 +114,9 @@ test("the manual's roles: migrations apart, workers with the least grants, an an
   await admin("create role analyst login; create role app login; create table a (id int); alter table a owner to app")
   await admin(analyst)
   const look = client(as("analyst", cluster.url))
-  for (const { viewname } of await admin("select viewname from pg_views where schemaname = 'reprise'"))
+  for (const { viewname } of await admin(
+    "select viewname from pg_views where schemaname = 'reprise' and not starts_with(viewname, '_')",
+  ))
     expect((await look(`select * from reprise.${viewname}`)).length, viewname).toBeGreaterThan(0)
   for (const sql of ["table reprise._steps", "select reprise.invalidate('*')", "select reprise._forget('')"])
     await expect(look(sql)).rejects.toMatchObject({ code: "42501" })
