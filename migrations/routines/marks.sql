@@ -95,13 +95,20 @@ begin
 end $$;
 
 -- The latest mark above each probe's stamp, as a JSON array of [tag, seq, source, spaces], or null if there is none.
--- It runs as its owner so that the views work for a role that cannot read the tables.
-create or replace function reprise._outdated(_namespace text, _probes text, _acts text) returns text
-language plpgsql stable security definer
-set search_path = pg_catalog, pg_temp set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+-- Its callers pin its plan: SET clauses of its own would be paid for on every row.
+create or replace function reprise._probe(_namespace text, _probes text, _acts text) returns text
+language plpgsql stable as $$
 declare
-  excused jsonb := coalesce(_acts, '{}');
+  stamps jsonb := _probes;
+  excused jsonb;
 begin
+  -- Mostly there is none, and this query starts in a fraction of the time of the next.
+  perform from (select jsonb_object_keys(stamps) collate "C" as key) p cross join lateral (
+    select from reprise._marks where namespace = any (array[_namespace, '']) and tag = p.key and seq > (stamps -> p.key)::bigint
+    order by namespace, tag, seq limit 1
+  ) m limit 1;
+  if not found then return null; end if;
+  excused := coalesce(_acts, '{}');
   return (
     select json_agg(json_build_array(p.key, m.seq, i.source, i.spaces[1:3]))
     from json_each_text(_probes::json) p
@@ -116,6 +123,14 @@ begin
   );
 end $$;
 
+-- The same for the views. It runs as its owner, so that they work for a role that cannot read the tables.
+create or replace function reprise._outdated(_namespace text, _probes text, _acts text) returns text
+language plpgsql stable security definer
+set search_path = pg_catalog, pg_temp set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+begin
+  return reprise._probe(_namespace, _probes, _acts);
+end $$;
+
 -- One row per request [namespace, stamp, probes, acts].
 create or replace function reprise._check(requests text) returns setof text language plpgsql stable
 set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
@@ -127,7 +142,7 @@ begin
   return next reprise._status(top);
   foreach request in array string_to_array(requests, E'\x1e') loop
     f := string_to_array(request, E'\x1f', '');
-    return next case when f[2]::bigint < top then reprise._outdated(f[1], f[3], f[4]) end;
+    return next case when f[2]::bigint < top then reprise._probe(f[1], f[3], f[4]) end;
   end loop;
 end $$;
 

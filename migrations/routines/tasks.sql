@@ -6,7 +6,7 @@
 
 -- An entry of the per-call cache: meta, value and the marks that outdate it. The planner inlines it.
 create or replace function reprise._entry(_key text, top bigint) returns table (entry text) language sql stable as $$
-  select concat_ws(E'\x1f', meta, value, case when stamp < top then reprise._outdated(namespace, probes, null) end)
+  select concat_ws(E'\x1f', meta, value, case when stamp < top then reprise._probe(namespace, probes, null) end)
   from reprise._entries where key = _key
 $$;
 
@@ -35,7 +35,7 @@ end $$;
 create or replace function reprise._state(_task text, top bigint)
 returns table (recording bigint, whole boolean, marks text, tag text, resumed boolean) language sql stable as $$
   select r.recording, r.replayable and r.valid_until > reprise._now(),
-    case when r.stamp < top then reprise._outdated(r.namespace, r.probes, r.acts) end,
+    case when r.stamp < top then reprise._probe(r.namespace, r.probes, r.acts) end,
     case when r.recording is not null then concat(r.recording, ',', r.stamp, ',', r.step_count, ',',
       reprise._ms(r.recorded_at), ',', reprise._ms(r.expires_at), ',', r.replayable, ',', r.version) end,
     (select true from reprise._resumes where task = _task limit 1) is not null
