@@ -4,6 +4,7 @@ import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 import postgres from "postgres"
 import { createEngine } from "reprise"
+import { backfill } from "reprise/schedule"
 import { expect, onTestFinished, test, vi } from "vitest"
 import { migrationScript } from "../../src/store/migrate.ts"
 import { startCluster } from "../support/cluster.ts"
@@ -111,6 +112,7 @@ test("the manual's roles: migrations apart, workers with the least grants, an an
   const workers = fleet(options)
   await guaranteesHold(workers)
 
+  await backfill({ engine: workers.workers[0].engine, name: "daily", cron: "@daily", from: "2020-01-01" }, () => {})
   await admin("create role analyst login; create role app login; create table a (id int); alter table a owner to app")
   await admin(analyst)
   const look = client(as("analyst", cluster.url))
