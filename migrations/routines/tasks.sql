@@ -61,8 +61,9 @@ begin
     f := t.fields;
     lease := 'none';
     if (f[4] = 'read' or (f[4] = 'auto' and t.whole and t.marks is null and not t.resumed)) is not true then
-      -- A lease that a crash loses is only refused later, so it need not wait for the disk.
-      lease := set_config('synchronous_commit', 'off', true);
+      -- A lease that a crash loses is only refused later, so it need not wait for the disk. A server writes it within a
+      -- second all the same; the embedded store has nothing that would, and asks for the wait.
+      lease := set_config('synchronous_commit', coalesce(current_setting('reprise.lease_commit', true), 'off'), true);
       insert into reprise._leases as l (key, holder, until) values (f[1], f[2], reprise._after(f[3]::float8))
       on conflict (key) do update set holder = excluded.holder, until = excluded.until
       where l.until <= reprise._now() or l.holder = excluded.holder;

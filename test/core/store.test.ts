@@ -83,6 +83,20 @@ describeEmbedded("the folder", () => {
     expect(await keysIn({ dataDir: env.REPRISE_DATA_DIR })).toEqual(expect.arrayContaining(acknowledged))
   })
 
+  test("keeps a task's lease through the death of the owner", async () => {
+    const dataDir = newFolder()
+    const script = `import { lookup } from "reprise"; console.log(await lookup("none")); setTimeout(() => {}, 6e4)`
+    const owner = startScript(script, { REPRISE_DATA_DIR: dataDir })
+    await owner.nextLine()
+    await using engine = createEngine({ dataDir, lease: "1 hour" })
+    const task = await engine.withTask("k", async (task) => {
+      owner.child.kill("SIGKILL")
+      await owner.exited
+      return task
+    })
+    expect((await task.ended).recorded).toBe(true)
+  })
+
   test("serves a child that its owner is blocked on, at a path too long for a socket", async () => {
     const dataDir = join(newFolder(), "x".repeat(120))
     await using engine = createEngine({ dataDir })

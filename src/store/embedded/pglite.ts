@@ -9,7 +9,13 @@ const options = {
   extensions: { vector },
   startParams: [
     ...PGlite.defaultStartParams.filter((param) => param !== "-F"),
-    ...["wal_sync_method=fsync", "timezone=UTC", "max_wal_size=64MB", "min_wal_size=32MB"].flatMap((s) => ["-c", s]),
+    ...[
+      "wal_sync_method=fsync",
+      "reprise.lease_commit=on",
+      "timezone=UTC",
+      "max_wal_size=64MB",
+      "min_wal_size=32MB",
+    ].flatMap((s) => ["-c", s]),
   ],
 } satisfies PGliteOptions
 
