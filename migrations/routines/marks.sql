@@ -21,9 +21,10 @@ as $$ select reprise._time(reprise._ms(reprise._now()) + ms) $$;
 create or replace function reprise._open_seq() returns bigint language sql immutable parallel safe
 as $$ select 9007199254740991 $$;
 
+-- Not `max(seq)`, here or elsewhere: a plan for that which is made while the table is empty reads the whole index.
 create or replace function reprise._clock() returns bigint language plpgsql stable as $$
 begin
-  return coalesce((select max(seq) from reprise._marks where seq < reprise._open_seq()), 0);
+  return coalesce((select seq from reprise._marks where seq < reprise._open_seq() order by seq desc limit 1), 0);
 end $$;
 
 -- The first row of most answers: the time, the clock, and whether open marks are waiting to be settled.
@@ -41,7 +42,7 @@ end $$;
 -- The highest `seq`, open marks included. Nothing stamped at or above it can be outdated.
 create or replace function reprise._top() returns bigint language plpgsql stable as $$
 begin
-  return coalesce((select max(seq) from reprise._marks), 0);
+  return coalesce((select seq from reprise._marks order by seq desc limit 1), 0);
 end $$;
 
 -- The tags that a write to `space` leaves; src/values/spaces.ts has the reader's side.
@@ -126,14 +127,14 @@ end $$;
 -- The same for the views. It runs as its owner, so that they work for a role that cannot read the tables.
 create or replace function reprise._outdated(_namespace text, _probes text, _acts text) returns text
 language plpgsql stable security definer
-set search_path = pg_catalog, pg_temp set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+set search_path = pg_catalog, pg_temp set enable_seqscan = off set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off as $$
 begin
   return reprise._probe(_namespace, _probes, _acts);
 end $$;
 
 -- One row per request [namespace, stamp, probes, acts].
 create or replace function reprise._check(requests text) returns setof text language plpgsql stable
-set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+set enable_seqscan = off set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
   top bigint := reprise._top();
   request text;

@@ -11,7 +11,7 @@ create or replace function reprise._entry(_key text, top bigint) returns table (
 $$;
 
 create or replace function reprise._lookup(keys text) returns setof text language plpgsql stable
-set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+set enable_seqscan = off set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
   top bigint := reprise._top();
 begin
@@ -21,13 +21,13 @@ end $$;
 
 -- The same for one key, as one value, which spares a lone hit the cost of returning a set.
 create or replace function reprise._lookup_one(_key text) returns text language plpgsql stable
-set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+set enable_seqscan = off set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
   top bigint;
   answer text;
 begin
   select c.top, (select entry from reprise._entry(_key, c.top)) into top, answer
-  from (select coalesce(max(seq), 0) as top from reprise._marks offset 0) c;
+  from (select coalesce((select seq from reprise._marks order by seq desc limit 1), 0) as top offset 0) c;
   return concat_ws(E'\x1e', reprise._status(top), answer);
 end $$;
 
@@ -46,14 +46,14 @@ $$;
 -- Intents: 'read' takes no lease, 'auto' takes it unless the whole recording is valid, 'hold' always takes it, and
 -- 'refresh' also drops the resumable steps.
 create or replace function reprise._open(requests text) returns setof text language plpgsql
-set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+set enable_seqscan = off set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
   t record;
   f text[];
   lease text;
 begin
   for t in
-    select q.fields, c.top, s.* from (select coalesce(max(seq), 0) as top from reprise._marks offset 0) c,
+    select q.fields, c.top, s.* from (select coalesce((select seq from reprise._marks order by seq desc limit 1), 0) as top offset 0) c,
       (select string_to_array(unnest(string_to_array(requests, E'\x1e')), E'\x1f') as fields offset 0) q,
       reprise._state(q.fields[1], c.top) s
   loop

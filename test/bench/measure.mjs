@@ -37,6 +37,15 @@ export async function throughput(call, ms = 600, finish = () => {}) {
   return (calls * 1000) / (performance.now() - start)
 }
 
+/** `call(0)` to `call(count - 1)`, 32 at once. */
+export async function inParallel(count, call) {
+  let next = 0
+  const loop = async () => {
+    while (next < count) await call(next++)
+  }
+  await Promise.all(Array.from({ length: 32 }, loop))
+}
+
 export const figure = (value) =>
   typeof value === "number" ? value.toLocaleString("en-US", { maximumSignificantDigits: 3 }) : (value ?? "")
 
