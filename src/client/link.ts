@@ -1,7 +1,7 @@
 // The way to one server: requests, its problems as the library's errors, and the heartbeat of whatever is open there.
 import { performance } from "node:perf_hooks"
-import { messageOf } from "../values/codec.ts"
 import * as errors from "../values/errors.ts"
+import { messageOf } from "../values/thrown.ts"
 import type { Outgoing, Transport } from "./transport.ts"
 
 /** A refusal that the library has no error for, such as `Unauthorized`. Its `name` is the problem's tag. */

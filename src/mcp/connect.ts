@@ -1,7 +1,7 @@
 // Reaching a described server with the official SDK, which is loaded only when a server has to be asked.
 import type { Transport } from "@modelcontextprotocol/client"
-import { messageOf } from "../values/codec.ts"
 import { SECOND } from "../values/limits.ts"
+import { messageOf } from "../values/thrown.ts"
 import { parseUrl, type StdioServer, type UrlServer } from "./identity.ts"
 
 /** The largest message in either direction. */

@@ -1,7 +1,8 @@
 // What a worker reports, and the same in words.
-import { messageOf } from "../values/codec.ts"
+
 import { maskText } from "../values/secrets.ts"
 import { printable } from "../values/text.ts"
+import { messageOf } from "../values/thrown.ts"
 
 interface OfAttempt {
   readonly at: Date

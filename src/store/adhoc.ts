@@ -1,7 +1,7 @@
 // A statement that a user typed. It is sent once, in a transaction of its own, and leaves no setting on the connection.
 
-import { messageOf } from "../values/codec.ts"
 import { InvalidInput } from "../values/errors.ts"
+import { messageOf } from "../values/thrown.ts"
 import { attempt, type Database } from "./database.ts"
 import { type Cell, codeOf } from "./driver.ts"
 

@@ -5,8 +5,8 @@
 import { clearTimeout, setTimeout } from "node:timers"
 import { setTimeout as sleep } from "node:timers/promises"
 import * as Effect from "effect/Effect"
-import { messageOf } from "../values/codec.ts"
 import { type InvalidInput, isRepriseError, type SchemaMismatch, StoreUnavailable } from "../values/errors.ts"
+import { messageOf } from "../values/thrown.ts"
 import { type Cell, codeOf, type Driver, failure, type Statement, type Table, TIMED_OUT } from "./driver.ts"
 import { ensureSchema } from "./migrate.ts"
 

@@ -1,6 +1,5 @@
 // Results as stored text. Plain JSON stays plain JSON; anything richer is "~" and devalue's format. No JSON text
 // starts with "~", so no value can imitate the other form.
-import { types } from "node:util"
 import * as devalue from "devalue"
 import * as Result from "effect/Result"
 import { limits } from "./limits.ts"
@@ -8,6 +7,7 @@ import { readableJson } from "./readable.ts"
 import { base64Of, describeOpaque, formatPath, shapeOf, typeName } from "./shape.ts"
 import { splitChunks } from "./stream.ts"
 import { jsonbSafe } from "./text.ts"
+import { messageOf } from "./thrown.ts"
 
 const RICH = "~"
 
@@ -59,9 +59,6 @@ function isPlainJson(root: unknown): boolean {
   visit(root)
   return plain
 }
-
-export const messageOf = (error: unknown): string =>
-  types.isNativeError(error) || error instanceof Error ? error.message : String(error)
 
 /** The text, or why the value cannot be stored faithfully. */
 export function encode(value: unknown): Result.Result<string, string> {

@@ -4,8 +4,8 @@ import { existsSync, readFileSync, realpathSync, statSync } from "node:fs"
 import { delimiter, dirname, join, resolve } from "node:path"
 import { parseEnv } from "node:util"
 import { unnamedStore } from "../../store/location.ts"
-import { messageOf } from "../../values/codec.ts"
 import { InvalidInput } from "../../values/errors.ts"
+import { messageOf } from "../../values/thrown.ts"
 import type { JsonFlag, StoreFlags } from "../options.ts"
 
 export interface JobFlags extends StoreFlags, JsonFlag {

@@ -4,8 +4,8 @@ import { fork } from "node:child_process"
 import { once } from "node:events"
 import { clearTimeout, setTimeout } from "node:timers"
 import type { Job, Slot } from "../../schedule/slot.ts"
-import { messageOf } from "../../values/codec.ts"
 import { SECOND } from "../../values/limits.ts"
+import { messageOf } from "../../values/thrown.ts"
 
 /** How long a job that is told to stop may take to finish a write. */
 export const WRITE_GRACE_MS = 5 * SECOND

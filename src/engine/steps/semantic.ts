@@ -3,10 +3,10 @@
 import * as Effect from "effect/Effect"
 import type { StoreError } from "../../store/database.ts"
 import { keepVector, type Neighbour, nearest } from "../../store/vectors.ts"
-import { messageOf } from "../../values/codec.ts"
 import { canonical, digest } from "../../values/keys.ts"
 import type { Matcher } from "../../values/matcher.ts"
 import { printable } from "../../values/text.ts"
+import { messageOf } from "../../values/thrown.ts"
 import type { Engine, Match } from "../model.ts"
 import { orElseInOutage } from "../outage.ts"
 

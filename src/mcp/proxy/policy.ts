@@ -1,10 +1,10 @@
 // The policy file: JSON, with comments and trailing commas as editors allow them. A mistake is refused with its line.
 import { readFileSync } from "node:fs"
 import { getNodePath, getNodeValue, type Node, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser"
-import { messageOf } from "../../values/codec.ts"
 import { toMillis } from "../../values/duration.ts"
 import { InvalidInput } from "../../values/errors.ts"
 import { checkChoice } from "../../values/text.ts"
+import { messageOf } from "../../values/thrown.ts"
 import { checkServerName } from "../identity.ts"
 
 export interface Rule {

@@ -1,6 +1,6 @@
 // One client's conversation with one server. It works on messages, not methods, so that whatever it does not know, of
 // any revision, passes through as it is.
-import { messageOf } from "../../values/codec.ts"
+import { messageOf } from "../../values/thrown.ts"
 import { Calls } from "./calls.ts"
 import { Catalog } from "./catalog.ts"
 import { CANCELLED, type Call, type Fields, type Id, isCall, type Message, Refusal, refusal } from "./messages.ts"
