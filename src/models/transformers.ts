@@ -1,25 +1,20 @@
 // The one door to transformers.js, an optional peer. It is imported on first use, and the few parts that Reprise
 // calls are typed here, so that the source and its declarations compile without it.
 
-export interface Tensor {
-  readonly dims: readonly number[]
+interface Tensor {
   readonly data: ArrayLike<number>
   tolist(): number[][]
 }
 
-export interface Tokenizer {
-  (
-    texts: string | string[],
-    options?: { text_pair?: string | string[]; padding?: boolean; truncation?: boolean; max_length?: number },
-  ): Record<string, Tensor>
-  encode(text: string, options?: { text_pair?: string; add_special_tokens?: boolean }): number[]
+interface Tokenizer {
+  (text: string, options: { text_pair: string; truncation: boolean }): Record<string, Tensor>
+  encode(text: string, options?: { text_pair?: string }): number[]
   readonly model_max_length: number
-  readonly unk_token_id?: number
 }
 
-export interface Classifier {
+interface Classifier {
   (inputs: Record<string, Tensor>): Promise<{ logits: Tensor }>
-  readonly config: { readonly id2label?: Record<string, string>; readonly max_position_embeddings?: number }
+  readonly config: { readonly id2label?: Record<string, string> }
 }
 
 export interface FeatureExtractor {
@@ -27,13 +22,12 @@ export interface FeatureExtractor {
   readonly tokenizer: Tokenizer
 }
 
-export interface LoadOptions {
+interface LoadOptions {
   dtype?: string
   cache_dir?: string
-  revision?: string
 }
 
-export interface Transformers {
+interface Transformers {
   pipeline(task: "feature-extraction", model: string, options?: LoadOptions): Promise<FeatureExtractor>
   AutoTokenizer: { from_pretrained(model: string, options?: LoadOptions): Promise<Tokenizer> }
   AutoModelForSequenceClassification: { from_pretrained(model: string, options?: LoadOptions): Promise<Classifier> }

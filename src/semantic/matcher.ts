@@ -2,6 +2,7 @@
 import { inspect } from "node:util"
 import { InvalidInput } from "../values/errors.ts"
 import type { Matcher } from "../values/matcher.ts"
+import { checkOptions } from "../values/text.ts"
 import { type Embedder, longestText, unitVector } from "./embedder.ts"
 import { difference } from "./guards.ts"
 import { defaultModel, localEmbedder } from "./local.ts"
@@ -20,7 +21,7 @@ export interface SemanticOptions<Args extends readonly unknown[] = never[]> {
   readonly verify?: boolean
 }
 
-const optionNames = ["embedder", "threshold", "text", "verify"]
+const known = new Set(["embedder", "threshold", "text", "verify"])
 
 function picker(text: unknown): PickText {
   if (text === undefined) return (first) => first
@@ -30,10 +31,7 @@ function picker(text: unknown): PickText {
 }
 
 export function semantic<Args extends readonly unknown[] = never[]>(options: SemanticOptions<Args> = {}): Matcher {
-  const unknown = Object.keys(options).find((name) => !optionNames.includes(name))
-  if (unknown !== undefined) {
-    throw new InvalidInput(unknown, `is not an option of semantic(). The options are ${optionNames.join(", ")}.`)
-  }
+  checkOptions(options, "semantic()", known)
   const { embedder = localEmbedder() } = options
   if (typeof embedder?.id !== "string" || embedder.id === "" || typeof embedder.embed !== "function") {
     throw new InvalidInput("embedder", "of semantic() must be { id, embed(texts) }, where id names the model.")

@@ -1,5 +1,6 @@
 // An embedder for any service that speaks OpenAI's `POST /embeddings`: OpenAI, Ollama, vLLM, LiteLLM and others.
 import * as Schema from "effect/Schema"
+import { serviceUrl, whyFetchFailed } from "../models/endpoint.ts"
 import { InvalidInput } from "../values/errors.ts"
 import { type Embedder, safeLength } from "./embedder.ts"
 
@@ -29,9 +30,8 @@ const decodeAnswer = Schema.decodeUnknownSync(
 export function openAIEmbedder(options: OpenAIEmbedderOptions): Embedder {
   const { model, baseUrl, dimensions, maxChars = safeLength, timeoutMs = 10_000 } = options
   if (!model) throw new InvalidInput("model", 'of openAIEmbedder() must be a name, such as "text-embedding-3-small".')
-  const base = baseUrl ?? "https://api.openai.com/v1"
-  const url = URL.canParse(base) ? new URL(base) : undefined
-  if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
+  const url = serviceUrl(baseUrl ?? "https://api.openai.com/v1")
+  if (!url) {
     throw new InvalidInput("baseUrl", "must be an http(s) URL without credentials. Pass a key as apiKey.")
   }
   url.pathname = url.pathname.replace(/(?:\/embeddings)?\/?$/, "/embeddings")
@@ -59,7 +59,7 @@ export function openAIEmbedder(options: OpenAIEmbedderOptions): Embedder {
     embed: (texts) =>
       request(texts).catch((error: Error) => {
         // Services echo a rejected key, so the original error is not passed on as a cause.
-        const reason = error.cause instanceof Error ? `${error.message}: ${error.cause.message}` : error.message
+        const reason = whyFetchFailed(error)
         const shown = apiKey ? reason.replaceAll(apiKey, "[key]") : reason
         throw new Error(`Embedding with ${model} at ${endpoint} failed: ${shown.slice(0, 300)}`)
       }),

@@ -1,5 +1,6 @@
 // Reads a file of labelled pairs as people and their tools write it: JSON Lines, or one JSON array.
 import { readFile } from "node:fs/promises"
+import { messageOf } from "../values/thrown.ts"
 
 export interface Pair {
   readonly a: string
@@ -31,13 +32,13 @@ function parse(json: string, where: string): unknown {
   try {
     return JSON.parse(json)
   } catch (cause) {
-    throw new Error(`${where} is not JSON (${(cause as Error).message}). Write one pair a line, as in ${example}`, {
+    throw new Error(`${where} is not JSON (${messageOf(cause)}). Write one pair a line, as in ${example}`, {
       cause,
     })
   }
 }
 
-export function parsePairs(content: string, name = "The pairs"): Pair[] {
+function parsePairs(content: string, name: string): Pair[] {
   const pairs = content.trimStart().startsWith("[")
     ? (parse(content.trim(), name) as unknown[]).map((value, at) => toPair(value, `${name}, item ${at + 1}`))
     : content.split(/\r\n?|\n/).flatMap((line, at) => {

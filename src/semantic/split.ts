@@ -1,6 +1,7 @@
 // Divides a call's arguments into the free text and the rest, which must match exactly.
 // `text` is a function, so which strings it read is found by trial: a string is free only if all of it shows in the
 // text, and a marker put in its place shows there too. Another field that merely holds the same value stays exact.
+import { shapeOf } from "../values/shape.ts"
 
 export type PickText = (...args: readonly unknown[]) => unknown
 type Path = readonly string[]
@@ -12,8 +13,7 @@ const mostTrials = 32
 
 const fold = (text: string) => text.toLowerCase().replace(/\s+/g, " ").trim()
 const isPlain = (value: unknown): value is Record<string, unknown> =>
-  Array.isArray(value) ||
-  (typeof value === "object" && value !== null && [Object.prototype, null].includes(Object.getPrototypeOf(value)))
+  typeof value === "object" && value !== null && ["array", "record"].includes(shapeOf(value))
 
 function* strings(value: unknown, path: Path, seen: Set<unknown>): Generator<[Path, string]> {
   if (typeof value === "string") yield [path, value]

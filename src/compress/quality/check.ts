@@ -1,4 +1,5 @@
 // Scores a rewrite against its original. A figure comes from the scorer or not at all: any failure is `null` and why.
+import { messageOf } from "../../values/thrown.ts"
 import { requireText } from "../input.ts"
 import { shareOfFactsKept } from "./facts.ts"
 import { pairsOf } from "./pieces.ts"
@@ -63,7 +64,7 @@ export async function scoreRewrite(original: string, rewrite: string, options: Q
     }
     throw new Error("even the smallest pieces are longer than it reads")
   } catch (error) {
-    return unscored(`The scorer ${scorer.id} failed: ${error instanceof Error ? error.message : String(error)}`)
+    return unscored(`The scorer ${scorer.id} failed: ${messageOf(error)}`)
   }
 }
 

@@ -1,4 +1,6 @@
 // The client of an HHEM sidecar. docs/compression.md has the protocol, and examples/hhem-sidecar a server.
+
+import { serviceUrl, whyFetchFailed } from "../../models/endpoint.ts"
 import { InvalidInput } from "../../values/errors.ts"
 import type { Scorer } from "./scorer.ts"
 
@@ -11,8 +13,8 @@ export interface HhemOptions {
 }
 
 export function hhemScorer({ url, headers, timeoutMs = 60_000 }: HhemOptions): Scorer {
-  const endpoint = URL.canParse(String(url)) ? new URL(url) : undefined
-  if (!endpoint || !/^https?:$/.test(endpoint.protocol) || endpoint.username || endpoint.password) {
+  const endpoint = serviceUrl(url)
+  if (!endpoint) {
     throw new InvalidInput(
       "url",
       'must be given as in hhemScorer({ url: "http://127.0.0.1:8642/score" }). Put any credentials in headers.',
@@ -30,7 +32,7 @@ export function hhemScorer({ url, headers, timeoutMs = 60_000 }: HhemOptions): S
         redirect: "error",
         signal: AbortSignal.timeout(timeoutMs),
       }).catch((error: Error) => {
-        throw new Error(error.cause instanceof Error ? `${error.message} (${error.cause.message})` : error.message)
+        throw new Error(whyFetchFailed(error))
       })
       const body = await response.text()
       if (!response.ok) throw new Error(`it answered HTTP ${response.status}: ${body.slice(0, 200)}`)

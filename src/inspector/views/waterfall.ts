@@ -111,18 +111,18 @@ export function waterfall(detail: TrajectoryDetail, picked: string | undefined, 
   }
 
   function onkeydown(event: KeyboardEvent) {
-    const moves: Record<string, number> = {
-      ArrowDown: 1,
-      ArrowUp: -1,
-      PageDown: 10,
-      PageUp: -10,
-      End: BATCH,
-      Home: -index,
+    const targets: Record<string, number> = {
+      ArrowDown: index + 1,
+      ArrowUp: index - 1,
+      PageDown: index + 10,
+      PageUp: index - 10,
+      End: list.children.length - 1,
+      Home: 0,
     }
-    const move = moves[event.key]
-    if (move === undefined) return
+    const target = targets[event.key]
+    if (target === undefined) return
     event.preventDefault()
-    pick(event.key === "End" ? list.children.length - 1 : index + move, true)
+    pick(target, true)
   }
 
   function onclick(event: MouseEvent) {
