@@ -2,8 +2,6 @@
 import { randomUUID } from "node:crypto"
 import * as Result from "effect/Result"
 import type { Definition } from "../engine/definition.ts"
-import type { Source } from "../engine/model.ts"
-import type { TraceStep } from "../engine/tasks/trace.ts"
 import { httpLimits } from "../http/limits.ts"
 import type { BeginStep, Report, StepAnswer } from "../http/protocol.ts"
 import { decode, encode } from "../values/codec.ts"
@@ -12,6 +10,7 @@ import { digest } from "../values/keys.ts"
 import { messageOf } from "../values/thrown.ts"
 import { ambient, type Core, type Frame, placement, visitFor } from "./frame.ts"
 import { Unreachable } from "./link.ts"
+import type { Progress, Traced } from "./trace.ts"
 import type { Visit } from "./visit.ts"
 
 export interface Call {
@@ -23,7 +22,8 @@ export interface Call {
   readonly declared: string | undefined
   /** What the engine knows the call by. */
   readonly id: (namespace: string) => string
-  readonly shownArgs: () => unknown[]
+  /** As JSON, with secrets masked. */
+  readonly shownArgs: () => string
   readonly run: () => unknown
 }
 
@@ -37,7 +37,7 @@ const fits = (text: string): boolean =>
 const holds = (test: (() => boolean | undefined) | undefined): boolean =>
   test !== undefined && Result.getOrElse(Result.try(test), () => false) === true
 
-function reportOf({ core, definition }: Call, ending: Ending): Report {
+function reportOf({ core, definition }: Call, ending: Ending, progress: Progress): Report {
   const { name, cacheIf, retryIf } = definition
   if ("error" in ending) {
     const { error } = ending
@@ -48,6 +48,7 @@ function reportOf({ core, definition }: Call, ending: Ending): Report {
   const failed = cacheIf !== undefined && !holds(() => Boolean(cacheIf(value)))
   const verdict = { failed, nothingHappened: failed && holds(() => retryIf?.(value)) }
   const text = encode(value)
+  progress.text = Result.getOrUndefined(text)
   if (Result.isSuccess(text) && fits(text.success)) return { ...verdict, result: text.success }
   const why = Result.isFailure(text) ? text.failure : "the result is too large to send"
   core.warn(`unstored ${name}`, `"${name}" cannot be replayed: ${why}. Return plain data.`)
@@ -59,7 +60,7 @@ function reportOf({ core, definition }: Call, ending: Ending): Report {
  * that, so its key spaces are invalidated once more.
  */
 async function reportLate({ core, request }: Call, frame: Frame, report: Report): Promise<void> {
-  const post = (path: string, body: object) => core.link.post(path, body, AbortSignal.timeout(core.link.timeoutMs))
+  const post = (path: string, body: object) => core.link.post(path, body, core.link.timeoutMs)
   await post(`steps/${frame.id}/report`, report).catch(async (error: unknown) => {
     const spaces = [...(request.writes ?? []), ...(report.writes ?? [])]
     const isMarked = await post("invalidations", { spaces, namespace: frame.namespace }).then(Boolean, () => false)
@@ -70,7 +71,7 @@ async function reportLate({ core, request }: Call, frame: Frame, report: Report)
   })
 }
 
-async function runLive(call: Call, visit: Visit, answer: StepAnswer | undefined): Promise<unknown> {
+async function runLive(call: Call, visit: Visit, answer: StepAnswer | undefined, progress: Progress): Promise<unknown> {
   const { core, around, definition } = call
   const { id, idempotencyKey = randomUUID() } = answer ?? {}
   const isWrite = definition.kind === "write"
@@ -101,14 +102,14 @@ async function runLive(call: Call, visit: Visit, answer: StepAnswer | undefined)
   const changes = isWrite || step.writes.length > 0
   try {
     if (id) {
-      const report = { ...reportOf(call, ending), reads: step.reads, writes: step.writes }
+      const report = { ...reportOf(call, ending, progress), reads: step.reads, writes: step.writes }
       // Calls inside it may have run unseen in a lost visit, so the result of a read is not handed in late.
       const late = isWrite ? report : { error: { name: "StoreUnavailable" }, writes: step.writes }
       await visit.send(`steps/${id}/report`, report).catch((error: unknown) => {
         if (!(error instanceof Unreachable)) throw error
         return changes ? reportLate(call, frame, late) : undefined
       })
-    }
+    } else if ("value" in ending && frame.trace) progress.text = Result.getOrUndefined(encode(ending.value))
   } catch (error) {
     // A tool's own error is never replaced by the server's.
     if ("value" in ending) throw error
@@ -120,61 +121,60 @@ async function runLive(call: Call, visit: Visit, answer: StepAnswer | undefined)
   return ending.value
 }
 
-type Note = (source: Source, reason?: string) => void
+function served(progress: Progress, source: Progress["source"], text: unknown): unknown {
+  progress.source = source
+  progress.text = text as string
+  return fromWire(text)
+}
 
-async function askServer(call: Call, note: Note): Promise<unknown> {
+async function askServer(call: Call, progress: Progress): Promise<unknown> {
   const { core, around, request, definition } = call
+  if (!fits(JSON.stringify(request)))
+    throw new InvalidInput(`The arguments of "${definition.name}"`, "are too large to send. Give the tool a `key`.")
   const visit = visitFor(core, around)
   const asked = visit.send<StepAnswer>("steps", { ...request, ...placement(core, visit, around) }, !around)
   const answer = await asked.catch((error: unknown) => {
     if (error instanceof DuplicateToolCall)
-      Object.assign(error, { args: call.shownArgs(), result: fromWire(error.result), at: new Date(error.at) })
+      Object.assign(error, {
+        args: JSON.parse(call.shownArgs()),
+        result: fromWire(error.result),
+        at: new Date(error.at),
+      })
     const needsServer = definition.once !== false || (request.writes?.length ?? 0) > 0
     if (!(error instanceof Unreachable) || needsServer || (around ?? core.settings).mode === "offline") throw error
     return undefined
   })
-  note(answer?.source ?? "live", answer ? answer.reason : "the server is unavailable")
-  return answer && answer.source !== "live" ? fromWire(answer.result) : runLive(call, visit, answer)
+  if (answer && answer.source !== "live") return served(progress, answer.source, answer.result)
+  progress.reason = answer ? answer.reason : "the server is unavailable"
+  return runLive(call, visit, answer, progress)
 }
 
-function answer(call: Call, note: Note): Promise<unknown> {
+function answer(call: Call, progress: Progress): Promise<unknown> {
   const { around, definition, declared } = call
   const local = around?.local
   // The server judged the recording by the tools that it was told of, and knew no one-off's `ttl`.
-  if (!local || !(declared ? local.tools.has(declared) : definition.ttl === undefined)) return askServer(call, note)
+  if (!local || !(declared ? local.tools.has(declared) : definition.ttl === undefined)) return askServer(call, progress)
   return new Promise((resolve) =>
     local.replay.ask({
       call: call.id(around.namespace ?? ""),
       version: definition.version,
-      onHit: (row) => {
-        note("replay")
-        resolve(fromWire(row.result))
-      },
-      onMiss: () => resolve(askServer(call, note)),
+      onHit: (row) => resolve(served(progress, "replay", row.result)),
+      onMiss: () => resolve(askServer(call, progress)),
     }),
   )
 }
 
 export function perform(call: Call): Promise<unknown> {
-  const { around, definition, request } = call
-  if (!fits(JSON.stringify(request)))
-    throw new InvalidInput(`The arguments of "${definition.name}"`, "are too large to send. Give the tool a `key`.")
-  if (!around?.trace) return answer(call, () => {})
+  const { around, definition } = call
+  if (!around?.trace) return answer(call, { source: "live" })
 
   const { trace, depth } = around
-  const step: { -readonly [K in keyof TraceStep]: TraceStep[K] } = {
-    tool: definition.name,
-    args: call.shownArgs(),
-    result: undefined,
-    source: "live",
-    status: "unfinished",
-    ...(depth > 0 && { depth }),
-  }
+  const step: Traced = { tool: definition.name, args: call.shownArgs(), depth, source: "live", status: "unfinished" }
   trace.push(step)
-  return answer(call, (source, reason) => Object.assign(step, { source }, reason && { reason })).then(
+  return answer(call, step).then(
     (result) => {
-      step.result = Result.match(encode(result), { onSuccess: decode, onFailure: () => result })
-      delete step.status
+      step.status = "ok"
+      if (step.text === undefined) step.unstored = result
       return result
     },
     (error: unknown) => {

@@ -12,7 +12,6 @@ import { Link, ServerError } from "./link.ts"
 import { type Session, type SessionOptions, type Task, type TaskOptions, withSession, withTask } from "./scopes.ts"
 import { remoteTool } from "./tool.ts"
 import { Toolbox } from "./toolbox.ts"
-import { overFetch, overNode } from "./transport.ts"
 
 export interface ClientOptions extends Pick<EngineOptions, "namespace" | "version" | "mode" | "onWarning"> {
   /** Default: `REPRISE_URL`. */
@@ -61,7 +60,7 @@ export function createClient(options: ClientOptions = {}): Client {
   const { url = process.env.REPRISE_URL, token = process.env.REPRISE_TOKEN, namespace, mode } = options
   const { onWarning = (message: string) => process.emitWarning(message, "RepriseWarning") } = options
   const timeoutMs = toMillisOr(options.timeout, "timeout", httpLimits.timeout.default)
-  const link = new Link(url, token, timeoutMs, options.fetch ? overFetch(options.fetch) : overNode)
+  const link = new Link(url, token, timeoutMs, options.fetch)
   const warned = new Set<string>()
   const core: Core = {
     link,

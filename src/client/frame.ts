@@ -1,12 +1,12 @@
 // Where a call is made: the client, the visit, and the scope or step around it.
 import { AsyncLocalStorage } from "node:async_hooks"
 import type { Mode } from "../engine/options.ts"
-import type { TraceStep } from "../engine/tasks/trace.ts"
 import type { Opening } from "../http/protocol.ts"
 import { ScopeClosed } from "../values/errors.ts"
 import type { Link, Unreachable } from "./link.ts"
 import type { LocalReplay } from "./recording.ts"
 import type { Toolbox } from "./toolbox.ts"
+import type { Traced } from "./trace.ts"
 import { Visit } from "./visit.ts"
 
 export interface Core {
@@ -29,7 +29,7 @@ export interface Frame {
   readonly mode: Mode | undefined
   readonly namespace: string | undefined
   /** The trace of the task around it, and how many steps lie between. */
-  readonly trace: TraceStep[] | undefined
+  readonly trace: Traced[] | undefined
   readonly depth: number
   /** On a task's own frame: its recording, and the tools that the server judged it by. */
   readonly local?: { readonly replay: LocalReplay; readonly tools: ReadonlySet<string> } | undefined
@@ -65,5 +65,5 @@ export function placement(core: Core, visit: Visit, around: Frame | undefined): 
   const { list } = core.toolbox.current()
   const tools = visit.tools === list ? undefined : list
   visit.tools = list
-  return around ? { within: around.id, taken, tools } : { ...core.settings, tools }
+  return around ? { within: around.id, taken, tools } : { tools, ...core.settings }
 }

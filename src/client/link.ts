@@ -1,8 +1,15 @@
 // The way to one server: requests, its problems as the library's errors, and the heartbeat of whatever is open there.
 import { performance } from "node:perf_hooks"
 import * as errors from "../values/errors.ts"
+import { SECOND } from "../values/limits.ts"
 import { messageOf } from "../values/thrown.ts"
-import type { Outgoing, Transport } from "./transport.ts"
+import { type Cancel, overFetch, overNode, type Transport } from "./transport.ts"
+
+/** For requests that no heartbeat watches over. */
+const LONGEST_WAIT_MS = 300 * SECOND
+
+/** What gives a request up: so many milliseconds, or a visit, which is handed the means while the request lasts. */
+type Watch = number | Set<Cancel>
 
 /** A refusal that the library has no error for, such as `Unauthorized`. Its `name` is the problem's tag. */
 export class ServerError extends Error {
@@ -38,43 +45,47 @@ export interface Beating {
 
 export class Link {
   readonly timeoutMs: number
-  private readonly base: string
+  private readonly origin: string
+  private readonly prefix: string
   private readonly headers: Record<string, string>
   private readonly send: Transport
   private readonly beating = new Set<Beating>()
   private timer: NodeJS.Timeout | undefined
   private heardAt = 0
 
-  constructor(url: string | URL | undefined, token: string | undefined, timeoutMs: number, send: Transport) {
-    const parsed = URL.canParse(String(url)) ? new URL(String(url)) : undefined
+  constructor(url: string | URL | undefined, token: string | undefined, timeoutMs: number, send?: typeof fetch) {
+    const parsed = URL.parse(String(url))
     if (!parsed || !/^https?:$/.test(parsed.protocol) || parsed.username || parsed.password || parsed.search)
       throw new errors.InvalidInput("url", "must be the address that `reprise serve` printed, or REPRISE_URL be set.")
     const secret = token?.trim()
     if (!secret || !/^[!-~]+$/.test(secret))
       throw new errors.InvalidInput("token", "must be the server's token, or REPRISE_TOKEN be set.")
-    this.base = parsed.origin + parsed.pathname.replace(/\/$/, "")
+    this.origin = parsed.origin
+    this.prefix = parsed.pathname.replace(/\/$/, "")
     this.headers = { authorization: `Bearer ${secret}`, "content-type": "application/json" }
     this.timeoutMs = timeoutMs
-    this.send = send
+    this.send = send ? overFetch(parsed, send) : overNode(parsed)
   }
 
   get<Answer>(path: string, query: object = {}): Promise<Answer> {
     // Through JSON, which drops what is undefined and spells out a Date.
     const given = JSON.parse(JSON.stringify(query)) as Record<string, string>
-    return this.request(`${path}?${new URLSearchParams(given).toString()}`, { method: "GET" })
+    return this.request(`${path}?${new URLSearchParams(given).toString()}`, undefined, LONGEST_WAIT_MS)
   }
 
-  post<Answer>(path: string, body: object, signal?: AbortSignal): Promise<Answer> {
-    return this.request(path, { method: "POST", body: JSON.stringify(body), signal })
+  post<Answer>(path: string, body: object, watch: Watch = LONGEST_WAIT_MS): Promise<Answer> {
+    return this.request(path, JSON.stringify(body), watch)
   }
 
-  private async request<Answer>(path: string, outgoing: Omit<Outgoing, "headers">): Promise<Answer> {
-    const { send, base, headers } = this
-    const { status, type, text } = await send(`${base}/v1/${path}`, { ...outgoing, headers }).catch(
-      (error: unknown) => {
-        throw new Unreachable(`${base} did not answer (${messageOf((error as Error).cause ?? error)})`)
-      },
-    )
+  private async request<Answer>(path: string, body: string | undefined, watch: Watch): Promise<Answer> {
+    const { send, origin, prefix, headers } = this
+    const { reply, cancel } = send({ method: body ? "POST" : "GET", path: `${prefix}/v1/${path}`, headers, body })
+    const timer = typeof watch === "number" ? setTimeout(cancel, watch).unref() : void watch.add(cancel)
+    const { status, type, text } = await reply
+      .catch((error: Error) => {
+        throw new Unreachable(`${origin}${prefix} did not answer (${messageOf(error.cause ?? error)})`)
+      })
+      .finally(() => (typeof watch === "number" ? clearTimeout(timer) : watch.delete(cancel)))
     this.heardAt = performance.now()
     if (status === 200 && type?.startsWith("application/json")) return JSON.parse(text) as Answer
     throw errorFor(status, text, type === "application/problem+json")
@@ -97,7 +108,7 @@ export class Link {
 
   private beat(): void {
     const ids = [...this.beating].flatMap((visit) => [...visit.ids()])
-    this.post("heartbeats", { ids }, AbortSignal.timeout(Math.ceil(this.timeoutMs))).catch((error: unknown) => {
+    this.post("heartbeats", { ids }, this.timeoutMs).catch((error: unknown) => {
       if (error instanceof Unreachable && performance.now() - this.heardAt >= this.timeoutMs)
         for (const visit of this.beating) visit.lose(error)
     })

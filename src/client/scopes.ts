@@ -13,6 +13,7 @@ import { Unreachable } from "./link.ts"
 import { LocalReplay } from "./recording.ts"
 import { remoteStep } from "./tool.ts"
 import { refuseLocalOptions } from "./toolbox.ts"
+import { viewOf } from "./trace.ts"
 
 type Remote<Options> = Omit<Options, "onDuplicate" | "semantic"> & { readonly onDuplicate?: "reuse" | "throw" }
 export type TaskOptions = Remote<Library.TaskOptions>
@@ -157,7 +158,7 @@ function taskHandle(scope: Scope, key: string): Task {
       const whole = (scope.replayed ? rows : []).map(
         ({ tool, args, result }): TraceStep => ({ tool, args: [...args], result: fromWire(result), source: "replay" }),
       )
-      return [...whole, ...(frame.trace ?? [])]
+      return [...whole, ...(frame.trace ?? []).map(viewOf)]
     },
     replay: () => {
       const why = begun?.why ?? (begun ? "a write may have outdated it" : "the server is unavailable")

@@ -23,7 +23,7 @@ function toWire(value: unknown, field: string): string {
 }
 
 const shown = (args: readonly unknown[], { redact }: Definition) =>
-  JSON.parse(readableJson(args, { redact, maxBytes: limits.shownArgumentBytes })) as unknown[]
+  readableJson(args, { redact, maxBytes: limits.shownArgumentBytes })
 
 /** The tool starts after a request. If its caller has reused an argument by then, it gets a copy of what was keyed. */
 function asCalled(args: readonly unknown[]): () => unknown[] {
@@ -58,7 +58,7 @@ export function remoteTool(own: Core, options: ToolOptions<unknown[], unknown>, 
     const argsAsCalled = asCalled(args)
     const request = {
       tool,
-      args: (key ? shown(args, definition) : (identity as unknown[])).map((arg) => toWire(arg, "args")),
+      args: ((key ? JSON.parse(shown(args, definition)) : identity) as unknown[]).map((arg) => toWire(arg, "args")),
       key: key && toWire(identity, "key"),
       partition: partition ? toWire(typeof given === "function" ? given(instance) : given, "partition") : undefined,
       businessKey: business === undefined ? undefined : toWire(business, "once"),

@@ -31,8 +31,9 @@ export function declarationOf(definition: Definition, version: string | number |
 }
 
 interface Declared {
-  readonly list: readonly Tool[]
-  /** The same, each as JSON. */
+  /** As JSON. */
+  readonly list: string
+  /** Each of them, as JSON. */
   readonly texts: ReadonlySet<string>
 }
 
@@ -54,7 +55,7 @@ export class Toolbox {
   current(): Declared {
     if (this.declared) return this.declared
     const texts = new Set(this.byLineage.values())
-    this.declared = { texts, list: Array.from(texts, (text) => JSON.parse(text) as Tool) }
+    this.declared = { texts, list: `[${[...texts].join(",")}]` }
     return this.declared
   }
 }

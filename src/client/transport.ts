@@ -1,43 +1,54 @@
 // One request and its answer. Node's own client is the default, since `fetch` costs several times the CPU per request.
 import * as http from "node:http"
 import * as https from "node:https"
-import { SECOND } from "../values/limits.ts"
+import { urlToHttpOptions } from "node:url"
 
-export interface Outgoing {
+interface Outgoing {
   readonly method: "GET" | "POST"
+  /** From the origin on, with the query. */
+  readonly path: string
   readonly headers: Record<string, string>
-  readonly body?: string
-  readonly signal?: AbortSignal | undefined
+  readonly body: string | undefined
 }
 
-interface Reply {
+export interface Reply {
   readonly status: number
   readonly type: string | null | undefined
   readonly text: string
 }
 
+/** A function and not a signal, which would cost a tenth of a request. */
+export type Cancel = () => void
+
 /** Follows no redirect, which would carry the token and the arguments elsewhere. */
-export type Transport = (url: string, outgoing: Outgoing) => Promise<Reply>
+export type Transport = (outgoing: Outgoing) => { readonly reply: Promise<Reply>; readonly cancel: Cancel }
 
-/** For requests that no heartbeat watches over. */
-const SILENCE_MS = 300 * SECOND
-
-export const overNode: Transport = (url, { body, ...options }) =>
-  new Promise((resolve, reject) => {
-    const request = (url.startsWith("https:") ? https : http).request(url, options, (response) => {
-      const { statusCode: status = 0, headers } = response
-      let text = ""
-      response.setEncoding("utf8").on("error", reject)
-      response.on("data", (chunk: string) => (text += chunk))
-      response.on("end", () => resolve({ status, type: headers["content-type"], text }))
+export function overNode(server: URL): Transport {
+  const { protocol, hostname, port } = urlToHttpOptions(server)
+  const client = protocol === "https:" ? https : http
+  return ({ method, path, headers, body }) => {
+    const request = client.request({ hostname, port, method, path, headers })
+    const reply = new Promise<Reply>((resolve, reject) => {
+      request.on("error", reject).on("response", (response) => {
+        const { statusCode: status = 0, headers } = response
+        let text = ""
+        response.setEncoding("utf8").on("error", reject)
+        response.on("data", (chunk: string) => (text += chunk))
+        response.on("end", () => resolve({ status, type: headers["content-type"], text }))
+      })
     })
-    if (!options.signal) request.setTimeout(SILENCE_MS, () => request.destroy(new Error("timed out")))
-    request.on("error", reject).end(body)
-  })
+    request.end(body)
+    return { reply, cancel: () => request.destroy(new Error("timed out")) }
+  }
+}
 
-export const overFetch =
-  (send: typeof fetch): Transport =>
-  async (url, outgoing) => {
-    const response = await send(url, { ...outgoing, redirect: "error" })
+export function overFetch(server: URL, send: typeof fetch): Transport {
+  async function exchange({ path, ...init }: Outgoing, signal: AbortSignal): Promise<Reply> {
+    const response = await send(server.origin + path, { ...init, signal, redirect: "error" })
     return { status: response.status, type: response.headers.get("content-type"), text: await response.text() }
   }
+  return (outgoing) => {
+    const abort = new AbortController()
+    return { reply: exchange(outgoing, abort.signal), cancel: () => abort.abort(new Error("timed out")) }
+  }
+}

@@ -6,6 +6,7 @@
 import { setImmediate } from "node:timers"
 import { InvalidInput } from "../values/errors.ts"
 import { type Beating, type Link, ServerError, Unreachable } from "./link.ts"
+import type { Cancel } from "./transport.ts"
 
 /** A request that was turned down before it had its turn, which those after it would wait for in vain. */
 const missedItsTurn = (error: unknown): boolean =>
@@ -14,13 +15,15 @@ const missedItsTurn = (error: unknown): boolean =>
 export class Visit implements Beating {
   lost: Unreachable | undefined
   /** The list of tools that the server has. */
-  tools: unknown
+  tools: string | undefined
   /** From each open id to whether it is a write. */
   private readonly open = new Map<string, boolean>()
   private readonly link: Link
   private readonly onLost: (error: Unreachable) => void
-  private readonly aborts = new Set<AbortController>()
+  private readonly cancels = new Set<Cancel>()
   private readonly early = new Map<number, () => void>()
+  /** Requests whose answers have not reached the program. */
+  private pending = 0
   private nextSequence = 0
   private nextOrder = 0
 
@@ -41,14 +44,14 @@ export class Visit implements Beating {
 
   leave(id?: string): void {
     if (id !== undefined) this.open.delete(id)
-    if (this.open.size + this.aborts.size === 0) this.link.drop(this)
+    if (this.open.size + this.pending === 0) this.link.drop(this)
   }
 
   lose(error: Unreachable): void {
     if (this.lost) return
     this.lost = error
     this.onLost(error)
-    for (const abort of this.aborts) abort.abort()
+    for (const cancel of this.cancels) cancel()
     for (const deliver of this.early.values()) deliver()
     this.early.clear()
   }
@@ -60,12 +63,11 @@ export class Visit implements Beating {
     isFirst = false,
   ): Promise<Answer> {
     if (this.lost) throw this.lost
-    const abort = new AbortController()
-    this.aborts.add(abort)
+    this.pending++
     this.link.keep(this)
     try {
       const sequence = isFirst ? undefined : this.nextSequence++
-      const answer = await this.link.post<Answer>(path, { ...body, sequence }, abort.signal)
+      const answer = await this.link.post<Answer>(path, { sequence, ...body }, this.cancels)
       if (answer.order !== undefined && !this.lost) await this.turnOf(answer.order)
       return answer
     } catch (error) {
@@ -73,7 +75,7 @@ export class Visit implements Beating {
       else if (!isFirst && missedItsTurn(error)) this.lose(new Unreachable("it refused a request of this task"))
       throw error instanceof Unreachable ? this.lost : error
     } finally {
-      this.aborts.delete(abort)
+      this.pending--
       this.leave()
     }
   }

@@ -48,23 +48,21 @@ export function namespaceFor(grant: Grant, asked: string | undefined): string | 
   throw new Refusal("Forbidden", `This token is limited to the namespace "${grant.namespace}".`)
 }
 
-const urlOf = (text: string): URL | undefined => (URL.canParse(text) ? new URL(text) : undefined)
-
 /**
  * A page on another site reaches a local server by pointing its own name at it, or by a cross-origin request. So a
  * Host must be an address, localhost or a name that was allowed, and an Origin must be the server's own.
  */
 export function originGuard(allowedHosts: readonly string[]): (headers: Headers) => void {
-  const names = new Set(allowedHosts.map((host) => urlOf(host.includes("://") ? host : `http://${host}`)?.hostname))
+  const names = new Set(allowedHosts.map((host) => URL.parse(host.includes("://") ? host : `http://${host}`)?.hostname))
   names.delete(undefined)
   return (headers) => {
-    const host = urlOf(`http://${headers.get("host") ?? ""}`)
+    const host = URL.parse(`http://${headers.get("host") ?? ""}`)
     const name = host?.hostname ?? ""
     if (!(name === "localhost" || names.has(name) || isIP(name.replace(/^\[|\]$/g, ""))))
       throw new Refusal("Forbidden", "The server does not answer to this host name. Start it with --allow-host NAME.")
     const origin = headers.get("origin")
     if (origin === null) return
-    const page = urlOf(origin)
+    const page = URL.parse(origin)
     if (!page || !(page.host === host?.host || (names.has(page.hostname) && page.port === "")))
       throw new Refusal("Forbidden", "Pages of other origins may not call this server.")
   }

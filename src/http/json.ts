@@ -11,7 +11,8 @@ const MARKED = new RegExp(`"${MARK}(-?\\d+)"`, "g")
 const MAX_DIGITS = 4300
 
 export function fromJson(text: string): unknown {
-  if (!/\d{16}/.test(text)) return JSON.parse(text)
+  // A body is an object, so each of its numbers follows one of these marks. Digits in an id seldom do.
+  if (!/[:,[\s]-?\d{16}/.test(text)) return JSON.parse(text)
   let isInString = false
   let hasLong = false
   const marked = text.replace(/\\.|"|[-\d][\d.eE+-]*/g, (token) => {

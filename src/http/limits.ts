@@ -13,6 +13,8 @@ export const httpLimits = {
   /** Of the arguments, results and recordings that they hold. */
   heldBytes: 512 * MB,
   tools: 2000,
+  /** Of lists of tools that came as text. Their definitions take some twenty times as much. */
+  rememberedToolsBytes: MB,
   timeout: { default: 10 * SECOND, min: 100, max: HOUR },
   /** Below the five minutes after which Node's `fetch` gives up on an answer. */
   wait: "4 minutes",

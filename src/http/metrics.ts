@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import { metrics } from "../engine/stats/prometheus.ts"
 import type { Grant } from "./access.ts"
+import { reply } from "./reply.ts"
 import type { Services } from "./route.ts"
 
 export async function metricsFor({ engine, desk }: Services, { namespace }: Grant): Promise<Response> {
@@ -11,7 +12,5 @@ export async function metricsFor({ engine, desk }: Services, { namespace }: Gran
     "# TYPE reprise_http_open gauge",
     `reprise_http_open ${desk.size}\n`,
   ]
-  return new Response(namespace === undefined ? counts + load.join("\n") : counts, {
-    headers: { "content-type": "text/plain; version=0.0.4; charset=utf-8" },
-  })
+  return reply(namespace === undefined ? counts + load.join("\n") : counts, "text/plain; version=0.0.4; charset=utf-8")
 }

@@ -3,6 +3,7 @@ import { STATUS_CODES } from "node:http"
 import { isRepriseError } from "../values/errors.ts"
 import { statusOf } from "../values/statuses.ts"
 import { toJson } from "./json.ts"
+import { reply } from "./reply.ts"
 
 const statuses = {
   Unauthorized: 401,
@@ -35,13 +36,9 @@ export function problemFor(error: unknown, onDefect: (error: unknown) => void): 
   const status = error instanceof Refusal ? statuses[error.name] : statusOf(error).http
   const fields = Object.entries(error).filter(([name]) => !["_tag", "name", "message"].includes(name))
   const problem = { type: "about:blank", title: STATUS_CODES[status], status, error: error.name, detail: error.message }
-  return new Response(toJson({ ...problem, ...Object.fromEntries(fields) }), {
-    status,
-    headers: {
-      "content-type": "application/problem+json",
-      ...(status === 401 && { "www-authenticate": "Bearer" }),
-      ...(status === 413 && { connection: "close" }),
-      ...(error.name === "Overloaded" && { "retry-after": "1" }),
-    },
+  return reply(toJson({ ...problem, ...Object.fromEntries(fields) }), "application/problem+json", status, {
+    ...(status === 401 && { "www-authenticate": "Bearer" }),
+    ...(status === 413 && { connection: "close" }),
+    ...(error.name === "Overloaded" && { "retry-after": "1" }),
   })
 }

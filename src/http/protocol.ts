@@ -8,6 +8,7 @@ export const maybe = <T extends S.Top>(schema: T, description: string) => S.opti
 export const Count = S.Int.check(S.isGreaterThanOrEqualTo(0))
 export const Texts = S.Array(S.String)
 export const namespace = maybe(S.String, "Default: the token's, else `default`.")
+export const Outcome = S.Literals(["hit", "partial", "miss", "failed"])
 const Duration = S.Union([S.String, S.Literal(0)])
 const Version = S.Union([S.String, S.Finite])
 const Mode = S.Literals(["auto", "refresh", "off", "offline"])
@@ -34,6 +35,8 @@ export const Tool = S.Struct({
   store: maybe(S.Boolean, "False keeps the result out of the database."),
 }).annotate({ identifier: "Tool" })
 
+export const Tools = S.Array(Tool).check(S.isMaxLength(httpLimits.tools))
+
 const ordered = {
   sequence: maybe(Count, "For parallel clients: 0, 1, 2… over all requests under one outermost id, applied in order."),
   taken: maybe(Count, "How many of the task's `recorded` results the client has used, by rank. Sent once."),
@@ -43,7 +46,7 @@ const opening = {
   ...ordered,
   within: maybe(S.String, "The id of the task, session or running step that this is inside of."),
   tools: maybe(
-    S.Array(Tool).check(S.isMaxLength(httpLimits.tools)),
+    S.Union([Tools, field(S.String, "The same list as JSON text, which the server checks only the first time.")]),
     "All of the client's tools. Without it no task is `cached`, and a step that held other steps runs again.",
   ),
   namespace,
@@ -80,7 +83,7 @@ export const BeginSession = S.Struct({
 const order = maybe(Count, "With `sequence`: hand answers to the program in this order.")
 
 export const Summary = S.Struct({
-  outcome: S.Literals(["hit", "partial", "miss", "failed"]),
+  outcome: Outcome,
   recorded: field(S.Boolean, "Whether the store holds this run's steps."),
   liveSteps: Count,
   replayedSteps: Count,

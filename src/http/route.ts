@@ -1,41 +1,29 @@
 // One declaration per endpoint gives its entry in /openapi.json, the check of its input and its handler.
-// Bodies are parsed here and not by http-api, which would round long integers.
+// Requests do not pass through http-api, which would round long integers and makes each of them slower.
+import type { ServerResponse } from "node:http"
+import { unescape } from "node:querystring"
 import * as Cause from "effect/Cause"
-import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as HttpServerResponse from "effect/http/HttpServerResponse"
-import * as HttpApi from "effect/http-api/HttpApi"
-import * as HttpApiBuilder from "effect/http-api/HttpApiBuilder"
-import * as HttpApiEndpoint from "effect/http-api/HttpApiEndpoint"
-import * as HttpApiGroup from "effect/http-api/HttpApiGroup"
-import * as HttpApiMiddleware from "effect/http-api/HttpApiMiddleware"
-import * as HttpApiSchema from "effect/http-api/HttpApiSchema"
-import * as OpenApi from "effect/http-api/OpenApi"
-import * as Layer from "effect/Layer"
-import * as Result from "effect/Result"
-import * as S from "effect/Schema"
-import { FastResponse } from "srvx/node"
-import manifest from "../../package.json" with { type: "json" }
+import * as Exit from "effect/Exit"
+import type * as S from "effect/Schema"
+import type { ServerRequest } from "srvx"
 import type { Scorer } from "../compress/index.ts"
 import type { Engine } from "../engine/model.ts"
-import { InvalidInput } from "../values/errors.ts"
 import type { Grant } from "./access.ts"
-import { parseBody } from "./body.ts"
+import { readBody } from "./body.ts"
 import type { Desk } from "./desk.ts"
+import { jsonReader, queryReader } from "./input.ts"
 import { toJson } from "./json.ts"
 import { httpLimits } from "./limits.ts"
-import { withoutNulls } from "./nulls.ts"
-import { problemFor, Refusal } from "./problem.ts"
-import { Problem } from "./protocol.ts"
+import { Refusal } from "./problem.ts"
+import { reply } from "./reply.ts"
+import { expired } from "./visit.ts"
 
 export interface Services {
   readonly engine: Engine
   readonly desk: Desk
   readonly scorer: Scorer | undefined
-  readonly onDefect: (error: unknown) => void
 }
-
-export class Incoming extends Context.Service<Incoming, { grant: Grant; body: ArrayBuffer }>()("reprise/Incoming") {}
 
 export interface Asked extends Services {
   readonly grant: Grant
@@ -66,75 +54,36 @@ export const route = <In extends Input, Out extends S.Top>(
   declaration: Declaration<In, Out>,
 ): Route => ({ ...declaration, method, path })
 
-const invalid = ({ message }: S.SchemaError) =>
-  new InvalidInput(
-    "The request",
-    `is not valid: ${message.slice(0, 500).replace(/\s+/g, " ")}. /openapi.json describes each field.`,
+/** The work is interrupted if its client hangs up. `request.signal` would say the same, at a higher price. */
+async function whileConnected<A>(request: ServerRequest, work: Effect.Effect<A, unknown>): Promise<A> {
+  const response = request.runtime?.node?.res as ServerResponse
+  const fiber = Effect.runFork(work)
+  if (response.destroyed) fiber.interruptUnsafe()
+  else response.once("close", () => fiber.interruptUnsafe())
+  const exit = await new Promise<Exit.Exit<A, unknown>>((resolve) => fiber.addObserver(resolve))
+  if (Exit.isSuccess(exit)) return exit.value
+  throw Cause.hasInterruptsOnly(exit.cause) ? expired() : Cause.squash(exit.cause)
+}
+
+export function router(routes: readonly Route[], services: Services) {
+  const table = new Map(
+    routes.map((route) => {
+      const read = (route.method === "GET" ? queryReader : jsonReader)(route.input)
+      return [`${route.method} ${route.path}`, { ...route, read }]
+    }),
   )
-
-/** A misspelt field would otherwise fall back to its default unnoticed. */
-const strictly = { onExcessProperty: "error" } as const
-
-const respondWith = (error: unknown, { onDefect }: Services) =>
-  Effect.succeed(HttpServerResponse.fromWeb(problemFor(error, onDefect)))
-
-function handlerOf({ method, input, isHarmless, maxBytes = httpLimits.bodyBytes, handle }: Route, services: Services) {
-  const decode = S.decodeUnknownResult(input, strictly)
-  const read = (body: ArrayBuffer) => decode(withoutNulls(input.ast, parseBody(body, maxBytes)))
-  const answer = Effect.fnUntraced(function* (id: string, query: unknown) {
-    const { grant, body } = yield* Incoming
+  return async (request: ServerRequest, url: URL, grant: Grant): Promise<Response> => {
+    // Only /v1/THINGS/:id/VERB has four parts.
+    const parts = url.pathname.split("/").filter(Boolean)
+    const [id = ""] = parts.length === 4 ? parts.splice(2, 1, ":id") : []
+    const found = table.get(`${request.method === "HEAD" ? "GET" : request.method} /${parts.join("/")}`)
+    if (!found)
+      throw new Refusal("NotFound", `There is no ${request.method} at this path. /openapi.json lists what there is.`)
+    const { method, isHarmless, maxBytes = httpLimits.bodyBytes, read, handle } = found
+    const text = method === "GET" ? url.search.slice(1) : await readBody(request, maxBytes)
     if (method === "POST" && grant.isReadOnly && !isHarmless)
       throw new Refusal("Forbidden", "This token may only read.")
-    const checked = method === "GET" ? query : Result.getOrThrowWith(read(body), invalid)
-    const output = yield* handle(checked, { ...services, grant, id, bytes: body.byteLength })
-    // Written to the socket as it is, where a standard Response would go through a stream.
-    return HttpServerResponse.raw(new FastResponse(toJson(output), { headers: { "content-type": "application/json" } }))
-  })
-  return ({ params, query }: { params?: { id: string }; query?: unknown }) =>
-    Effect.catchCause(answer(params?.id ?? "", query), (cause) =>
-      Cause.hasInterruptsOnly(cause) ? Effect.interrupt : respondWith(Cause.squash(cause), services),
-    )
-}
-
-/** http-api's own answer to a bad query has no body. */
-class BadQuery extends HttpApiMiddleware.Service<BadQuery>()("reprise/BadQuery") {}
-
-const problem = Problem.pipe(HttpApiSchema.asJson({ contentType: "application/problem+json" }))
-
-const endpointOf = ({ method, path, name, summary, input, output }: Route) =>
-  HttpApiEndpoint.make(method as "POST")(name, path, {
-    params: path.includes(":id") ? { id: S.String } : undefined,
-    ...(method === "GET" ? { query: input.fields } : { payload: input }),
-    success: output,
-    error: problem,
-  } as never).annotate(OpenApi.Summary, summary)
-
-/** The token is checked before a request is routed, and every status but 200 has the same form. */
-function completeDocument(document: Record<string, unknown>): Record<string, unknown> {
-  const { paths, components } = document as unknown as OpenApi.OpenAPISpec
-  for (const operation of Object.values(paths).flatMap((item) => [item.get, item.post])) {
-    if (!operation) continue
-    const responses = { 200: operation.responses[200], default: operation.responses[500] }
-    Object.assign(operation, { responses, security: [{ bearer: [] }] })
+    const work = handle(read(text), { grant, id: unescape(id), bytes: text.length, ...services })
+    return reply(toJson(await whileConnected(request, work)))
   }
-  components.securitySchemes.bearer = { type: "http", scheme: "bearer" }
-  return document
-}
-
-/** Each route was typed where it was declared. http-api cannot follow types through a list, hence the casts. */
-export function routesLayer(routes: readonly Route[], services: Services): Layer.Layer<never> {
-  const group = HttpApiGroup.make("v1", { topLevel: true }).add(...(routes.map(endpointOf) as [never]))
-  const api = HttpApi.make("reprise")
-    .add(group)
-    .middleware(BadQuery)
-    .annotate(HttpApi.QueryParseOptions, strictly)
-    .annotateMerge(OpenApi.annotations({ title: "Reprise", version: manifest.version, transform: completeDocument }))
-  const handlers = HttpApiBuilder.group(api, "v1", (none) =>
-    routes.reduce((all, route) => all.handleRaw(route.name as never, handlerOf(route, services) as never), none),
-  )
-  const badQuery = HttpApiMiddleware.layerSchemaErrorTransform(BadQuery, ({ cause }) =>
-    respondWith(invalid(cause), services),
-  )
-  const served = HttpApiBuilder.layer(api, { openapiPath: "/openapi.json" })
-  return served.pipe(Layer.provide(handlers), Layer.provide(badQuery)) as Layer.Layer<never>
 }

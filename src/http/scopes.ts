@@ -10,6 +10,7 @@ import { runSession, runTask } from "../engine/tasks/scopes.ts"
 import { isCached, replayWhole } from "../engine/tasks/trace.ts"
 import { decode } from "../values/codec.ts"
 import { InvalidInput } from "../values/errors.ts"
+import { splitChunks } from "../values/stream.ts"
 import { type Grant, namespaceFor } from "./access.ts"
 import type { Desk, Entered, Wait } from "./desk.ts"
 import { httpLimits } from "./limits.ts"
@@ -68,14 +69,14 @@ function verdict(desk: Desk, open: Entered, replay: BeginTask["replay"]): Effect
   const rows = task.recording ? topLevel(task.recording) : []
   const bytes = task.recording?.steps.reduce((sum, row) => sum + (row?.text?.length ?? 0) + (row?.args.length ?? 0), 0)
   desk.charge(visit, frame, bytes ?? 0)
-  const isStreamed = rows.some((row) => row.text?.startsWith(">"))
+  const isStreamed = rows.some((row) => row.text && splitChunks(row.text))
   if (!isCached(task) || isStreamed || !visit.tools.areKnown) {
     const why = task.recording && !visit.tools.areKnown ? "the request did not list its `tools`" : task.miss
     return Effect.succeed({ ...begun(open), cached: false, why: why ?? "a step has to be asked for" })
   }
   const hit = { ...begun(open), cached: true }
   if (replay === "whole") {
-    const results = replayWhole(task).map((result) => visit.toWire(result))
+    const results = replayWhole(task).map((result) => visit.toWire(() => result))
     return Effect.as(desk.finish(open, Exit.void), { ...hit, results })
   }
   if (replay !== "steps") return Effect.succeed(hit)
@@ -85,7 +86,7 @@ function verdict(desk: Desk, open: Entered, replay: BeginTask["replay"]): Effect
     version: row.version,
     rank: row.rank,
     args: JSON.parse(row.args) as unknown[],
-    result: visit.toWire(row.text && decode(row.text)),
+    result: visit.toWire(() => row.text && decode(row.text), row.text),
   }))
   return Effect.succeed({ ...hit, recorded, validForMs: handoverMs(task) })
 }

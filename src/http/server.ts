@@ -1,8 +1,7 @@
 // The server: the guards that every request passes, the routes behind them, and an orderly end.
 import { setTimeout as sleep } from "node:timers/promises"
-import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as HttpRouter from "effect/http/HttpRouter"
+import type { ServerRequest } from "srvx"
 import { serve } from "srvx/node"
 import type { Scorer } from "../compress/index.ts"
 import type { Engine } from "../engine/model.ts"
@@ -10,12 +9,12 @@ import { readTrajectory } from "../engine/tasks/trace.ts"
 import { SECOND } from "../values/limits.ts"
 import { authenticator, originGuard, type Token } from "./access.ts"
 import { inspectorAsset } from "./assets.ts"
-import { readBody } from "./body.ts"
 import { Desk } from "./desk.ts"
 import { httpLimits } from "./limits.ts"
 import { metricsFor } from "./metrics.ts"
-import { problemFor, Refusal } from "./problem.ts"
-import { Incoming, routesLayer, type Services } from "./route.ts"
+import { problemFor } from "./problem.ts"
+import { reply } from "./reply.ts"
+import { router, type Services } from "./route.ts"
 import { changing } from "./routes/changing.ts"
 import { compression } from "./routes/compression.ts"
 import { discovery } from "./routes/discovery.ts"
@@ -40,46 +39,38 @@ export interface Server {
   readonly close: (graceMs?: number) => Promise<void>
 }
 
-const everyResponse = {
-  "cache-control": "no-store",
-  "x-content-type-options": "nosniff",
-  "referrer-policy": "no-referrer",
-  "cross-origin-resource-policy": "same-origin",
-  "content-security-policy":
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'",
-}
+const OK = JSON.stringify({ status: "ok" })
 
 export async function startServer(engine: Engine, options: ServerOptions): Promise<Server> {
   const { host, port, tokens, allowedHosts = [], scorer, onDefect } = options
   const authenticate = authenticator(tokens)
   const checkOrigin = originGuard(allowedHosts)
   const desk = new Desk(engine)
-  const services: Services = { engine, desk, scorer, onDefect }
+  const services: Services = { engine, desk, scorer }
   const routes = [...running, ...changing, ...reading, ...discovery, compression]
-  const api = HttpRouter.toWebHandler(routesLayer(routes, services), { disableLogger: true })
+  const api = router(routes, services)
+  let description: string | undefined
   engine.observers.add(stepFinder)
 
-  async function answer(request: Request): Promise<Response> {
+  async function answer(request: ServerRequest): Promise<Response> {
     checkOrigin(request.headers)
-    const { pathname } = new URL(request.url)
+    const url = new URL(request.url)
+    const { pathname } = url
     const isGet = request.method === "GET" || request.method === "HEAD"
-    if (isGet && pathname === "/healthz") return Response.json({ status: "ok" })
+    if (isGet && pathname === "/healthz") return reply(OK)
     if (isGet && pathname === "/readyz") {
       desk.refuseIfClosing()
       await Effect.runPromise(readTrajectory(engine, engine.root.namespace, "readyz"))
-      return Response.json({ status: "ok" })
+      return reply(OK)
     }
     const asset = isGet && (await inspectorAsset(pathname))
     if (asset) return asset
+    if (isGet && pathname === "/openapi.json")
+      return reply((description ??= (await import("./openapi.ts")).describeApi(routes)))
 
-    // Only the description of the API is public. Any other path needs a token, however it is spelt.
-    const grant = isGet && pathname === "/openapi.json" ? undefined : authenticate(request.headers.get("authorization"))
-    if (grant && isGet && pathname === "/metrics") return metricsFor(services, grant)
-    const incoming = grant && Context.make(Incoming, { grant, body: await readBody(request) })
-    const response = await api.handler(request, incoming as never)
-    if (response.status !== 404 || response.headers.has("content-type")) return response
-    throw new Refusal("NotFound", `There is no ${request.method} at this path. /openapi.json lists what there is.`)
+    // Any other path needs a token, however it is spelt.
+    const grant = authenticate(request.headers.get("authorization"))
+    return isGet && pathname === "/metrics" ? metricsFor(services, grant) : api(request, url, grant)
   }
 
   const server = serve({
@@ -91,11 +82,7 @@ export async function startServer(engine: Engine, options: ServerOptions): Promi
     gracefulShutdown: false,
     // Longer than the idle time of common clients and balancers, so that it is never the server that hangs up first.
     node: { keepAliveTimeout: 75 * SECOND },
-    fetch: async (request) => {
-      const response = await answer(request).catch((error: unknown) => problemFor(error, onDefect))
-      for (const [name, value] of Object.entries(everyResponse)) response.headers.set(name, value)
-      return response
-    },
+    fetch: (request) => answer(request).catch((error: unknown) => problemFor(error, onDefect)),
   })
   await server.serve()
 
@@ -108,7 +95,6 @@ export async function startServer(engine: Engine, options: ServerOptions): Promi
       // The last answers are still on their way out.
       await Promise.race([server.close(), sleep(200)])
       await server.close(true)
-      await api.dispose()
     },
   }
 }

@@ -69,12 +69,12 @@ export const beginStep = (desk: Desk, grant: Grant, request: BeginStep, bytes: n
     desk.charge(visit, around, bytes)
     return Effect.mapBoth(started, {
       onFailure: (error) =>
-        error instanceof DuplicateToolCall ? Object.assign(error, { result: visit.toWire(error.result) }) : error,
+        error instanceof DuplicateToolCall ? Object.assign(error, { result: visit.toWire(() => error.result) }) : error,
       onSuccess: (step): StepAnswer => {
         if ("answer" in step) {
           const { source, outcome } = finished.get(cacheIf) as Step
           if (source !== "replay") desk.charge(visit, around, outcome?.text?.length ?? 0)
-          return { source, result: visit.toWire(step.answer) }
+          return { source, result: visit.toWire(() => step.answer, outcome?.text) }
         }
         const { id, frame } = step
         const { idempotencyKey } = runningStep(frame)

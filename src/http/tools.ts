@@ -2,14 +2,20 @@
 import { type Definition, defineTool } from "../engine/definition.ts"
 import type { ToolOptions } from "../engine/options.ts"
 import { Registry, toolOf } from "../engine/registry.ts"
+import { BoundedMap } from "../values/bounded.ts"
 import { InvalidInput } from "../values/errors.ts"
 import { digest } from "../values/keys.ts"
-import type { Tool } from "./protocol.ts"
+import { jsonReader } from "./input.ts"
+import { httpLimits } from "./limits.ts"
+import { type Tool, Tools } from "./protocol.ts"
 
 export function requireVersion({ name, kind, version, fingerprint }: Tool): void {
   if (kind !== "write" && version === undefined && fingerprint === undefined)
     throw new InvalidInput(`Tool "${name}"`, "needs a `version` or a `fingerprint` that changes when its code does.")
 }
+
+/** Stands where `defineTool` wants a function that only the client has. It is never called. */
+const onTheClient = () => {}
 
 /** `call` holds the options that belong to one call. */
 export function definitionOf(tool: Tool, call: Record<string, unknown> = {}): Definition {
@@ -20,29 +26,47 @@ export function definitionOf(tool: Tool, call: Record<string, unknown> = {}): De
       `is required on a write: false (run every time), "session", "task" or "key".`,
     )
   const { fingerprint = "", once, ...declared } = tool
-  const options = { ...declared, once: once === "key" ? (call.once ?? definitionOf) : once }
-  const definition = defineTool({ ...call, ...options } as ToolOptions<unknown[], unknown>, definitionOf)
+  const options = { ...declared, once: once === "key" ? (call.once ?? onTheClient) : once }
+  const definition = defineTool({ ...call, ...options } as ToolOptions<unknown[], unknown>, onTheClient)
   // A fingerprint in the form of the library's default version is kept, so that both share their recordings.
   const code = /^[0-9a-f]{12}$/.test(fingerprint) ? fingerprint : digest(fingerprint).slice(0, 12)
   return { ...definition, mayStream: false, version: tool.version === undefined ? `s${code}` : definition.version }
 }
 
+type ByName = ReadonlyMap<string, readonly Definition[]>
+
+function byNameOf(tools: readonly Tool[]): ByName {
+  const byName = new Map<string, Definition[]>()
+  for (const tool of tools) {
+    if (tool.kind === "step") continue
+    if (!byName.has(tool.name)) byName.set(tool.name, [])
+    byName.get(tool.name)?.push(definitionOf(tool))
+  }
+  return byName
+}
+
+const readTools = jsonReader(Tools)
+/** A client sends one list with every outermost request, so a hit would otherwise cost more with each of its tools. */
+const checkedLists = new BoundedMap<string, ByName>(httpLimits.rememberedToolsBytes)
+
+function byNameOfText(text: string): ByName {
+  const known = checkedLists.get(text)
+  if (known) return known
+  const byName = byNameOf(readTools(text))
+  checkedLists.set(text, byName, text.length)
+  return byName
+}
+
 /** One client's tools. Those of other clients, and of the server's own process, have no say in what is current. */
 export class ClientTools extends Registry {
-  private byName: Map<string, Definition[]> | undefined
+  private byName: ByName | undefined
 
   get areKnown(): boolean {
     return this.byName !== undefined
   }
 
-  declare(tools: readonly Tool[]): void {
-    const byName = new Map<string, Definition[]>()
-    for (const tool of tools) {
-      if (tool.kind === "step") continue
-      if (!byName.has(tool.name)) byName.set(tool.name, [])
-      byName.get(tool.name)?.push(definitionOf(tool))
-    }
-    this.byName = byName
+  declare(tools: readonly Tool[] | string): void {
+    this.byName = typeof tools === "string" ? byNameOfText(tools) : byNameOf(tools)
   }
 
   override admit(): void {}

@@ -7,6 +7,7 @@ import type { Engine } from "../engine/model.ts"
 import { decode, encode } from "../values/codec.ts"
 import { toMillisOr } from "../values/duration.ts"
 import { InvalidInput } from "../values/errors.ts"
+import { splitChunks } from "../values/stream.ts"
 import { type Grant, namespaceFor } from "./access.ts"
 import { httpLimits } from "./limits.ts"
 import { Refusal } from "./problem.ts"
@@ -69,8 +70,10 @@ export class Visit {
     )
   }
 
-  toWire(value: unknown): unknown {
-    return this.isRich ? Result.getOrUndefined(encode(value)) : value
+  /** The rich encoding is the stored one, so a result's `text` is sent as it is. */
+  toWire(value: () => unknown, text?: string): unknown {
+    if (!this.isRich) return value()
+    return text !== undefined && !splitChunks(text) ? text : Result.getOrUndefined(encode(value()))
   }
 
   /**

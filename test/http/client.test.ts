@@ -1,9 +1,11 @@
 // What is particular to `reprise/client`: few requests, sharing with the library, and a server that goes away.
+import { once } from "node:events"
 import { readFileSync } from "node:fs"
+import { createServer } from "node:http"
 import { setTimeout as sleep } from "node:timers/promises"
 import { build } from "esbuild"
 import { createClient } from "reprise/client"
-import { expect, test } from "vitest"
+import { expect, onTestFinished, test } from "vitest"
 import { latch, pause, root, sources, startScript, world } from "../support/tools.ts"
 import { describeOneStore, serveOn, TOKEN } from "./support.ts"
 
@@ -48,6 +50,15 @@ describeOneStore("the client", (store) => {
     expect(await client.withTask("job", body)).toEqual(["three", "text", new Set(["replay"])])
     expect([requests, ran.length]).toEqual([2, 20])
     expect((await client.stats()).total.hits).toBe(23)
+  })
+
+  test("the trace keeps each result as it came, whatever the program does with it", async () => {
+    const client = (await serveOn(store)).client()
+    const get = client.tool({ name: "get", kind: "read" }, () => ({ ids: [1], at: new Date(0) }))
+    for (const source of ["live", "replay"]) {
+      const task = await client.withTask("job", async (task) => ((await get("a")).ids.push(2), task))
+      expect(task.steps).toMatchObject([{ args: ["a"], result: { ids: [1], at: new Date(0) }, source }])
+    }
   })
 
   test("asks again after a second, and so sees another process's write", async () => {
@@ -168,6 +179,13 @@ describeOneStore("the client", (store) => {
       new Promise((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)))
     const { get } = world((await serveOn(store)).client({ timeout: "200 ms", fetch: silent }), { a: 1 })
     expect(await get("a")).toBe(1)
+
+    const mute = createServer(() => {}).listen(0, "127.0.0.1")
+    onTestFinished(() => void mute.close().closeAllConnections())
+    await once(mute, "listening")
+    const url = `http://127.0.0.1:${mute.address().port}`
+    const client = createClient({ url, token: TOKEN, timeout: "200 ms", onWarning: () => {} })
+    expect(await world(client, { a: 1 }).get("a")).toBe(1)
   })
 
   test("a wrong token or option is an error, not an outage", async () => {

@@ -7,6 +7,7 @@ import { promiseApi } from "../../promise/engine.ts"
 import { namespaceFor } from "../access.ts"
 import { Count, field, maybe, namespace, Texts } from "../protocol.ts"
 import { type Asked, type Route, route } from "../route.ts"
+import { Discovery } from "./shapes.ts"
 
 const Server = S.Struct({
   identity: field(S.Unknown, "Any data that tells the MCP server and its credentials apart."),
@@ -70,7 +71,7 @@ export const discovery: Route[] = [
     name: "discoveryStats",
     summary: "Read the discovery cache's counts",
     input: S.Struct({ namespace }),
-    output: S.Struct({ hits: Count, misses: Count, serversIndexed: Count, toolsIndexed: Count }),
+    output: Discovery,
     handle: ({ namespace }, asked) => Effect.promise(() => cache.discoveryStats(scopeOf(asked, namespace))),
   }),
 ]

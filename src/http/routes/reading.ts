@@ -6,7 +6,7 @@ import type { Engine } from "../../engine/model.ts"
 import { stats } from "../../engine/stats/report.ts"
 import { namespaceFor } from "../access.ts"
 import { Refusal } from "../problem.ts"
-import { maybe, namespace, Texts } from "../protocol.ts"
+import { maybe, namespace, Outcome, Texts } from "../protocol.ts"
 import { type Input, type Route, route } from "../route.ts"
 import * as Shape from "./shapes.ts"
 
@@ -74,7 +74,7 @@ export const reading: Route[] = [
   get(
     "/v1/runs",
     "List task runs",
-    S.Struct({ key, outcome: S.optional(S.Literals(["hit", "partial", "miss", "failed"])), ...paging }),
+    S.Struct({ key, outcome: S.optional(Outcome), ...paging }),
     Shape.page(Shape.Run),
     inspect.runs,
   ),

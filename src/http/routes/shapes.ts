@@ -1,6 +1,6 @@
 // What the reading endpoints answer with, for /openapi.json. The compiler holds each to the engine's own type.
 import * as S from "effect/Schema"
-import { Count, field, Texts } from "../protocol.ts"
+import { Count, field, Outcome, Texts } from "../protocol.ts"
 
 const Text = S.NullOr(S.String)
 const Figure = S.NullOr(S.Finite)
@@ -48,7 +48,7 @@ export const Trajectory = S.Struct({ ...Summary.fields, steps: S.Array(Step), da
 export const Run = S.Struct({
   id: S.String,
   ...ofTask,
-  outcome: S.Literals(["hit", "partial", "miss", "failed"]),
+  outcome: Outcome,
   liveSteps: Count,
   replayedSteps: Count,
   why: Text,
@@ -132,6 +132,8 @@ const Savings = S.Struct({
   savedOutputTokens: S.Finite,
 })
 
+export const Discovery = S.Struct({ hits: Count, misses: Count, serversIndexed: Count, toolsIndexed: Count })
+
 export const Stats = S.Struct({
   namespace: Text,
   since: Text,
@@ -142,6 +144,6 @@ export const Stats = S.Struct({
   costly: Texts,
   interval: S.Literals(["hour", "day"]),
   series: S.Array(S.Struct({ at: S.String, ...saved })),
-  discovery: S.Struct({ hits: Count, misses: Count, serversIndexed: Count, toolsIndexed: Count }),
+  discovery: Discovery,
   method: S.Struct({ measured: Texts, estimated: Texts, statement: S.String }),
 })

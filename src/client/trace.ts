@@ -1,0 +1,39 @@
+// `task.steps` for a client. A step is kept as text, which the program cannot edit, and is decoded only if it is read.
+import type { Source } from "../engine/model.ts"
+import type { TraceStep } from "../engine/tasks/trace.ts"
+import { decode } from "../values/codec.ts"
+
+export interface Progress {
+  source: Source
+  reason?: string | undefined
+  /** The encoded result. */
+  text?: string | undefined
+}
+
+export interface Traced extends Progress {
+  readonly tool: string
+  /** As JSON. */
+  readonly args: string
+  readonly depth: number
+  status: "ok" | "failed" | "unfinished"
+  /** The result itself, if it has no `text`. */
+  unstored?: unknown
+  /** Kept once the step has ended, so that reading the trace after every step decodes each result once. */
+  view?: TraceStep
+}
+
+export function viewOf(step: Traced): TraceStep {
+  if (step.view) return step.view
+  const { tool, args, text, source, reason, status, depth } = step
+  const view: TraceStep = {
+    tool,
+    args: JSON.parse(args) as unknown[],
+    result: status === "ok" && text !== undefined ? decode(text) : step.unstored,
+    source,
+    ...(reason && { reason }),
+    ...(status !== "ok" && { status }),
+    ...(depth > 0 && { depth }),
+  }
+  if (status !== "unfinished") step.view = view
+  return view
+}
