@@ -16,7 +16,20 @@ const BEATS_PER_LEASE = 6
 
 const abortError = (message: string, name = "AbortError") => new DOMException(message, name)
 
-async function perform(definition: Definition, claimed: Attempt, holder: string, halt: AbortSignal): Promise<void> {
+/** The two stages of a stop. */
+export interface Shutdown {
+  /** A job that fails from here on is handed back: what stops a worker often ends its job's processes or pool too. */
+  readonly begun: AbortSignal
+  /** Aborts the job. */
+  readonly halt: AbortSignal
+}
+
+async function perform(
+  definition: Definition,
+  claimed: Attempt,
+  holder: string,
+  { begun, halt }: Shutdown,
+): Promise<void> {
   const { name: schedule, store, job, leaseMs, timeoutMs, retries, retryDelayMs, tell } = definition
   const { at, date, attempt, timezone } = claimed
   const about = { schedule, at: new Date(at), date, attempt }
@@ -59,7 +72,7 @@ async function perform(definition: Definition, claimed: Attempt, holder: string,
   }
   const { error } = failure
   const ending = { at, holder, error: errorText(error), afterMs: 0 }
-  if (isLost || halt.aborted) {
+  if (isLost || begun.aborted) {
     await store.end({ ...ending, state: "waiting", uncounted: true })
     tell({ ...about, type: "interrupted", error })
   } else if (attempt > retries) {
@@ -72,11 +85,11 @@ async function perform(definition: Definition, claimed: Attempt, holder: string,
   }
 }
 
-/** Asks for a slot, and runs it if there is one. `halt` aborts the job and hands the slot back. */
+/** Asks for a slot, and runs it if there is one. */
 export async function takeTurn(
   definition: Definition,
   which: Pick<ClaimRequest, "next" | "only">,
-  halt: AbortSignal,
+  shutdown: Shutdown,
 ): Promise<Claim> {
   const { name: schedule, store, leaseMs, retries, catchUp, tell } = definition
   const holder = randomUUID()
@@ -93,6 +106,6 @@ export async function takeTurn(
     tell({ type: "failed", schedule, ...rest, at: new Date(at), error: new Error(error) })
   if (missed)
     tell({ type: "missed", schedule, count: missed.count, first: new Date(missed.first), last: new Date(missed.last) })
-  if (slot) await perform(definition, slot, holder, halt)
+  if (slot) await perform(definition, slot, holder, shutdown)
   return claim
 }

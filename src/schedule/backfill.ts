@@ -41,7 +41,7 @@ export async function backfill(options: BackfillOptions, job: Job): Promise<Back
 
   async function finish(only: number): Promise<Pick<BackfilledSlot, "status" | "error">> {
     for (;;) {
-      const { slot, ended } = await takeTurn(definition, { only }, signal)
+      const { slot, ended } = await takeTurn(definition, { only }, { begun: signal, halt: signal })
       if (ended) return { status: ended.status, ...(ended.error !== null && { error: ended.error }) }
       if (!slot) await sleep(POLL_MS)
       signal.throwIfAborted()

@@ -30,8 +30,9 @@ export const graceOf = ({ grace }: StopOptions): number => period(grace, "grace"
 export function startWorker(definition: Definition): Schedule {
   const { name, store, calendar, core, leaseMs, tell } = definition
   const pollMs = Math.min(POLL_MS, leaseMs / 6)
+  const stopping = new AbortController()
   const halt = new AbortController()
-  let isStopping = false
+  const shutdown = { begun: stopping.signal, halt: halt.signal }
   let isDown = false
   let wake = () => {}
   let next: number | undefined
@@ -44,7 +45,7 @@ export function startWorker(definition: Definition): Schedule {
     for (const slot of calendar.slots(from)) {
       page.push(slot)
       if (slot.at > now || page.length === SLOTS_PER_STATEMENT) await store.plan(page.splice(0))
-      if (slot.at > now || (isStopping && page.length === 0)) return slot.at
+      if (slot.at > now || (shutdown.begun.aborted && page.length === 0)) return slot.at
     }
     await store.plan(page)
     return FOREVER
@@ -59,8 +60,8 @@ export function startWorker(definition: Definition): Schedule {
   async function turn(): Promise<number> {
     const asked = idlers.length
     next ??= await resume()
-    if (isStopping) return 0
-    const { now, behind, slot, wakeAt } = await takeTurn(definition, { next }, halt.signal)
+    if (shutdown.begun.aborted) return 0
+    const { now, behind, slot, wakeAt } = await takeTurn(definition, { next }, shutdown)
     isDown = false
     if (behind) next = await plan(next, now)
     if (behind || slot) return 0
@@ -80,7 +81,7 @@ export function startWorker(definition: Definition): Schedule {
   ready.catch(() => {})
 
   async function work(): Promise<void> {
-    for (let pause = await first.then(() => 0, onError); !isStopping; pause = await turn().catch(onError))
+    for (let pause = await first.then(() => 0, onError); !shutdown.begun.aborted; pause = await turn().catch(onError))
       if (pause > 0)
         await new Promise<void>((resolve) => {
           const timer = setTimeout(resolve, pause)
@@ -92,7 +93,7 @@ export function startWorker(definition: Definition): Schedule {
 
   async function stop(options: StopOptions = {}): Promise<void> {
     const graceMs = graceOf(options)
-    isStopping = true
+    stopping.abort()
     wake()
     const timer = setTimeout(() => halt.abort(new DOMException("The worker is stopping.", "AbortError")), graceMs)
     await ended

@@ -20,8 +20,9 @@ export const until = (check) => vi.waitUntil(check, { timeout: 40_000, interval:
 
 export const linesOf = (file) => (existsSync(file) ? readFileSync(file, "utf8").split("\n").filter(Boolean) : [])
 
+/** It leads a process group, so that a test can signal it with all that it has started. */
 export function reprise(args, env = {}, cwd = tempFolder()) {
-  const child = spawn(process.execPath, [join(root, "dist/cli.js"), ...args], { cwd, env })
+  const child = spawn(process.execPath, [join(root, "dist/cli.js"), ...args], { cwd, env, detached: true })
   onTestFinished(() => void child.kill("SIGKILL"))
   const output = { stdout: "", stderr: "" }
   for (const name of Object.keys(output)) child[name].on("data", (chunk) => (output[name] += chunk))

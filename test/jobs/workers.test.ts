@@ -109,6 +109,24 @@ describePostgres("workers", (store) => {
     expect((await slotsIn(store))[0]).toMatchObject({ status: "overdue", attempts: 0 })
   })
 
+  test.for([
+    ["its process is starting", "SIGINT", (path) => ({ NODE_OPTIONS: `--require ${path("hold.cjs")}` })],
+    ["it waits for a program", "SIGTERM", () => ({})],
+  ])("a signal to the whole group while %s costs a job no attempt", async ([, signal, envOf]) => {
+    const path = project({
+      "hold.cjs": `if (process.send) { console.log("held"); Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 30_000) }`,
+      "job.ts": `import { execSync } from "node:child_process"
+        execSync("echo held; exec sleep 30", { stdio: "inherit" })`,
+    })
+    await leaveOverdue(store)
+    const args = ["schedule", YEARLY, path("job.ts"), "--name", "job", "-n", store.namespace, "--retries", "0"]
+    const worker = reprise(args, { ...store.env, ...envOf(path) })
+    await worker.says("held")
+    process.kill(-worker.child.pid, signal)
+    expect((await worker.exited).code).toBe(0)
+    expect((await slotsIn(store))[0]).toMatchObject({ status: "overdue", attempts: 0 })
+  })
+
   test("a slot that loses its worker on the last attempt has failed", async () => {
     await leaveOverdue(store)
     const source = `import { createEngine } from "reprise"
