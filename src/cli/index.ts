@@ -10,7 +10,7 @@ import * as jobs from "./commands/jobs.ts"
 import * as mcp from "./commands/mcp.ts"
 import * as serve from "./commands/serve.ts"
 import * as text from "./commands/text.ts"
-import { acceptBeforeCommand, withExamples } from "./options.ts"
+import { acceptBeforeCommand, hasOption, withExamples } from "./options.ts"
 import { endQuietlyOnClosedPipe, note, report } from "./output.ts"
 
 const program = new Command("reprise")
@@ -23,6 +23,12 @@ const program = new Command("reprise")
   .showHelpAfterError("Add --help to see the options and examples.")
 
 acceptBeforeCommand(program)
+program.hook("preAction", async (_, command) => {
+  if (!hasOption(command, "--env-file")) return
+  const { loadEnvFiles, useProjectAround } = await import("./environment.ts")
+  loadEnvFiles(command.opts<{ envFile?: string[] }>().envFile ?? [])
+  useProjectAround(process.cwd())
+})
 const groups = { Run: [jobs, serve, mcp], Inspect: [inspect], Change: [change], Text: [text] }
 for (const [heading, files] of Object.entries(groups))
   for (const { register } of files) register(program.commandsGroup(`${heading}:`))

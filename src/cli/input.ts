@@ -2,6 +2,7 @@
 import { createReadStream } from "node:fs"
 import type { Readable } from "node:stream"
 import { InvalidInput } from "../values/errors.ts"
+import { messageOf } from "../values/thrown.ts"
 
 const isStdin = (file: string | undefined): file is undefined | "-" => file === undefined || file === "-"
 
@@ -23,7 +24,7 @@ export async function readText(file: string | undefined, what: string, maxBytes:
       chunks.push(chunk as Buffer)
     }
   } catch (error) {
-    throw new InvalidInput(name, `cannot be read: ${(error as Error).message}.`)
+    throw new InvalidInput(name, `cannot be read: ${messageOf(error)}.`)
   }
   if (size > maxBytes) throw new InvalidInput(name, `is larger than the limit of ${maxBytes} bytes.`)
   try {

@@ -23,18 +23,24 @@ export function path(value: string): string {
   return filled(value)
 }
 
+/** The parser of an option that may be given several times. */
+export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value]
+
 const storeOptions = (): Option[] =>
   [
-    new Option("--database-url <url>", "Postgres (default: REPRISE_DATABASE_URL, else DATABASE_URL)").conflicts(
-      "dataDir",
-    ),
+    new Option("--database-url <url>", "Postgres (default: REPRISE_DATABASE_URL, else DATABASE_URL)")
+      .argParser(filled)
+      .conflicts("dataDir"),
     new Option("--data-dir <folder>", "the embedded store (default: REPRISE_DATA_DIR, else .reprise)").argParser(path),
-    new Option("-n, --namespace <name>", 'the tenant (default: "default")'),
-  ].map((option) => option.argParser(option.parseArg ?? filled).helpGroup("Store:"))
+    new Option("-n, --namespace <name>", 'the tenant (default: "default")').argParser(filled),
+    new Option("--env-file <file>", "variables that the environment does not set (may be repeated)").argParser(
+      repeated,
+    ),
+  ].map((option) => option.helpGroup("Store:"))
 
 const jsonOption = () => new Option("--json", "print JSON, for programs")
 
-/** Adds the options of `StoreFlags`. */
+/** Adds the options of `StoreFlags`, and `--env-file`, which is loaded before the action runs. */
 export const withStoreOptions = (command: Command): Command =>
   storeOptions().reduce((same, option) => same.addOption(option), command)
 
@@ -51,9 +57,6 @@ export const storeCommand = (program: Command, usage: string, summary: string, .
 export const allNamespaces = (): Option =>
   new Option("-A, --all-namespaces", "every namespace").conflicts("namespace").helpGroup("Store:")
 
-/** The parser of an option that may be given several times. */
-export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value]
-
 /** An option's parser for a whole number within bounds. */
 export const wholeNumber =
   (min: number, max: number) =>
@@ -61,6 +64,9 @@ export const wholeNumber =
     if (/^\d+$/.test(text.trim()) && Number(text) >= min && Number(text) <= max) return Number(text)
     throw new InvalidArgumentError(`Give a whole number from ${min} to ${max}.`)
   }
+
+export const hasOption = (command: Command, flag: string | undefined): boolean =>
+  command.options.some(({ long }) => long === flag)
 
 /** Lets `reprise --data-dir x list` mean `reprise list --data-dir x`. */
 export function acceptBeforeCommand(program: Command): void {
@@ -71,8 +77,7 @@ export function acceptBeforeCommand(program: Command): void {
       const name = option.attributeName()
       const value: unknown = program.getOptionValue(name)
       if (value === undefined) continue
-      if (!command.options.some(({ long }) => long === option.long))
-        command.error(`error: ${command.name()} has no option '${option.long}'`)
+      if (!hasOption(command, option.long)) command.error(`error: ${command.name()} has no option '${option.long}'`)
       command.setOptionValueWithSource(name, value, "cli")
     }
   })

@@ -2,6 +2,8 @@
 //
 // Stored text comes from tools, so no control character of it reaches a terminal.
 import { maskText } from "../values/secrets.ts"
+import { messageOf } from "../values/thrown.ts"
+import type { JsonFlag } from "./options.ts"
 
 /** Controls, line separators and the marks that reorder text. */
 const unsafe = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu
@@ -23,7 +25,7 @@ export function print(text: string): void {
 export const printJson = (value: unknown): void => print(JSON.stringify(value, null, 2))
 
 /** Prints `value` under `--json`, and else the text for people. */
-export const printResult = <A>(flags: { readonly json?: boolean | undefined }, value: A, text: (value: A) => string) =>
+export const printResult = <A>(flags: JsonFlag, value: A, text: (value: A) => string) =>
   flags.json ? printJson(value) : print(text(value))
 
 /** A note may quote what was typed, so passwords are masked, also in a database URL too broken to parse. */
@@ -32,7 +34,7 @@ export function note(text: string): void {
   process.stderr.write(`${harmless(masked)}\n`)
 }
 
-export const report = (error: unknown): void => note(`error: ${error instanceof Error ? error.message : String(error)}`)
+export const report = (error: unknown): void => note(`error: ${messageOf(error)}`)
 
 /** A reader that has seen enough, such as `head`, is no error. Work in hand goes on to its end, unheard. */
 export function endQuietlyOnClosedPipe(): void {

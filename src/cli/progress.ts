@@ -1,5 +1,4 @@
-// Long work: a sign of life on stderr, and a clean stop on Ctrl-C. Work that ends within a second shows nothing.
-import { constants } from "node:os"
+// A sign of life on stderr during long work. Work that ends within a second shows nothing.
 import { count } from "./format.ts"
 import { note } from "./output.ts"
 
@@ -22,21 +21,5 @@ export async function withProgress<A>(
   } finally {
     clearInterval(timer)
     if (stderr.isTTY && seconds > 0) stderr.write(clear)
-  }
-}
-
-/** A first signal lets `work` tidy up, and the process then exits as if killed by it. A second one kills. */
-export async function untilSignalled(work: (signal: AbortSignal) => Promise<void>): Promise<void> {
-  const controller = new AbortController()
-  const names = ["SIGINT", "SIGTERM"] as const
-  const stop = (name: (typeof names)[number]) => controller.abort(name)
-  for (const name of names) process.once(name, stop)
-  try {
-    await work(controller.signal)
-  } catch (error) {
-    if (!controller.signal.aborted) throw error
-    process.exit(128 + constants.signals[controller.signal.reason as (typeof names)[number]])
-  } finally {
-    for (const name of names) process.off(name, stop)
   }
 }

@@ -5,7 +5,7 @@ import { oneLine } from "./output.ts"
 import { table } from "./table.ts"
 
 const lines = (...texts: string[]) => texts.map(oneLine).join("\n")
-const paragraphs = (...texts: Array<string | false>) => texts.filter(Boolean).join("\n\n")
+export const paragraphs = (...texts: Array<string | false>): string => texts.filter(Boolean).join("\n\n")
 
 export function listText(items: readonly inspect.TrajectorySummary[], hasNamespace: boolean): string {
   const first = hasNamespace ? 0 : 1

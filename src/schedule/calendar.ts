@@ -3,6 +3,7 @@ import { Cron } from "croner"
 import type { SlotTime } from "../store/slots.ts"
 import { InvalidInput } from "../values/errors.ts"
 import { DAY } from "../values/limits.ts"
+import { messageOf } from "../values/thrown.ts"
 
 /** The name is kept as it was typed: Node's releases disagree on which of a zone's names is the canonical one. */
 export function checkTimezone(timezone: unknown): string {
@@ -39,7 +40,7 @@ function parse(cron: string, timezone: string): Cron {
   try {
     parsed = new Cron(cron, { timezone, sloppyRanges: true })
   } catch (error) {
-    throw refuse((error as Error).message)
+    throw refuse(messageOf(error))
   }
   if (parsed.nextRun(new Date(0)) === null) throw refuse("no date matches it")
   return parsed

@@ -4,6 +4,7 @@ import { createServer } from "node:http"
 import { dirname, join } from "node:path"
 import { json } from "node:stream/consumers"
 import { expect, onTestFinished, test } from "vitest"
+import { project } from "../jobs/support.ts"
 import { tempFolder } from "../support/stores.ts"
 import { cli, reprise } from "./support.ts"
 
@@ -32,6 +33,8 @@ test.for([
   [["list", "--limit", "1e9"], "from 1 to 10000"],
   [["list", "--database-url", ""], "It is empty"],
   [["invalidate", ""], "It is empty"],
+  [["schedule", "0", "7", "README.md", "job.ts"], "goes first, in quotes"],
+  [["schedule", "job.ts", "0 7 * * *"], "goes first, in quotes"],
   [["show"], "missing required argument 'key'"],
   [["--data-dir", "x", "compress"], "compress has no option '--data-dir'"],
   [[], "Usage:"],
@@ -54,6 +57,14 @@ test("a command that needs a store makes none", async () => {
   expect(answers.map(({ code }) => code)).toEqual([3, 3, 3, 3, 78, 2])
   expect(answers[0].stderr).toContain(`no store in ${join(cwd, ".reprise")}`)
   expect(readdirSync(cwd)).toEqual([])
+})
+
+test("a command looks for the store where a job would: in the project, or as an env file says", async () => {
+  const path = project({ "package.json": "{}", "jobs/job.ts": "", "config/.env": "REPRISE_DATA_DIR=data" })
+  const complaint = async (...args) => (await reprise(args, { cwd: path("jobs") })).stderr
+  expect(await complaint("list")).toContain(`no store in ${path(".reprise")}.`)
+  expect(await complaint("why", "key", "--env-file", "../config/.env")).toContain(`no store in ${path("config/data")}.`)
+  expect(await complaint("--env-file", "../config/.env", "stats")).toContain(`no store in ${path("config/data")}.`)
 })
 
 test("compress is a filter that --expand undoes", async () => {

@@ -175,6 +175,14 @@ describePostgres("workers", (store) => {
     expect(events).toEqual(["unavailable", "started", "done"])
   })
 
+  test("a backfill that is stopped hands its slot back, and exits as the signal says", async () => {
+    const backfill = start(project({ "job.ts": JOB }), "--from", "2020-01-01")
+    await backfill.says("emailed")
+    backfill.child.kill("SIGINT")
+    expect((await backfill.exited).code).toBe(130)
+    expect(await slotsIn(store)).toMatchObject([{ status: "overdue", attempts: 0 }])
+  })
+
   test("a backfill runs top-level code afresh for each date, and fails if a slot did", async () => {
     const path = project({
       "package.json": `{ "name": "shop" }`,

@@ -7,6 +7,7 @@ import { markOutside } from "../../engine/writes/marking.ts"
 import { toMillisOr } from "../../values/duration.ts"
 import { InvalidInput } from "../../values/errors.ts"
 import { toSpaces } from "../../values/spaces.ts"
+import { messageOf } from "../../values/thrown.ts"
 import { count } from "../format.ts"
 import { noRecording } from "../keys.ts"
 import type { JsonFlag, StoreFlags } from "../options.ts"
@@ -56,7 +57,7 @@ function parseResult(json: string): unknown {
   try {
     return JSON.parse(json, exact)
   } catch (error) {
-    throw new InvalidInput("--result", `is not JSON (${(error as Error).message}). Quote a string: --result '"sent"'.`)
+    throw new InvalidInput("--result", `is not JSON (${messageOf(error)}). Quote a string: --result '"sent"'.`)
   }
 }
 

@@ -3,6 +3,7 @@ import { statSync } from "node:fs"
 import { compressText, expandJson, hhemScorer, nliScorer } from "../../compress/index.ts"
 import { MAX_TEXT_LENGTH } from "../../compress/input.ts"
 import { InvalidInput } from "../../values/errors.ts"
+import { messageOf } from "../../values/thrown.ts"
 import { count, percent } from "../format.ts"
 import { readText } from "../input.ts"
 import type { JsonFlag } from "../options.ts"
@@ -24,7 +25,7 @@ function expanded(text: string): string {
   try {
     return expandJson(text)
   } catch (error) {
-    throw new InvalidInput("The text", `is not compressed JSON: ${(error as Error).message}`)
+    throw new InvalidInput("The text", `is not compressed JSON: ${messageOf(error)}`)
   }
 }
 

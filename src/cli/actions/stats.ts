@@ -5,6 +5,7 @@ import type { JsonFlag, StoreFlags } from "../options.ts"
 import { oneLine, printResult } from "../output.ts"
 import { onStore } from "../store.ts"
 import { table } from "../table.ts"
+import { paragraphs } from "../views.ts"
 
 const figures = (savings: Savings) => [
   count(savings.calls),
@@ -28,10 +29,10 @@ function statsText({ namespace, since, until, total, tools, toolCount, costly, d
   const lists =
     hits + misses + serversIndexed > 0 &&
     `MCP tool lists, in all: ${count(hits)} hits, ${count(misses)} misses, ${count(serversIndexed)} servers and ${count(toolsIndexed)} tools indexed.`
-  if (total.calls === 0) return [`${scope}: no calls.`, lists].filter(Boolean).join("\n\n")
+  if (total.calls === 0) return paragraphs(`${scope}: no calls.`, lists)
   const { savedInputTokens: input, savedOutputTokens: output } = total
   const rows = [...tools.map((tool) => [tool.tool, ...figures(tool)]), ["(all)", ...figures(total)]]
-  return [
+  return paragraphs(
     `${scope}.`,
     table(["TOOL", ...measured, ...estimated], rows),
     toolCount > tools.length && `These are the top ${count(tools.length)} of ${count(toolCount)} tools: raise --top.`,
@@ -41,9 +42,7 @@ function statsText({ namespace, since, until, total, tools, toolCount, costly, d
     `* Estimated: time saved less overhead, money saved, and tokens of the results served. ${method.statement}`
       .replace(/(.{1,100})(?: |$)/g, "$1\n")
       .trimEnd(),
-  ]
-    .filter(Boolean)
-    .join("\n\n")
+  )
 }
 
 export async function stats(flags: StoreFlags & JsonFlag & StatsQuery): Promise<void> {

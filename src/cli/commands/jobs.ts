@@ -1,5 +1,5 @@
 // `reprise run` and `reprise schedule`.
-import { type Command, Option } from "commander"
+import { type Command, InvalidArgumentError, Option } from "commander"
 import type { RunFlags } from "../jobs/run.ts"
 import type { ScheduleFlags } from "../jobs/schedule.ts"
 import { wholeNumber, withExamples, withJson, withStoreOptions } from "../options.ts"
@@ -8,12 +8,13 @@ const withJobOptions = (command: Command): Command =>
   withJson(withStoreOptions(command))
     .argument("<job>", "a TypeScript or JavaScript file: its default function, or else its top-level code")
     .argument("[args...]", "the job's own arguments, after --")
-    .option(
-      "--env-file <file>",
-      "variables that the environment does not set (may be repeated)",
-      (file, earlier: string[] | undefined) => [...(earlier ?? []), file],
-    )
     .option("--timeout <duration>", 'stop a job that takes longer, such as "10 minutes"')
+
+/** A shell splits an expression without quotes, and turns its stars into the names of files. */
+function oneArgument(cron: string): string {
+  if (/[\s@]/.test(cron)) return cron
+  throw new InvalidArgumentError('The expression goes first, in quotes: reprise schedule "0 7 * * *" job.ts')
+}
 
 const exitCodes = `
 Exit codes:
@@ -39,7 +40,7 @@ export function register(program: Command): void {
       program
         .command("schedule")
         .description("run a job on a cron expression, each slot once across all workers")
-        .argument("<cron>", 'in quotes, such as "30 7 * * mon-fri" or @daily'),
+        .argument("<cron>", 'in quotes, such as "30 7 * * mon-fri" or @daily', oneArgument),
     )
       .option("--timezone <zone>", "the zone of the expression and of slot.date (default: UTC)")
       .option("--name <name>", "workers of one name share the slots (default: the job's package, path and arguments)")

@@ -1,9 +1,7 @@
 // `reprise serve`: the HTTP API and the inspector.
 import type { Command } from "commander"
-import { wholeNumber, withExamples, withStoreOptions } from "../options.ts"
-import type { ServeFlags } from "../serving.ts"
-
-const another = (value: string, earlier: string[] = []) => [...earlier, value]
+import type { ServeFlags } from "../actions/serve.ts"
+import { repeated, wholeNumber, withExamples, withStoreOptions } from "../options.ts"
 
 export function register(program: Command): void {
   const command = program
@@ -14,12 +12,12 @@ export function register(program: Command): void {
     .option(
       "--token <secret>",
       "SECRET[,read-only][,namespace=NAME]; repeatable (default: REPRISE_TOKEN, else a new one, which is printed)",
-      another,
+      repeated,
     )
     .option("--read-only", "limit every token to reading")
-    .option("--allow-host <name>", "a host name by which clients reach the server; repeatable", another)
+    .option("--allow-host <name>", "a host name by which clients reach the server; repeatable", repeated)
     .option("--scorer-url <url>", "an HHEM sidecar, for the quality check of /v1/compress")
-    .action(async (flags: ServeFlags) => (await import("../serving.ts")).serve(flags))
+    .action(async (flags: ServeFlags) => (await import("../actions/serve.ts")).serve(flags))
   withExamples(
     withStoreOptions(command),
     "reprise serve",

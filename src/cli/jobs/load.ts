@@ -1,12 +1,12 @@
 // Starts a job's file, however it is written: TypeScript or JavaScript, a module or CommonJS, a function or a script.
 import { readFileSync } from "node:fs"
 import Module, { createRequire, register } from "node:module"
-import { join } from "node:path"
+import { dirname, join } from "node:path"
 import { pathToFileURL } from "node:url"
 import * as Effect from "effect/Effect"
 import type { Job } from "../../schedule/slot.ts"
 import { InvalidInput } from "../../values/errors.ts"
-import { nearest } from "./environment.ts"
+import { nearest } from "../environment.ts"
 
 const exportsDefault =
   /^(?!\s*[/*]).*(\bexport\s+default\b|\bas\s+default\b|\bexport\s*=|\bexports\.default\s*=|\bmodule\.exports\s*=(?!\s*\{))/m
@@ -47,7 +47,7 @@ function keepFileNames(): void {
 /** `main` is the URL of the module in which `import.meta.main` is true. */
 async function installHooks(file: string, main: string | undefined): Promise<void> {
   // tsx would look in the working directory.
-  const project = nearest(file, "tsconfig.json")
+  const project = nearest(dirname(file), "tsconfig.json")
   if (project) process.env.TSX_TSCONFIG_PATH ??= join(project, "tsconfig.json")
   const [forImport, forRequire] = await Promise.all([import("tsx/esm/api"), import("tsx/cjs/api")])
   shareWithRequire()

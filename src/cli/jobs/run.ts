@@ -1,6 +1,5 @@
 // `reprise run`: this process is the job's. It ends with one summary line, and an exit code that says what went wrong.
 import { subscribe } from "node:diagnostics_channel"
-import { constants } from "node:os"
 import { basename, resolve } from "node:path"
 import { performance } from "node:perf_hooks"
 import { setTimeout } from "node:timers"
@@ -18,9 +17,10 @@ import { isRepriseError } from "../../values/errors.ts"
 import { SECOND } from "../../values/limits.ts"
 import { exitCodes, statusOf } from "../../values/statuses.ts"
 import { note, oneLine, print } from "../output.ts"
+import { onSignals, signalExitCode } from "../signals.ts"
 import { engineOptions } from "../store.ts"
-import { findJob, type JobFlags, prepareEnvironment } from "./environment.ts"
 import { loadJob } from "./load.ts"
+import { findJob, type JobFlags, prepareEnvironment } from "./prepare.ts"
 import { joinScheduler, tellScheduler, WRITE_GRACE_MS } from "./process.ts"
 import { Tally } from "./tally.ts"
 
@@ -118,8 +118,7 @@ export function run(job: string, args: readonly string[], flags: RunFlags): void
 
   process.on("exit", summarise).on("uncaughtException", fail)
   // Under a scheduler, a signal to the whole process group is the scheduler's to act on.
-  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const)
-    process.on(name, () => scheduled || void halt(`got ${name}`, 128 + constants.signals[name]))
+  onSignals((name) => scheduled || void halt(`got ${name}`, signalExitCode(name)))
   if (timeoutMs !== undefined)
     setTimeout(() => void halt(`timed out after ${flags.timeout}`, TIMED_OUT), timeoutMs).unref()
   process.on("beforeExit", () => {

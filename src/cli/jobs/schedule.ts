@@ -1,7 +1,6 @@
 // `reprise schedule`: a worker or a backfill whose job is `reprise run`.
 import { readFileSync } from "node:fs"
 import { dirname, extname, join, relative, sep } from "node:path"
-import type { Engine } from "../../promise/engine.ts"
 import { checkRange } from "../../schedule/backfill.ts"
 import { Calendar } from "../../schedule/calendar.ts"
 import { describeEvent, errorText, instant, type ScheduleEvent } from "../../schedule/events.ts"
@@ -9,10 +8,12 @@ import * as library from "../../schedule/index.ts"
 import { graceOf } from "../../schedule/worker.ts"
 import { InvalidInput } from "../../values/errors.ts"
 import { exitCodes } from "../../values/statuses.ts"
+import { nearest } from "../environment.ts"
 import { note, oneLine, print, printResult } from "../output.ts"
+import { onSignals, untilSignalled } from "../signals.ts"
 import { withEngine } from "../store.ts"
 import { table } from "../table.ts"
-import { findJob, type JobFlags, nearest, prepareEnvironment } from "./environment.ts"
+import { findJob, type JobFlags, prepareEnvironment } from "./prepare.ts"
 import { inProcess } from "./process.ts"
 
 type Policy = Pick<library.ScheduleOptions, "catchUp" | "retries" | "retryDelay" | "lease">
@@ -30,7 +31,7 @@ const PREVIEWED = 5
 
 /** The same on every machine that has the project, and different for two jobs that are both called `index.ts`. */
 function nameOf(file: string, args: readonly string[]): string {
-  const project = nearest(file, "package.json")
+  const project = nearest(dirname(file), "package.json")
   const manifest = project ? new TextDecoder().decode(readFileSync(join(project, "package.json"))) : "{}"
   const { name } = JSON.parse(manifest) as { name?: string }
   const path = relative(project ?? dirname(dirname(file)), file.slice(0, file.length - extname(file).length))
@@ -47,16 +48,12 @@ function preview(calendar: Calendar, flags: ScheduleFlags): void {
   printResult(flags, slots, () => table(["slot", "date", "local time"], rows))
 }
 
-/** Calls `stop` on each signal, with whether it is the first. */
-function onSignals(stop: (isFirst: boolean) => void): void {
-  let count = 0
-  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(name, () => stop(count++ === 0))
-}
-
 async function work(options: library.ScheduleOptions, job: library.Job, { grace }: ScheduleFlags): Promise<void> {
   const worker = library.schedule(options, job)
+  let signals = 0
   const stopped = new Promise<void>((resolve) =>
-    onSignals((isFirst) => {
+    onSignals(() => {
+      const isFirst = ++signals === 1
       if (isFirst) note("Stopping once the running job, if any, is done. Signal again to stop it now.")
       resolve(worker.stop({ grace: isFirst ? grace : 0 }))
     }),
@@ -68,9 +65,7 @@ async function work(options: library.ScheduleOptions, job: library.Job, { grace 
 }
 
 async function fill(options: library.BackfillOptions, job: library.Job, { json }: ScheduleFlags): Promise<void> {
-  const controller = new AbortController()
-  onSignals(() => controller.abort(new Error("The backfill was stopped. Run it again to go on.")))
-  const slots = await library.backfill({ ...options, signal: controller.signal }, job)
+  const slots = await library.backfill(options, job)
   const [done, skipped, failed] = ["done", "skipped", "failed"].map(
     (s) => slots.filter(({ status }) => status === s).length,
   )
@@ -108,8 +103,9 @@ export async function schedule(
         : oneLine(describeEvent(event)),
     )
   const name = flags.name ?? nameOf(file, args)
-  await withEngine(flags, (engine: Engine) => {
-    const options = { name, cron, timezone, catchUp, retries, retryDelay, lease, timeout, engine, onEvent }
-    return from === undefined ? work(options, run, flags) : fill({ ...options, from, to, again }, run, flags)
-  })
+  const options = { name, cron, timezone, catchUp, retries, retryDelay, lease, timeout, onEvent }
+  if (from === undefined) return withEngine(flags, (engine) => work({ ...options, engine }, run, flags))
+  return untilSignalled((signal) =>
+    withEngine(flags, (engine) => fill({ ...options, engine, from, to, again, signal }, run, flags)),
+  )
 }

@@ -1,13 +1,15 @@
-// What `reprise serve` does: listen, say where, and end in order on a signal.
+// `reprise serve`: listen, say where, and end in order on a signal.
 import { randomBytes } from "node:crypto"
-import { parseToken } from "../http/access.ts"
-import { startServer } from "../http/server.ts"
-import { coreOf } from "../promise/engine.ts"
-import { InvalidInput } from "../values/errors.ts"
-import { SECOND } from "../values/limits.ts"
-import type { StoreFlags } from "./options.ts"
-import { note, print, report } from "./output.ts"
-import { withEngine } from "./store.ts"
+import { once } from "node:events"
+import { parseToken } from "../../http/access.ts"
+import { startServer } from "../../http/server.ts"
+import { coreOf } from "../../promise/engine.ts"
+import { InvalidInput } from "../../values/errors.ts"
+import { SECOND } from "../../values/limits.ts"
+import type { StoreFlags } from "../options.ts"
+import { note, print, report } from "../output.ts"
+import { firstSignal } from "../signals.ts"
+import { withEngine } from "../store.ts"
 
 export interface ServeFlags extends StoreFlags {
   readonly port: number
@@ -22,16 +24,6 @@ export interface ServeFlags extends StoreFlags {
 const GRACE_MS = 20 * SECOND
 const MIN_EXPOSED_SECRET = 16
 
-const stopSignal = () =>
-  new Promise<void>((resolve) => {
-    // Both listeners go, so that a second signal ends the process at once.
-    const stop = () => {
-      process.off("SIGINT", stop).off("SIGTERM", stop)
-      resolve()
-    }
-    process.on("SIGINT", stop).on("SIGTERM", stop)
-  })
-
 export async function serve(flags: ServeFlags): Promise<void> {
   const { host, port, namespace, scorerUrl } = flags
   if (host.trim() === "") throw new InvalidInput("--host", "is empty. Give an address, such as 127.0.0.1.")
@@ -43,7 +35,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
   const tokens = (given ?? [generated]).map((spec) => parseToken(spec, limits))
   if (!/^(localhost|127(\.\d+){3}|::1)$/.test(host) && tokens.some(({ secret }) => secret.length < MIN_EXPOSED_SECRET))
     throw new InvalidInput("A token", `needs ${MIN_EXPOSED_SECRET} characters or more when other machines can try it.`)
-  const scorer = scorerUrl ? (await import("../compress/index.ts")).hhemScorer({ url: scorerUrl }) : undefined
+  const scorer = scorerUrl ? (await import("../../compress/index.ts")).hhemScorer({ url: scorerUrl }) : undefined
 
   await withEngine(flags, async (engine) => {
     // A store that cannot be opened is better said now than on the first request.
@@ -54,7 +46,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
         ? new InvalidInput(`Port ${port}`, "is in use. Pick another with --port.")
         : error
     })
-    const stopped = stopSignal()
+    const stopped = once(firstSignal(), "abort")
     print(`Reprise is listening on ${server.url}${given ? "" : `\nToken: ${generated}`}`)
     await stopped
     note("Finishing open tasks. A second signal stops at once.")
