@@ -1,9 +1,9 @@
 // From the flags of `reprise mcp` to a running proxy. While one runs, stdout carries nothing but the protocol.
 import { homedir } from "node:os"
 import { join } from "node:path"
+import * as Duration from "effect/Duration"
 import { discoveryStats } from "../mcp/discovery.ts"
 import { checkServerName, parseUrl, type StdioServer, type UrlServer } from "../mcp/identity.ts"
-import { compare } from "../mcp/listing.ts"
 import type { HttpOptions } from "../mcp/proxy/http.ts"
 import { type Policy, readPolicy } from "../mcp/proxy/policy.ts"
 import { overHttp, overStdio } from "../mcp/proxy/run.ts"
@@ -53,6 +53,7 @@ function serverOf([command, ...args]: string[], { url, header }: McpFlags, name?
     return { url: parseUrl(url), headers: Object.fromEntries((header ?? []).map(headerOf)), name }
   if (url !== undefined || !command)
     throw new InvalidInput("reprise mcp", "needs either the server's command after --, or --url.")
+  if (/^https?:\/\//i.test(command)) throw new InvalidInput("The server's command", "is a URL. Give it as --url.")
   if (header) throw new InvalidInput("--header", "is for --url. A command gets its credentials from the environment.")
   const { REPRISE_DATABASE_URL: _, REPRISE_MCP_TOKEN: __, ...env } = process.env
   return { command, args, env, name }
@@ -75,6 +76,15 @@ function policyOf({ config, ttl, name }: McpFlags): Policy {
   }
 }
 
+/** In the form that a policy file takes, so that it can be saved as one. */
+function asFile({ tools = new Map(), ...top }: Policy) {
+  const spelt = (settings: Pick<Policy, "ttl">) => ({
+    ...settings,
+    ttl: settings.ttl && Duration.format(Duration.millis(settings.ttl)),
+  })
+  return { ...spelt(top), tools: Object.fromEntries([...tools].map(([name, rule]) => [name, spelt(rule)])) }
+}
+
 const seconds = (ms: number) => `${(ms / 1000).toFixed(2)} s`
 
 async function report(engine: Engine, flags: McpFlags): Promise<void> {
@@ -93,14 +103,7 @@ async function report(engine: Engine, flags: McpFlags): Promise<void> {
 export async function mcp(words: string[], flags: McpFlags): Promise<void> {
   if (flags.report) return withExistingStore(storeOf(flags), (engine) => report(engine, flags))
   const policy = policyOf(flags)
-  if (flags.check) {
-    const sorted = <A>(entries: Iterable<[string, A]>) => [...entries].sort(([a], [b]) => compare(a, b))
-    const rules = sorted(policy.tools ?? []).map(([name, rule]) => [
-      name,
-      Object.fromEntries(sorted(Object.entries(rule))),
-    ])
-    return printJson({ ...policy, tools: Object.fromEntries(rules) })
-  }
+  if (flags.check) return printJson(asFile(policy))
   const [server, http] = [serverOf(words, flags, policy.name), httpOf(flags)]
   const log = (text: string) => note(`reprise: ${text}`)
 
@@ -110,10 +113,8 @@ export async function mcp(words: string[], flags: McpFlags): Promise<void> {
       await (http ? overHttp(setup, http) : overStdio(setup))
     } finally {
       const { calls, hits, differed, savedMs } = setup.repeats.total
-      if (calls > 0)
-        log(
-          `--ttl 5m would have saved ${hits} of ${calls} reads (${seconds(savedMs)}); ${differed} of those ${hits} results differed.`,
-        )
+      const stale = hits > 0 ? `; ${differed} of those ${hits} results differed` : ""
+      if (calls > 0) log(`--ttl 5m would have saved ${hits} of ${calls} reads (${seconds(savedMs)})${stale}.`)
       if (!http) process.stdin.destroy()
     }
   })

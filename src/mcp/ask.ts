@@ -1,8 +1,8 @@
 // Asking a server for its tools: over a connection made for the purpose, or through the caller's own client.
 import { InvalidInput } from "../values/errors.ts"
 import { SECOND } from "../values/limits.ts"
-import { endSession, isUrl, transportTo } from "./connect.ts"
-import type { StdioServer, UrlServer } from "./identity.ts"
+import { endSession, NOT_FOUND, transportTo } from "./connect.ts"
+import { isUrl, type StdioServer, type UrlServer } from "./identity.ts"
 import { type Listing, listAll } from "./listing.ts"
 
 /** A connected `Client` of the official SDK, version 1 or 2. */
@@ -43,11 +43,7 @@ export async function listOnce(server: StdioServer | UrlServer): Promise<Listing
     return await listThrough(client)
   } catch (error) {
     if (isUrl(server) || (error as { code?: unknown }).code !== "ENOENT") throw error
-    // The command is not quoted: if it is a whole command line, it may hold a credential.
-    throw new InvalidInput(
-      "The server's command",
-      "was not found, or its cwd does not exist. Give the program alone, by its path or on PATH, and the rest in args.",
-    )
+    throw new InvalidInput("The server's command", `${NOT_FOUND}.`)
   } finally {
     await endSession(transport)
   }

@@ -4,6 +4,7 @@ import * as Result from "effect/Result"
 import { flushEngine } from "../engine/engine.ts"
 import type { Engine } from "../engine/model.ts"
 import { markOutside } from "../engine/writes/marking.ts"
+import type { StoreError } from "../store/database.ts"
 import * as lists from "../store/tool-lists.ts"
 import { HOUR } from "../values/limits.ts"
 import { toSpaces } from "../values/spaces.ts"
@@ -99,11 +100,14 @@ export interface DiscoveryStats extends lists.DiscoveryTotals {
   readonly repeats: readonly RepeatStats[]
 }
 
-export const statistics = Effect.fnUntraced(function* (engine: Engine, namespace: string) {
+export const statistics = Effect.fnUntraced(function* (
+  engine: Engine,
+  namespace: string,
+): Effect.fn.Return<DiscoveryStats, StoreError> {
   yield* flushEngine(engine)
   const counts = yield* lists.repeatCounts(engine.store.database, namespace)
   return {
     ...(yield* lists.discoveryTotals(engine.store.database, namespace)),
     repeats: counts.map(({ name, hits, ...rest }) => ({ server: name, ...rest, repeats: hits })),
-  } satisfies DiscoveryStats as DiscoveryStats
+  }
 })

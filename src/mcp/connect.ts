@@ -2,13 +2,11 @@
 import type { Transport } from "@modelcontextprotocol/client"
 import { SECOND } from "../values/limits.ts"
 import { messageOf } from "../values/thrown.ts"
-import { parseUrl, type StdioServer, type UrlServer } from "./identity.ts"
+import { isUrl, parseUrl, type StdioServer, type UrlServer } from "./identity.ts"
+import { within } from "./within.ts"
 
 /** The largest message in either direction. */
 export const MESSAGE_BYTES = 256 * 1024 * 1024
-
-export const isUrl = (server: StdioServer | UrlServer): server is UrlServer =>
-  "url" in server && server.url !== undefined
 
 export async function transportTo(server: StdioServer | UrlServer, fetch = globalThis.fetch): Promise<Transport> {
   if (isUrl(server)) {
@@ -27,16 +25,20 @@ export async function transportTo(server: StdioServer | UrlServer, fetch = globa
   })
 }
 
+/** The command is not quoted: if it is a whole command line, it may hold a credential. */
+export const NOT_FOUND =
+  "was not found, or its cwd does not exist. Give the program alone, by its path or on PATH, and the rest in args"
+
 /** Why a server could not be reached. An HTTP error's own message quotes the answer, which may echo a credential. */
 export function reasonOf(error: unknown): string {
-  const { status, cause } = error as { status?: unknown; cause?: { code?: unknown } }
+  const { status, code, cause } = error as { status?: unknown; code?: unknown; cause?: { code?: unknown } }
+  if (code === "ENOENT") return `its command ${NOT_FOUND}`
   if (typeof status === "number") return `it answered with HTTP ${status}`
   return typeof cause?.code === "string" ? cause.code : messageOf(error)
 }
 
 /** An HTTP server keeps a session until it is told. */
 export async function endSession(transport: { close(): Promise<void>; terminateSession?(): Promise<void> }) {
-  const patience = new Promise((resolve) => setTimeout(resolve, SECOND).unref())
-  await Promise.race([transport.terminateSession?.().catch(() => {}), patience])
+  if (transport.terminateSession) await within(SECOND, transport.terminateSession()).catch(() => {})
   await transport.close()
 }

@@ -1,15 +1,9 @@
 // The credentials in a description of a server. The server may echo one, which must not reach the store that way.
 import { isSecretName, MASK } from "../values/secrets.ts"
-import { isUrl } from "./connect.ts"
-import { parseUrl, type StdioServer, type UrlServer } from "./identity.ts"
+import { isUrl, parseUrl, type StdioServer, type UrlServer } from "./identity.ts"
 
 /** Anything shorter is found in ordinary text. */
 const SHORTEST = 8
-
-export interface Credentials {
-  /** For JSON text. */
-  readonly mask: (json: string) => string
-}
 
 const isSecret = (name: string) => name !== "PWD" && (isSecretName(name, []) || /(^|[_-])(key|pat|auth)$/i.test(name))
 
@@ -22,7 +16,8 @@ function namedValues(server: StdioServer | UrlServer): Array<readonly [string, s
   return [...Object.entries(server.env ?? {}), ...args]
 }
 
-export function credentialsOf(server: StdioServer | UrlServer): Credentials {
+/** A function that hides them in JSON text. */
+export function credentialMask(server: StdioServer | UrlServer): (json: string) => string {
   const secrets = namedValues(server)
     .map(([name, value = ""]) =>
       isSecret(name) ? value.replace(/^(Bearer|Basic|Token) /i, "") : (/:\/\/[^/:@]*:([^/@]+)@/.exec(value)?.[1] ?? ""),
@@ -37,5 +32,5 @@ export function credentialsOf(server: StdioServer | UrlServer): Credentials {
     typeof value === "string" && holdsOne(JSON.stringify(value))
       ? (JSON.parse(hide(JSON.stringify(value))) as string)
       : value
-  return { mask: (json) => (holdsOne(json) ? JSON.stringify(JSON.parse(json), inStrings) : json) }
+  return (json) => (holdsOne(json) ? JSON.stringify(JSON.parse(json), inStrings) : json)
 }

@@ -11,7 +11,7 @@ import type { Matcher } from "../values/matcher.ts"
 import { checkOptions } from "../values/text.ts"
 import { listOnce, listThrough, type McpClient, onListChanged } from "./ask.ts"
 import * as cache from "./cache.ts"
-import { credentialsOf } from "./credentials.ts"
+import { credentialMask } from "./credentials.ts"
 import { identify, type KnownServer, type ServerDescription, type StdioServer, type UrlServer } from "./identity.ts"
 import { checkListing, compare, type Listing, type McpTool, merge, versionOf } from "./listing.ts"
 import { score } from "./search.ts"
@@ -138,7 +138,7 @@ export async function discoverTools(
   const ask = async () => {
     const listing = await ("client" in server ? listThrough(server.client) : listOnce(server))
     const text = JSON.stringify(listing)
-    const masked = "client" in server ? listing : (JSON.parse(credentialsOf(server).mask(text)) as Listing)
+    const masked = "client" in server ? listing : (JSON.parse(credentialMask(server)(text)) as Listing)
     if (found.asOf) await toPromise(() => orElseInOutage(place.engine, cache.save(place, masked, found.asOf), []))
     return listing
   }

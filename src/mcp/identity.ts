@@ -33,6 +33,9 @@ export interface KnownServer extends Named {
 
 export type ServerDescription = StdioServer | UrlServer | KnownServer
 
+export const isUrl = (server: StdioServer | UrlServer): server is UrlServer =>
+  "url" in server && server.url !== undefined
+
 export interface Identity {
   readonly id: string
   readonly name: string
@@ -99,12 +102,12 @@ function describe(server: ServerDescription): { parts: unknown; name: string } {
     if ((identity ?? "") === "") throw new InvalidInput("identity", "must tell the server and its credentials apart.")
     return { parts: ["known", identity], name: `server-${digest(canonical(identity, "identity")).slice(0, 8)}` }
   }
-  if ("url" in server && server.url !== undefined) {
+  if (isUrl(server)) {
     const url = parseUrl(server.url)
     const headers = pairs(server.headers, "headers").map(([name, text]) => [name.toLowerCase(), text.trim()])
     return { parts: ["url", url.href, Object.fromEntries(headers)], name: url.host }
   }
-  const { command, args = [], env, cwd = "." } = server as StdioServer
+  const { command, args = [], env, cwd = "." } = server
   if (typeof command !== "string" || command === "")
     throw new InvalidInput("The server", "needs { command, args?, env?, cwd? }, { url, headers? } or { identity }.")
   if (!Array.isArray(args) || !args.every((arg) => typeof arg === "string"))

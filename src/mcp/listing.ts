@@ -71,6 +71,8 @@ export async function listAll(page: (cursor: string | undefined) => Promise<unkn
   }
 }
 
+export const isReadOnly = (tool: McpTool | undefined): boolean => tool?.annotations?.readOnlyHint === true
+
 /** Changes whenever a result of the tool may no longer be what it would answer. */
 export const versionOf = ({ description, inputSchema, outputSchema, annotations }: McpTool): string =>
   digest(canonical([description, inputSchema, outputSchema, annotations], "tool"))

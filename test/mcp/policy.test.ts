@@ -1,8 +1,10 @@
+import { execFileSync } from "node:child_process"
 import { writeFileSync } from "node:fs"
 import { expect, test } from "vitest"
+import { adviceOn } from "../../src/mcp/proxy/advice.ts"
 import { markedIn } from "../../src/mcp/proxy/headers.ts"
 import { readPolicy } from "../../src/mcp/proxy/policy.ts"
-import { policyFile } from "./support.ts"
+import { cli, policyFile } from "./support.ts"
 
 const typed = '// mine\r\n{ "ttl": "5 Minutes", "tools": { "pay": { "once": ["id"], "writes": "orders/{id}", }, }, }'
 
@@ -30,6 +32,19 @@ test.each([
   ['{ "tools": { "a": { "reads": ["x/{id"] } } }', "tools.a.reads has a stray brace"],
   ["[".repeat(100_000), "nested too deeply"],
 ])("refuses mistake %#", (text, message) => expect(() => readPolicy(policyFile(text))).toThrow(message))
+
+test("--check prints a policy that reads back the same", () => {
+  const file = policyFile({ ttl: "90 min", tools: { a: { ttl: 0 }, b: { ttl: "forever" }, c: { once: ["id"] } } })
+  const printed = execFileSync(process.execPath, [cli, "mcp", "--check", "--config", file], { encoding: "utf8" })
+  expect(readPolicy(policyFile(printed))).toEqual(readPolicy(file))
+})
+
+test("a ttl that can reuse nothing is pointed out", () => {
+  const tool = { name: "get", inputSchema: {} }
+  expect(adviceOn({ ttl: 1 }, [tool])).toEqual([expect.stringContaining("marks no tool read-only")])
+  expect(adviceOn({ ttl: 1 }, [{ ...tool, annotations: { readOnlyHint: true } }])).toEqual([])
+  expect(adviceOn({ ttl: 1, tools: new Map([["get", { kind: "read" }]]) }, [tool])).toEqual([])
+})
 
 test("a tool's header markings are valid only on scalars under plain properties", () => {
   const marked = (properties) => markedIn({ inputSchema: { properties } })

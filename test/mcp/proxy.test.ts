@@ -158,6 +158,31 @@ describeOneStore("the proxy", (store) => {
     expect(client.stderr).toContain("tools.gte in the policy names no tool")
   })
 
+  test("a misspelt argument in a key does not make all calls one", async () => {
+    const shop = newShop()
+    const config = policyFile({ ttl: "1h", tools: { get: { key: ["kye"] }, regional: { key: ["region"] } } })
+    const client = await through(shop.byCommand(), "--config", config)
+    await client.say("set", { key: "a", value: "1" })
+    expect([await client.say("get", { key: "a" }), await client.say("get", { key: "b" })]).toEqual(["1", ""])
+    for (const why of [1, 2]) for (const args of [{ region: "eu" }, {}]) await client.say("regional", { ...args, why })
+    expect(shop.ran("regional")).toBe(2)
+    expect(client.stderr).toContain(`tools.get in the policy names the argument "kye", but the tool's are key`)
+  })
+
+  test("a write by a relative path outdates a read by the absolute one, and the other way round", async () => {
+    const shop = newShop()
+    const config = policyFile({ ttl: "1h", tools: { get: { reads: "files/{key}" }, set: { writes: "files/{key}" } } })
+    const client = await through(shop.byCommand(), "--config", config)
+    for (const [read, written] of [
+      ["/a", "a"],
+      ["a", "/a"],
+    ]) {
+      await client.say("get", { key: read })
+      await client.say("set", { key: written, value: written })
+      expect(await client.say("get", { key: read })).toBe(written)
+    }
+  })
+
   test("a write that goes on after it was cancelled still outdates reads", async () => {
     const shop = newShop()
     const client = await through(shop.byCommand(), "--ttl", "1h")
@@ -204,8 +229,9 @@ describeOneStore("the proxy", (store) => {
     await expect(client.say("crash")).rejects.toThrow("exited with code 3")
     expect(
       run(proxied(store, { command: "/no/such/server", args: [] }), '{"jsonrpc":"2.0","id":1,"method":"ping"}\n'),
-    ).toMatchObject({ status: 1, stderr: expect.stringContaining("ENOENT") })
+    ).toMatchObject({ status: 1, stderr: expect.stringContaining("its command was not found") })
     const { url } = await newShop().byUrl()
+    expect(run(proxied(store, { command: url, args: [] })).stderr).toContain("Give it as --url")
     await expect(through({ url, headers: { authorization: "Bearer bad-s3cret" } })).rejects.toThrow(
       /^(?!.*s3cret).*HTTP 401/,
     )

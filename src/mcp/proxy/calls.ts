@@ -11,12 +11,14 @@ import { BoundedMap } from "../../values/bounded.ts"
 import { isRepriseError } from "../../values/errors.ts"
 import { canonical, digest } from "../../values/keys.ts"
 import { SECOND } from "../../values/limits.ts"
+import { within } from "../within.ts"
 import type { Catalog, Entry } from "./catalog.ts"
-import { define, isReusable, rootSpace, ruleFor, storedName, unfit } from "./definitions.ts"
+import { define, isReusable, ruleFor, storedName, unfit } from "./definitions.ts"
 import { mirrored, mismatch, mismatchError } from "./headers.ts"
-import { type Call, type Fields, isStateless, Refusal, within } from "./messages.ts"
+import { type Call, type Fields, isStateless, Refusal } from "./messages.ts"
 import type { Peer } from "./peer.ts"
 import type { Setup } from "./setup.ts"
+import { rootSpace } from "./spaces.ts"
 import type { RequestOptions, Upstream } from "./upstream.ts"
 
 /** A cancelled write may still take effect, so it stays announced until the server answers, or for this long. */
@@ -60,7 +62,7 @@ export class Calls {
     const { engine, namespace, identity, repeats } = this.setup
     repeats.writes++
     return toPromise(() =>
-      Effect.ignore(markOutside(engine, namespace, [rootSpace(this.setup)], `${identity.name}: ${source}`)),
+      Effect.ignore(markOutside(engine, namespace, [rootSpace(identity)], `${identity.name}: ${source}`)),
     )
   }
 
@@ -114,7 +116,7 @@ export class Calls {
         live = await this.upstream.request(call, options)
         const text = JSON.stringify({ ...live, _meta: undefined })
         const whole = live._meta ? JSON.stringify(live) : text
-        if (wasAsked || disturbances !== peer.disturbances || setup.credentials.mask(whole) !== whole) unfit.add(live)
+        if (wasAsked || disturbances !== peer.disturbances || setup.mask(whole) !== whole) unfit.add(live)
         if (definition.ttl === 0 && rule.ttl === undefined) {
           const key = digest(canonical([name, definition.version, args, context], "arguments"))
           setup.repeats.note(storedName(name), key, isReusable(live) ? digest(text) : undefined, at, writes)
@@ -152,7 +154,7 @@ export class Calls {
    * of every proxy live until it is marked, so the answer waits for the mark only if a receipt goes with that.
    */
   private async write(call: Call, definition: Definition, options: RequestOptions): Promise<Fields> {
-    const { engine, identity, credentials, repeats } = this.setup
+    const { engine, identity, mask, repeats } = this.setup
     const startedAt = performance.now()
     let live: Fields | undefined
     let answerEarly: (result: Fields) => void
@@ -161,7 +163,7 @@ export class Calls {
       try: async () => {
         live = await this.upstream.request(call, { ...options, lingerMs: LINGER_MS })
         if (!definition.once && performance.now() - startedAt < BRIEF_MS) answerEarly(live)
-        return definition.once ? (JSON.parse(credentials.mask(JSON.stringify(live))) as Fields) : live
+        return definition.once ? (JSON.parse(mask(JSON.stringify(live))) as Fields) : live
       },
       catch: (error) => error,
     })

@@ -5,17 +5,10 @@ import { toPromise } from "../../promise/bridge.ts"
 import { MINUTE, SECOND } from "../../values/limits.ts"
 import * as cache from "../cache.ts"
 import { checkListing, type Listing, listAll, type McpTool, merge, versionOf } from "../listing.ts"
+import { within } from "../within.ts"
+import { adviceOn } from "./advice.ts"
 import { markedIn } from "./headers.ts"
-import {
-  type Call,
-  envelopeOf,
-  type Fields,
-  type Id,
-  isStateless,
-  type Message,
-  SUBSCRIPTION,
-  within,
-} from "./messages.ts"
+import { type Call, envelopeOf, type Fields, type Id, isStateless, type Message, SUBSCRIPTION } from "./messages.ts"
 import { unshield } from "./numbers.ts"
 import type { Setup } from "./setup.ts"
 import type { RequestOptions, Upstream } from "./upstream.ts"
@@ -112,11 +105,11 @@ export class Catalog {
     if (this.saved?.text === text && known.at - this.saved.at < Math.min(LONGEST_MS, listing.ttlMs || LONGEST_MS))
       return known
     this.saved = { text, at: known.at }
-    this.setup.checkPolicy(listing.tools)
+    for (const advice of adviceOn(this.setup.policy, listing.tools)) this.setup.engine.warn(advice, advice)
     const tell = (changed: string[]) => {
       if (changed.length > 0) this.setup.log(`new definition of ${changed.join(", ")}: earlier results are outdated.`)
     }
-    const masked = JSON.parse(this.setup.credentials.mask(text)) as Listing
+    const masked = JSON.parse(this.setup.mask(text)) as Listing
     // The look-up waits for a store that is starting. That time counts against the list's lifetime.
     const save = cache.find(this.setup).pipe(
       Effect.flatMap(({ asOf }) => cache.save(this.setup, masked, asOf, performance.now() - known.at)),
@@ -171,9 +164,9 @@ export class Catalog {
     const { changes } = this
     const page = recalled ?? (await this.upstream.request(call, options))
     try {
-      const { tools } = checkListing(page)
-      if (!recalled) await this.collect(checkListing(page), cursor, changes)
-      return this.upstream.isHttp && isStateless(call) ? { ...page, tools: tools.filter(markedIn) } : page
+      const listing = checkListing(page)
+      if (!recalled) await this.collect(listing, cursor, changes)
+      return this.upstream.isHttp && isStateless(call) ? { ...page, tools: listing.tools.filter(markedIn) } : page
     } catch {
       // A list that we cannot read is the client's to judge.
       return page

@@ -4,15 +4,14 @@ import type { ToolOptions } from "../../engine/options.ts"
 import { InvalidInput } from "../../values/errors.ts"
 import { digest } from "../../values/keys.ts"
 import { definitionSpace } from "../cache.ts"
+import { isReadOnly } from "../listing.ts"
+import { argument, isInSchema, isScalar } from "./arguments.ts"
 import type { Entry } from "./catalog.ts"
-import { isScalar, valueAt } from "./headers.ts"
 import { type Fields, Refusal } from "./messages.ts"
 import { spelled } from "./numbers.ts"
 import type { Rule } from "./policy.ts"
 import type { Setup } from "./setup.ts"
-
-/** A list argument of more items widens its key space. */
-const MOST_SPACES = 64
+import { spacesOf } from "./spaces.ts"
 
 /** Results that depend on more than their call, or that hold a credential. */
 export const unfit = new WeakSet<Fields>()
@@ -21,44 +20,24 @@ export const unfit = new WeakSet<Fields>()
 export const isReusable = (result: Fields): boolean =>
   !result.isError && (result.resultType ?? "complete") === "complete" && result.task === undefined && !unfit.has(result)
 
-export const rootSpace = ({ identity }: Setup): string => `mcp/${identity.name}`
-
 /** A tool's name as the store can hold it. */
 export const storedName = (name: string): string =>
   /^[^\p{Cc}\p{Cs}]{1,128}$/u.test(name) ? name : digest(JSON.stringify(name))
-
-const argument = (args: unknown, name: string): unknown => valueAt(args, [name]) ?? valueAt(args, name.split("."))
-
-/** An argument that is missing, or could be another path's alias, ends the space there, which widens it. */
-function fill(template: string, args: unknown): string[] {
-  const found = /\{([^{}]+)\}/.exec(template)
-  if (!found) return [template]
-  const [before, after] = [template.slice(0, found.index), template.slice(found.index + found[0].length)]
-  const values: unknown[] = [argument(args, found[1]?.trim() ?? "")].flat()
-  const tails = fill(after, args)
-  const isPlain = (value: unknown) => isScalar(value) && !/(^|\/)(\.\.?|~)(\/|$)|\\/.test(String(value))
-  const isCut = tails.some((tail) => tail.startsWith("*"))
-  if (values.length === 0 || values.length * tails.length > MOST_SPACES || !values.every(isPlain) || isCut)
-    return [`${before.slice(0, before.lastIndexOf("/") + 1)}*`]
-  return values.flatMap((value) => tails.map((tail) => before + spelled(value as string) + tail))
-}
-
-/** Every space lies under the server's root. One that starts with `/` is the application's space of that name as well. */
-const spacesOf = (root: string, templates: readonly string[] | undefined, args: unknown): string[] =>
-  templates?.flatMap((template) =>
-    fill(template, args).flatMap((space) => [`${root}/${space}`, ...(template.startsWith("/") ? [space] : [])]),
-  ) ?? [root]
 
 export const ruleFor = ({ policy: { tools } }: Setup, name: string): Rule => tools?.get(name) ?? tools?.get("*") ?? {}
 
 export function define(setup: Setup, name: string, entry: Entry | undefined): Definition {
   const rule = ruleFor(setup, name)
-  const { kind = entry?.tool.annotations?.readOnlyHint === true ? "read" : "write", once = false, key } = rule
-  const root = rootSpace(setup)
+  const { kind = isReadOnly(entry?.tool) ? "read" : "write", once = false, key } = rule
+  // A misspelt name would make all calls one, so a key counts only if the schema or the call has each of its arguments.
+  const keyOf = (args: unknown) =>
+    key?.every((part) => isInSchema(entry?.tool, part) || argument(args, part) !== undefined)
+      ? Object.fromEntries(key.map((part) => [part, argument(args, part)]))
+      : args
   const common = {
     name: `${setup.identity.name}/${storedName(name)}`,
     partition: (context: unknown) => context,
-    key: (args: unknown) => (key ? Object.fromEntries(key.map((name) => [name, argument(args, name)])) : args),
+    key: keyOf,
     redact: rule.redact,
     cost: rule.cost,
   }
@@ -77,7 +56,7 @@ export function define(setup: Setup, name: string, entry: Entry | undefined): De
       ? {
           ...common,
           kind,
-          writes: (args) => spacesOf(root, rule.writes, args),
+          writes: (args) => spacesOf(setup.identity, rule.writes, args, "writes"),
           once: typeof once === "object" ? businessKey(once) : once,
           cacheIf: (result) => !result.isError && result.resultType !== "input_required",
           retryIf: (failure) =>
@@ -91,7 +70,7 @@ export function define(setup: Setup, name: string, entry: Entry | undefined): De
           ttl: ttl === undefined ? undefined : `${ttl} ms`,
           version: JSON.stringify([entry?.version, kind, rule.reads, key]),
           reads: (args) => [
-            ...spacesOf(root, rule.reads ?? (kind === "pure" ? [] : undefined), args),
+            ...spacesOf(setup.identity, rule.reads ?? (kind === "pure" ? [] : undefined), args, "reads"),
             definitionSpace(setup.identity, name),
           ],
           cacheIf: isReusable,

@@ -1,5 +1,6 @@
 // The headers that repeat parts of a stateless request. The SDK checks them only for servers that it builds itself.
 import type { McpTool } from "../listing.ts"
+import { isScalar, valueAt } from "./arguments.ts"
 import type { Call } from "./messages.ts"
 import { spelled } from "./numbers.ts"
 
@@ -20,24 +21,14 @@ export function markedIn(tool: McpTool): Marked | undefined {
         return Object.entries(value ?? {}).every(([name, child]) => isValid(child, path && [...path, name]))
       if (keyword !== MARKING) return literal.has(keyword) || isValid(value, undefined)
       const header = `mcp-param-${String(value)}`.toLowerCase()
-      const isScalar = ["string", "integer", "boolean"].includes((node as { type: string }).type)
+      const hasScalarType = ["string", "integer", "boolean"].includes((node as { type: string }).type)
       const isToken = typeof value === "string" && /^[\w!#$%&'*+.^`|~-]+$/.test(value)
-      if (!path?.length || !isScalar || !isToken || found.some((other) => other.header === header)) return false
+      if (!path?.length || !hasScalarType || !isToken || found.some((other) => other.header === header)) return false
       return found.push({ header, path }) > 0
     })
   }
   return isValid(tool.inputSchema, []) ? found : undefined
 }
-
-export const valueAt = (root: unknown, path: readonly string[]): unknown =>
-  path.reduce<unknown>(
-    (node, key) =>
-      node instanceof Object && Object.hasOwn(node, key) ? (node as Record<string, unknown>)[key] : undefined,
-    root,
-  )
-
-export const isScalar = (value: unknown): value is string | number | boolean =>
-  typeof value === "string" || typeof value === "number" || typeof value === "boolean"
 
 const sentinel = /^=\?base64\?(.*)\?=$/
 

@@ -30,10 +30,10 @@ export interface Call extends Message {
 export const isCall = (message: Message): message is Call => message.method !== undefined && message.id !== undefined
 
 export const VERSION = "io.modelcontextprotocol/protocolVersion"
-export const CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
+const CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
 export const SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
 export const CANCELLED = "notifications/cancelled"
-export const INTERNAL_ERROR = -32603
+const INTERNAL_ERROR = -32603
 
 /** From revision 2026-07-28 on there is no handshake, and each request names its revision. */
 export const isStateless = ({ params }: Message): boolean => params?._meta?.[VERSION] !== undefined
@@ -65,10 +65,3 @@ export class Refusal extends Error {
 
 export const refusal = (message: string, didNothing = false): Refusal =>
   new Refusal({ code: INTERNAL_ERROR, message: `Reprise: ${message}` }, didNothing, true)
-
-/** The work's value, or undefined if it takes longer. The work goes on. */
-export function within<A>(ms: number, work: Promise<A>): Promise<A | undefined> {
-  let timer: NodeJS.Timeout
-  const late = new Promise<undefined>((resolve) => (timer = setTimeout(() => resolve(undefined), ms)))
-  return Promise.race([work, late]).finally(() => clearTimeout(timer))
-}

@@ -1,7 +1,8 @@
 // A proxy from its start to its end. Nothing here waits for the store, so a client's start-up timeout never depends on it.
 import { SECOND } from "../../values/limits.ts"
+import { within } from "../within.ts"
 import type { HttpOptions } from "./http.ts"
-import { type Message, within } from "./messages.ts"
+import type { Message } from "./messages.ts"
 import { Relay } from "./relay.ts"
 import type { Setup } from "./setup.ts"
 import { linesOver } from "./transports.ts"

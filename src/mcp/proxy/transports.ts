@@ -4,9 +4,10 @@ import { PassThrough, type Readable, Writable } from "node:stream"
 import { StdioServerTransport } from "@modelcontextprotocol/server/stdio"
 import spawn from "cross-spawn"
 import { SECOND } from "../../values/limits.ts"
-import { isUrl, MESSAGE_BYTES, transportTo } from "../connect.ts"
-import type { StdioServer, UrlServer } from "../identity.ts"
-import { type Message, within } from "./messages.ts"
+import { MESSAGE_BYTES, transportTo } from "../connect.ts"
+import { isUrl, type StdioServer, type UrlServer } from "../identity.ts"
+import { within } from "../within.ts"
+import type { Message } from "./messages.ts"
 import { byLines, convertBody, shield, unshield } from "./numbers.ts"
 
 export interface SendOptions {

@@ -1,7 +1,7 @@
 // One connection to the server: requests under their own ids, and an answer for each whatever becomes of the server.
 import { randomUUID } from "node:crypto"
-import { endSession, isUrl, reasonOf } from "../connect.ts"
-import type { StdioServer, UrlServer } from "../identity.ts"
+import { endSession, reasonOf } from "../connect.ts"
+import { isUrl, type StdioServer, type UrlServer } from "../identity.ts"
 import {
   CANCELLED,
   type Call,
@@ -38,6 +38,10 @@ export interface Listeners {
 const beforeAnyTool = new Set([-32700, -32600, -32601, -32020, -32021, -32022, -32042])
 const neverSent = new Set(["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN"])
 
+const CREDENTIAL = " Give the proxy a valid credential with --header."
+const ENDPOINT = " --url must be the server's Streamable HTTP endpoint, which often ends in /mcp."
+const advice: Record<number, string> = { 401: CREDENTIAL, 403: CREDENTIAL, 404: ENDPOINT, 405: ENDPOINT }
+
 const statusOf = (error: unknown) => (error as { status?: number }).status ?? 0
 
 /** An HTTP failure as a JSON-RPC error: the server's own, if it sent one. */
@@ -50,8 +54,7 @@ function refusalFor(error: unknown): Refusal {
   } catch {
     // The answer was no JSON-RPC error.
   }
-  const advice = status === 401 || status === 403 ? " Give the proxy a valid credential with --header." : ""
-  return refusal(`the request to the server failed (${reason}).${advice}`, didNothing)
+  return refusal(`the request to the server failed (${reason}).${advice[status] ?? ""}`, didNothing)
 }
 
 export class Upstream {
