@@ -149,6 +149,18 @@ describeStores("wrapTools", (store) => {
     ])
   })
 
+  test("what only the program can mend is also a warning, once, since a framework shows errors to the model", async () => {
+    const { get, pay } = wrap(
+      { get: make("get", () => 1), pay: make("pay", () => Promise.reject(new Error("timeout"))) },
+      { get: { ...read, partition: (context) => context.typo }, pay: { kind: "write", once: () => "order" } },
+    )
+    for (const tool of [get, get, pay, pay, pay]) await expect(call(tool, {}, context())).rejects.toThrow()
+    expect(store.warnings).toEqual([
+      expect.stringContaining(`partition of "get" returned undefined`),
+      expect.stringContaining("reprise resolve"),
+    ])
+  })
+
   test("a repeat inside the tool is not taken for a repeat of the tool", async () => {
     const engine = store.engine()
     const inner = engine.tool({ name: "inner", kind: "pure" }, () => 1)
@@ -166,7 +178,10 @@ describe("bad input", () => {
 
   test.each([
     [() => wrapTools(tools(), { list_orders: read }), /"list_orders" is wrapped without a partition/],
-    [() => wrapTools(tools(), { refundOrders: read }, options), /matches no tool. Did you mean "refund_order"/],
+    [
+      () => wrapTools(tools(), { refundOrders: read }, options),
+      /matches no tool. The tools are: list_orders, refund_order/,
+    ],
     [() => wrapTools(tools(), { partition: "ann" }), /belongs in the third argument/],
     [() => wrapTools(tools(), { list_orders: "read" }, options), /must be an object of options/],
     [() => wrapTools(tools(), { list_orders: { ...read, tll: 0 } }, options), /tll is not an option/],

@@ -5,7 +5,7 @@ import { ambient, declare } from "../../engine/frame.ts"
 import type { Engine } from "../../engine/model.ts"
 import { callTool } from "../../engine/steps/call.ts"
 import { inFrame, toPromise } from "../../promise/bridge.ts"
-import { DuplicateToolCall } from "../../values/errors.ts"
+import { DuplicateToolCall, isRepriseError } from "../../values/errors.ts"
 import { at, type Loose } from "../shapes.ts"
 import type { ToolPolicy } from "./policy.ts"
 
@@ -49,6 +49,8 @@ export interface Adapter {
 
 /** Frameworks hand on an MCP server's result as it is. */
 const isMcpError = (result: unknown) => at(result, "isError") === true
+
+const forTheModel = new Set(["DuplicateToolCall", "TooManyRepeats"])
 
 function specialise(definition: Definition, { failed, isPersonal, didNothing, resumedWith }: ToolCall): Definition {
   const { cacheIf, retryIf, key, kind } = definition
@@ -97,6 +99,9 @@ export function defineWrapped(name: string, policy: ToolPolicy, source: string, 
       // An aborted read is dropped, whatever it returns. A write is seen to its end, so that its marks follow its effect.
       return { result: await toPromise(start, isWrite ? undefined : signal), isRepeat: false }
     } catch (error) {
+      // Most frameworks show a tool's error to the model alone, which cannot mend a policy or settle a write.
+      if (isRepriseError(error) && !forTheModel.has(error._tag))
+        (around?.engine ?? engine()).warn(`${error._tag} ${name}`, `A call of "${name}" failed: ${error.message}`)
       if (hasRun || !(error instanceof DuplicateToolCall)) throw error
       // A receipt from an earlier run of the task is news to this conversation. A note would change the prompt, and the
       // retry would lose the model's earlier answers, with the wording of its next write.

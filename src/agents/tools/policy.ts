@@ -56,27 +56,9 @@ export interface WrapOptions {
   readonly compress?: boolean | undefined
 }
 
+export const wrapOptions: ReadonlySet<string> = new Set(["partition", "engine", "compress"])
+
 const UNNAMED: ToolPolicy = { kind: "write", once: false }
-
-const pairsOf = (name: string) =>
-  new Set(
-    Array.from(
-      name
-        .toLowerCase()
-        .replace(/[\W_]/g, "")
-        .matchAll(/(?=(..))/g),
-      (match) => match[1],
-    ),
-  )
-
-function nearest(name: string, names: readonly string[]): string | undefined {
-  const wanted = pairsOf(name)
-  const likeness = (other: string) => {
-    const pairs = [...pairsOf(other)]
-    return pairs.filter((pair) => wanted.has(pair)).length / (pairs.length + wanted.size || 1)
-  }
-  return names.toSorted((a, b) => likeness(b) - likeness(a))[0]
-}
 
 /**
  * From a tool's name to its entry. `aliases` leads from every name that a policy may use to the tool's own. A misspelt
@@ -91,12 +73,9 @@ export function entriesOf(policy: unknown, aliases: ReadonlyMap<string, string>)
     const field = `policy.${alias}`
     const name = aliases.get(alias)
     if (name === undefined) {
-      const guess = nearest(alias, [...aliases.keys()])
-      const hint = ["partition", "engine", "compress"].includes(alias)
+      const hint = wrapOptions.has(alias)
         ? "It belongs in the third argument."
-        : guess === undefined
-          ? "No tools were given."
-          : `Did you mean "${guess}"?`
+        : `The tools are: ${[...aliases.keys()].join(", ") || "none"}.`
       throw new InvalidInput(field, `matches no tool. ${hint}`)
     }
     if (!isObject(entry)) throw new InvalidInput(field, `must be an object of options, such as { kind: "read" }.`)

@@ -18,7 +18,7 @@ export async function textFor(result: unknown, { isRepeat, compress }: Showing):
 }
 
 /** Content blocks may hold images and files, so they are never made into text. A note goes before them. */
-export const blocksFor = (blocks: readonly unknown[], { isRepeat }: Showing): readonly unknown[] =>
+const blocksFor = (blocks: readonly unknown[], { isRepeat }: Showing): readonly unknown[] =>
   isRepeat ? [{ type: "text", text: NOTE }, ...blocks] : blocks
 
 /** For a framework in which the result is what the model reads. `isBlock` knows that framework's content blocks. */

@@ -9,11 +9,10 @@ import { enclosedSource } from "./enclosed.ts"
 import { langChain } from "./langchain.ts"
 import { mastra } from "./mastra.ts"
 import { openAiAgents } from "./openai.ts"
-import { entriesOf, type Policy, policyFor, type ToolPolicy, type WrapOptions } from "./policy.ts"
+import { entriesOf, type Policy, policyFor, type ToolPolicy, type WrapOptions, wrapOptions } from "./policy.ts"
 
 // Mastra's tools would pass for the AI SDK's.
 const adapters = [langChain, openAiAgents, mastra, aiSdk]
-const wrapOptions = new Set(["partition", "engine", "compress"])
 const WRAPPED = Symbol.for("reprise/wrapped")
 
 /** A tool that the provider or the browser runs has none of these. */
