@@ -3,6 +3,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs"
 import { dirname, join, relative } from "node:path"
 import { transformSync } from "esbuild"
 import { expect, test } from "vitest"
+import { reprise } from "./cli/support.ts"
 import { newFolder } from "./support/stores.ts"
 import { root, runScript } from "./support/tools.ts"
 
@@ -13,10 +14,13 @@ const filesIn = (folder, ending) =>
     .map((file) => join(folder, file))
 const sampleOf = (page) => /```[jt]s\n(.*?)```/s.exec(read(page))[1]
 
-test("the README's program prints what its comments say", async () => {
+test("the README's program prints what its comments say, also when it is run again", async () => {
   const sample = sampleOf("README.md")
   const promised = Array.from(sample.matchAll(/^await report\(\) \/\/ (.*)$/gm), (match) => match[1])
-  expect((await runScript(sample, { REPRISE_DATA_DIR: newFolder() })).split("\n")).toEqual(promised)
+  const env = { REPRISE_DATA_DIR: newFolder() }
+  for (const _ of ["first", "again"]) expect((await runScript(sample, env)).split("\n")).toEqual(promised)
+  const [, command] = /^npx --no -- reprise (.*?) +#/m.exec(read("README.md"))
+  expect((await reprise(command.split(" "), { env })).stdout).toContain("Sold 120+45")
 })
 
 test("the Effect sample records, then replays", async () => {

@@ -13,7 +13,8 @@ finish() {
 }
 trap finish EXIT
 
-sample() { awk -v fence='```'"$1" '$0 == fence { on = 1; next } on && $0 == "```" { exit } on' docs/schedules.md; }
+# The first sample in a language, or the one with the given number.
+sample() { awk -v fence='```'"$1" -v n="${2:-1}" '$0 == fence && --n == 0 { on = 1; next } on && $0 == "```" { exit } on' docs/schedules.md; }
 expect() { [ "$2" = "$3" ] || { echo "$1: expected $3, got $2" >&2; exit 1; }; }
 emails() { find "$OUTBOX" -type f | wc -l; }
 await() {
@@ -27,7 +28,7 @@ await() {
 }
 
 export DATABASE_URL=$REPRISE_TEST_DATABASE_URL OUTBOX=$work/outbox
-bash -euc "$(sample sh)" | tee "$work/by-hand"
+bash -euc "$(sample sh 2)" | tee "$work/by-hand"
 grep -q "tasks: 1 hit, 1 partial; steps: 1 live, 4 reused" "$work/by-hand"
 expect "emails by hand" "$(emails)" 2
 
