@@ -52,7 +52,8 @@ for (const [name, more] of Object.entries(handlers)) {
   })
 
   await test(`a write that failed with ${name} is in doubt, unless its input was refused`, async (t) => {
-    const engine = newEngine(t)
+    const warnings = []
+    const engine = newEngine(t, warnings)
     let args = { id: 7 }
     const provider = await startProvider(t, (results) =>
       results[0] ? { calls: [], text: results[0] } : { calls: [{ id: "c", name: "pay", args }], text: "" },
@@ -69,6 +70,7 @@ for (const [name, more] of Object.entries(handlers)) {
     await ask(provider, tools)
     await assert.rejects(ask(provider, tools), /may or may not have taken effect/)
     assert.equal(runs, 1)
+    assert.match(warnings.pop(), /reprise resolve/)
   })
 }
 

@@ -11,9 +11,8 @@ import { z } from "zod"
 export const databaseUrl = process.env.REPRISE_TEST_DATABASE_URL
 if (!databaseUrl) throw new Error("Set REPRISE_TEST_DATABASE_URL, or run `.ci/run 50-agents`.")
 
-/** An engine in a namespace of its own. A warning means that something could not be stored, and fails the test. */
-export function newEngine(t) {
-  const warnings = []
+/** An engine in a namespace of its own. A warning that the test leaves in `warnings` fails it. */
+export function newEngine(t, warnings = []) {
   const engine = createEngine({ databaseUrl, namespace: randomUUID(), onWarning: (text) => warnings.push(text) })
   t.after(async () => {
     await engine.close()
@@ -99,7 +98,8 @@ export async function startProvider(t, answer = script) {
     send({ usage, choices: [{ ...end, delta: {} }] })
     response.end("data: [DONE]\n\n")
   })
-  await once(server.listen(0, "127.0.0.1"), "listening")
+  // Unreferenced, because a clean-up that fails skips the later ones, and the run would then hang.
+  await once(server.listen(0, "127.0.0.1").unref(), "listening")
   t.after(() => server.close().closeAllConnections())
   return { url: `http://127.0.0.1:${server.address().port}/v1`, requests, take: () => requests.splice(0).length }
 }
