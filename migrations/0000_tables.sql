@@ -4,12 +4,14 @@ CREATE SEQUENCE "reprise"."_recording_ids" INCREMENT BY 1 MINVALUE 1 MAXVALUE 92
 CREATE TABLE "reprise"."_entries" (
 	"key" text collate "C" PRIMARY KEY NOT NULL,
 	"namespace" text collate "C" NOT NULL,
-	"meta" text NOT NULL,
-	"value" text NOT NULL,
-	"probes" text,
 	"stamp" bigint,
 	"read_at" timestamp with time zone NOT NULL,
-	"drop_at" timestamp with time zone NOT NULL
+	"drop_at" timestamp with time zone NOT NULL,
+	"recording" bigint,
+	"position" integer,
+	"meta" text,
+	"value" text,
+	"probes" text
 );
 --> statement-breakpoint
 CREATE TABLE "reprise"."_invalidations" (
@@ -33,6 +35,12 @@ CREATE TABLE "reprise"."_marks" (
 	"seq" bigint NOT NULL,
 	"invalidation" text collate "C" NOT NULL,
 	"act" text collate "C"
+);
+--> statement-breakpoint
+CREATE TABLE "reprise"."_publications" (
+	"xid" "xid8" DEFAULT pg_current_xact_id() NOT NULL,
+	"at" timestamp with time zone DEFAULT now() NOT NULL,
+	"prints" text NOT NULL
 );
 --> statement-breakpoint
 CREATE TABLE "reprise"."_receipts" (
@@ -93,6 +101,7 @@ CREATE TABLE "reprise"."_steps" (
 	"kind" text NOT NULL,
 	"duration_ms" double precision NOT NULL,
 	"probes" text,
+	"entry" text collate "C",
 	CONSTRAINT "_steps_pkey" PRIMARY KEY("recording","position")
 );
 --> statement-breakpoint
@@ -205,6 +214,7 @@ CREATE INDEX "_invalidations_open" ON "reprise"."_invalidations" USING btree ("i
 CREATE INDEX "_invalidations_at" ON "reprise"."_invalidations" USING btree ("at");--> statement-breakpoint
 CREATE INDEX "_marks_probe" ON "reprise"."_marks" USING btree ("namespace","tag","seq");--> statement-breakpoint
 CREATE INDEX "_marks_clock" ON "reprise"."_marks" USING btree ("seq","invalidation");--> statement-breakpoint
+CREATE INDEX "_publications_xid" ON "reprise"."_publications" USING btree ("xid");--> statement-breakpoint
 CREATE INDEX "_receipts_task" ON "reprise"."_receipts" USING btree ("task") WHERE task is not null;--> statement-breakpoint
 CREATE INDEX "_receipts_expiry" ON "reprise"."_receipts" USING btree ("expires_at");--> statement-breakpoint
 CREATE INDEX "_runs_task" ON "reprise"."_runs" USING btree ("task","started_at");--> statement-breakpoint

@@ -27,23 +27,22 @@ begin
   return coalesce((select seq from reprise._marks where seq < reprise._open_seq() order by seq desc limit 1), 0);
 end $$;
 
--- The first row of most answers: the time, the clock, and whether open marks are waiting to be settled.
-create or replace function reprise._status(top bigint) returns text language plpgsql stable as $$
+-- The highest `seq`, open marks included. Nothing stamped at or above it can be outdated.
+create or replace view reprise._top as
+select coalesce((select seq from reprise._marks order by seq desc limit 1), 0) as top offset 0;
+
+create or replace function reprise._open_status() returns text language plpgsql stable as $$
 begin
-  if top < reprise._open_seq() then
-    return reprise._ms(reprise._now()) || ',' || top;
-  end if;
-  return reprise._ms(reprise._now()) || ',' || reprise._clock() || case when exists (
+  return reprise._clock() || case when exists (
     select from reprise._invalidations i
     where i.open and not exists (select from reprise._leases l where l.key = i.id and l.until > reprise._now())
   ) then ',unsettled' else '' end;
 end $$;
 
--- The highest `seq`, open marks included. Nothing stamped at or above it can be outdated.
-create or replace function reprise._top() returns bigint language plpgsql stable as $$
-begin
-  return coalesce((select seq from reprise._marks order by seq desc limit 1), 0);
-end $$;
+-- The first row of most answers: the time, the clock, and whether open marks are waiting to be settled.
+create or replace function reprise._status(top bigint) returns text language sql stable as $$
+  select concat(reprise._ms(reprise._now()), ',', case when top < reprise._open_seq() then top::text else reprise._open_status() end)
+$$;
 
 -- The tags that a write to `space` leaves; src/values/spaces.ts has the reader's side.
 create or replace function reprise._tags(space text) returns text[] language plpgsql immutable strict as $$
@@ -92,7 +91,7 @@ begin
   )
   update reprise._marks m set seq = (select reprise._clock() + 1)
   where m.seq = reprise._open_seq() and m.invalidation = any (array(select id from due));
-  return next reprise._status(reprise._top());
+  return next (select reprise._status(top) from reprise._top);
 end $$;
 
 -- The latest mark above each probe's stamp, as a JSON array of [tag, seq, source, spaces], or null if there is none.
@@ -136,7 +135,7 @@ end $$;
 create or replace function reprise._check(requests text) returns setof text language plpgsql stable
 set enable_seqscan = off set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
-  top bigint := reprise._top();
+  top bigint := (table reprise._top);
   request text;
   f text[];
 begin

@@ -87,10 +87,8 @@ begin
       delete from reprise._trajectories where ctid = (
         select ctid from reprise._trajectories where task = t.task and expires_at <= before for update skip locked
       ) returning array[recording, previous] as recordings
-    ), emptied as (
-      delete from reprise._steps where recording = any ((select recordings from gone)::bigint[]) returning 1
     )
-    select dropped + count(*), (select count(*) from emptied) into dropped, steps from gone;
+    select dropped + count(*), coalesce(sum(reprise._drop_steps(recordings)), 0) into dropped, steps from gone;
     size := size - greatest(1, steps / 4);
     more := size <= 0 and dropped > 0;
     exit when size <= 0;
@@ -153,7 +151,9 @@ begin
     'invalidations', case when folded = size then 0
       else reprise._drop('reprise._invalidations', $c$ at < $1 and not open and id <> 'horizon' $c$, marked, size) end
   );
-  more := unsettled or trajectories.more or compacted.more or folded = size
+  -- No key filter asks for older ones. The first condition has the index give the oldest first.
+  more := reprise._drop('reprise._publications', $c$ xid > '0' and at <= $1 $c$, now - interval '10 minutes', size) = size
+    or unsettled or trajectories.more or compacted.more or folded = size
     or exists (select from jsonb_each(pruned) where value::int >= size);
   if not more then update reprise._upkeep set swept_at = now; end if;
   return next jsonb_build_object('more', more, 'since', since,

@@ -1,64 +1,33 @@
--- Reading and publishing results. Requests and answers are text: rows are separated by 0x1e and fields by 0x1f, which
--- JSON text never holds, so a result is never escaped or parsed on its way. src/store/ has the other side of each.
---
--- The SET clauses pin index plans that are made once per connection, whatever the statistics say about a young table.
--- Every function that locks rows of several tasks takes them in order of task id.
-
--- An entry of the per-call cache: meta, value and the marks that outdate it. The planner inlines it.
-create or replace function reprise._entry(_key text, top bigint) returns table (entry text) language sql stable as $$
-  select concat_ws(E'\x1f', meta, value, case when stamp < top then reprise._probe(namespace, probes, null) end)
-  from reprise._entries where key = _key
-$$;
-
-create or replace function reprise._lookup(keys text) returns setof text language plpgsql stable
-set enable_seqscan = off set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off as $$
-declare
-  top bigint := reprise._top();
-begin
-  return next reprise._status(top);
-  return query select (select entry from reprise._entry(key, top)) from (select unnest(string_to_array(keys, E'\x1e'))) k (key);
-end $$;
-
--- The same for one key, as one value, which spares a lone hit the cost of returning a set.
-create or replace function reprise._lookup_one(_key text) returns text language plpgsql stable
-set enable_seqscan = off set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off as $$
-declare
-  top bigint;
-  answer text;
-begin
-  select c.top, (select entry from reprise._entry(_key, c.top)) into top, answer
-  from (select coalesce((select seq from reprise._marks order by seq desc limit 1), 0) as top offset 0) c;
-  return concat_ws(E'\x1e', reprise._status(top), answer);
-end $$;
+-- Opening and committing tasks, in the text format and with the pinned plans of cache.sql. Every function that locks
+-- rows of several tasks takes them in order of task id.
 
 -- One row, whether or not the task has a recording. The planner inlines it.
-create or replace function reprise._state(_task text, top bigint)
-returns table (recording bigint, whole boolean, marks text, tag text, resumed boolean) language sql stable as $$
-  select r.recording, r.replayable and r.valid_until > reprise._now(),
+create or replace function reprise._state(_task text)
+returns table (top bigint, recording bigint, whole boolean, marks text, tag text, resumed boolean) language sql stable as $$
+  select top, r.recording, r.replayable and r.valid_until > reprise._now(),
     case when r.stamp < top then reprise._probe(r.namespace, r.probes, r.acts) end,
     case when r.recording is not null then concat(r.recording, ',', r.stamp, ',', r.step_count, ',',
       reprise._ms(r.recorded_at), ',', reprise._ms(r.expires_at), ',', r.replayable, ',', r.version) end,
     (select true from reprise._resumes where task = _task limit 1) is not null
-  from (select) one left join reprise._trajectories r on r.task = _task offset 0
+  from reprise._top left join reprise._trajectories r on r.task = _task
 $$;
 
 -- Each request is [task, holder, lease ms, intent, known tag]; each answer is [lease, tag, marks, resumes, steps].
 -- Intents: 'read' takes no lease, 'auto' takes it unless the whole recording is valid, 'hold' always takes it, and
--- 'refresh' also drops the resumable steps.
-create or replace function reprise._open(requests text) returns setof text language plpgsql
+-- 'refresh' also drops the resumable steps. If any lease was taken, a last row has the news since `seen`.
+create or replace function reprise._open(requests text, seen text) returns setof text language plpgsql
 set enable_seqscan = off set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
   t record;
+  request text;
   f text[];
   lease text;
+  took boolean;
 begin
-  for t in
-    select q.fields, c.top, s.* from (select coalesce((select seq from reprise._marks order by seq desc limit 1), 0) as top offset 0) c,
-      (select string_to_array(unnest(string_to_array(requests, E'\x1e')), E'\x1f') as fields offset 0) q,
-      reprise._state(q.fields[1], c.top) s
-  loop
+  foreach request in array string_to_array(requests, E'\x1e') loop
+    select * into t from reprise._state(split_part(request, E'\x1f', 1));
     if f is null then return next reprise._status(t.top); end if;
-    f := t.fields;
+    f := string_to_array(request, E'\x1f');
     lease := 'none';
     if (f[4] = 'read' or (f[4] = 'auto' and t.whole and t.marks is null and not t.resumed)) is not true then
       -- A lease that a crash loses is only refused later, so it need not wait for the disk. A server writes it within a
@@ -69,9 +38,10 @@ begin
       where l.until <= reprise._now() or l.holder = excluded.holder;
       if not found then return next 'busy'; continue; end if;
       lease := 'held';
+      took := true;
       if f[4] = 'refresh' then delete from reprise._resumes where task = f[1]; end if;
       -- The last holder may have committed between our look and our taking the lease.
-      select f as fields, t.top as top, s.* into t from reprise._state(f[1], t.top) s;
+      select * into t from reprise._state(split_part(request, E'\x1f', 1));
     end if;
 
     if t.resumed or t.tag <> f[5] then
@@ -86,87 +56,91 @@ begin
       return next concat(lease, E'\x1d', t.tag, E'\x1d', t.marks);
     end if;
   end loop;
+  if took and seen is not null then return query select news from reprise._news(seen::pg_snapshot); end if;
 end $$;
 
 -- Publishes recordings and per-call entries together. A commit whose lease has passed to another run is refused whole.
--- Each request is [head, steps, entries], separated by 0x1d; a request without a head only publishes entries.
-create or replace function reprise._commit(requests text) returns setof text language plpgsql
-set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+-- Each head says how many of the steps and of the entries are its own, and `results` has a row for each step.
+-- `commitRequest` in src/store/commits.ts names the fields. In the last three a separator comes before every row.
+create or replace function reprise._commit(heads text, steps text, results text, entries text) returns setof text
+language plpgsql set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
-  request text;
-  parts text[];
-  h jsonb;
-  _task text;
-  _recording bigint;
-  dropped bigint;
-  lines text[];
-  published text[] := '{}';
-  recordings bigint[] := '{}';
+  head text;
+  h text[];
+  -- The recording that a request's rows belong to: 0 if it has none, and null if it is refused.
+  owner bigint;
+  step_owners bigint[] := '{null}';
+  entry_owners bigint[] := '{null}';
+  superseded bigint;
+  dropped bigint[];
 begin
   return next null;
-  foreach request in array string_to_array(requests, E'\x1c') loop
-    parts := string_to_array(request, E'\x1d', '');
-    if parts[1] is not null then
-      h := parts[1]::jsonb;
-      _task := h ->> 'task';
-      delete from reprise._leases where key = _task and holder = h ->> 'run';
-      if not found then
-        return next (select 'ok' from reprise._trajectories where task = _task and run = h ->> 'run');
-        continue;
-      end if;
-
-      if h ? 'stepCount' then
-        _recording := nextval('reprise._recording_ids');
-        with old as (select previous from reprise._trajectories where task = _task)
-        insert into reprise._trajectories as t (task, namespace, task_key, recording, run, version, step_count,
-          replayable, probes, stamp, acts, duration_ms, recorded_at, valid_until, expires_at)
-        values (_task, h ->> 'namespace', h ->> 'key', _recording, h ->> 'run', h ->> 'version', (h -> 'stepCount')::int,
-          (h -> 'replayable')::boolean, h ->> 'probes', (h -> 'stamp')::bigint, h ->> 'acts', (h -> 'ms')::float8,
-          reprise._time(reprise._ms(reprise._now())),
-          least(reprise._time((h -> 'validUntil')::float8), reprise._after((h -> 'ttl')::float8)),
-          reprise._after((h -> 'ttl')::float8))
-        on conflict (task) do update set previous = t.recording, recording = excluded.recording, run = excluded.run,
-          version = excluded.version, step_count = excluded.step_count, replayable = excluded.replayable,
-          probes = excluded.probes, stamp = excluded.stamp, acts = excluded.acts, duration_ms = excluded.duration_ms,
-          recorded_at = excluded.recorded_at, valid_until = excluded.valid_until, expires_at = excluded.expires_at
-        returning (select previous from old) into dropped;
-        if dropped is not null then delete from reprise._steps where recording = dropped; end if;
-
-        lines := string_to_array(parts[2], E'\x1e');
-        insert into reprise._steps (recording, position, meta, args, value, shown, tool, kind, duration_ms, probes)
-        select _recording, n - 1, f[1], f[2], coalesce(f[3], ''), f[4], f[5], f[6], f[7]::float8, f[8]
-        from (
-          select string_to_array(unnest(lines), E'\x1f', '') as f, generate_series(1, cardinality(lines)) as n offset 0
-        ) s;
-      end if;
-
-      if h ? 'resumed' then perform reprise._end_resumes(_task); end if;
-      -- A `once: "task"` write that this run replaced by others of the same tool is a new act if it comes back.
-      if h ? 'receipts' then
-        delete from reprise._receipts
-        where task = _task and once = 'task' and state = 'done' and h -> 'tools' ? tool and not h -> 'receipts' ? id;
-      end if;
+  foreach head in array string_to_array(heads, E'\x1e') loop
+    h := string_to_array(head, E'\x1f', '');
+    owner := 0;
+    if h[1] is not null then
+      delete from reprise._leases where key = h[1] and holder = h[2];
+      if not found then owner := null; end if;
     end if;
-    lines := coalesce(string_to_array(parts[3], E'\x1e'), '{}');
-    published := published || lines;
-    recordings := recordings || array_fill(_recording, array[cardinality(lines)]);
-    return next 'ok';
+
+    if owner = 0 and h[8] is not null then
+      with old as (select previous from reprise._trajectories where task = h[1])
+      insert into reprise._trajectories as t (task, run, recording, step_count, namespace, task_key, version, replayable,
+        probes, stamp, acts, duration_ms, recorded_at, valid_until, expires_at)
+      values (h[1], h[2], nextval('reprise._recording_ids'), h[3]::int, h[8], h[9], h[10], h[11]::boolean,
+        h[12], h[13]::bigint, h[14], h[15]::float8, reprise._time(reprise._ms(reprise._now())),
+        least(reprise._time(h[16]::float8), reprise._after(h[17]::float8)), reprise._after(h[17]::float8))
+      on conflict (task) do update set previous = t.recording, recording = excluded.recording, run = excluded.run,
+        version = excluded.version, step_count = excluded.step_count, replayable = excluded.replayable,
+        probes = excluded.probes, stamp = excluded.stamp, acts = excluded.acts, duration_ms = excluded.duration_ms,
+        recorded_at = excluded.recorded_at, valid_until = excluded.valid_until, expires_at = excluded.expires_at
+      returning recording, (select previous from old) into owner, superseded;
+      if superseded is not null then dropped := dropped || superseded; end if;
+    end if;
+
+    if owner is null then
+      return next (select 'ok' from reprise._trajectories where task = h[1] and run = h[2]);
+    else
+      if h[5] is not null then perform reprise._end_resumes(h[1]); end if;
+      -- A `once: "task"` write that this run replaced by others of the same tool is a new act if it comes back.
+      if h[6] is not null then
+        delete from reprise._receipts where task = h[1] and once = 'task' and state = 'done'
+          and (select h[7]::jsonb) ? tool and not (select h[6]::jsonb) ? id;
+      end if;
+      return next 'ok';
+    end if;
+    step_owners := array_cat(step_owners, array_fill(owner, array[h[3]::int]));
+    entry_owners := array_cat(entry_owners, array_fill(owner, array[h[4]::int]));
   end loop;
 
+  if steps <> '' then
+    insert into reprise._steps (recording, position, meta, args, value, shown, tool, kind, duration_ms, probes, entry)
+    select s.recording, f[1]::int, f[2], f[3], result, f[4], f[5], f[6], f[7]::float8, f[8], f[9]
+    from (
+      select unnest(step_owners) as recording, string_to_array(unnest(string_to_array(steps, E'\x1e')), E'\x1f', '') as f,
+        unnest(string_to_array(results, E'\x1e')) as result offset 0
+    ) s where s.recording is not null;
+  end if;
+
   -- An entry is [key, namespace, stamp, read at, drop at], then a step's position or else [meta, value, probes].
-  insert into reprise._entries as e (key, namespace, stamp, read_at, drop_at, meta, value, probes)
-  select f[1], f[2], f[3]::bigint, reprise._time(f[4]::float8), reprise._time(f[5]::float8),
-    coalesce(s.meta, f[7]), coalesce(s.value, f[8]), coalesce(s.probes, f[9])
-  from (
-    select distinct on (f[1] collate "C") f, owner
-    from (select string_to_array(unnest(published), E'\x1f', '') as f, unnest(recordings) as owner) p
-    order by f[1] collate "C", f[4]::float8 desc
-  ) p left join lateral (
-    select meta, value, probes from reprise._steps where recording = owner and position = f[6]::int offset 0
-  ) s on true
-  on conflict (key) do update set meta = excluded.meta, value = excluded.value, probes = excluded.probes,
-    stamp = excluded.stamp, read_at = excluded.read_at, drop_at = excluded.drop_at
-  where excluded.read_at >= e.read_at or excluded.stamp > e.stamp;
+  if entries <> '' then
+    with stored as (
+      insert into reprise._entries as e (key, namespace, stamp, read_at, drop_at, recording, position, meta, value, probes)
+      select distinct on (f[1] collate "C") f[1], f[2], f[3]::bigint, reprise._time(f[4]::float8), reprise._time(f[5]::float8),
+        case when f[6] is not null then p.recording end, f[6]::int, f[7], f[8], f[9]
+      from (
+        select unnest(entry_owners) as recording, string_to_array(unnest(string_to_array(entries, E'\x1e')), E'\x1f', '') as f
+        offset 0
+      ) p where p.recording is not null order by f[1] collate "C", 4 desc
+      on conflict (key) do update set stamp = excluded.stamp, read_at = excluded.read_at, drop_at = excluded.drop_at,
+        recording = excluded.recording, position = excluded.position,
+        meta = excluded.meta, value = excluded.value, probes = excluded.probes
+      where excluded.read_at >= e.read_at or excluded.stamp > e.stamp
+      returning key
+    )
+    insert into reprise._publications (prints) select string_agg(reprise._print(key), '') from stored having count(*) > 0;
+  end if;
+  if dropped is not null then perform reprise._drop_steps(dropped); end if;
 end $$;
 
 -- Extends the leases in a JSON object from holder to key, and answers with the holders that still have theirs.
@@ -198,8 +172,8 @@ declare
 begin
   return next null;
   delete from reprise._trajectories where task = _task returning array[recording, previous] into recordings;
-  with gone as (delete from reprise._steps where recording = any (recordings) returning meta)
-  select array_agg(reprise._jsonb(meta) ->> 'entry') into keys from gone;
+  with gone as (delete from reprise._steps where recording = any (recordings) returning entry)
+  select array_agg(entry) into keys from gone;
   delete from reprise._resumes where task = _task;
   resumed := found;
   delete from reprise._entries where key in (select key from reprise._entries where key = any (keys) order by key for update);

@@ -119,7 +119,7 @@ begin
   end if;
   perform reprise._mark(w ->> 'holder', w ->> 'namespace', reprise._strings(w -> 'spaces'), w ->> 'source', w ->> 'act', false);
   delete from reprise._leases where key = w ->> 'holder';
-  return next reprise._status(reprise._top());
+  return next (select reprise._status(top) from reprise._top);
 end $$;
 
 -- A person's verdict on a write in doubt. Answers 'ok', or the state that kept it from applying.

@@ -10,33 +10,40 @@ const USUAL_REQUESTS = 16
 const MAX_REQUESTS = 64
 const MAX_CHARACTERS = 1_000_000
 
-interface Waiting {
-  readonly request: string
+/** Its text, or its part of each of a statement's parameters. */
+type Request = string | readonly string[]
+
+const leadOf = (request: Request): string => (typeof request === "string" ? request : (request[0] ?? ""))
+const lengthOf = (request: Request): number =>
+  typeof request === "string" ? request.length : request.reduce((sum, part) => sum + part.length, 0)
+
+interface Waiting<R> {
+  readonly request: R
   readonly resume: (answer: Effect.Effect<Cell, StoreError>) => void
 }
 
 /** `send` gets the requests in sorted order, which is the order in which the statement then takes its locks. */
-export function batched(
-  send: (requests: string[]) => Promise<Cell[]>,
-): (request: string) => Effect.Effect<Cell, StoreError> {
-  let queue: Waiting[] = []
+export function batched<R extends Request = string>(
+  send: (requests: R[]) => Promise<Cell[]>,
+): (request: R) => Effect.Effect<Cell, StoreError> {
+  let queue: Waiting<R>[] = []
   let head = 0
   let inFlight = 0
   let isDue = false
 
-  function take(): Waiting[] {
+  function take(): Waiting<R>[] {
     const share = Math.min(MAX_REQUESTS, Math.max(USUAL_REQUESTS, (queue.length - head) / MAX_IN_FLIGHT))
-    const batch: Waiting[] = []
+    const batch: Waiting<R>[] = []
     for (let characters = 0; head < queue.length && batch.length < share && characters < MAX_CHARACTERS; head++) {
-      const next = queue[head] as Waiting
-      characters += next.request.length
+      const next = queue[head] as Waiting<R>
+      characters += lengthOf(next.request)
       batch.push(next)
     }
     if (head * 2 >= queue.length) [queue, head] = [queue.slice(head), 0]
-    return batch.length > 1 ? batch.sort((a, b) => (a.request < b.request ? -1 : 1)) : batch
+    return batch.length > 1 ? batch.sort((a, b) => (leadOf(a.request) < leadOf(b.request) ? -1 : 1)) : batch
   }
 
-  function landed(batch: readonly Waiting[], answerTo: (index: number) => Effect.Effect<Cell, StoreError>): void {
+  function landed(batch: readonly Waiting<R>[], answerTo: (index: number) => Effect.Effect<Cell, StoreError>): void {
     inFlight--
     if (head < queue.length) flushSoon()
     batch.forEach(({ resume }, index) => resume(answerTo(index)))

@@ -30,7 +30,7 @@ const before = (time: Column, id: Column, after: Position | undefined) =>
 const t = trajectories
 /** See `_mark_bounds` in migrations/routines/views.sql. A bound for each tag pays only over many rows. */
 const boundPerTag = sql`(table reprise._mark_bounds)`
-const oneBound = sql`(select jsonb_build_object('', reprise._top()))`
+const oneBound = sql`(select jsonb_build_object('', top) from reprise._top)`
 const statusIn = (row: SQLWrapper, bounds: SQL) =>
   sql<Status>`reprise._status_of(${row}.expires_at, ${row}.valid_until, ${bounds}, ${row}.namespace, ${row}.probes,
     ${row}.acts)`

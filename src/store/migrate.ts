@@ -3,6 +3,7 @@
 // Tables change through the numbered migrations. Functions and views are kept whole in migrations/routines/ and are
 // applied again after every migration, so a change to one of them needs a new migration too, even an empty one.
 import tables from "../../migrations/0000_tables.sql"
+import cache from "../../migrations/routines/cache.sql"
 import marks from "../../migrations/routines/marks.sql"
 import reports from "../../migrations/routines/reports.sql"
 import retention from "../../migrations/routines/retention.sql"
@@ -21,6 +22,7 @@ const migrations = [tables]
 const routines = [
   storage,
   marks,
+  cache,
   tasks,
   writes,
   watch,

@@ -4,9 +4,11 @@ import * as Effect from "effect/Effect"
 import { decode } from "../values/codec.ts"
 import type { Probes } from "../values/spaces.ts"
 import { batched } from "./batch.ts"
+import { commitRequest, type Run } from "./commits.ts"
 import { attempt, type Database, type StoreError } from "./database.ts"
 import type { Cell } from "./driver.ts"
-import { FIELD, line, type Marks, PART, parseMarks, REQUEST, ROW } from "./wire.ts"
+import { KeyFilter } from "./key-filter.ts"
+import { FIELD, line, type Marks, PART, parseMarks, ROW } from "./wire.ts"
 
 type Op<A> = Effect.Effect<A, StoreError>
 
@@ -110,18 +112,42 @@ export function makeStore(database: Database, leaseMs: number) {
   }
 
   const op = (sql: string, ...params: Cell[]): Op<Cell[]> => attempt(() => database.call(sql, params).then(unwrap))
-  const batch = (sql: string, separator: string) =>
-    batched((requests) => database.callIfUp(sql, [requests.join(separator)]).then(unwrap))
+  const opIfUp = (sql: string, ...params: Cell[]) => database.callIfUp(sql, params).then(unwrap)
+
+  const filter = new KeyFilter(async (seen, after, size) => {
+    const [news, page] = await opIfUp("select reprise._keys($1, $2, $3)", seen, after, String(size))
+    return [news ?? "*", page ?? ""]
+  })
 
   const lookup = batched((keys) =>
     keys.length > 1
-      ? database.callIfUp("select reprise._lookup($1)", [keys.join(ROW)]).then(unwrap)
+      ? opIfUp("select reprise._lookup($1)", keys.join(ROW))
       : database.callIfUp("select reprise._lookup_one($1)", keys).then(([answer]) => unwrap(answer?.split(ROW) ?? [])),
   )
-  const check = batch("select reprise._check($1)", ROW)
-  const open = batch("select reprise._open($1)", ROW)
-  const commit = batch("select reprise._commit($1)", REQUEST)
-  const settle = batched(() => database.callIfUp("select reprise._settle()", []).then(unwrap))
+  const check = batched((requests) => opIfUp("select reprise._check($1)", requests.join(ROW)))
+  const open = batched((requests) => {
+    const inquiry = filter.inquiry()
+    return database
+      .callIfUp("select reprise._open($1, $2)", [requests.join(ROW), inquiry?.seen ?? null])
+      .then((rows) => {
+        const news = unwrap(rows)[requests.length]
+        if (news) inquiry?.hear(news)
+        return rows
+      })
+  })
+  const commit = batched<string[]>((requests) =>
+    opIfUp(
+      "select reprise._commit($1, $2, $3, $4)",
+      ...[ROW, "", "", ""].map((separator, part) => requests.map((request) => request[part]).join(separator)),
+    ),
+  )
+  const settle = batched(() => opIfUp("select reprise._settle()"))
+
+  const entryOf = (answer: Cell): StoredEntry | undefined => {
+    if (answer === null) return undefined
+    const [meta = "", value = "", marks] = answer.split(FIELD)
+    return { meta, value, marks: parseMarks(marks) }
+  }
 
   return {
     database,
@@ -136,12 +162,19 @@ export function makeStore(database: Database, leaseMs: number) {
     /** Until open marks are settled, they outdate even the reads that come after them. Free when none was seen. */
     settle: (): Effect.Effect<void> => (unsettled ? Effect.ignore(settle("")) : Effect.void),
 
-    lookup: (key: string): Op<StoredEntry | undefined> =>
-      Effect.map(lookup(key), (answer) => {
-        if (answer === null) return undefined
-        const [meta = "", value = "", marks] = answer.split(FIELD)
-        return { meta, value, marks: parseMarks(marks) }
-      }),
+    lookup: (key: string): Op<StoredEntry | undefined> => Effect.map(lookup(key), entryOf),
+
+    /** Whether a task that opened at `since`, in this process's time, can do without looking for this key. */
+    lacks: (key: string, since: number): boolean => filter.lacks(key, since),
+
+    /** A look-up that `lacks` could not spare. */
+    lookupInTask: (key: string): Op<StoredEntry | undefined> => {
+      const askedAt = performance.now()
+      return Effect.flatMap(lookup(key), (answer) => {
+        const reading = answer === null && filter.missed(askedAt)
+        return reading ? attempt(() => reading.then(() => undefined)) : Effect.succeed(entryOf(answer))
+      })
+    },
 
     /** The writes that outdate these reads, leaving out those of `acts`. */
     check: (namespace: string, probes: Probes | undefined, acts?: string): Op<Marks> =>
@@ -153,12 +186,11 @@ export function makeStore(database: Database, leaseMs: number) {
         return { lease: lease as StoredTask["lease"], tag, marks: parseMarks(marks), resumes, steps }
       }),
 
-    /** False when the lease in `head` has passed to another run. `task` must be its first field: see `batched`. */
-    commit: (head: object | undefined, steps: readonly string[], entries: readonly string[]): Op<boolean> =>
-      Effect.map(
-        commit([head && JSON.stringify(head), steps.join(ROW), entries.join(ROW)].join(PART)),
-        (answer) => answer !== null,
-      ),
+    /** False when the run's lease has passed to another. Each entry's row starts with its key. */
+    commit: (run: Run | undefined, entries: readonly string[]): Op<boolean> => {
+      for (const entry of entries) filter.add(entry)
+      return Effect.map(commit(commitRequest(run, entries)), (answer) => answer !== null)
+    },
 
     /** From holder to key. Answers with the holders that still have their lease. */
     renew: (held: Record<string, string>): Op<Cell[]> =>

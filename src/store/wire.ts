@@ -1,7 +1,6 @@
 // The text that the SQL functions take and give. JSON text never holds these separators, and `printable` frees them.
 import type { Cell } from "./driver.ts"
 
-export const REQUEST = "\x1c"
 export const PART = "\x1d"
 export const ROW = "\x1e"
 export const FIELD = "\x1f"

@@ -27,13 +27,22 @@ export const mayReuse = (call: Call): boolean =>
 const sharedKey = ({ frame: { session }, key }: Call): string | undefined =>
   session?.isShared ? digest(JSON.stringify([session.id, key])) : undefined
 
-export const lookUp = (call: Call, key: string): Found =>
-  Effect.map(orElseInOutage(call.frame.engine, call.frame.engine.store.lookup(key), OUTAGE), (entry) => {
+const lookUp = (call: Call, key: string, lookup = call.frame.engine.store.lookup): Found =>
+  Effect.map(orElseInOutage(call.frame.engine, lookup(key), OUTAGE), (entry) => {
     if (typeof entry !== "object") return entry
     const outcome = parseEntry(entry)
     if (!outcome) return "its stored result is damaged"
     return unusableFor(call, outcome, false) ?? outdated(outcome.reads, entry.marks) ?? outcome
   })
+
+/** The call's own entry. */
+function lookUpOwn(call: Call): Found {
+  const { engine, task } = call.frame
+  if (!task) return lookUp(call, call.key)
+  return engine.store.lacks(call.key, task.startedAt)
+    ? Effect.undefined
+    : lookUp(call, call.key, engine.store.lookupInTask)
+}
 
 export const mayRecall = ({ frame: { session }, key }: Call): boolean =>
   session !== undefined && (session.isShared || session.memory.get(key)?.outcome !== undefined)
@@ -55,7 +64,7 @@ export function entriesFor(call: Call, outcome: Outcome | undefined, isNew: bool
     return []
   const shared = sharedKey(call)
   const entries = isNew ? [entryLine(call.key, call.frame.namespace, outcome, position)] : []
-  if (shared) entries.push(entryLine(shared, call.frame.namespace, outcome, position))
+  if (shared) entries.push(entryLine(shared, call.frame.namespace, outcome))
   return entries
 }
 
@@ -63,7 +72,7 @@ export function entriesFor(call: Call, outcome: Outcome | undefined, isNew: bool
 export function publish(call: Call, outcome: Outcome | undefined, isNew: boolean): Effect.Effect<unknown, StoreError> {
   const { engine, task } = call.frame
   const entries = task ? [] : entriesFor(call, outcome, isNew)
-  return entries.length === 0 ? Effect.void : orElseInOutage(engine, engine.store.commit(undefined, [], entries), false)
+  return entries.length === 0 ? Effect.void : orElseInOutage(engine, engine.store.commit(undefined, entries), false)
 }
 
 /** Keeps the most telling reason: the recording's, unless that is only "new". */
@@ -99,7 +108,7 @@ const readAtGate = Effect.fnUntraced(function* <A, E, R>(
 ): Effect.fn.Return<unknown, E | RepriseError, R> {
   const isRefresh = step.frame.mode === "refresh" && step.definition.kind === "read"
   // A refresh looks as well, for a recent stamp.
-  const found = yield* lookUp(step, step.key)
+  const found = yield* lookUpOwn(step)
   if (typeof found !== "object" || isRefresh) yield* step.frame.engine.store.settle()
   if (!isRefresh) {
     if (typeof found !== "object") explain(step, found)

@@ -112,12 +112,17 @@ export function toRecorded(step: Step, position: number, parent: number | undefi
   }
 }
 
-/** [meta, args, value], as a recording and a resumable attempt both hold a step. */
+/** [meta, args, value], as a resumable attempt holds a step and as the store answers with one. */
 export const stepFields = (row: Recorded): string => line(metaOf(row), row.args, storedText(row))
 
-export function stepLine(row: Recorded): string {
+/** A step as a commit takes it. The result goes apart, so that the store searches it for separators only once. */
+export function stepLine(row: Recorded): [row: string, result: string] {
+  const { position, args, tool, kind, ms, reads, entry } = row
   const text = storedText(row)
-  return line(stepFields(row), text && shownForm(text), row.tool, row.kind, row.ms, probesFor(row.reads)?.json)
+  return [
+    line(position, metaOf(row), args, text && shownForm(text), tool, kind, ms, probesFor(reads)?.json, entry),
+    text,
+  ]
 }
 
 export function parseSteps(rows: readonly string[][]): Array<Recorded | undefined> {
@@ -147,7 +152,7 @@ export function parseRecording(stored: StoredTask): Recording | undefined {
   return { id, tag: stored.tag, isParsed: false, recordedAt, expiresAt, version, isWhole, steps, bySlot: slots }
 }
 
-/** With a `position`, the store takes the result from that step of the recording that it comes with. */
+/** With a `position`, the entry points at that step of the recording that it comes with. */
 export function entryLine(key: string, namespace: string, outcome: Outcome, position?: number): string {
   const stamp = outcome.reads.reduce((oldest, [, stamp]) => Math.min(oldest, stamp), Number.POSITIVE_INFINITY)
   const dropAt = Math.min(outcome.cacheUntil, outcome.at + defaults.retention)

@@ -5,6 +5,7 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Semaphore from "effect/Semaphore"
+import type { RecordingHead } from "../../store/commits.ts"
 import { FOREVER } from "../../values/limits.ts"
 import { probesFor } from "../../values/spaces.ts"
 import { printable } from "../../values/text.ts"
@@ -47,25 +48,21 @@ function rowsOf(task: Task, positions: Map<Step | undefined, number>): Recorded[
   return rows
 }
 
-function headOf(task: Task, rows: readonly Recorded[]) {
+function recordingOf(task: Task, rows: readonly Recorded[]): RecordingHead {
   const top = rows.filter((row) => row.parent === undefined)
-  const probes = probesFor(top.flatMap((row) => row.reads))
   for (const row of top) for (const [receipt, tool] of row.acts ?? []) task.receipts.set(receipt, tool)
-  const hasReceipts = task.receipts.size > 0
   return {
     namespace: task.namespace,
     key: printable(task.key),
     version: task.version,
-    stepCount: rows.length,
     replayable: !task.isOverfull && top.every((row) => !row.barred && !row.isPrivate),
-    probes: probes?.json,
-    stamp: probes?.stamp,
+    probes: probesFor(top.flatMap((row) => row.reads)),
     acts: ownActs(top),
     ms: performance.now() - task.startedAt,
     ttl: task.ttl,
     validUntil: top.reduce((end, row) => Math.min(end, row.until, row.oldest + task.ttl), FOREVER),
-    receipts: hasReceipts ? Object.fromEntries(Array.from(task.receipts.keys(), (id) => [id, 1])) : undefined,
-    tools: hasReceipts ? [...new Set(task.receipts.values())] : undefined,
+    receipts: task.receipts,
+    steps: rows.map(stepLine),
   }
 }
 
@@ -105,16 +102,20 @@ const commit = Effect.fnUntraced(function* (task: Task, isHit: boolean) {
   const { engine } = task
   const isUnchanged = task.isKept || (isHit && !task.miss)
   const positions = new Map<Step | undefined, number>()
-  const rows = isUnchanged ? [] : rowsOf(task, positions)
-  const resumed = task.resumes !== undefined || task.claims !== undefined || undefined
-  const head = Object.assign({ task: task.id, run: task.run, resumed }, isUnchanged ? undefined : headOf(task, rows))
+  const recording = isUnchanged ? undefined : recordingOf(task, rowsOf(task, positions))
+  const run = {
+    task: task.id,
+    holder: task.run,
+    resumed: task.resumes !== undefined || task.claims !== undefined,
+    recording,
+  }
   const entries: string[] = []
   for (const step of task.finished) {
     const { source, definition, outcome } = step
     if ((definition.kind === "read" || definition.kind === "pure") && (source === "live" || source === "cache"))
       entries.push(...entriesFor(step, outcome, source === "live", positions.get(step)))
   }
-  const sent = orElseInOutage(engine, engine.store.commit(head, rows.map(stepLine), entries), undefined)
+  const sent = orElseInOutage(engine, engine.store.commit(run, entries), undefined)
   const isAccepted = yield* Effect.orElseSucceed(sent, () => undefined)
   if (isAccepted === false && !isUnchanged)
     engine.warn("lease lost", `A run of "${task.key}" lost its lease to another run, so it was not recorded.`)

@@ -67,6 +67,8 @@ export const steps = reprise.table(
     kind: text("kind").notNull(),
     durationMs: doublePrecision("duration_ms").notNull(),
     probes: text("probes"),
+    /** The key of its call in the per-call cache. */
+    entry: id("entry"),
   },
   (t) => [primaryKey({ name: "_steps_pkey", columns: [t.recording, t.position] })],
 )
@@ -78,20 +80,35 @@ export const resumes = reprise.table(
   (t) => [primaryKey({ name: "_resumes_pkey", columns: [t.task, t.slot] })],
 )
 
-/** The per-call cache. */
+/** The per-call cache. An entry holds its result, or points at the step that does. */
 export const entries = reprise.table(
   "_entries",
   {
     key: id("key").primaryKey(),
     namespace: id("namespace").notNull(),
-    meta: text("meta").notNull(),
-    value: text("value").notNull(),
-    probes: text("probes"),
     stamp: count("stamp"),
     readAt: time("read_at").notNull(),
     dropAt: time("drop_at").notNull(),
+    recording: count("recording"),
+    position: integer("position"),
+    meta: text("meta"),
+    value: text("value"),
+    probes: text("probes"),
   },
   (t) => [index("_entries_drop").on(t.dropAt)],
+)
+
+const transactionId = customType<{ data: string }>({ dataType: () => "xid8" })
+
+/** Which entries each recent transaction published, for the engines' key filters. */
+export const publications = reprise.table(
+  "_publications",
+  {
+    xid: transactionId("xid").notNull().default(sql`pg_current_xact_id()`),
+    at: time("at").notNull().defaultNow(),
+    prints: text("prints").notNull(),
+  },
+  (t) => [index("_publications_xid").on(t.xid)],
 )
 
 export const invalidations = reprise.table(

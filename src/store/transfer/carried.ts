@@ -69,6 +69,9 @@ const tasksOfReceipts = (condition: string) => `select unnest(tasks) from repris
 const recordedSince = (time: string) =>
   `select recording from reprise._trajectories t where t.task = r.task and t.recorded_at > ${time}`
 
+/** An entry leaves with its result, since the recording that it points at may not be taken in. */
+const cached = (column: string) => `(select ${column} from reprise._cache where key = r.key)`
+
 /** In the order of an import: the rules of the first four look at the store as it was before. */
 export const carried: readonly Carried[] = [
   carry(core.invalidations, {
@@ -119,7 +122,15 @@ export const carried: readonly Carried[] = [
     ofTasks: `r.recording in (${chosenRecordings})`,
     admits: `r.recording in (${recordingsWhere("true")})`,
   }),
-  carry(core.entries),
+  carry(core.entries, {
+    exported: {
+      recording: "null",
+      position: "null",
+      meta: cached("meta"),
+      value: cached("value"),
+      probes: cached("probes"),
+    },
+  }),
   carry(core.runs),
   carry(slots, { replaces: "r.state = 'done' and old.state in ('waiting', 'failed', 'missed', 'retired')" }),
   carry(toolLists, {
@@ -140,5 +151,6 @@ export const leftOut: Readonly<Record<string, string>> = {
   count_writers: "They belong to processes of the other store.",
   leases: "They belong to processes of the other store.",
   migrations: "Each store keeps its own ledger.",
+  publications: "They name transactions of the other store.",
   vectors: "They need an extension that the other store may lack, and only find reworded requests.",
 }

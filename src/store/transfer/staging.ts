@@ -149,6 +149,7 @@ function stagingIn(database: Database, staging: string) {
               if ${FLOOR} < ${floor} then raise 'another import finished during this one'; end if;
             end $$`,
           },
+          { sql: "insert into reprise._publications (prints) values ('*')" },
           ...carried.map((table) => copyIn(staging, table)),
         ),
         (answers) =>

@@ -1,0 +1,51 @@
+// A commit as `reprise._commit` takes it.
+import type { Probes } from "../values/spaces.ts"
+import { line, ROW } from "./wire.ts"
+
+export interface RecordingHead {
+  readonly namespace: string
+  readonly key: string
+  readonly version: string
+  readonly replayable: boolean
+  readonly probes: Probes | undefined
+  readonly acts: string | undefined
+  readonly ms: number
+  readonly validUntil: number
+  readonly ttl: number
+  /** The `once` writes that it holds or asked for, from receipt to tool. */
+  readonly receipts: ReadonlyMap<string, string>
+  /** Each step's row, and its result. */
+  readonly steps: ReadonlyArray<readonly [row: string, result: string]>
+}
+
+export interface Run {
+  readonly task: string
+  readonly holder: string
+  /** It may have left resumable steps. */
+  readonly resumed: boolean
+  /** Undefined if the stored one stays. */
+  readonly recording: RecordingHead | undefined
+}
+
+function headOf(run: Run | undefined, entries: number): string {
+  const { task, holder, resumed, recording } = run ?? {}
+  const start = line(task, holder, recording?.steps.length ?? 0, entries, resumed ? "t" : "")
+  if (!recording) return start
+  const { namespace, key, version, replayable, probes, acts, ms, validUntil, ttl, receipts } = recording
+  const lists = [receipts.keys(), receipts.values()].map((names) =>
+    receipts.size > 0 ? JSON.stringify(Object.fromEntries(Array.from(names, (name) => [name, 1]))) : "",
+  )
+  const flag = replayable ? "t" : "f"
+  return line(start, ...lists, namespace, key, version, flag, probes?.json, probes?.stamp, acts, ms, validUntil, ttl)
+}
+
+/** Its part of each of the function's parameters. Without a run, it only publishes entries. */
+export function commitRequest(run: Run | undefined, entries: readonly string[]): string[] {
+  let rows = ""
+  let results = ""
+  for (const [row, result] of run?.recording?.steps ?? []) {
+    rows += ROW + row
+    results += ROW + result
+  }
+  return [headOf(run, entries.length), rows, results, entries.reduce((all, entry) => all + ROW + entry, "")]
+}
