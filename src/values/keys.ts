@@ -9,64 +9,76 @@ import { printable } from "./text.ts"
 
 export const digest = (text: string): string => hash("sha256", text, "hex").slice(0, 32)
 
-/** Equal for equal values and for no others. Object keys are sorted; a Map's or a Set's order is part of its value. */
-export function canonical(value: unknown, root: string): string {
-  const path: Array<string | number> = []
-  let size = 0
+class Canonical {
+  private readonly root: string
+  private readonly path: Array<string | number> = []
+  private size = 0
 
-  const refuse = (problem: string) => new UnkeyableArgument(formatPath(root, path), problem)
-
-  const child = (value: unknown, key: string | number): string => {
-    if (path.push(key) > limits.valueDepth) throw refuse(`is cyclic or more than ${limits.valueDepth} levels deep`)
-    const text = visit(value)
-    path.pop()
-    return text
+  constructor(root: string) {
+    this.root = root
   }
 
-  const leaf = (text: string): string => {
-    size += text.length
-    if (size > limits.argumentBytes) throw refuse(`takes the key past ${limits.argumentBytes} bytes`)
-    return text
-  }
-
-  const list = (items: Iterable<unknown>): string => {
-    let text = leaf("[")
-    let index = 0
-    for (const item of items) text += `${child(item, index++)},`
-    return `${text}]`
-  }
-
-  const visit = (value: unknown): string => {
-    if (typeof value === "string") return leaf(JSON.stringify(value))
-    if (typeof value === "bigint") return leaf(`${value}n`)
-    if (typeof value === "number") return leaf(Object.is(value, -0) ? "-0" : String(value))
-    if (typeof value === "boolean" || value === undefined || value === null) return leaf(String(value))
-    if (typeof value !== "object") throw refuse(`is ${describeOpaque(value)}`)
+  of(value: unknown): string {
+    if (typeof value === "string") return this.leaf(JSON.stringify(value))
+    if (typeof value === "bigint") return this.leaf(`${value}n`)
+    if (typeof value === "number") return this.leaf(Object.is(value, -0) ? "-0" : String(value))
+    if (typeof value === "boolean" || value === undefined || value === null) return this.leaf(String(value))
+    if (typeof value !== "object") throw this.refusal(`is ${describeOpaque(value)}`)
     switch (shapeOf(value)) {
       case "array":
-        return list(value as unknown[])
+        return this.list(value as unknown[])
       case "record": {
-        let text = leaf("{")
+        let text = this.leaf("{")
         for (const key of Object.keys(value).sort())
-          text += `${leaf(JSON.stringify(key))}:${child((value as Record<string, unknown>)[key], key)},`
+          text += `${this.leaf(JSON.stringify(key))}:${this.child((value as Record<string, unknown>)[key], key)},`
         return `${text}}`
       }
       case "map":
       case "set":
-        return typeName(value) + list(value as Iterable<unknown>)
+        return typeName(value) + this.list(value as Iterable<unknown>)
       case "date":
-        return leaf(`Date(${(value as Date).getTime()})`)
+        return this.leaf(`Date(${(value as Date).getTime()})`)
       case "bytes":
-        return leaf(`${typeName(value)}(${base64Of(value)})`)
+        return this.leaf(`${typeName(value)}(${base64Of(value)})`)
       case "text":
-        return leaf(`${typeName(value)}(${JSON.stringify((value as URL).toString())})`)
+        return this.leaf(`${typeName(value)}(${JSON.stringify((value as URL).toString())})`)
       case "opaque":
-        throw refuse(`is ${describeOpaque(value)}`)
+        throw this.refusal(`is ${describeOpaque(value)}`)
     }
   }
 
-  return visit(value)
+  list(items: Iterable<unknown>): string {
+    let text = this.leaf("[")
+    let index = 0
+    for (const item of items) text += `${this.child(item, index++)},`
+    return `${text}]`
+  }
+
+  private child(value: unknown, key: string | number): string {
+    if (this.path.push(key) > limits.valueDepth)
+      throw this.refusal(`is cyclic or more than ${limits.valueDepth} levels deep`)
+    const text = this.of(value)
+    this.path.pop()
+    return text
+  }
+
+  private leaf(text: string): string {
+    this.size += text.length
+    if (this.size > limits.argumentBytes) throw this.refusal(`takes the key past ${limits.argumentBytes} bytes`)
+    return text
+  }
+
+  private refusal(problem: string): UnkeyableArgument {
+    return new UnkeyableArgument(formatPath(this.root, this.path), problem)
+  }
 }
+
+/** Equal for equal values and for no others. Object keys are sorted; a Map's or a Set's order is part of its value. */
+export const canonical = (value: unknown, root: string): string => new Canonical(root).of(value)
+
+/** The same for a call's arguments, which are known to be a plain array. */
+export const canonicalArguments = (args: readonly unknown[], root: string): string =>
+  new Canonical(root).list(identityOf(args))
 
 const recentParts = new BoundedMap<string, { id: string; parts: readonly unknown[] }>(4_000_000)
 

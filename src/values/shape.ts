@@ -45,16 +45,18 @@ function foreignShape(prototype: object): Shape {
   return (typeof type === "function" && type.prototype === prototype && builtIns.get(sourceOf(type))) || "opaque"
 }
 
+function hasNamedProperties(array: readonly unknown[]): boolean {
+  // Without holes a count will do, which spares making a string of each index.
+  if (!array.includes(undefined)) return Object.values(array).length > array.length
+  const last = Object.keys(array).at(-1)
+  return last !== undefined && String(Number(last) >>> 0) !== last
+}
+
 export function shapeOf(value: object): Shape {
   const prototype = Object.getPrototypeOf(value)
   const shape = shapes.get(prototype) ?? foreignShape(prototype)
   if (shape === "record") return Object.getOwnPropertySymbols(value).length === 0 ? shape : "opaque"
-  if (shape === "array") {
-    // Named properties are listed after the indices.
-    const last = Object.keys(value).at(-1)
-    return last === undefined || String(Number(last) >>> 0) === last ? shape : "opaque"
-  }
-  return shape
+  return shape === "array" && hasNamedProperties(value as unknown[]) ? "opaque" : shape
 }
 
 export const typeName = (value: object): string => Object.getPrototypeOf(value)?.constructor?.name || "Object"

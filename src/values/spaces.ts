@@ -12,8 +12,12 @@ export const EVERYTHING = "*"
 /** A key space, and the store's clock from before it was read. */
 export type Read = readonly [space: string, stamp: number]
 
+/** What needs no change. */
+const usual = new RegExp(`^[\\w.:@-]+(?:/[\\w.:@-]+){0,${limits.spaceSegments - 1}}$`)
+
 /** Every change here widens a space or merges two, which can cost a hit but never freshness. */
 function normalise(space: string): string {
+  if (space.length < limits.spaceLength && usual.test(space)) return space
   let path = ""
   let segments = 0
   for (const segment of printable(space).split("/")) {
@@ -55,10 +59,12 @@ export function probesFor(reads: Iterable<Read>): Probes | undefined {
   let oldest = Number.POSITIVE_INFINITY
   for (const [space, stamp] of reads) {
     oldest = Math.min(oldest, stamp)
-    for (const tag of tagsOf(space)) stamps.set(tag, Math.min(stamp, stamps.get(tag) ?? stamp))
+    // Escaped once for all of its tags, which JSON would escape no differently.
+    for (const tag of tagsOf(JSON.stringify(space).slice(1, -1)))
+      stamps.set(tag, Math.min(stamp, stamps.get(tag) ?? stamp))
   }
   if (stamps.size === 0) return undefined
   let json = ""
-  for (const [tag, stamp] of stamps) json += `,${JSON.stringify(tag)}:${stamp}`
-  return { json: `{${json.slice(1)}}`, stamp: oldest }
+  stamps.forEach((stamp, tag) => (json += `${json ? "," : "{"}"${tag}":${stamp}`))
+  return { json: `${json}}`, stamp: oldest }
 }

@@ -2,11 +2,11 @@
 import { performance } from "node:perf_hooks"
 import * as Option from "effect/Option"
 import { InvalidInput } from "../../values/errors.ts"
-import { callIdFor, canonical, digest, identityOf } from "../../values/keys.ts"
+import { callIdFor, canonical, canonicalArguments, digest } from "../../values/keys.ts"
 import { limits } from "../../values/limits.ts"
 import { readableJson } from "../../values/readable.ts"
 import type { Definition } from "../definition.ts"
-import type { Call, Frame, Level, Outcome, Source, Step } from "../model.ts"
+import { type Call, type Frame, type Outcome, type Source, Step } from "../model.ts"
 import { countStep } from "../tasks/session.ts"
 import { inherit } from "./inheritance.ts"
 import { resultOf } from "./results.ts"
@@ -14,15 +14,10 @@ import { resultOf } from "./results.ts"
 /** A result in a box, since `undefined` is a result too. */
 export type Answer = Option.Option<unknown>
 
-const NONE: readonly string[] = []
-
-export const newLevel = (): Level => ({ occurrences: new Map(), finished: [], unfinished: 0 })
-
 export function identify(frame: Frame, definition: Definition, args: readonly unknown[], instance?: unknown): Call {
   const { name, kind, key, once } = definition
   const partition = definition.partition(instance)
-  const given = identityOf(args)
-  const identity = key ? canonical(key(...args), "key") : canonical(given, kind === "step" ? "inputs" : "args")
+  const identity = key ? canonical(key(...args), "key") : canonicalArguments(args, kind === "step" ? "inputs" : "args")
   const business = typeof once === "function" ? businessKey(name, once(...args)) : undefined
   const role = kind === "step" || kind === "task" ? kind : "tool"
   const id = callIdFor(frame.namespace, role, name, partition, identity, business)
@@ -37,61 +32,28 @@ function businessKey(tool: string, key: unknown): string {
 export const slotFor = (id: string, occurrence: number): string => `${id}#${occurrence}`
 
 export function beginStep(call: Call, followsAll = false): Step {
-  const { frame, definition, id } = call
+  const step = new Step(call, followsAll)
+  const { frame, definition, id, level } = step
   const { task, step: parent } = frame
-  const depth = parent ? parent.depth + 1 : 0
-  if (depth >= limits.callDepth)
+  if (step.depth >= limits.callDepth)
     throw new InvalidInput(`Tool "${definition.name}"`, `is nested more than ${limits.callDepth} calls deep.`)
-
-  const isTracked = task !== undefined && task.steps.length < limits.steps
-  if (task && !isTracked) task.isOverfull = true
-  const level = parent ? (parent.inside ??= newLevel()) : task?.level
-  const occurrence = (isTracked && level?.occurrences.get(id)) || 0
-  const own = slotFor(id, occurrence)
-  const step: Step = {
-    frame,
-    definition,
-    args: call.args,
-    id,
-    key: call.key,
-    partition: call.partition,
-    business: call.business,
-    // A step past the limit has no slot, so it matches nothing and is not kept.
-    slot: !isTracked ? "" : parent ? digest(parent.slot + own) : own,
-    occurrence,
-    depth,
-    level,
-    before: level?.finished.length ?? 0,
-    rank: -1,
-    startedAt: performance.now(),
-    finishedAt: 0,
-    followsAll,
-    isTangled: false,
-    shownArgs: undefined,
-    reads: NONE,
-    writes: NONE,
-    stamp: 0,
-    source: "live",
-    reason: undefined,
-    outcome: undefined,
-    recorded: undefined,
-    unstored: undefined,
-    isFinished: false,
-    isDuplicate: false,
-    isRefused: false,
-    inside: undefined,
-    inherited: undefined,
-    write: undefined,
-  }
   if (level) level.unfinished++
-  if (isTracked && level) {
-    level.occurrences.set(id, occurrence + 1)
-    task.steps.push(step)
-    if (followsAll) {
-      const twin = (level.oneOffs ??= new Map()).get(id)
-      if (twin && !twin.isFinished) twin.isTangled = step.isTangled = true
-      level.oneOffs.set(id, step)
-    }
+  if (!task || !level) return step
+  // A step past the limit has no slot, so it matches nothing and is not kept.
+  if (task.steps.length >= limits.steps) {
+    task.isOverfull = true
+    return step
+  }
+
+  step.occurrence = level.occurrences.get(id) ?? 0
+  const own = slotFor(id, step.occurrence)
+  step.slot = parent ? digest(parent.slot + own) : own
+  level.occurrences.set(id, step.occurrence + 1)
+  task.steps.push(step)
+  if (followsAll) {
+    const twin = (level.oneOffs ??= new Map()).get(id)
+    if (twin && !twin.isFinished) twin.isTangled = step.isTangled = true
+    level.oneOffs.set(id, step)
   }
   return step
 }

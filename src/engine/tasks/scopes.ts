@@ -1,7 +1,5 @@
 // Tasks and sessions as Effect scopes: opened, handed to the body, and closed with the body's exit.
 import { randomUUID } from "node:crypto"
-import { performance } from "node:perf_hooks"
-import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
@@ -12,10 +10,9 @@ import { defaults } from "../../values/limits.ts"
 import { checkChoice, checkOptions } from "../../values/text.ts"
 import { checkMatcher, versionOf } from "../definition.ts"
 import { namespaceIn, surrounding, taskOf } from "../frame.ts"
-import type { Engine, Frame, Session, Task } from "../model.ts"
+import { type Engine, type Frame, type Session, Task } from "../model.ts"
 import type { Mode, SessionOptions, TaskOptions } from "../options.ts"
 import { borrowRecording } from "../steps/reworded.ts"
-import { newLevel } from "../steps/step.ts"
 import { closeTask } from "./commit.ts"
 import { asStep } from "./nesting.ts"
 import { openTask } from "./opening.ts"
@@ -85,40 +82,20 @@ export function runTask<A, E, R>(
       throw new TaskReentered(key)
 
   const matcher = checkMatcher(options.semantic, "semantic")
-  const session = newSession(options)
-  const task: Task = {
+  const run = randomUUID()
+  const session = newSession(options, run)
+  const task = new Task({
     engine,
     namespace,
     mode,
     key,
     id,
-    run: randomUUID(),
+    run,
     ttl: toMillisOr(options.ttl, "ttl of the task", defaults.taskTtl),
     version: `${versionOf(options.version, "version of the task") ?? ""},${engine.version}`,
     session,
     parent: taskOf(around),
-    startedAt: performance.now(),
-    level: newLevel(),
-    steps: [],
-    bytes: 0,
-    isOverfull: false,
-    recording: undefined,
-    checks: [],
-    resumes: undefined,
-    miss: undefined,
-    cursor: 0,
-    lease: "none",
-    acquiring: undefined,
-    epoch: 0,
-    agreement: undefined,
-    turns: [],
-    isKept: false,
-    receipts: new Map(),
-    finished: [],
-    claims: undefined,
-    afterCommit: [],
-    ended: Deferred.makeUnsafe(),
-  }
+  })
   const frame = { engine, namespace, mode, session, task, step: undefined, act: around?.act }
   const opened = matcher ? Effect.flatMap(openTask(task), () => borrowRecording(task, matcher)) : openTask(task)
   const work = Effect.flatMap(opened, () => body(frame, task))
@@ -142,7 +119,7 @@ export function runSession<A, E, R>(
   const place = placeOf(engine, around, options)
   const isSameTenant = around?.engine === engine && around.namespace === place.namespace
   const isAtHome = isSameTenant && around.mode === place.mode
-  const session = newSession(options)
+  const session = newSession(options, randomUUID())
   if (isSameTenant) session.host = taskOf(around)
   const frame = { ...(isAtHome ? around : place), session }
   const close = () => Effect.sync(() => void (session.closed = true))

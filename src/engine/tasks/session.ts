@@ -1,5 +1,4 @@
 // A session's own state: what it has seen, how often, and what it does about a repeat.
-import { randomUUID } from "node:crypto"
 import * as Effect from "effect/Effect"
 import { BoundedMap } from "../../values/bounded.ts"
 import { toMillisOr } from "../../values/duration.ts"
@@ -16,7 +15,8 @@ const MEMORY_OVERHEAD = 512
 
 const noStats = (): SessionStats => ({ calls: 0, live: 0, duplicates: 0, avoided: 0, savedMs: 0 })
 
-export function newSession({ id, onDuplicate = "reuse", exclude = [], maxRepeats, wait }: SessionOptions): Session {
+export function newSession(options: SessionOptions, fallbackId: string): Session {
+  const { id, onDuplicate = "reuse", exclude = [], maxRepeats, wait } = options
   if (id !== undefined && (typeof id !== "string" || id === ""))
     throw new InvalidInput("id", "must be a non-empty string.")
   if (typeof onDuplicate !== "function" && onDuplicate !== "reuse" && onDuplicate !== "throw")
@@ -26,7 +26,7 @@ export function newSession({ id, onDuplicate = "reuse", exclude = [], maxRepeats
   if (maxRepeats !== undefined && !(Number.isInteger(maxRepeats) && maxRepeats >= 0))
     throw new InvalidInput("maxRepeats", "must be a whole number, 0 or more.")
   return {
-    id: id ?? randomUUID(),
+    id: id ?? fallbackId,
     isShared: id !== undefined,
     onDuplicate,
     exclude,
