@@ -75,18 +75,10 @@ export const sessionHandle = (
 class TaskView {
   readonly #task: Model.Task
   readonly key: string
-  readonly replay: Task["replay"]
-  readonly step: Task["step"]
 
-  constructor(frame: Model.Frame, task: Model.Task) {
+  constructor(task: Model.Task) {
     this.#task = task
     this.key = task.key
-    this.replay = () => replayWhole(task)
-    this.step = (name, fn, options = {}) =>
-      toPromise(() => {
-        if (typeof fn !== "function") throw new InvalidInput(`Step "${name}"`, "needs a function to run.")
-        return callOneOff(frame, ambient.getStore(), name, fn.toString(), options, (inside) => inFrame(inside, fn))
-      })
   }
 
   get cached(): boolean {
@@ -102,5 +94,13 @@ class TaskView {
   }
 }
 
+// V8 puts a function that is assigned to a property in the old generation, where it would keep the whole run alive.
 export const taskHandle = (frame: Model.Frame, task: Model.Task, signal: AbortSignal | undefined): Task =>
-  Object.assign(new TaskView(frame, task), sessionHandle(frame, task.session, signal))
+  Object.assign(new TaskView(task), sessionHandle(frame, task.session, signal), {
+    replay: () => replayWhole(task),
+    step: (name, fn, options = {}) =>
+      toPromise(() => {
+        if (typeof fn !== "function") throw new InvalidInput(`Step "${name}"`, "needs a function to run.")
+        return callOneOff(frame, ambient.getStore(), name, fn.toString(), options, (inside) => inFrame(inside, fn))
+      }),
+  } satisfies Pick<Task, "replay" | "step">)
