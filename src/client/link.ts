@@ -1,5 +1,6 @@
 // The way to one server: requests, its problems as the library's errors, and the heartbeat of whatever is open there.
 import { performance } from "node:perf_hooks"
+import { serviceUrl } from "../values/endpoint.ts"
 import * as errors from "../values/errors.ts"
 import { SECOND } from "../values/limits.ts"
 import { messageOf } from "../values/thrown.ts"
@@ -54,8 +55,8 @@ export class Link {
   private heardAt = 0
 
   constructor(url: string | URL | undefined, token: string | undefined, timeoutMs: number, send?: typeof fetch) {
-    const parsed = URL.parse(String(url))
-    if (!parsed || !/^https?:$/.test(parsed.protocol) || parsed.username || parsed.password || parsed.search)
+    const parsed = serviceUrl(url)
+    if (!parsed || parsed.search)
       throw new errors.InvalidInput("url", "must be the address that `reprise serve` printed, or REPRISE_URL be set.")
     const secret = token?.trim()
     if (!secret || !/^[!-~]+$/.test(secret))

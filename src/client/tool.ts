@@ -4,9 +4,9 @@ import * as Result from "effect/Result"
 import { type Definition, defineStep, defineTool } from "../engine/definition.ts"
 import type { StepOptions, ToolOptions } from "../engine/options.ts"
 import type { CurrentStep } from "../promise/tool.ts"
-import { decode, encode } from "../values/codec.ts"
+import { encode, snapshot } from "../values/codec.ts"
 import { InvalidInput, PartitionRequired, ScopeClosed } from "../values/errors.ts"
-import { callIdFor, canonical, identityOf } from "../values/keys.ts"
+import { businessKey, callIdFor, canonical, identityOf } from "../values/keys.ts"
 import { limits } from "../values/limits.ts"
 import { readableJson } from "../values/readable.ts"
 import { toSpaces } from "../values/spaces.ts"
@@ -24,13 +24,6 @@ function toWire(value: unknown, field: string): string {
 
 const shown = (args: readonly unknown[], { redact }: Definition) =>
   readableJson(args, { redact, maxBytes: limits.shownArgumentBytes })
-
-/** The tool starts after a request. If its caller has reused an argument by then, it gets a copy of what was keyed. */
-function asCalled(args: readonly unknown[]): () => unknown[] {
-  const textOf = (arg: unknown) => (arg instanceof Object ? Result.getOrUndefined(encode(arg)) : undefined)
-  const texts = args.map(textOf)
-  return () => args.map((arg, i) => (texts[i] === undefined || texts[i] === textOf(arg) ? arg : decode(texts[i])))
-}
 
 export function remoteTool(own: Core, options: ToolOptions<unknown[], unknown>, fn: Fn): Fn {
   const definition = defineTool(options, fn)
@@ -52,10 +45,8 @@ export function remoteTool(own: Core, options: ToolOptions<unknown[], unknown>, 
     const identity = key ? key(...args) : identityOf(args)
     const identityText = canonical(identity, key ? "key" : "args")
     const business = typeof once === "function" ? once(...args) : undefined
-    if (typeof once === "function" && (business === undefined || business === null))
-      throw new InvalidInput(`once of "${name}"`, `returned ${business}. It must return the business key of the act.`)
-    const businessText = business === undefined ? undefined : canonical(business, "once")
-    const argsAsCalled = asCalled(args)
+    const businessText = typeof once === "function" ? businessKey(name, business) : undefined
+    const argsAsCalled = snapshot(args)
     const request = {
       tool,
       args: ((key ? JSON.parse(shown(args, definition)) : identity) as unknown[]).map((arg) => toWire(arg, "args")),

@@ -84,8 +84,8 @@ export function makeEngine(options: EngineOptions, driver?: () => Promise<Driver
     closing: new Set(),
     warned,
     warn: (topic, message) => {
-      if (warned.has(topic)) return
-      warned.add(topic)
+      if (topic !== undefined && warned.has(topic)) return
+      if (topic !== undefined) warned.add(topic)
       // Outside the caller's stack, so that a listener that throws cannot break a step.
       queueMicrotask(() => onWarning(message))
     },

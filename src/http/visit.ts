@@ -52,7 +52,7 @@ export class Visit {
       registry: this.tools,
       version: versionOf(request.engineVersion, "engineVersion") ?? shared.version,
       // That is the client's to say, and its tools' names must not pile up here.
-      warn: (topic, message) => (topic.startsWith("unstored ") ? undefined : shared.warn(topic, message)),
+      warn: (topic, message) => (topic?.startsWith("unstored ") ? undefined : shared.warn(topic, message)),
     }
     Object.assign(root, { engine: this.engine })
   }

@@ -69,10 +69,7 @@ export function define(owner: string, options: ScheduleOptions, job: Job, more: 
   const calendar = new Calendar(options.cron, timezone)
   const core = coreOf(engine)
 
-  const warn = (message: string) => {
-    core.warn(message, message)
-    core.warned.delete(message)
-  }
+  const warn = (message: string) => core.warn(undefined, message)
   const listen = async (event: ScheduleEvent) => {
     if (onEvent) return onEvent(event)
     if (event.type !== "started" && event.type !== "done") warn(describeEvent(event))

@@ -1,6 +1,6 @@
 // An embedder for any service that speaks OpenAI's `POST /embeddings`: OpenAI, Ollama, vLLM, LiteLLM and others.
 import * as Schema from "effect/Schema"
-import { serviceUrl, whyFetchFailed } from "../models/endpoint.ts"
+import { serviceUrl, whyFetchFailed } from "../values/endpoint.ts"
 import { InvalidInput } from "../values/errors.ts"
 import { type Embedder, safeLength } from "./embedder.ts"
 

@@ -37,7 +37,7 @@ const parsers: Record<number, (text: string) => unknown> = {
 const READ_ONLY = "25006"
 /** By SQLSTATE. */
 const advice: Record<string, string> = {
-  [READ_ONLY]: " Statements are read-only unless writing is asked for.",
+  [READ_ONLY]: " Statements are read-only without --write.",
   "42P01":
     " The views are reprise.trajectories, reprise.steps, reprise.runs, reprise.receipts, reprise.invalidations," +
     " reprise.tool_stats and reprise.slots.",

@@ -8,6 +8,15 @@ export type Location = { readonly url: string } | { readonly folder: string }
 /** Where `.reprise/` is when no folder is named. `reprise run` makes it the job's project, whatever cron's folder is. */
 export const unnamedStore = { parent: "." }
 
+const prismaSetting = /^(schema|connection_limit|pool_timeout|socket_timeout|pgbouncer|statement_cache_size)=/
+
+/** `DATABASE_URL` is often Prisma's, and a server refuses the settings that only Prisma knows. */
+const withoutPrismaSettings = (url: string): string =>
+  url.replace(/\?(.*)/, (_, query: string) => {
+    const kept = query.split("&").filter((setting) => !prismaSetting.test(setting))
+    return kept.length > 0 ? `?${kept.join("&")}` : ""
+  })
+
 export function locate(options: { databaseUrl?: string | undefined; dataDir?: string | undefined }): Location {
   const { databaseUrl, dataDir } = options
   const { env } = process
@@ -20,7 +29,7 @@ export function locate(options: { databaseUrl?: string | undefined; dataDir?: st
       )
     // The driver would take part of such a password for a host, and then name it in its errors.
     if (/^[^/]*\/\/[^/?#@]*:[^/?#@]*[/?#][^=]*@/.test(url)) throw malformedUrl()
-    return { url }
+    return { url: withoutPrismaSettings(url) }
   }
   const folder = dataDir || env.REPRISE_DATA_DIR
   if (!folder && env.NODE_ENV === "production")

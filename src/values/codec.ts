@@ -79,6 +79,18 @@ export function encode(value: unknown): Result.Result<string, string> {
 export const decode = (text: string): unknown =>
   text[0] === RICH ? devalue.parse(text.slice(1), revivers) : JSON.parse(text)
 
+const textOf = (arg: unknown) => (typeof arg === "object" && arg ? Result.getOrUndefined(encode(arg)) : undefined)
+
+/**
+ * A tool starts after a look-up. If its caller has reused an argument by then, the tool gets a copy of the argument as
+ * it was; otherwise the result of one call would be stored under the key of another.
+ */
+export function snapshot(args: readonly unknown[]): () => unknown[] {
+  const texts = args.map(textOf)
+  return () =>
+    texts.map((text, index) => (text === undefined || text === textOf(args[index]) ? args[index] : decode(text)))
+}
+
 /** JSON for the SQL views, where the stored text will not do. */
 export function shownForm(text: string): string | undefined {
   const stream = splitChunks(text)

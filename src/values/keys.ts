@@ -86,6 +86,12 @@ const recentParts = new BoundedMap<string, { id: string; parts: readonly unknown
 export const identityOf = (args: readonly unknown[]): readonly unknown[] =>
   args.at(-1) === undefined ? args.slice(0, args.findLastIndex((arg) => arg !== undefined) + 1) : args
 
+/** What a `once` function returned, in canonical form. */
+export function businessKey(tool: string, key: unknown): string {
+  if (key !== undefined && key !== null) return canonical(key, "once")
+  throw new InvalidInput(`once of "${tool}"`, `returned ${key}. It must return the business key of the act.`)
+}
+
 /** The last three are canonical text, which escapes line breaks. Names hold none. */
 export const callIdFor = (
   namespace: string,

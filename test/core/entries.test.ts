@@ -5,8 +5,12 @@ import { world } from "../support/tools.ts"
 
 describeStores("a task's entries", (store) => {
   const copiesOf = async (text) =>
-    (await store.sql("select from reprise._steps where value = $1 union all select from reprise._entries where value = $1", [text]))
-      .length
+    (
+      await store.sql(
+        "select from reprise._steps where value = $1 union all select from reprise._entries where value = $1",
+        [text],
+      )
+    ).length
 
   test("hold no second copy of a result", async () => {
     const engine = store.engine()

@@ -1,10 +1,14 @@
 // A task of quick steps skips the look-ups that would miss, and no others.
-import { join } from "node:path"
+
 import { performance } from "node:perf_hooks"
+import { Readable } from "node:stream"
+import * as Effect from "effect/Effect"
 import postgres from "postgres"
 import { expect, onTestFinished, test, vi } from "vitest"
+import { exportStore } from "../../src/engine/transfer/export.ts"
+import { importStore } from "../../src/engine/transfer/import.ts"
 import { coreOf } from "../../src/promise/engine.ts"
-import { describeStores, tempFolder } from "../support/stores.ts"
+import { describeStores } from "../support/stores.ts"
 import { latch, sources, world } from "../support/tools.ts"
 
 describeStores("the key filter", (store) => {
@@ -83,11 +87,12 @@ describeStores("the key filter", (store) => {
   test("knows what an import has brought", async () => {
     const source = store.engine()
     await world(source).get("imported")
-    const file = join(tempFolder(), "store.jsonl")
-    await source.export(file, { namespace: store.namespace })
+    const lines = []
+    const write = (text) => Effect.sync(() => lines.push(Buffer.from(text)))
+    await Effect.runPromise(exportStore(coreOf(source), write, { namespace: store.namespace }))
     await store.sql("delete from reprise._entries where namespace = $1", [store.namespace])
     const { engine, get, run } = await quick()
-    await engine.import(file)
+    await Effect.runPromise(importStore(coreOf(engine), Readable.from(lines)))
     expect(await run(() => get("imported"))).toEqual(["cache"])
   })
 

@@ -122,6 +122,13 @@ describePostgres("an outage", (store) => {
     expect(store.warnings.join()).not.toContain("hush")
   })
 
+  test("a URL with Prisma's settings is not taken for one", async () => {
+    const databaseUrl = `${store.options.databaseUrl}?schema=public&sslmode=disable&connection_limit=5`
+    const { get, ran } = world(store.engine({ databaseUrl }))
+    for (let i = 0; i < 2; i++) await get("a")
+    expect([ran, store.warnings]).toEqual([["get a"], []])
+  })
+
   test("a statement that times out does not crash the process when its cancel request fails too", async () => {
     const { proxy, fail } = await setUp()
     const { child, nextLine, exited } = startScript(`

@@ -1,6 +1,6 @@
 // The client of an HHEM sidecar. docs/compression.md has the protocol, and examples/hhem-sidecar a server.
 
-import { serviceUrl, whyFetchFailed } from "../../models/endpoint.ts"
+import { serviceUrl, whyFetchFailed } from "../../values/endpoint.ts"
 import { InvalidInput } from "../../values/errors.ts"
 import type { Scorer } from "./scorer.ts"
 

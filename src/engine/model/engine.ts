@@ -28,8 +28,8 @@ export interface Engine {
   readonly observers: Set<Observer>
   /** Commits that go on after their task's body has returned. */
   readonly closing: Set<Fiber.Fiber<unknown>>
-  /** Says each thing once. */
-  readonly warn: (topic: string, message: string) => void
+  /** Speaks once on each topic, and every time without one. */
+  readonly warn: (topic: string | undefined, message: string) => void
   readonly warned: Set<string>
 }
 

@@ -7,7 +7,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
 import * as Result from "effect/Result"
-import { decode, encode } from "../../values/codec.ts"
+import { snapshot } from "../../values/codec.ts"
 import { InvalidInput, type RepriseError } from "../../values/errors.ts"
 import { type Definition, defineStep } from "../definition.ts"
 import { joinable } from "../frame.ts"
@@ -28,17 +28,6 @@ import { streaming } from "./streams.ts"
 
 /** Runs the tool inside the given frame, with the given arguments. */
 export type Invoke<A, E, R> = (frame: Frame, args: readonly unknown[]) => Effect.Effect<A, E, R>
-
-/**
- * A tool starts after a look-up. If its caller has reused an argument by then, the tool gets a copy of the argument as
- * it was; otherwise the result of one call would be stored under the key of another.
- */
-function snapshot(args: readonly unknown[]): () => readonly unknown[] {
-  const textOf = (arg: unknown) => (typeof arg === "object" && arg ? Result.getOrUndefined(encode(arg)) : undefined)
-  const texts = args.map(textOf)
-  return () =>
-    texts.map((text, index) => (text === undefined || text === textOf(args[index]) ? args[index] : decode(text)))
-}
 
 const replayed = (step: Step, value: unknown) =>
   step.recorded?.isDuplicate ? onDuplicate(step, value) : Effect.succeed(value)

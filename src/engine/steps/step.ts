@@ -2,7 +2,7 @@
 import { performance } from "node:perf_hooks"
 import * as Option from "effect/Option"
 import { InvalidInput } from "../../values/errors.ts"
-import { callIdFor, canonical, canonicalArguments, digest } from "../../values/keys.ts"
+import { businessKey, callIdFor, canonical, canonicalArguments, digest } from "../../values/keys.ts"
 import { limits } from "../../values/limits.ts"
 import { readableJson } from "../../values/readable.ts"
 import type { Definition } from "../definition.ts"
@@ -22,11 +22,6 @@ export function identify(frame: Frame, definition: Definition, args: readonly un
   const role = kind === "step" || kind === "task" ? kind : "tool"
   const id = callIdFor(frame.namespace, role, name, partition, identity, business)
   return { frame, definition, args, id, key: id + definition.version + frame.engine.version, partition, business }
-}
-
-function businessKey(tool: string, key: unknown): string {
-  if (key !== undefined && key !== null) return canonical(key, "once")
-  throw new InvalidInput(`once of "${tool}"`, `returned ${key}. It must return the business key of the act.`)
 }
 
 export const slotFor = (id: string, occurrence: number): string => `${id}#${occurrence}`

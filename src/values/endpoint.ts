@@ -1,4 +1,4 @@
-// What the clients of models that run elsewhere share.
+// What the clients of other services share.
 
 /** Undefined unless it is http(s). Credentials are refused, since an address is repeated in messages. */
 export function serviceUrl(given: string | URL | undefined): URL | undefined {

@@ -1,0 +1,60 @@
+// Decides when a statement has gone unanswered for too long. Time is counted in ticks of one timer, so a statement costs
+// no timer of its own, and a process that was too busy to send or to read is not taken for a silent server.
+import { clearInterval, setImmediate, setInterval } from "node:timers"
+
+const TICKS_PER_TIMEOUT = 16
+/** How often a statement's wait starts again because it queues behind others that are being answered. */
+const EXTENSIONS = 3
+
+export interface Wait {
+  readonly sentAt: number
+  readonly ticks: number
+  extensions: number
+  giveUp: (() => void) | undefined
+}
+
+export class Watchdog {
+  private readonly tickMs: number
+  private readonly waits = new Set<Wait>()
+  private timer: NodeJS.Timeout | undefined
+  private now = 0
+  /** When the latest answer came, and when its statement was sent. */
+  private answeredAt = Number.NEGATIVE_INFINITY
+  private askedAt = 0
+
+  constructor(timeoutMs: number) {
+    this.tickMs = timeoutMs / TICKS_PER_TIMEOUT
+  }
+
+  start(ms: number, giveUp: () => void): Wait {
+    const wait = { sentAt: this.now, ticks: ms / this.tickMs, extensions: 0, giveUp }
+    this.waits.add(wait)
+    // The statement's socket keeps the process alive. An answer that is waiting there is read before the immediate runs.
+    this.timer ??= setInterval(() => setImmediate(() => this.tick()), this.tickMs).unref()
+    return wait
+  }
+
+  end(wait: Wait, isAnswer: boolean): void {
+    this.waits.delete(wait)
+    wait.giveUp = undefined
+    if (!isAnswer) return
+    this.answeredAt = this.now
+    this.askedAt = wait.sentAt
+  }
+
+  private tick(): void {
+    this.now++
+    if (this.waits.size === 0) {
+      clearInterval(this.timer)
+      this.timer = undefined
+    }
+    for (const wait of this.waits) {
+      const { sentAt, ticks, extensions, giveUp } = wait
+      if (this.now - sentAt <= ticks * (extensions + 1)) continue
+      const isQueueMoving = this.now - this.answeredAt < ticks / 2 && this.askedAt < sentAt + ticks / 2
+      if (isQueueMoving && wait.extensions++ < EXTENSIONS) continue
+      this.end(wait, false)
+      giveUp?.()
+    }
+  }
+}
