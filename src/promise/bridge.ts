@@ -18,11 +18,19 @@ export const toPromise = <A>(start: () => Effect.Effect<A, unknown>, signal?: Ab
     else Effect.runFork(effect, signal && { signal }).addObserver(settle)
   })
 
+/** A lazy thenable, such as a query builder, starts its work in `then`, so that is called from here too. */
+function promiseOf<A>(fn: () => A): Promise<Awaited<A>> {
+  try {
+    return Promise.resolve(fn())
+  } catch (error) {
+    return Promise.reject(error)
+  }
+}
+
 /** Runs a user's function, sync or async, so that every tool it calls joins `frame`. */
 export const inFrame = <A>(frame: Frame, fn: () => A): Effect.Effect<Awaited<A>, unknown> =>
   Effect.callback((resume) => {
-    // A lazy thenable, such as a query builder, starts its work in `then`, so that is called inside the frame too.
-    enter(frame, () => new Promise<Awaited<A>>((resolve) => resolve(fn() as Awaited<A>))).then(
+    enter(frame, () => promiseOf(fn)).then(
       (value) => resume(Effect.succeed(value)),
       (error: unknown) => resume(Effect.fail(error)),
     )

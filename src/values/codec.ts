@@ -4,7 +4,7 @@ import * as devalue from "devalue"
 import * as Result from "effect/Result"
 import { limits } from "./limits.ts"
 import { readableJson } from "./readable.ts"
-import { base64Of, describeOpaque, formatPath, shapeOf, typeName } from "./shape.ts"
+import { base64Of, describeOpaque, formatPath, isJsonLeaf, shapeOf, typeName } from "./shape.ts"
 import { splitChunks } from "./stream.ts"
 import { jsonbSafe } from "./text.ts"
 import { messageOf } from "./thrown.ts"
@@ -22,48 +22,59 @@ const revivers = {
   },
 }
 
-/** Whether JSON would bring the value back equal. Throws if nothing would. */
-function isPlainJson(root: unknown): boolean {
-  const path: Array<string | number> = []
-  const seen = new Set<object>()
-  let plain = true
+/** Finds out whether JSON would bring a value back equal. Throws if nothing would. */
+class Survey {
+  isPlainJson = true
+  private readonly path: Array<string | number> = []
+  private readonly seen = new Set<unknown>()
 
-  const child = (value: unknown, key: string | number): void => {
-    if (typeof value === "string") return
-    if (path.push(key) > limits.valueDepth) throw new Error(`the result is more than ${limits.valueDepth} levels deep`)
-    visit(value)
-    path.pop()
+  constructor(value: unknown) {
+    if (!isJsonLeaf(value)) this.visit(value)
   }
 
-  const visit = (value: unknown): void => {
-    if (typeof value === "string" || typeof value === "boolean" || value === null) return
-    if (typeof value === "number" && Number.isFinite(value) && !Object.is(value, -0)) return
-    if (typeof value === "number" || typeof value === "bigint" || value === undefined || seen.has(value)) {
-      plain = false
+  private child(value: unknown, key: string | number): void {
+    if (this.path.push(key) > limits.valueDepth)
+      throw new Error(`the result is more than ${limits.valueDepth} levels deep`)
+    this.visit(value)
+    this.path.pop()
+  }
+
+  private visit(value: unknown): void {
+    const { size } = this.seen
+    if (
+      typeof value === "number" ||
+      typeof value === "bigint" ||
+      value === undefined ||
+      this.seen.add(value).size === size
+    ) {
+      this.isPlainJson = false
       return
     }
-    const shape = typeof value === "object" ? shapeOf(value) : "opaque"
-    if (shape === "opaque") throw new Error(`${formatPath("result", path)} is ${describeOpaque(value)}`)
-    seen.add(value)
+    const shape = typeof value === "object" && value !== null ? shapeOf(value) : "opaque"
+    if (shape === "opaque") throw new Error(`${formatPath("result", this.path)} is ${describeOpaque(value)}`)
     if (shape === "record") {
-      plain &&= Object.getPrototypeOf(value) !== null
-      for (const key of Object.keys(value)) child((value as Record<string, unknown>)[key], key)
+      this.isPlainJson &&= Object.getPrototypeOf(value) !== null
+      const record = value as Record<string, unknown>
+      for (const key in record) {
+        const field = record[key]
+        if (!isJsonLeaf(field) && Object.hasOwn(record, key)) this.child(field, key)
+      }
       return
     }
-    plain &&= shape === "array"
+    this.isPlainJson &&= shape === "array"
+    if (shape !== "array" && shape !== "set" && shape !== "map") return
     let index = 0
-    if (shape === "array" || shape === "set" || shape === "map")
-      for (const item of value as Iterable<unknown>) child(item, index++)
+    for (const item of value as Iterable<unknown>) {
+      if (!isJsonLeaf(item)) this.child(item, index)
+      index++
+    }
   }
-
-  visit(root)
-  return plain
 }
 
 /** The text, or why the value cannot be stored faithfully. */
 export function encode(value: unknown): Result.Result<string, string> {
   try {
-    const text = isPlainJson(value) ? JSON.stringify(value) : RICH + devalue.stringify(value, reducers)
+    const text = new Survey(value).isPlainJson ? JSON.stringify(value) : RICH + devalue.stringify(value, reducers)
     if (text.length * 3 > limits.resultBytes && Buffer.byteLength(text) > limits.resultBytes)
       return Result.fail(`the result is larger than ${limits.resultBytes} bytes`)
     // devalue leaves half a surrogate pair as it is, which UTF-8 would lose.

@@ -17,65 +17,74 @@ const isPair = (value: object): value is [string, string] =>
   value.every((part) => typeof part === "string") &&
   /^[\w-]+$/.test(value[0] as string)
 
-export function readableJson(value: unknown, { redact, maxBytes = limits.resultBytes }: Options = {}): string {
-  const ancestors = new Set<object>()
-  let room = maxBytes
+class Readable {
+  private readonly redact: Options["redact"]
+  private readonly ancestors: object[] = []
+  private room: number
 
-  const text = (value: string): string => {
-    const masked = redact ? maskText(value) : value
-    room -= masked.length
-    return room >= 0 ? masked : `${masked.slice(0, Math.max(0, masked.length + room))}…`
+  constructor({ redact, maxBytes = limits.resultBytes }: Options) {
+    this.redact = redact
+    this.room = maxBytes
   }
 
-  const field = ([name, value]: readonly [unknown, unknown]): unknown =>
-    redact && typeof name === "string" && isSecretName(name, redact) ? MASK : visit(value)
+  of(value: unknown): unknown {
+    this.room -= 4
+    if (typeof value === "string") return this.text(value)
+    if (typeof value === "bigint") return String(value)
+    if (typeof value === "number") return Number.isFinite(value) ? value : String(value)
+    if (typeof value === "function" || typeof value === "symbol") return `[${typeof value}]`
+    if (typeof value !== "object" || value === null) return value ?? null
+    if (this.ancestors.includes(value) || this.ancestors.length > limits.valueDepth) return "[…]"
+    this.ancestors.push(value)
+    const shown = this.container(value)
+    this.ancestors.pop()
+    return shown
+  }
+
+  private text(value: string): string {
+    const masked = this.redact ? maskText(value) : value
+    this.room -= masked.length
+    return this.room >= 0 ? masked : `${masked.slice(0, Math.max(0, masked.length + this.room))}…`
+  }
+
+  private field([name, value]: readonly [unknown, unknown]): unknown {
+    return this.redact && typeof name === "string" && isSecretName(name, this.redact) ? MASK : this.of(value)
+  }
 
   /** Stops at the size limit, so the work is bounded however often the value repeats a shared part. */
-  const some = <T, U>(items: Iterable<T>, show: (item: T, index: number) => U): U[] => {
+  private some<T, U>(items: Iterable<T>, show: (item: T, index: number) => U): U[] {
     const shown: U[] = []
     for (const item of items) {
-      if (room <= 0) break
+      if (this.room <= 0) break
       shown.push(show(item, shown.length))
     }
     return shown
   }
 
-  const container = (value: object): unknown => {
+  private container(value: object): unknown {
+    const { redact, ancestors } = this
     switch (shapeOf(value)) {
       case "array":
       case "set":
-        if (redact && ancestors.size > 2 && isPair(value)) return [text(value[0]), field(value)]
-        return some(value as Iterable<unknown>, (item, index) =>
-          ancestors.size === 1 && redact?.includes(index) ? MASK : visit(item),
+        if (redact && ancestors.length > 2 && isPair(value)) return [this.text(value[0]), this.field(value)]
+        return this.some(value as Iterable<unknown>, (item, index) =>
+          ancestors.length === 1 && redact?.includes(index) ? MASK : this.of(item),
         )
       case "record":
-        return Object.fromEntries(some(Object.entries(value), (entry) => [text(entry[0]), field(entry)]))
+        return Object.fromEntries(this.some(Object.entries(value), (entry) => [this.text(entry[0]), this.field(entry)]))
       case "map":
-        return some(value as Map<unknown, unknown>, (entry) => [visit(entry[0]), field(entry)])
+        return this.some(value as Map<unknown, unknown>, (entry) => [this.of(entry[0]), this.field(entry)])
       case "date":
         return (value as Date).toJSON()
       case "bytes":
-        return text(base64Of(value))
+        return this.text(base64Of(value))
       case "text":
-        return text((value instanceof URLSearchParams ? "?" : "") + (value as URL).toString())
+        return this.text((value instanceof URLSearchParams ? "?" : "") + (value as URL).toString())
       case "opaque":
         return `[${typeName(value)}]`
     }
   }
-
-  const visit = (value: unknown): unknown => {
-    room -= 4
-    if (typeof value === "string") return text(value)
-    if (typeof value === "bigint") return String(value)
-    if (typeof value === "number") return Number.isFinite(value) ? value : String(value)
-    if (typeof value === "function" || typeof value === "symbol") return `[${typeof value}]`
-    if (typeof value !== "object" || value === null) return value ?? null
-    if (ancestors.has(value) || ancestors.size > limits.valueDepth) return "[…]"
-    ancestors.add(value)
-    const shown = container(value)
-    ancestors.delete(value)
-    return shown
-  }
-
-  return jsonbSafe(JSON.stringify(visit(value)))
 }
+
+export const readableJson = (value: unknown, options: Options = {}): string =>
+  jsonbSafe(JSON.stringify(new Readable(options).of(value)))

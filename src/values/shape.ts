@@ -59,6 +59,12 @@ export function shapeOf(value: object): Shape {
   return shape === "array" && hasNamedProperties(value as unknown[]) ? "opaque" : shape
 }
 
+/** Whether it is no container, and JSON brings it back as it is. */
+export const isJsonLeaf = (value: unknown): boolean =>
+  typeof value === "number"
+    ? Number.isFinite(value) && !Object.is(value, -0)
+    : typeof value === "string" || typeof value === "boolean" || value === null
+
 export const typeName = (value: object): string => Object.getPrototypeOf(value)?.constructor?.name || "Object"
 
 export function describeOpaque(value: unknown): string {

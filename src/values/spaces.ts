@@ -12,17 +12,19 @@ export const EVERYTHING = "*"
 /** A key space, and the store's clock from before it was read. */
 export type Read = readonly [space: string, stamp: number]
 
-/** What needs no change. */
+/** What a template makes of a missing or mistaken argument. No write would name it, so it stands for anything. */
+const slip = /\bundefined\b|\[object \w+\]/
+/** What needs no other change. */
 const usual = new RegExp(`^[\\w.:@-]+(?:/[\\w.:@-]+){0,${limits.spaceSegments - 1}}$`)
 
 /** Every change here widens a space or merges two, which can cost a hit but never freshness. */
 function normalise(space: string): string {
-  if (space.length < limits.spaceLength && usual.test(space)) return space
+  if (space.length < limits.spaceLength && usual.test(space) && !slip.test(space)) return space
   let path = ""
   let segments = 0
   for (const segment of printable(space).split("/")) {
     if (segment === "") continue
-    if (segment.endsWith(EVERYTHING) || ++segments > limits.spaceSegments) break
+    if (segment.endsWith(EVERYTHING) || slip.test(segment) || ++segments > limits.spaceSegments) break
     if (path.length + segment.length >= limits.spaceLength) break
     path = path === "" ? segment : `${path}/${segment}`
   }

@@ -68,13 +68,12 @@ const answer = Effect.fnUntraced(function* <A, E, R>(
 })
 
 /** Finishes a step, giving one that failed before its tool ran an outcome that says so. */
-function settle(step: Step, exit: Exit.Exit<unknown, unknown>): Effect.Effect<void> {
+function settle(step: Step, exit: Exit.Exit<unknown, unknown>): undefined {
   if (Exit.isFailure(exit) && !step.isRefused && step.outcome?.status !== "failed") {
     step.source = "live"
     step.outcome = outcomeOf(step, exit, step.frame.engine.store.now(), performance.now() - step.startedAt)
   }
   finishStep(step)
-  return Effect.void
 }
 
 function perform<A, E, R>(step: Step, invoke: Invoke<A, E, R>): Effect.Effect<A, E | RepriseError, R> {
@@ -98,7 +97,7 @@ function perform<A, E, R>(step: Step, invoke: Invoke<A, E, R>): Effect.Effect<A,
   if (frame.task || definition.kind === "write") shownArgs(step)
   const argsAsCalled = snapshot(definition.kind === "step" ? [] : args)
   const run = (body: Body<unknown, E | RepriseError, R>) =>
-    Effect.onExit(
+    Effect.onExitPrimitive(
       Result.isFailure(prepared) ? Effect.die(prepared.failure) : answer(step, replaying, body, prepared.success),
       (exit) => settle(step, exit),
     )

@@ -25,9 +25,8 @@ export const atGate = <A, E, R>(
     const gate = engine.flights.get(key) ?? { users: 0, flight: undefined }
     if (gate.users++ === 0) engine.flights.set(key, gate)
     const landedBefore = gate.flight && Deferred.isDoneUnsafe(gate.flight.landed) ? gate.flight : undefined
-    return Effect.onExit(use(gate, landedBefore), () => {
+    return Effect.onExitPrimitive(use(gate, landedBefore), (): undefined => {
       if (--gate.users === 0) engine.flights.delete(key)
-      return Effect.void
     })
   })
 
@@ -45,10 +44,9 @@ export function lead<A, E, R>(gate: Gate, step: Step, run: Effect.Effect<A, E, R
   // Those who join check against this stamp until the tool starts and takes its own.
   step.stamp = step.frame.engine.store.stamp()
   gate.flight = { step, landed }
-  return Effect.onExit(run, (exit) => {
+  return Effect.onExitPrimitive(run, (exit): undefined => {
     const isCommon = Exit.isFailure(exit) && isCommonFailure(step, exit.cause)
     Deferred.doneUnsafe(landed, isCommon ? Exit.failCause(exit.cause) : Exit.succeed(step.outcome))
-    return Effect.void
   })
 }
 

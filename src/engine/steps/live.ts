@@ -22,11 +22,11 @@ export const runLive = <A, E, R>(step: Step, body: Body<A, E, R>): Effect.Effect
     for (const observer of frame.engine.observers) observer.onLive?.(step)
     const { engine, namespace, mode, session, task, act = receipt?.isLasting ? receipt.act : undefined } = frame
     const inside = { engine, namespace, mode, session, task, step, act }
-    return Effect.onExit(
+    return Effect.onExitPrimitive(
       Effect.suspend(() => body(inside)),
       (exit) => {
         step.outcome = outcomeOf(step, exit, at, performance.now() - started)
-        return step.write ? conclude(step, step.write, step.outcome, exit) : Effect.void
+        return step.write && conclude(step, step.write, step.outcome, exit)
       },
     )
   })

@@ -42,7 +42,8 @@ const metaOf = (row: Outcome & Partial<Recorded>): string =>
     before: row.before,
     rank: row.rank,
     span: row.span,
-    entry: row.entry,
+    // Only a nested step is ever stored again from its row.
+    entry: row.parent === undefined ? undefined : row.entry,
     parent: row.parent,
     lineage: row.lineage,
     isTangled: row.isTangled,
