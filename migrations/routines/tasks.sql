@@ -12,7 +12,8 @@ returns table (top bigint, recording bigint, whole boolean, marks text, tag text
   from reprise._top left join reprise._trajectories r on r.task = _task
 $$;
 
--- Each request is [task, holder, lease ms, intent, known tag]; each answer is [lease, tag, marks, resumes, steps].
+-- Each request is [task, holder, lease ms, intent, known tag]; each answer is [lease, tag, marks, resumes] and, unless the
+-- tag is the known one, two rows for each step: 0x1e and [meta, args], then its value.
 -- Intents: 'read' takes no lease, 'auto' takes it unless the whole recording is valid, 'hold' always takes it, and
 -- 'refresh' also drops the resumable steps. If any lease was taken, a last row has the news since `seen`.
 create or replace function reprise._open(requests text, seen text) returns setof text language plpgsql
@@ -40,20 +41,23 @@ begin
       lease := 'held';
       took := true;
       if f[4] = 'refresh' then delete from reprise._resumes where task = f[1]; end if;
-      -- The last holder may have committed between our look and our taking the lease.
-      select * into t from reprise._state(split_part(request, E'\x1f', 1));
+      -- The last holder may have committed or claimed between our look and our taking the lease.
+      if t.resumed or exists (select from reprise._resumes where task = f[1])
+        or t.recording is distinct from (select recording from reprise._trajectories where task = f[1])
+      then select * into t from reprise._state(split_part(request, E'\x1f', 1));
+      end if;
     end if;
 
-    if t.resumed or t.tag <> f[5] then
+    if t.resumed then
       return next concat(lease, E'\x1d', t.tag, E'\x1d', t.marks, E'\x1d',
-        case when t.resumed then (
-          select string_agg(concat_ws(E'\x1f', meta, args, value), E'\x1e') from reprise._resumes where task = f[1]
-        ) end, E'\x1d',
-        case when t.tag <> f[5] then array_to_string(array(
-          select concat_ws(E'\x1f', meta, args, value) from reprise._steps where recording = t.recording order by position
-        ), E'\x1e') end);
+        (select string_agg(concat_ws(E'\x1f', meta, args, value), E'\x1e') from reprise._resumes where task = f[1]));
     else
       return next concat(lease, E'\x1d', t.tag, E'\x1d', t.marks);
+    end if;
+    if t.tag <> f[5] then
+      -- A large result that is left alone stays where it is until it is sent.
+      return query select part from reprise._steps, lateral (values (concat(E'\x1e', meta, E'\x1f', args)), (value)) parts (part)
+      where recording = t.recording order by position;
     end if;
   end loop;
   if took and seen is not null then return query select news from reprise._news(seen::pg_snapshot); end if;

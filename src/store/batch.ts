@@ -2,7 +2,6 @@
 // server, where its tail would run past the deadline and be taken for an outage.
 import * as Effect from "effect/Effect"
 import { type StoreError, toStoreError } from "./database.ts"
-import type { Cell } from "./driver.ts"
 
 const MAX_IN_FLIGHT = 4
 /** Small enough that the server works on one batch while this process reads another. A backlog goes in larger ones. */
@@ -17,25 +16,25 @@ const leadOf = (request: Request): string => (typeof request === "string" ? requ
 const lengthOf = (request: Request): number =>
   typeof request === "string" ? request.length : request.reduce((sum, part) => sum + part.length, 0)
 
-interface Waiting<R> {
+interface Waiting<R, A> {
   readonly request: R
-  readonly resume: (answer: Effect.Effect<Cell, StoreError>) => void
+  readonly resume: (answer: Effect.Effect<A, StoreError>) => void
 }
 
-/** `send` gets the requests in sorted order, which is the order in which the statement then takes its locks. */
-export function batched<R extends Request = string>(
-  send: (requests: R[]) => Promise<Cell[]>,
-): (request: R) => Effect.Effect<Cell, StoreError> {
-  let queue: Waiting<R>[] = []
+/** `send` answers each request. It gets them sorted, which is the order in which the statement then takes its locks. */
+export function batched<A, R extends Request = string>(
+  send: (requests: R[]) => Promise<readonly A[]>,
+): (request: R) => Effect.Effect<A, StoreError> {
+  let queue: Waiting<R, A>[] = []
   let head = 0
   let inFlight = 0
   let isDue = false
 
-  function take(): Waiting<R>[] {
+  function take(): Waiting<R, A>[] {
     const share = Math.min(MAX_REQUESTS, Math.max(USUAL_REQUESTS, (queue.length - head) / MAX_IN_FLIGHT))
-    const batch: Waiting<R>[] = []
+    const batch: Waiting<R, A>[] = []
     for (let characters = 0; head < queue.length && batch.length < share && characters < MAX_CHARACTERS; head++) {
-      const next = queue[head] as Waiting<R>
+      const next = queue[head] as Waiting<R, A>
       characters += lengthOf(next.request)
       batch.push(next)
     }
@@ -43,7 +42,7 @@ export function batched<R extends Request = string>(
     return batch.length > 1 ? batch.sort((a, b) => (leadOf(a.request) < leadOf(b.request) ? -1 : 1)) : batch
   }
 
-  function landed(batch: readonly Waiting<R>[], answerTo: (index: number) => Effect.Effect<Cell, StoreError>): void {
+  function landed(batch: readonly Waiting<R, A>[], answerTo: (index: number) => Effect.Effect<A, StoreError>): void {
     inFlight--
     if (head < queue.length) flushSoon()
     batch.forEach(({ resume }, index) => resume(answerTo(index)))
@@ -55,7 +54,7 @@ export function batched<R extends Request = string>(
       const batch = take()
       inFlight++
       send(batch.map(({ request }) => request)).then(
-        (answers) => landed(batch, (index) => Effect.succeed(answers[index] ?? null)),
+        (answers) => landed(batch, (index) => Effect.succeed(answers[index] as A)),
         (error: unknown) => landed(batch, () => Effect.fail(toStoreError(error))),
       )
     }

@@ -8,7 +8,8 @@ import { commitRequest, type Run } from "./commits.ts"
 import { attempt, type Database, type StoreError } from "./database.ts"
 import type { Cell } from "./driver.ts"
 import { KeyFilter } from "./key-filter.ts"
-import { FIELD, line, type Marks, PART, parseMarks, ROW } from "./wire.ts"
+import { type Intent, parseOpenings, type StoredTask } from "./openings.ts"
+import { FIELD, line, type Marks, parseMarks, ROW } from "./wire.ts"
 
 type Op<A> = Effect.Effect<A, StoreError>
 
@@ -16,31 +17,6 @@ export interface StoredEntry {
   readonly meta: string
   readonly value: string
   readonly marks: Marks
-}
-
-export type Intent = "read" | "auto" | "hold" | "refresh"
-
-export interface StoredTask {
-  readonly lease: "none" | "held" | "busy"
-  /** Changes whenever the recording does, and holds its head. Empty if there is none. */
-  readonly tag: string
-  readonly marks: Marks
-  /** Rows of [meta, args, value]. The steps are left out if the caller knew the tag. */
-  readonly resumes: string
-  readonly steps: string
-}
-
-export function headOf({ tag }: StoredTask) {
-  if (!tag) return undefined
-  const [id, _stamp, stepCount, recordedAt, expiresAt, replayable, ...version] = tag.split(",")
-  return {
-    id: Number(id),
-    stepCount: Number(stepCount),
-    recordedAt: Number(recordedAt),
-    expiresAt: Number(expiresAt),
-    replayable: replayable === "t",
-    version: version.join(","),
-  }
 }
 
 /** A write as the SQL functions see it. `holder` names its lease and its invalidation. */
@@ -130,12 +106,12 @@ export function makeStore(database: Database, leaseMs: number) {
     return database
       .callIfUp("select reprise._open($1, $2)", [requests.join(ROW), inquiry?.seen ?? null])
       .then((rows) => {
-        const news = unwrap(rows)[requests.length]
+        const { tasks, news } = parseOpenings(unwrap(rows), requests.length)
         if (news) inquiry?.hear(news)
-        return rows
+        return tasks
       })
   })
-  const commit = batched<string[]>((requests) =>
+  const commit = batched((requests: string[][]) =>
     opIfUp(
       "select reprise._commit($1, $2, $3, $4)",
       ...[ROW, "", "", ""].map((separator, part) => requests.map((request) => request[part]).join(separator)),
@@ -143,8 +119,8 @@ export function makeStore(database: Database, leaseMs: number) {
   )
   const settle = batched(() => opIfUp("select reprise._settle()"))
 
-  const entryOf = (answer: Cell): StoredEntry | undefined => {
-    if (answer === null) return undefined
+  const entryOf = (answer: Cell | undefined): StoredEntry | undefined => {
+    if (!answer) return undefined
     const [meta = "", value = "", marks] = answer.split(FIELD)
     return { meta, value, marks: parseMarks(marks) }
   }
@@ -171,7 +147,7 @@ export function makeStore(database: Database, leaseMs: number) {
     lookupInTask: (key: string): Op<StoredEntry | undefined> => {
       const askedAt = performance.now()
       return Effect.flatMap(lookup(key), (answer) => {
-        const reading = answer === null && filter.missed(askedAt)
+        const reading = !answer && filter.missed(askedAt)
         return reading ? attempt(() => reading.then(() => undefined)) : Effect.succeed(entryOf(answer))
       })
     },
@@ -181,10 +157,7 @@ export function makeStore(database: Database, leaseMs: number) {
       Effect.map(check(line(namespace, probes?.stamp, probes?.json, acts)), parseMarks),
 
     open: (task: string, holder: string, intent: Intent, knownTag = ""): Op<StoredTask> =>
-      Effect.map(open(line(task, holder, leaseMs, intent, knownTag)), (answer) => {
-        const [lease, tag = "", marks, resumes = "", steps = ""] = (answer ?? "").split(PART)
-        return { lease: lease as StoredTask["lease"], tag, marks: parseMarks(marks), resumes, steps }
-      }),
+      open(line(task, holder, leaseMs, intent, knownTag)),
 
     /** False when the run's lease has passed to another. Each entry's row starts with its key. */
     commit: (run: Run | undefined, entries: readonly string[]): Op<boolean> => {

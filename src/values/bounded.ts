@@ -1,5 +1,8 @@
 // A map that forgets its oldest entries, for what a long-lived process would otherwise collect without end.
 
+/** It forgets a tenth at a time: finding the first entry of a Map gets slower with every deletion since it last grew. */
+const KEPT = 0.9
+
 export class BoundedMap<K, V> {
   private readonly entries = new Map<K, { value: V; weight: number }>()
   private readonly capacity: number
@@ -13,14 +16,18 @@ export class BoundedMap<K, V> {
     return this.entries.get(key)?.value
   }
 
+  /** The room that forgetting makes does not count. */
+  hasRoomFor(weight: number): boolean {
+    return this.weight + weight <= this.capacity * KEPT
+  }
+
   set(key: K, value: V, weight = 1): void {
     this.delete(key)
     this.entries.set(key, { value, weight })
     this.weight += weight
     if (this.weight <= this.capacity) return
-    // A tenth at a time: finding the first entry of a Map gets slower with every deletion since it last grew.
     for (const oldest of this.entries.keys()) {
-      if (oldest === key || this.weight <= this.capacity * 0.9) break
+      if (oldest === key || this.weight <= this.capacity * KEPT) break
       this.delete(oldest)
     }
   }

@@ -2,8 +2,8 @@
 import * as Effect from "effect/Effect"
 import { MASK } from "../../values/secrets.ts"
 import { formatPath } from "../../values/shape.ts"
-import type { Engine, Recorded } from "../model.ts"
-import { bySlot, parseSteps } from "../steps/rows.ts"
+import { bySlot, type Engine, type Recorded } from "../model.ts"
+import { parseSteps } from "../steps/rows.ts"
 import { load, type ShowOptions } from "./recording.ts"
 import { type Inspection, readable, sizeOf, withQueries } from "./request.ts"
 

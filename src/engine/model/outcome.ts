@@ -1,4 +1,5 @@
 // What a step leaves behind, and how a recording holds it.
+import { headOf } from "../../store/openings.ts"
 import type { Read } from "../../values/spaces.ts"
 import type { Kind } from "../definition.ts"
 import type { Spend } from "../stats/usage.ts"
@@ -69,10 +70,18 @@ export interface Recorded extends Outcome {
   readonly position: number
 }
 
-export interface Recording {
+export function bySlot(steps: ReadonlyArray<Recorded | undefined>): Map<string, Recorded> {
+  const map = new Map<string, Recorded>()
+  for (const step of steps) if (step) map.set(step.slot, step)
+  return map
+}
+
+// A class, because the first ones are all kept. V8 would conclude that a literal belongs in the old generation, where
+// every later one would hold on to its results until a full collection.
+export class Recording {
   readonly id: number
   readonly tag: string
-  isParsed: boolean
+  isParsed = false
   readonly recordedAt: number
   readonly expiresAt: number
   /** Digests of the task's and the engine's version, with a comma between them. */
@@ -82,4 +91,16 @@ export interface Recording {
   /** By position. A damaged row leaves a gap. */
   readonly steps: ReadonlyArray<Recorded | undefined>
   readonly bySlot: ReadonlyMap<string, Recorded>
+
+  constructor(tag: string, steps: Recording["steps"]) {
+    const head = headOf(tag)
+    this.id = head.id
+    this.tag = tag
+    this.recordedAt = head.recordedAt
+    this.expiresAt = head.expiresAt
+    this.version = head.version
+    this.steps = steps
+    this.bySlot = bySlot(steps)
+    this.isWhole = head.replayable && this.bySlot.size === head.stepCount
+  }
 }

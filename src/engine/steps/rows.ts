@@ -2,12 +2,13 @@
 import { performance } from "node:perf_hooks"
 import { crc32 } from "node:zlib"
 import * as Option from "effect/Option"
-import { headOf, type StoredEntry, type StoredTask } from "../../store/store.ts"
-import { line, rowsOf } from "../../store/wire.ts"
+import type { StoredTask } from "../../store/openings.ts"
+import type { StoredEntry } from "../../store/store.ts"
+import { line } from "../../store/wire.ts"
 import { shownForm } from "../../values/codec.ts"
 import { defaults } from "../../values/limits.ts"
 import { probesFor } from "../../values/spaces.ts"
-import type { Outcome, Recorded, Recording, Step } from "../model.ts"
+import { type Outcome, type Recorded, Recording, type Step } from "../model.ts"
 import { shownArgs } from "./step.ts"
 
 const unfinished: Outcome = {
@@ -137,21 +138,8 @@ export function parseSteps(rows: readonly string[][]): Array<Recorded | undefine
   })
 }
 
-export function bySlot(steps: ReadonlyArray<Recorded | undefined>): Map<string, Recorded> {
-  const map = new Map<string, Recorded>()
-  for (const step of steps) if (step) map.set(step.slot, step)
-  return map
-}
-
-export function parseRecording(stored: StoredTask): Recording | undefined {
-  const head = headOf(stored)
-  if (!head) return undefined
-  const steps = parseSteps(rowsOf(stored.steps))
-  const slots = bySlot(steps)
-  const { id, recordedAt, expiresAt, version } = head
-  const isWhole = head.replayable && slots.size === head.stepCount
-  return { id, tag: stored.tag, isParsed: false, recordedAt, expiresAt, version, isWhole, steps, bySlot: slots }
-}
+export const parseRecording = ({ tag, steps }: StoredTask): Recording | undefined =>
+  tag ? new Recording(tag, parseSteps(steps)) : undefined
 
 /** With a `position`, the entry points at that step of the recording that it comes with. */
 export function entryLine(key: string, namespace: string, outcome: Outcome, position?: number): string {

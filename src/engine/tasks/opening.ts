@@ -3,8 +3,8 @@ import { performance } from "node:perf_hooks"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import type { StoreError } from "../../store/database.ts"
-import type { Intent, StoredTask } from "../../store/store.ts"
-import { type Marks, rowsOf } from "../../store/wire.ts"
+import type { Intent, StoredTask } from "../../store/openings.ts"
+import type { Marks } from "../../store/wire.ts"
 import { TaskBusy } from "../../values/errors.ts"
 import type { Check, Recorded, Recording, Session, Task } from "../model.ts"
 import { OUTAGE, orElseInOutage } from "../outage.ts"
@@ -55,7 +55,7 @@ function install(task: Task, stored: StoredTask, known: Recording | undefined, c
   if (task.mode === "refresh") return
   check.marks = stored.marks
   adoptRecording(task, task.engine.recordings.read(task.id, stored, known), check)
-  if (task.mode === "auto") task.resumes = resumesFor(task, rowsOf(stored.resumes)) ?? task.resumes
+  if (task.mode === "auto") task.resumes = resumesFor(task, stored.resumes) ?? task.resumes
 }
 
 /** Runs that ended while they were waiting for another run of their task. */

@@ -5,8 +5,8 @@
 import { line } from "../../store/wire.ts"
 import { digest } from "../../values/keys.ts"
 import { limits } from "../../values/limits.ts"
-import type { Recorded, Task } from "../model.ts"
-import { bySlot, parseSteps, stepFields, toRecorded } from "../steps/rows.ts"
+import { bySlot, type Recorded, type Task } from "../model.ts"
+import { parseSteps, stepFields, toRecorded } from "../steps/rows.ts"
 
 /** One task's steps, as a task around it (or itself) keeps them. */
 interface Part {
