@@ -7,8 +7,6 @@ CREATE TABLE "reprise"."_entries" (
 	"stamp" bigint,
 	"read_at" timestamp with time zone NOT NULL,
 	"drop_at" timestamp with time zone NOT NULL,
-	"recording" bigint,
-	"position" integer,
 	"meta" text,
 	"value" text,
 	"probes" text
@@ -102,6 +100,10 @@ CREATE TABLE "reprise"."_steps" (
 	"duration_ms" double precision NOT NULL,
 	"probes" text,
 	"entry" text collate "C",
+	"namespace" text collate "C",
+	"stamp" bigint,
+	"read_at" timestamp with time zone,
+	"drop_at" timestamp with time zone,
 	CONSTRAINT "_steps_pkey" PRIMARY KEY("recording","position")
 );
 --> statement-breakpoint
@@ -218,6 +220,7 @@ CREATE INDEX "_publications_xid" ON "reprise"."_publications" USING btree ("xid"
 CREATE INDEX "_receipts_task" ON "reprise"."_receipts" USING btree ("task") WHERE task is not null;--> statement-breakpoint
 CREATE INDEX "_receipts_expiry" ON "reprise"."_receipts" USING btree ("expires_at");--> statement-breakpoint
 CREATE INDEX "_runs_task" ON "reprise"."_runs" USING btree ("task","started_at");--> statement-breakpoint
+CREATE INDEX "_steps_entry" ON "reprise"."_steps" USING btree ("entry","read_at") WHERE read_at is not null;--> statement-breakpoint
 CREATE INDEX "_trajectories_expiry" ON "reprise"."_trajectories" USING btree ("expires_at");--> statement-breakpoint
 CREATE INDEX "_trajectories_recent" ON "reprise"."_trajectories" USING btree ("namespace","recorded_at");--> statement-breakpoint
 CREATE INDEX "_mcp_counts_at" ON "reprise"."_mcp_counts" USING btree ("at");--> statement-breakpoint

@@ -2,17 +2,23 @@
 -- never holds, so a result is never escaped or parsed on its way. src/store/ has the other side of each.
 --
 -- The SET clauses pin index plans that are made once per connection, whatever the statistics say about a young table.
+--
+-- A key's result is that of its row in `_entries`, or else of the latest step that was published under it. So a task
+-- stores each result once, and needs a row in `_entries` only to blank an earlier one.
 
--- Each entry with its result, which is its own or that of the step which it points at.
-create or replace view reprise._cache as
-select e.key, e.namespace, e.stamp, coalesce(e.meta, s.meta) as meta, coalesce(e.value, s.value) as value,
-  coalesce(e.probes, s.probes) as probes
-from reprise._entries e left join reprise._steps s on s.recording = e.recording and s.position = e.position;
+-- Meta, value and the marks that outdate it. The planner inlines these three.
+create or replace function reprise._answer(meta text, value text, namespace text, probes text, is_older boolean)
+returns text language sql stable as $$
+  select meta || concat(E'\x1f', value, E'\x1f', case when is_older then reprise._probe(namespace, probes, null) end)
+$$;
 
--- Meta, value and the marks that outdate it. The planner inlines it.
-create or replace function reprise._entry(_key text, top bigint) returns table (entry text) language sql stable as $$
-  select meta || concat(E'\x1f', value, E'\x1f', case when stamp < top then reprise._probe(namespace, probes, null) end)
-  from reprise._cache where key = _key
+create or replace function reprise._in_entries(_key text, top bigint) returns table (answer text) language sql stable as $$
+  select reprise._answer(meta, value, namespace, probes, stamp < top) from reprise._entries where key = _key
+$$;
+
+create or replace function reprise._in_steps(_key text, top bigint) returns table (answer text) language sql stable as $$
+  select reprise._answer(meta, value, namespace, probes, stamp < top) from reprise._steps
+  where entry = _key and read_at is not null order by read_at desc limit 1
 $$;
 
 create or replace function reprise._lookup(keys text) returns setof text language plpgsql stable
@@ -21,23 +27,49 @@ declare
   top bigint := (table reprise._top);
 begin
   return next reprise._status(top);
-  return query select (select entry from reprise._entry(key, top)) from (select unnest(string_to_array(keys, E'\x1e'))) k (key);
+  return query
+  select coalesce((select answer from reprise._in_entries(key, top)), (select answer from reprise._in_steps(key, top)))
+  from (select unnest(string_to_array(keys, E'\x1e'))) k (key);
 end $$;
 
 -- The same for one key, as one value, which spares a lone hit the cost of returning a set.
 create or replace function reprise._lookup_one(_key text) returns text language plpgsql stable
 set enable_seqscan = off set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
-  answer text;
+  highest bigint;
+  status text;
+  result text;
 begin
-  select concat_ws(E'\x1e', reprise._status(top), (select entry from reprise._entry(_key, top))) into answer from reprise._top;
-  return answer;
+  select top, reprise._status(top), (select answer from reprise._in_entries(_key, top)) into highest, status, result
+  from reprise._top;
+  if result is null then select answer into result from reprise._in_steps(_key, highest); end if;
+  return concat_ws(E'\x1e', status, result);
 end $$;
 
--- What an engine's key filter (src/store/key-filter.ts) knows of a key.
-create or replace function reprise._print(key text) returns text language sql immutable as $$ select left(key, 7) $$;
+-- Stores rows of [key, namespace, stamp, read at, drop at, meta, value, probes], but for those whose owner is null, and
+-- deletes the steps of the `dropped` recordings. What those had published moves to `_entries`. It is one statement, so
+-- that all locks are taken in order of key.
+create or replace function reprise._publish(entries text, owners bigint[], dropped bigint[]) returns void language plpgsql as $$
+begin
+  insert into reprise._entries as e (key, namespace, stamp, read_at, drop_at, meta, value, probes)
+  select distinct on (key) * from (
+    select f[1] collate "C" as key, f[2], f[3]::bigint, reprise._time(f[4]::float8) as read_at, reprise._time(f[5]::float8),
+      f[6], f[7], f[8]
+    from (
+      select unnest(owners) as owner, string_to_array(unnest(string_to_array(entries, E'\x1e')), E'\x1f', '') as f offset 0
+    ) given where owner is not null
+    union all
+    select entry, namespace, stamp, read_at, drop_at, meta, value, probes from reprise._steps
+    where recording = any (dropped) and drop_at > reprise._now()
+  ) published order by key, read_at desc
+  on conflict (key) do update set stamp = excluded.stamp, read_at = excluded.read_at, drop_at = excluded.drop_at,
+    meta = excluded.meta, value = excluded.value, probes = excluded.probes
+  where excluded.read_at >= e.read_at or excluded.stamp > e.stamp;
+  if dropped is not null then delete from reprise._steps where recording = any (dropped); end if;
+end $$;
 
--- This moment, and the prints of the keys that were published since the moment `seen`. "*" stands for too many to tell.
+-- For src/store/key-filter.ts: this moment, and the prints of the keys that were published since the moment `seen`.
+-- "*" stands for too many to tell.
 create or replace function reprise._news(seen pg_snapshot) returns table (news text) language sql stable as $$
   select concat(pg_current_snapshot(), E'\x1f', case count(*) when 1000 then '*' else string_agg(prints, '') end)
   from (
@@ -56,27 +88,11 @@ set enable_seqscan = off set enable_sort = off set plan_cache_mode = force_gener
 begin
   return next (select reprise._status(top) from reprise._top);
   return query select news from reprise._news(seen::pg_snapshot);
-  return query select concat(string_agg(reprise._print(key), ''), E'\x1f', max(key)) collate "default"
-  from (select key from reprise._entries where key > after order by key limit size::int) page;
-end $$;
-
--- Deletes the steps of these recordings. A live entry that points at one of them takes over its result. One that is
--- locked is being replaced or dropped.
-create or replace function reprise._drop_steps(recordings bigint[]) returns int language plpgsql as $$
-declare
-  dropped int;
-begin
-  update reprise._entries e
-  set (meta, value, probes) = (select meta, value, probes from reprise._steps where recording = e.recording and position = e.position),
-    recording = null, position = null
-  where key = any (array(
-    select pointing.key from reprise._steps s, lateral (
-      select key from reprise._entries where key = s.entry and recording = s.recording and drop_at > reprise._now()
-      for update skip locked
-    ) pointing
-    where s.recording = any (recordings)
-  ));
-  delete from reprise._steps where recording = any (recordings);
-  get diagnostics dropped = row_count;
-  return dropped;
+  return query select concat(string_agg(left(key, 7), ''), E'\x1f', max(key)) collate "default"
+  from (
+    (select key from reprise._entries where key > after order by key limit size::int)
+    union all
+    (select entry from reprise._steps where entry > after and read_at is not null order by entry limit size::int)
+    order by key limit size::int
+  ) page;
 end $$;

@@ -13,7 +13,7 @@ create or replace function reprise._ms(at timestamptz) returns bigint language s
 as $$ select (date_part('epoch', at) * 1000)::bigint $$;
 
 create or replace function reprise._time(ms float8) returns timestamptz language sql immutable parallel safe
-as $$ select to_timestamp(least(ms, 253402300799000) / 1000) $$;
+as $$ select to_timestamp(float8smaller(ms, 253402300799000) / 1000) $$;
 
 create or replace function reprise._after(ms float8) returns timestamptz language sql stable parallel safe
 as $$ select reprise._time(reprise._ms(reprise._now()) + ms) $$;

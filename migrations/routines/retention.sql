@@ -1,4 +1,4 @@
--- Retention, one bounded batch a statement. It skips what others have locked, so it neither waits nor deadlocks.
+-- Retention, one bounded batch a statement. It skips the rows that others have locked.
 
 insert into reprise._upkeep (swept_at) values (now()) on conflict do nothing;
 
@@ -78,21 +78,22 @@ create or replace function reprise._drop_trajectories(before timestamptz, size i
 language plpgsql as $$
 declare
   t record;
-  steps int;
+  recordings bigint[];
 begin
   dropped := 0;
   more := false;
-  for t in select task from reprise._trajectories where expires_at <= before order by expires_at limit size loop
-    with gone as (
-      delete from reprise._trajectories where ctid = (
-        select ctid from reprise._trajectories where task = t.task and expires_at <= before for update skip locked
-      ) returning array[recording, previous] as recordings
-    )
-    select dropped + count(*), coalesce(sum(reprise._drop_steps(recordings)), 0) into dropped, steps from gone;
-    size := size - greatest(1, steps / 4);
-    more := size <= 0 and dropped > 0;
-    exit when size <= 0;
+  for t in
+    select task, recording, previous, step_count from reprise._trajectories where expires_at <= before
+    order by expires_at limit size for update skip locked
+  loop
+    delete from reprise._trajectories where task = t.task;
+    recordings := recordings || array[t.recording, t.previous];
+    dropped := dropped + 1;
+    size := size - greatest(1, t.step_count / 2);
+    more := size <= 0;
+    exit when more;
   end loop;
+  if dropped > 0 then perform reprise._publish(null, null, recordings); end if;
 end $$;
 
 -- The request has `size` and `fallback`, and may have `retention` (kept for the store), `olderThan` (for this call

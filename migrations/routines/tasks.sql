@@ -65,9 +65,9 @@ end $$;
 
 -- Publishes recordings and per-call entries together. A commit whose lease has passed to another run is refused whole.
 -- Each head says how many of the steps and of the entries are its own, and `results` has a row for each step.
--- `commitRequest` in src/store/commits.ts names the fields. In the last three a separator comes before every row.
-create or replace function reprise._commit(heads text, steps text, results text, entries text) returns setof text
-language plpgsql set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+-- `commitRequest` in src/store/commits.ts names the fields. In those three a separator comes before every row.
+create or replace function reprise._commit(heads text, steps text, results text, entries text, prints text)
+returns setof text language plpgsql set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
   head text;
   h text[];
@@ -118,33 +118,17 @@ begin
   end loop;
 
   if steps <> '' then
-    insert into reprise._steps (recording, position, meta, args, value, shown, tool, kind, duration_ms, probes, entry)
-    select s.recording, f[1]::int, f[2], f[3], result, f[4], f[5], f[6], f[7]::float8, f[8], f[9]
+    insert into reprise._steps (recording, position, meta, args, value, shown, tool, kind, duration_ms, probes, entry,
+      namespace, stamp, read_at, drop_at)
+    select s.recording, f[1]::int, f[2], f[3], result, f[4], f[5], f[6], f[7]::float8, f[8], f[9],
+      f[10], f[11]::bigint, reprise._time(f[12]::float8), reprise._time(f[13]::float8)
     from (
       select unnest(step_owners) as recording, string_to_array(unnest(string_to_array(steps, E'\x1e')), E'\x1f', '') as f,
         unnest(string_to_array(results, E'\x1e')) as result offset 0
     ) s where s.recording is not null;
   end if;
-
-  -- An entry is [key, namespace, stamp, read at, drop at], then a step's position or else [meta, value, probes].
-  if entries <> '' then
-    with stored as (
-      insert into reprise._entries as e (key, namespace, stamp, read_at, drop_at, recording, position, meta, value, probes)
-      select distinct on (f[1] collate "C") f[1], f[2], f[3]::bigint, reprise._time(f[4]::float8), reprise._time(f[5]::float8),
-        case when f[6] is not null then p.recording end, f[6]::int, f[7], f[8], f[9]
-      from (
-        select unnest(entry_owners) as recording, string_to_array(unnest(string_to_array(entries, E'\x1e')), E'\x1f', '') as f
-        offset 0
-      ) p where p.recording is not null order by f[1] collate "C", 4 desc
-      on conflict (key) do update set stamp = excluded.stamp, read_at = excluded.read_at, drop_at = excluded.drop_at,
-        recording = excluded.recording, position = excluded.position,
-        meta = excluded.meta, value = excluded.value, probes = excluded.probes
-      where excluded.read_at >= e.read_at or excluded.stamp > e.stamp
-      returning key
-    )
-    insert into reprise._publications (prints) select string_agg(reprise._print(key), '') from stored having count(*) > 0;
-  end if;
-  if dropped is not null then perform reprise._drop_steps(dropped); end if;
+  if entries <> '' or dropped is not null then perform reprise._publish(entries, entry_owners, dropped); end if;
+  if prints <> '' then insert into reprise._publications (prints) values (prints); end if;
 end $$;
 
 -- Extends the leases in a JSON object from holder to key, and answers with the holders that still have theirs.
@@ -181,6 +165,9 @@ begin
   delete from reprise._resumes where task = _task;
   resumed := found;
   delete from reprise._entries where key in (select key from reprise._entries where key = any (keys) order by key for update);
+  update reprise._steps set read_at = null, drop_at = null where ctid = any (array(
+    select ctid from reprise._steps where entry = any (keys) and read_at is not null for update skip locked
+  ));
   return next case when recordings is not null or resumed then 'ok' end;
 end $$;
 

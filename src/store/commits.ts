@@ -18,6 +18,13 @@ export interface RecordingHead {
   readonly steps: ReadonlyArray<readonly [row: string, result: string]>
 }
 
+/** What a commit adds to the per-call cache. */
+export interface Publication {
+  readonly entries: string[]
+  /** Of those entries, and of the steps that are published. */
+  readonly keys: string[]
+}
+
 export interface Run {
   readonly task: string
   readonly holder: string
@@ -40,12 +47,12 @@ function headOf(run: Run | undefined, entries: number): string {
 }
 
 /** Its part of each of the function's parameters. Without a run, it only publishes entries. */
-export function commitRequest(run: Run | undefined, entries: readonly string[]): string[] {
+export function commitRequest(run: Run | undefined, entries: readonly string[], prints: string): string[] {
   let rows = ""
   let results = ""
   for (const [row, result] of run?.recording?.steps ?? []) {
     rows += ROW + row
     results += ROW + result
   }
-  return [headOf(run, entries.length), rows, results, entries.reduce((all, entry) => all + ROW + entry, "")]
+  return [headOf(run, entries.length), rows, results, entries.reduce((all, entry) => all + ROW + entry, ""), prints]
 }

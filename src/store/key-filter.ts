@@ -8,7 +8,7 @@ import { performance } from "node:perf_hooks"
 import { MINUTE } from "../values/limits.ts"
 import { FIELD } from "./wire.ts"
 
-/** As long as `reprise._print` makes them. */
+/** A key's print is its first few hexadecimal digits, here and in `reprise._keys`. */
 const PRINT_LENGTH = 7
 const BITS = 2 ** 25
 /** With more keys than this, over a tenth of the new ones would pass for known. */
@@ -41,17 +41,24 @@ export interface Inquiry {
   readonly hear: (news: string) => void
 }
 
-const bitOf = (text: string, from = 0): number => Number.parseInt(text.slice(from, from + PRINT_LENGTH), 16) % BITS
-
-function set(known: Known, bit: number): void {
-  const byte = known.bits[bit >> 3] ?? 0
-  const mask = 1 << (bit & 7)
-  if ((byte & mask) === 0) known.count++
-  known.bits[bit >> 3] = byte | mask
+function bitOf(text: string, from = 0): number {
+  let print = 0
+  for (let index = from; index < from + PRINT_LENGTH; index++) {
+    const digit = text.charCodeAt(index)
+    print = (print << 4) | ((digit & 15) + (digit >> 6) * 9)
+  }
+  return print % BITS
 }
 
+const isSet = ({ bits }: Known, bit: number): boolean => ((bits[bit >> 3] ?? 0) & (1 << (bit & 7))) !== 0
+
 function setAll(known: Known, prints: string): void {
-  for (let from = 0; from < prints.length; from += PRINT_LENGTH) set(known, bitOf(prints, from))
+  for (let from = 0; from < prints.length; from += PRINT_LENGTH) {
+    const bit = bitOf(prints, from)
+    if (isSet(known, bit)) continue
+    known.bits[bit >> 3] = (known.bits[bit >> 3] ?? 0) | (1 << (bit & 7))
+    known.count++
+  }
 }
 
 export class KeyFilter {
@@ -71,15 +78,16 @@ export class KeyFilter {
     const { known } = this
     if (!known || known.after !== undefined || known.askedAt < since) return false
     const now = performance.now()
-    const bit = bitOf(key)
-    if (now - known.heardAt >= TRUST_MS || ((known.bits[bit >> 3] ?? 0) & (1 << (bit & 7))) !== 0) return false
+    if (now - known.heardAt >= TRUST_MS || isSet(known, bitOf(key))) return false
     this.missedAt = now
     return true
   }
 
-  /** This engine is publishing the key. */
-  add(key: string): void {
-    if (this.known) set(this.known, bitOf(key))
+  /** Notes the keys that this engine is publishing, and gives the prints by which others will hear of them. */
+  publish(keys: readonly string[]): string {
+    const prints = keys.map((key) => key.slice(0, PRINT_LENGTH)).join("")
+    if (this.known) setAll(this.known, prints)
+    return prints
   }
 
   /** For a statement that is about to be sent, and can bring the news. */

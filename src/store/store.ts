@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import { decode } from "../values/codec.ts"
 import type { Probes } from "../values/spaces.ts"
 import { batched } from "./batch.ts"
-import { commitRequest, type Run } from "./commits.ts"
+import { commitRequest, type Publication, type Run } from "./commits.ts"
 import { attempt, type Database, type StoreError } from "./database.ts"
 import type { Cell } from "./driver.ts"
 import { KeyFilter } from "./key-filter.ts"
@@ -113,8 +113,8 @@ export function makeStore(database: Database, leaseMs: number) {
   })
   const commit = batched((requests: string[][]) =>
     opIfUp(
-      "select reprise._commit($1, $2, $3, $4)",
-      ...[ROW, "", "", ""].map((separator, part) => requests.map((request) => request[part]).join(separator)),
+      "select reprise._commit($1, $2, $3, $4, $5)",
+      ...[ROW, "", "", "", ""].map((separator, part) => requests.map((request) => request[part]).join(separator)),
     ),
   )
   const settle = batched(() => opIfUp("select reprise._settle()"))
@@ -159,11 +159,9 @@ export function makeStore(database: Database, leaseMs: number) {
     open: (task: string, holder: string, intent: Intent, knownTag = ""): Op<StoredTask> =>
       open(line(task, holder, leaseMs, intent, knownTag)),
 
-    /** False when the run's lease has passed to another. Each entry's row starts with its key. */
-    commit: (run: Run | undefined, entries: readonly string[]): Op<boolean> => {
-      for (const entry of entries) filter.add(entry)
-      return Effect.map(commit(commitRequest(run, entries)), (answer) => answer !== null)
-    },
+    /** False when the run's lease has passed to another. */
+    commit: (run: Run | undefined, { entries, keys }: Publication): Op<boolean> =>
+      Effect.map(commit(commitRequest(run, entries, filter.publish(keys))), (answer) => answer !== null),
 
     /** From holder to key. Answers with the holders that still have their lease. */
     renew: (held: Record<string, string>): Op<Cell[]> =>

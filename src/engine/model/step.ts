@@ -69,6 +69,8 @@ export class Step implements Call {
   match: Match | undefined
   /** A result that has no text, for the trace. */
   unstored: unknown
+  /** If it is published as a step, it must have a blank entry in the per-call cache too. */
+  needsEntry = false
   isFinished = false
   /** It repeated an earlier call of its session. */
   isDuplicate = false

@@ -10,7 +10,7 @@ import type { StoreError } from "../../store/database.ts"
 import { addCounts, type Counts } from "../../store/savings.ts"
 import { HOUR, SECOND } from "../../values/limits.ts"
 import type { Engine, Observer, Outcome, Step } from "../model.ts"
-import { mayReuse } from "../steps/reads.ts"
+import { mayReuse } from "../steps/validity.ts"
 import { record } from "./histogram.ts"
 import type { TokenEstimate } from "./options.ts"
 

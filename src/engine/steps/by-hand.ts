@@ -13,9 +13,11 @@ import { orElseInOutage } from "../outage.ts"
 import { countCall, guardRepeats, memoryOf, remember } from "../tasks/session.ts"
 import { markOutside } from "../writes/marking.ts"
 import { outcomeOf } from "./outcome.ts"
-import { mayReuse, publish, recall } from "./reads.ts"
+import { publish } from "./publishing.ts"
+import { recall } from "./reads.ts"
 import { revive } from "./results.ts"
 import { beginStep, identify } from "./step.ts"
+import { mayReuse } from "./validity.ts"
 
 /** An array is the list of arguments; anything else is the only one. A name that no tool has reads everything. */
 function callOf(frame: Frame, name: string, args: unknown, operation: string): Call {

@@ -20,11 +20,12 @@ import { runWrite } from "../writes/writes.ts"
 import { runLive } from "./live.ts"
 import { notRecorded } from "./offline.ts"
 import { outcomeOf } from "./outcome.ts"
-import { explain, mayRecall, mayReuse, recall, runRead } from "./reads.ts"
+import { explain, mayRecall, recall, runRead } from "./reads.ts"
 import { requestOf } from "./reworded.ts"
 import type { Request } from "./semantic.ts"
 import { type Answer, adopt, beginStep, finishStep, identify, shownArgs } from "./step.ts"
 import { streaming } from "./streams.ts"
+import { mayReuse } from "./validity.ts"
 
 /** Runs the tool inside the given frame, with the given arguments. */
 export type Invoke<A, E, R> = (frame: Frame, args: readonly unknown[]) => Effect.Effect<A, E, R>

@@ -11,10 +11,9 @@ import { messageOf } from "../../values/thrown.ts"
 import type { Outcome, Step, Write } from "../model.ts"
 import type { Output } from "../options.ts"
 import { spendOf } from "../stats/usage.ts"
-import { isExcluded } from "../tasks/session.ts"
 import { addRead } from "./inheritance.ts"
 import { accepts, preserve, Streamed } from "./results.ts"
-import { cacheTtl } from "./validity.ts"
+import { cacheTtl, isExcluded } from "./validity.ts"
 
 type Verdict = Pick<Outcome, "text" | "status" | "barred" | "taint" | "print">
 type Basis = Omit<Outcome, keyof Verdict | "at" | "ms">

@@ -4,28 +4,21 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import type { StoreError } from "../../store/database.ts"
 import type { RepriseError } from "../../values/errors.ts"
-import { digest } from "../../values/keys.ts"
 import type { Body, Call, Flight, Gate, Outcome, Step } from "../model.ts"
 import { OUTAGE, orElseInOutage } from "../outage.ts"
 import { checkReads } from "../tasks/freshness.ts"
-import { isExcluded, onDuplicate } from "../tasks/session.ts"
+import { onDuplicate } from "../tasks/session.ts"
 import { atGate, join, lead } from "./flights.ts"
 import { runLive } from "./live.ts"
+import { publish, sharedKey } from "./publishing.ts"
 import { searchEntries } from "./reworded.ts"
-import { entryLine, parseEntry } from "./rows.ts"
+import { parseEntry } from "./rows.ts"
 import type { Request } from "./semantic.ts"
 import { adopt } from "./step.ts"
-import { isShareable, outdated, unusableFor } from "./validity.ts"
+import { outdated, unusableFor } from "./validity.ts"
 
 /** A valid result, the reason against the one that there is, or undefined if there is none. */
 type Found = Effect.Effect<Outcome | string | undefined, StoreError>
-
-export const mayReuse = (call: Call): boolean =>
-  call.definition.ttl !== 0 && call.frame.mode !== "off" && !isExcluded(call)
-
-/** Where a session that has an id keeps a result for its other processes. */
-const sharedKey = ({ frame: { session }, key }: Call): string | undefined =>
-  session?.isShared ? digest(JSON.stringify([session.id, key])) : undefined
 
 const lookUp = (call: Call, key: string, lookup = call.frame.engine.store.lookup): Found =>
   Effect.map(orElseInOutage(call.frame.engine, lookup(key), OUTAGE), (entry) => {
@@ -57,23 +50,6 @@ export const recall = Effect.fnUntraced(function* (call: Call) {
   const shared = key && (yield* lookUp(call, key))
   return typeof shared === "object" && shared.at > (session?.resetAt ?? 0) ? shared : reason
 })
-
-/** The rows that make a result known to later calls. `isNew`: it is not in the per-call cache yet. */
-export function entriesFor(call: Call, outcome: Outcome | undefined, isNew: boolean, position?: number): string[] {
-  if (!outcome || !isShareable(outcome) || outcome.isPrivate || outcome.cacheUntil <= outcome.at || !mayReuse(call))
-    return []
-  const shared = sharedKey(call)
-  const entries = isNew ? [entryLine(call.key, call.frame.namespace, outcome, position)] : []
-  if (shared) entries.push(entryLine(shared, call.frame.namespace, outcome))
-  return entries
-}
-
-/** A task publishes its entries when it commits. */
-export function publish(call: Call, outcome: Outcome | undefined, isNew: boolean): Effect.Effect<unknown, StoreError> {
-  const { engine, task } = call.frame
-  const entries = task ? [] : entriesFor(call, outcome, isNew)
-  return entries.length === 0 ? Effect.void : orElseInOutage(engine, engine.store.commit(undefined, entries), false)
-}
 
 /** Keeps the most telling reason: the recording's, unless that is only "new". */
 export function explain(step: Step, reason: string | undefined): void {
@@ -109,6 +85,8 @@ const readAtGate = Effect.fnUntraced(function* <A, E, R>(
   const isRefresh = step.frame.mode === "refresh" && step.definition.kind === "read"
   // A refresh looks as well, for a recent stamp.
   const found = yield* lookUpOwn(step)
+  // A vector needs an entry to hang on.
+  step.needsEntry = found !== undefined || request !== undefined
   if (typeof found !== "object" || isRefresh) yield* step.frame.engine.store.settle()
   if (!isRefresh) {
     if (typeof found !== "object") explain(step, found)

@@ -4,7 +4,7 @@ import { crc32 } from "node:zlib"
 import * as Option from "effect/Option"
 import type { StoredTask } from "../../store/openings.ts"
 import type { StoredEntry } from "../../store/store.ts"
-import { line } from "../../store/wire.ts"
+import { FIELD, line } from "../../store/wire.ts"
 import { shownForm } from "../../values/codec.ts"
 import { defaults } from "../../values/limits.ts"
 import { probesFor } from "../../values/spaces.ts"
@@ -117,12 +117,22 @@ export function toRecorded(step: Step, position: number, parent: number | undefi
 /** [meta, args, value], as a resumable attempt holds a step and as the store answers with one. */
 export const stepFields = (row: Recorded): string => line(metaOf(row), row.args, storedText(row))
 
-/** A step as a commit takes it. The result goes apart, so that the store searches it for separators only once. */
-export function stepLine(row: Recorded): [row: string, result: string] {
+/** What the per-call cache knows of a result: its namespace, its stamp, when it was read and when it may be dropped. */
+function listingOf(namespace: string, { reads, at, cacheUntil }: Outcome): string {
+  const stamp = reads.length > 0 ? reads.reduce((oldest, [, stamp]) => Math.min(oldest, stamp), Infinity) : ""
+  return `${namespace}${FIELD}${stamp}${FIELD}${at}${FIELD}${Math.min(cacheUntil, at + defaults.retention)}`
+}
+
+/**
+ * A step as a commit takes it. With a namespace, it is published there. The result goes apart, so that the store
+ * searches it for separators only once.
+ */
+export function stepLine(row: Recorded, namespace: string | undefined): [row: string, result: string] {
   const { position, args, tool, kind, ms, reads, entry } = row
   const text = storedText(row)
+  const listing = namespace && listingOf(namespace, row)
   return [
-    line(position, metaOf(row), args, text && shownForm(text), tool, kind, ms, probesFor(reads)?.json, entry),
+    line(position, metaOf(row), args, text && shownForm(text), tool, kind, ms, probesFor(reads)?.json, entry, listing),
     text,
   ]
 }
@@ -141,13 +151,12 @@ export function parseSteps(rows: readonly string[][]): Array<Recorded | undefine
 export const parseRecording = ({ tag, steps }: StoredTask): Recording | undefined =>
   tag ? new Recording(tag, parseSteps(steps)) : undefined
 
-/** With a `position`, the entry points at that step of the recording that it comes with. */
-export function entryLine(key: string, namespace: string, outcome: Outcome, position?: number): string {
-  const stamp = outcome.reads.reduce((oldest, [, stamp]) => Math.min(oldest, stamp), Number.POSITIVE_INFINITY)
-  const dropAt = Math.min(outcome.cacheUntil, outcome.at + defaults.retention)
-  const head = line(key, namespace, outcome.reads.length > 0 ? stamp : undefined, outcome.at, dropAt, position)
-  return position === undefined ? line(head, metaOf(outcome), outcome.text, probesFor(outcome.reads)?.json) : head
-}
+export const entryLine = (key: string, namespace: string, outcome: Outcome): string =>
+  line(key, listingOf(namespace, outcome), metaOf(outcome), outcome.text, probesFor(outcome.reads)?.json)
+
+/** Takes the place of an earlier entry, which would hide the step that is published with this outcome. */
+export const blankEntryLine = (key: string, namespace: string, outcome: Outcome): string =>
+  line(key, listingOf(namespace, outcome))
 
 export const parseEntry = ({ meta, value }: StoredEntry): Outcome | undefined =>
   Option.getOrUndefined(parse(meta, value))

@@ -6,6 +6,12 @@ import type { Definition } from "../definition.ts"
 import type { Call, Engine, Outcome } from "../model.ts"
 import { toolOf } from "../registry.ts"
 
+export const isExcluded = ({ frame, definition }: Call): boolean =>
+  frame.session !== undefined && frame.session.exclude.includes(definition.name)
+
+export const mayReuse = (call: Call): boolean =>
+  call.definition.ttl !== 0 && call.frame.mode !== "off" && !isExcluded(call)
+
 /** How long a result of its own lasts in the per-call cache. */
 export const cacheTtl = ({ ttl, kind }: Definition): number => ttl ?? (kind === "read" ? defaults.cacheTtl : FOREVER)
 

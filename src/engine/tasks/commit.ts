@@ -5,14 +5,14 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Semaphore from "effect/Semaphore"
-import type { RecordingHead } from "../../store/commits.ts"
+import type { Publication, RecordingHead } from "../../store/commits.ts"
 import { FOREVER } from "../../values/limits.ts"
 import { probesFor } from "../../values/spaces.ts"
 import { printable } from "../../values/text.ts"
 import type { Recorded, Recording, RunSummary, Step, Task } from "../model.ts"
 import { orElseInOutage } from "../outage.ts"
 import { errorName } from "../steps/outcome.ts"
-import { entriesFor } from "../steps/reads.ts"
+import { publishStep } from "../steps/publishing.ts"
 import { ownActs, stepLine, toRecorded } from "../steps/rows.ts"
 import { discharge } from "../writes/resumes.ts"
 import { release, topLevel } from "./opening.ts"
@@ -48,7 +48,7 @@ function rowsOf(task: Task, positions: Map<Step | undefined, number>): Recorded[
   return rows
 }
 
-function recordingOf(task: Task, rows: readonly Recorded[]): RecordingHead {
+function recordingOf(task: Task, rows: readonly Recorded[], published: ReadonlySet<unknown>): RecordingHead {
   const top = rows.filter((row) => row.parent === undefined)
   for (const row of top) for (const [receipt, tool] of row.acts ?? []) task.receipts.set(receipt, tool)
   return {
@@ -62,7 +62,7 @@ function recordingOf(task: Task, rows: readonly Recorded[]): RecordingHead {
     ttl: task.ttl,
     validUntil: top.reduce((end, row) => Math.min(end, row.until, row.oldest + task.ttl), FOREVER),
     receipts: task.receipts,
-    steps: rows.map(stepLine),
+    steps: rows.map((row) => stepLine(row, published.has(row.position) ? task.namespace : undefined)),
   }
 }
 
@@ -102,20 +102,14 @@ const commit = Effect.fnUntraced(function* (task: Task, isHit: boolean) {
   const { engine } = task
   const isUnchanged = task.isKept || (isHit && !task.miss)
   const positions = new Map<Step | undefined, number>()
-  const recording = isUnchanged ? undefined : recordingOf(task, rowsOf(task, positions))
-  const run = {
-    task: task.id,
-    holder: task.run,
-    resumed: task.resumes !== undefined || task.claims !== undefined,
-    recording,
-  }
-  const entries: string[] = []
-  for (const step of task.finished) {
-    const { source, definition, outcome } = step
-    if ((definition.kind === "read" || definition.kind === "pure") && (source === "live" || source === "cache"))
-      entries.push(...entriesFor(step, outcome, source === "live", positions.get(step)))
-  }
-  const sent = orElseInOutage(engine, engine.store.commit(run, entries), undefined)
+  const rows = isUnchanged ? undefined : rowsOf(task, positions)
+  const publication: Publication = { entries: [], keys: [] }
+  const published = new Set<number | undefined>()
+  for (const step of task.finished)
+    if (publishStep(publication, step, positions.has(step))) published.add(positions.get(step))
+  const resumed = task.resumes !== undefined || task.claims !== undefined
+  const run = { task: task.id, holder: task.run, resumed, recording: rows && recordingOf(task, rows, published) }
+  const sent = orElseInOutage(engine, engine.store.commit(run, publication), undefined)
   const isAccepted = yield* Effect.orElseSucceed(sent, () => undefined)
   if (isAccepted === false && !isUnchanged)
     engine.warn("lease lost", `A run of "${task.key}" lost its lease to another run, so it was not recorded.`)

@@ -5,10 +5,9 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import type { Recorded, Recording, Source, Step, Task } from "../model.ts"
 import { type Answer, adopt } from "../steps/step.ts"
-import { unusable } from "../steps/validity.ts"
+import { isExcluded, unusable } from "../steps/validity.ts"
 import { checkRecorded } from "./freshness.ts"
 import { awaitTurn, departure, MISSING, wasOvertaken } from "./order.ts"
-import { isExcluded } from "./session.ts"
 
 const NO_ANSWER: Effect.Effect<Answer> = Effect.succeed(Option.none())
 

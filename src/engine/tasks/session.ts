@@ -6,7 +6,7 @@ import { DuplicateToolCall, InvalidInput, TooManyRepeats } from "../../values/er
 import { defaults, limits } from "../../values/limits.ts"
 import type { Call, Engine, Memory, Outcome, Session, SessionStats, Step } from "../model.ts"
 import type { SessionOptions } from "../options.ts"
-import { isShareable } from "../steps/validity.ts"
+import { isExcluded, isShareable } from "../steps/validity.ts"
 
 export const scopeOptions = ["namespace", "onDuplicate", "exclude", "maxRepeats", "mode", "wait"]
 
@@ -46,9 +46,6 @@ export function resetSession(engine: Engine, session: Session): void {
   session.stats = noStats()
   session.resetAt = engine.store.now()
 }
-
-export const isExcluded = ({ frame, definition }: Call): boolean =>
-  frame.session !== undefined && frame.session.exclude.includes(definition.name)
 
 export function memoryOf(session: Session, key: string): Memory {
   const known = session.memory.get(key)

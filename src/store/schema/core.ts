@@ -69,8 +69,16 @@ export const steps = reprise.table(
     probes: text("probes"),
     /** The key of its call in the per-call cache. */
     entry: id("entry"),
+    /** As in `_entries`, if it is published under that key. */
+    namespace: id("namespace"),
+    stamp: count("stamp"),
+    readAt: time("read_at"),
+    dropAt: time("drop_at"),
   },
-  (t) => [primaryKey({ name: "_steps_pkey", columns: [t.recording, t.position] })],
+  (t) => [
+    primaryKey({ name: "_steps_pkey", columns: [t.recording, t.position] }),
+    index("_steps_entry").on(t.entry, t.readAt).where(sql`read_at is not null`),
+  ],
 )
 
 /** The steps that led to a `once` write, until its task commits; and for each such write a row, `!receipt`. */
@@ -80,7 +88,7 @@ export const resumes = reprise.table(
   (t) => [primaryKey({ name: "_resumes_pkey", columns: [t.task, t.slot] })],
 )
 
-/** The per-call cache. An entry holds its result, or points at the step that does. */
+/** The per-call cache. A blank entry leaves the answer to the steps that were published under its key. */
 export const entries = reprise.table(
   "_entries",
   {
@@ -89,8 +97,6 @@ export const entries = reprise.table(
     stamp: count("stamp"),
     readAt: time("read_at").notNull(),
     dropAt: time("drop_at").notNull(),
-    recording: count("recording"),
-    position: integer("position"),
     meta: text("meta"),
     value: text("value"),
     probes: text("probes"),

@@ -69,9 +69,6 @@ const tasksOfReceipts = (condition: string) => `select unnest(tasks) from repris
 const recordedSince = (time: string) =>
   `select recording from reprise._trajectories t where t.task = r.task and t.recorded_at > ${time}`
 
-/** An entry leaves with its result, since the recording that it points at may not be taken in. */
-const cached = (column: string) => `(select ${column} from reprise._cache where key = r.key)`
-
 /** In the order of an import: the rules of the first four look at the store as it was before. */
 export const carried: readonly Carried[] = [
   carry(core.invalidations, {
@@ -122,15 +119,7 @@ export const carried: readonly Carried[] = [
     ofTasks: `r.recording in (${chosenRecordings})`,
     admits: `r.recording in (${recordingsWhere("true")})`,
   }),
-  carry(core.entries, {
-    exported: {
-      recording: "null",
-      position: "null",
-      meta: cached("meta"),
-      value: cached("value"),
-      probes: cached("probes"),
-    },
-  }),
+  carry(core.entries),
   carry(core.runs),
   carry(slots, { replaces: "r.state = 'done' and old.state in ('waiting', 'failed', 'missed', 'retired')" }),
   carry(toolLists, {
