@@ -36,14 +36,13 @@ end $$;
 create or replace function reprise._lookup_one(_key text) returns text language plpgsql stable
 set enable_seqscan = off set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
-  highest bigint;
-  status text;
   result text;
 begin
-  select top, reprise._status(top), (select answer from reprise._in_entries(_key, top)) into highest, status, result
-  from reprise._top;
-  if result is null then select answer into result from reprise._in_steps(_key, highest); end if;
-  return concat_ws(E'\x1e', status, result);
+  select reprise._status(top) || E'\x1e' || answer into result from reprise._top, reprise._in_entries(_key, top);
+  if result is null then
+    select concat_ws(E'\x1e', reprise._status(top), (select answer from reprise._in_steps(_key, top))) into result from reprise._top;
+  end if;
+  return result;
 end $$;
 
 -- Stores rows of [key, namespace, stamp, read at, drop at, meta, value, probes], but for those whose owner is null, and

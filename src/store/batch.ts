@@ -21,9 +21,13 @@ interface Waiting<R, A> {
   readonly resume: (answer: Effect.Effect<A, StoreError>) => void
 }
 
-/** `send` answers each request. It gets them sorted, which is the order in which the statement then takes its locks. */
-export function batched<A, R extends Request = string>(
-  send: (requests: R[]) => Promise<readonly A[]>,
+/**
+ * `send` gets the requests sorted, which is the order in which the statement then takes its locks. `read` turns its
+ * reply into an answer to each.
+ */
+export function batched<Reply, A, R extends Request = string>(
+  send: (requests: R[]) => Promise<Reply>,
+  read: (reply: Reply) => readonly A[],
 ): (request: R) => Effect.Effect<A, StoreError> {
   let queue: Waiting<R, A>[] = []
   let head = 0
@@ -38,7 +42,10 @@ export function batched<A, R extends Request = string>(
       characters += lengthOf(next.request)
       batch.push(next)
     }
-    if (head * 2 >= queue.length) [queue, head] = [queue.slice(head), 0]
+    if (head * 2 >= queue.length) {
+      queue = queue.slice(head)
+      head = 0
+    }
     return batch.length > 1 ? batch.sort((a, b) => (leadOf(a.request) < leadOf(b.request) ? -1 : 1)) : batch
   }
 
@@ -54,7 +61,10 @@ export function batched<A, R extends Request = string>(
       const batch = take()
       inFlight++
       send(batch.map(({ request }) => request)).then(
-        (answers) => landed(batch, (index) => Effect.succeed(answers[index] as A)),
+        (reply) => {
+          const answers = read(reply)
+          landed(batch, (index) => Effect.succeed(answers[index] as A))
+        },
         (error: unknown) => landed(batch, () => Effect.fail(toStoreError(error))),
       )
     }

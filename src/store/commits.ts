@@ -56,3 +56,7 @@ export function commitRequest(run: Run | undefined, entries: readonly string[], 
   }
   return [headOf(run, entries.length), rows, results, entries.reduce((all, entry) => all + ROW + entry, ""), prints]
 }
+
+/** Heads have a separator between them. The rows of the other parts bring their own. */
+export const commitParameters = (requests: ReadonlyArray<readonly string[]>): string[] =>
+  [ROW, "", "", "", ""].map((separator, part) => requests.map((request) => request[part]).join(separator))

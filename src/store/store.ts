@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import { decode } from "../values/codec.ts"
 import type { Probes } from "../values/spaces.ts"
 import { batched } from "./batch.ts"
-import { commitRequest, type Publication, type Run } from "./commits.ts"
+import { commitParameters, commitRequest, type Publication, type Run } from "./commits.ts"
 import { attempt, type Database, type StoreError } from "./database.ts"
 import type { Cell } from "./driver.ts"
 import { KeyFilter } from "./key-filter.ts"
@@ -17,6 +17,12 @@ export interface StoredEntry {
   readonly meta: string
   readonly value: string
   readonly marks: Marks
+}
+
+function entryOf(answer: Cell): StoredEntry | undefined {
+  if (!answer) return undefined
+  const [meta = "", value = "", marks] = answer.split(FIELD)
+  return { meta, value, marks: parseMarks(marks) }
 }
 
 /** A write as the SQL functions see it. `holder` names its lease and its invalidation. */
@@ -88,42 +94,38 @@ export function makeStore(database: Database, leaseMs: number) {
   }
 
   const op = (sql: string, ...params: Cell[]): Op<Cell[]> => attempt(() => database.call(sql, params).then(unwrap))
-  const opIfUp = (sql: string, ...params: Cell[]) => database.callIfUp(sql, params).then(unwrap)
+  const ifUp = (sql: string, ...params: Cell[]) => database.callIfUp(sql, params)
 
   const filter = new KeyFilter(async (seen, after, size) => {
-    const [news, page] = await opIfUp("select reprise._keys($1, $2, $3)", seen, after, String(size))
+    const [news, page] = unwrap(await ifUp("select reprise._keys($1, $2, $3)", seen, after, String(size)))
     return [news ?? "*", page ?? ""]
   })
 
-  const lookup = batched((keys) =>
-    keys.length > 1
-      ? opIfUp("select reprise._lookup($1)", keys.join(ROW))
-      : database.callIfUp("select reprise._lookup_one($1)", keys).then(([answer]) => unwrap(answer?.split(ROW) ?? [])),
+  const lookup = batched(
+    (keys) => ifUp(keys.length > 1 ? "select reprise._lookup($1)" : "select reprise._lookup_one($1)", keys.join(ROW)),
+    (rows) => unwrap(rows.length > 1 ? rows : (rows[0]?.split(ROW) ?? [])).map(entryOf),
   )
-  const check = batched((requests) => opIfUp("select reprise._check($1)", requests.join(ROW)))
-  const open = batched((requests) => {
-    const inquiry = filter.inquiry()
-    return database
-      .callIfUp("select reprise._open($1, $2)", [requests.join(ROW), inquiry?.seen ?? null])
-      .then((rows) => {
-        const { tasks, news } = parseOpenings(unwrap(rows), requests.length)
-        if (news) inquiry?.hear(news)
-        return tasks
-      })
-  })
-  const commit = batched((requests: string[][]) =>
-    opIfUp(
-      "select reprise._commit($1, $2, $3, $4, $5)",
-      ...[ROW, "", "", "", ""].map((separator, part) => requests.map((request) => request[part]).join(separator)),
-    ),
+  const check = batched(
+    (requests) => ifUp("select reprise._check($1)", requests.join(ROW)),
+    (rows) => unwrap(rows).map(parseMarks),
   )
-  const settle = batched(() => opIfUp("select reprise._settle()"))
-
-  const entryOf = (answer: Cell | undefined): StoredEntry | undefined => {
-    if (!answer) return undefined
-    const [meta = "", value = "", marks] = answer.split(FIELD)
-    return { meta, value, marks: parseMarks(marks) }
-  }
+  const open = batched(
+    (requests) => {
+      const inquiry = filter.inquiry()
+      const sent = ifUp("select reprise._open($1, $2)", requests.join(ROW), inquiry?.seen ?? null)
+      return sent.then((rows) => ({ rows, inquiry, count: requests.length }))
+    },
+    ({ rows, inquiry, count }) => {
+      const { tasks, news } = parseOpenings(unwrap(rows), count)
+      if (news) inquiry?.hear(news)
+      return tasks
+    },
+  )
+  const commit = batched(
+    (requests: string[][]) => ifUp("select reprise._commit($1, $2, $3, $4, $5)", ...commitParameters(requests)),
+    (rows) => unwrap(rows).map((answer) => answer !== null),
+  )
+  const settle = batched(() => ifUp("select reprise._settle()"), unwrap)
 
   return {
     database,
@@ -138,7 +140,7 @@ export function makeStore(database: Database, leaseMs: number) {
     /** Until open marks are settled, they outdate even the reads that come after them. Free when none was seen. */
     settle: (): Effect.Effect<void> => (unsettled ? Effect.ignore(settle("")) : Effect.void),
 
-    lookup: (key: string): Op<StoredEntry | undefined> => Effect.map(lookup(key), entryOf),
+    lookup,
 
     /** Whether a task that opened at `since`, in this process's time, can do without looking for this key. */
     lacks: (key: string, since: number): boolean => filter.lacks(key, since),
@@ -146,22 +148,22 @@ export function makeStore(database: Database, leaseMs: number) {
     /** A look-up that `lacks` could not spare. */
     lookupInTask: (key: string): Op<StoredEntry | undefined> => {
       const askedAt = performance.now()
-      return Effect.flatMap(lookup(key), (answer) => {
-        const reading = !answer && filter.missed(askedAt)
-        return reading ? attempt(() => reading.then(() => undefined)) : Effect.succeed(entryOf(answer))
+      return Effect.flatMap(lookup(key), (entry) => {
+        const reading = !entry && filter.missed(askedAt)
+        return reading ? attempt(() => reading.then(() => undefined)) : Effect.succeed(entry)
       })
     },
 
     /** The writes that outdate these reads, leaving out those of `acts`. */
     check: (namespace: string, probes: Probes | undefined, acts?: string): Op<Marks> =>
-      Effect.map(check(line(namespace, probes?.stamp, probes?.json, acts)), parseMarks),
+      check(line(namespace, probes?.stamp, probes?.json, acts)),
 
     open: (task: string, holder: string, intent: Intent, knownTag = ""): Op<StoredTask> =>
       open(line(task, holder, leaseMs, intent, knownTag)),
 
     /** False when the run's lease has passed to another. */
     commit: (run: Run | undefined, { entries, keys }: Publication): Op<boolean> =>
-      Effect.map(commit(commitRequest(run, entries, filter.publish(keys))), (answer) => answer !== null),
+      commit(commitRequest(run, entries, filter.publish(keys))),
 
     /** From holder to key. Answers with the holders that still have their lease. */
     renew: (held: Record<string, string>): Op<Cell[]> =>

@@ -14,7 +14,7 @@ import { joinable } from "../frame.ts"
 import type { Body, Frame, Step } from "../model.ts"
 import type { StepOptions } from "../options.ts"
 import { hold } from "../tasks/opening.ts"
-import { replay } from "../tasks/replay.ts"
+import { NO_ANSWER, replay } from "../tasks/replay.ts"
 import { guardRepeats, onDuplicate } from "../tasks/session.ts"
 import { runWrite } from "../writes/writes.ts"
 import { runLive } from "./live.ts"
@@ -33,6 +33,9 @@ export type Invoke<A, E, R> = (frame: Frame, args: readonly unknown[]) => Effect
 const replayed = (step: Step, value: unknown) =>
   step.recorded?.isDuplicate ? onDuplicate(step, value) : Effect.succeed(value)
 
+const isReusable = (step: Step): boolean =>
+  (step.definition.kind === "read" || step.definition.kind === "pure") && mayReuse(step)
+
 const answer = Effect.fnUntraced(function* <A, E, R>(
   step: Step,
   replaying: Effect.Effect<Answer>,
@@ -40,13 +43,12 @@ const answer = Effect.fnUntraced(function* <A, E, R>(
   request: Request | undefined,
 ): Effect.fn.Return<unknown, E | RepriseError, R> {
   const { frame, definition } = step
-  const { task } = frame
+  const { task, mode } = frame
   const recorded = yield* replaying
   if (Option.isSome(recorded)) return yield* replayed(step, recorded.value)
-  if (frame.mode === "offline") return yield* notRecorded(step)
+  if (mode === "offline") return yield* notRecorded(step)
 
-  const isReusable = (definition.kind === "read" || definition.kind === "pure") && mayReuse(step)
-  if (isReusable && mayRecall(step)) {
+  if (isReusable(step) && mayRecall(step)) {
     const earlier = yield* recall(step)
     const repeated = typeof earlier === "object" ? adopt(step, earlier, "dedup") : Option.none()
     if (Option.isSome(repeated)) return yield* onDuplicate(step, repeated.value)
@@ -62,11 +64,15 @@ const answer = Effect.fnUntraced(function* <A, E, R>(
   }
 
   if (definition.kind === "write") return yield* runWrite(step, body)
-  if (isReusable) return yield* runRead(step, body, request)
+  if (isReusable(step)) return yield* runRead(step, body, request)
   if (definition.kind === "step") yield* frame.engine.store.settle()
-  else explain(step, frame.mode === "off" ? `mode is "off"` : "it always runs live")
+  else explain(step, mode === "off" ? `mode is "off"` : "it always runs live")
   return yield* runLive(step, body)
 })
+
+/** The commonest step has nothing to ask before the per-call cache, and is spared the generator. */
+const isPlainRead = (step: Step): boolean =>
+  isReusable(step) && step.frame.mode !== "offline" && step.frame.task?.lease !== "none" && !mayRecall(step)
 
 /** Finishes a step, giving one that failed before its tool ran an outcome that says so. */
 function settle(step: Step, exit: Exit.Exit<unknown, unknown>): undefined {
@@ -99,7 +105,11 @@ function perform<A, E, R>(step: Step, invoke: Invoke<A, E, R>): Effect.Effect<A,
   const argsAsCalled = snapshot(definition.kind === "step" ? [] : args)
   const run = (body: Body<unknown, E | RepriseError, R>) =>
     Effect.onExitPrimitive(
-      Result.isFailure(prepared) ? Effect.die(prepared.failure) : answer(step, replaying, body, prepared.success),
+      Result.isFailure(prepared)
+        ? Effect.die(prepared.failure)
+        : replaying === NO_ANSWER && isPlainRead(step)
+          ? runRead(step, body, prepared.success)
+          : answer(step, replaying, body, prepared.success),
       (exit) => settle(step, exit),
     )
   const body = (inside: Frame) => invoke(inside, argsAsCalled())
