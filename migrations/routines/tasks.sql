@@ -2,14 +2,14 @@
 -- rows of several tasks takes them in order of task id.
 
 -- One row, whether or not the task has a recording. The planner inlines it.
-create or replace function reprise._state(_task text)
-returns table (top bigint, recording bigint, whole boolean, marks text, tag text, resumed boolean) language sql stable as $$
-  select top, r.recording, r.replayable and r.valid_until > reprise._now(),
+create or replace function reprise._state(_task text, top bigint)
+returns table (recording bigint, whole boolean, marks text, tag text, resumed boolean) language sql stable as $$
+  select r.recording, r.replayable and r.valid_until > reprise._now(),
     case when r.stamp < top then reprise._probe(r.namespace, r.probes, r.acts) end,
     case when r.recording is not null then concat(r.recording, ',', r.stamp, ',', r.step_count, ',',
       reprise._ms(r.recorded_at), ',', reprise._ms(r.expires_at), ',', r.replayable, ',', r.version) end,
     (select true from reprise._resumes where task = _task limit 1) is not null
-  from reprise._top left join reprise._trajectories r on r.task = _task
+  from (select) one left join reprise._trajectories r on r.task = _task offset 0
 $$;
 
 -- Each request is [task, holder, lease ms, intent, known tag]; each answer is [lease, tag, marks, resumes] and, unless the
@@ -20,15 +20,17 @@ create or replace function reprise._open(requests text, seen text) returns setof
 set enable_seqscan = off set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
   t record;
-  request text;
   f text[];
   lease text;
   took boolean;
 begin
-  foreach request in array string_to_array(requests, E'\x1e') loop
-    select * into t from reprise._state(split_part(request, E'\x1f', 1));
+  for t in
+    select fields, top, s.* from reprise._top,
+      (select string_to_array(unnest(string_to_array(requests, E'\x1e')), E'\x1f') as fields offset 0) q,
+      reprise._state(fields[1], top) s
+  loop
     if f is null then return next reprise._status(t.top); end if;
-    f := string_to_array(request, E'\x1f');
+    f := t.fields;
     lease := 'none';
     if (f[4] = 'read' or (f[4] = 'auto' and t.whole and t.marks is null and not t.resumed)) is not true then
       -- A lease that a crash loses is only refused later, so it need not wait for the disk. A server writes it within a
@@ -44,7 +46,7 @@ begin
       -- The last holder may have committed or claimed between our look and our taking the lease.
       if t.resumed or exists (select from reprise._resumes where task = f[1])
         or t.recording is distinct from (select recording from reprise._trajectories where task = f[1])
-      then select * into t from reprise._state(split_part(request, E'\x1f', 1));
+      then select f as fields, top, s.* into t from reprise._top, reprise._state(f[1], top) s;
       end if;
     end if;
 

@@ -1,4 +1,4 @@
-// An entry that a task published shares the result of its step, and outlasts that step.
+// A step that a task published is its own entry in the per-call cache, and the entry outlasts the recording.
 import { expect, test } from "vitest"
 import { describeStores } from "../support/stores.ts"
 import { world } from "../support/tools.ts"
@@ -26,6 +26,30 @@ describeStores("a task's entries", (store) => {
     expect([await get("a"), await copiesOf('"replaced"')]).toEqual(["replaced", 1])
     await set("a", "new")
     expect([await get("a"), ran]).toEqual(["new", ["get a", "get b", "get c", "set a", "get a"]])
+  })
+
+  test("take the place of an earlier entry, and give way to a later one", async () => {
+    const engine = store.engine()
+    const { get, set, ran } = world(engine, { a: 1 })
+    const inTask = (key) => engine.withTask(key, () => get("a"))
+    const seen = []
+    for (const [value, read] of [get, inTask, inTask, get].entries()) {
+      await set("a", value)
+      seen.push(await read(read === get ? "a" : `task ${value}`), await get("a"))
+    }
+    expect(seen).toEqual([0, 0, 1, 1, 2, 2, 3, 3])
+    expect(ran.filter((call) => call === "get a")).toHaveLength(4)
+  })
+
+  test("are dropped when a task that was served them is forgotten", async () => {
+    const engine = store.engine()
+    const { get, ran } = world(engine)
+    for (const key of ["first", "second"]) await engine.withTask(key, () => get("a"))
+    await engine.forget("second")
+    await engine.withTask("first", () => get("a"))
+    expect(ran).toEqual(["get a"])
+    await get("a")
+    expect(ran).toEqual(["get a", "get a"])
   })
 
   test("outlast their recording when it is pruned", async () => {

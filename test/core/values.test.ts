@@ -19,6 +19,11 @@ const anything = fc.anything({
   stringUnit: "binary",
 })
 
+test("a key space that a template made of a missing or mistaken argument is widened", () => {
+  const spaces = ["a/undefined/b", "a/[object Object]", "a/id-undefined", "a/undefinedness", "undefined"]
+  expect(toSpaces(spaces, "reads")).toEqual(["a", "a", "a", "a/undefinedness", "*"])
+})
+
 describe("keys", () => {
   test("ignore the order of object keys, and nothing else", () => {
     expect(canonical({ a: { x: 1, y: 2 }, b: 1 }, "")).toBe(canonical({ b: 1, a: { y: 2, x: 1 } }, ""))

@@ -8,7 +8,8 @@ const ROWS = 10_000
 /** How each table's copies of one row differ. */
 const copies = {
   _trajectories: "'task', n, 'recording', -n",
-  _steps: "'recording', -n",
+  _steps: "'recording', -n, 'entry', n, 'read_at', now()",
+  _publications: "'xid', '3'",
   _entries: "'key', n",
   _invalidations: "'id', n",
   _marks: "'tag', case when n % 2 = 0 then '>' else '>other/' || n end, 'seq', -n, 'invalidation', n",
@@ -60,6 +61,10 @@ describePostgres("on large tables", (store) => {
       return answer.rows.map(([cell]) => cell)
     })
     await work("second")
+    for (const key of ["a", "b", "c"]) await engine.withTask("replaced", () => get(`replaced/${key}`))
+    await engine.forget("replaced")
+    const [{ seen }] = await store.sql("select pg_current_snapshot() as seen")
+    await database.call("select reprise._keys($1, $2, $3)", [seen, "5", "20"])
     await database.call("select reprise._prune($1)", [JSON.stringify({ size: 10, fallback: 1e9 })])
     const hot = [
       "_lookup",
@@ -72,6 +77,8 @@ describePostgres("on large tables", (store) => {
       "_conclude",
       "_settle",
       "_log_runs",
+      "_forget",
+      "_keys",
     ]
     expect(Object.keys(read)).toEqual(expect.arrayContaining(hot))
     expect(read._lookup).toBeGreaterThan(0)

@@ -38,12 +38,13 @@ describeStores("retention", (store) => {
     const engine = store.engine()
     const { get } = world(engine)
     await Promise.all(Array.from({ length: 1000 }, (_, day) => engine.withTask(`day-${day}`, () => get(`d/${day}`))))
+    await Promise.all(Array.from({ length: 1000 }, (_, day) => get(`alone/${day}`)))
     await engine.flush()
     await time.pass(29)
     expect(await prune(engine)).toMatchObject({ trajectories: 0, runs: 0, entries: 1000 })
     await time.pass(2)
     expect(await prune(engine)).toMatchObject({ trajectories: 1000, runs: 1000 })
-    expect(await time.counts()).toMatchObject({ _trajectories: 0, _steps: 0, _runs: 0, _entries: 0 })
+    expect(await time.counts()).toMatchObject({ _trajectories: 0, _steps: 0, _runs: 0, _entries: 0, _publications: 0 })
   })
 
   test("revives nothing that a pruned mark had outdated, in the store or in a session's memory", async () => {

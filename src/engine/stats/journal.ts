@@ -1,5 +1,5 @@
 // The run log, buffered so that a replay pays nothing for it. A crash may lose its last few seconds.
-import { setTimeout } from "node:timers"
+import { clearTimeout, setTimeout } from "node:timers"
 import * as Effect from "effect/Effect"
 import * as Semaphore from "effect/Semaphore"
 import type { Store } from "../../store/store.ts"
@@ -9,7 +9,7 @@ import { printable } from "../../values/text.ts"
 import type { Observer } from "../model.ts"
 
 const FLUSH_AFTER_MS = 2 * SECOND
-const ROWS_PER_STATEMENT = 1000
+const ROWS_PER_STATEMENT = 500
 /** While the store is down, the oldest runs beyond this many are dropped. */
 const MAX_ROWS = 50_000
 
@@ -29,7 +29,8 @@ export function runLog(store: Store): Observer {
     }),
   )
 
-  const flushLater = () => {
+  const flushInBackground = () => {
+    clearTimeout(timer)
     timer = undefined
     Effect.runFork(Effect.ignore(flush))
   }
@@ -55,7 +56,8 @@ export function runLog(store: Store): Observer {
           Math.round(startedAt),
         ),
       )
-      timer ??= setTimeout(flushLater, FLUSH_AFTER_MS).unref()
+      if (rows.length === ROWS_PER_STATEMENT) flushInBackground()
+      else timer ??= setTimeout(flushInBackground, FLUSH_AFTER_MS).unref()
     },
   }
 }
