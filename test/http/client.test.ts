@@ -181,7 +181,7 @@ describeOneStore("the client", (store) => {
     expect(await get("a")).toBe(1)
 
     const mute = createServer(() => {}).listen(0, "127.0.0.1")
-    onTestFinished(() => void mute.close().closeAllConnections())
+    onTestFinished(() => mute.close().closeAllConnections())
     await once(mute, "listening")
     const url = `http://127.0.0.1:${mute.address().port}`
     const client = createClient({ url, token: TOKEN, timeout: "200 ms", onWarning: () => {} })

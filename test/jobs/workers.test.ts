@@ -122,7 +122,7 @@ describePostgres("workers", (store) => {
     const args = ["schedule", YEARLY, path("job.ts"), "--name", "job", "-n", store.namespace, "--retries", "0"]
     const worker = reprise(args, { ...store.env, ...envOf(path) })
     await worker.says("held")
-    process.kill(-worker.child.pid, signal)
+    process.kill(-Number(worker.child.pid), signal)
     expect((await worker.exited).code).toBe(0)
     expect((await slotsIn(store))[0]).toMatchObject({ status: "overdue", attempts: 0 })
   })
