@@ -10,7 +10,8 @@ import { checkByHand, recordByHand } from "../engine/steps/by-hand.ts"
 import { callOneOff } from "../engine/steps/call.ts"
 import { keepOpen, runSession, runTask } from "../engine/tasks/scopes.ts"
 import { resetSession } from "../engine/tasks/session.ts"
-import { isCached, replayWhole, type TraceStep, traceOf } from "../engine/tasks/trace.ts"
+import { replayWhole, type TraceStep } from "../engine/tasks/trace.ts"
+import { TaskView } from "../promise/scopes.ts"
 import type { Duplicate, RepriseError } from "../values/errors.ts"
 import { eagerly, forkInFrame, inFrame, type Reprise, withEngine } from "./service.ts"
 import { throughStreams } from "./streams.ts"
@@ -66,26 +67,19 @@ const sessionHandle = (frame: Model.Frame, session: Model.Session): SessionHandl
   bind: (effect) => inFrame(frame, effect),
 })
 
-const taskHandle = (frame: Model.Frame, task: Model.Task): TaskHandle => ({
-  ...sessionHandle(frame, task.session),
-  key: task.key,
-  get cached() {
-    return isCached(task)
-  },
-  get steps() {
-    return traceOf(task)
-  },
-  replay: () => eagerly(() => Effect.succeed(replayWhole(task))),
-  step: (name, body, options = {}) => {
-    const [source, make] = Effect.isEffect(body) ? ["", () => body] : [body.toString(), body]
-    return eagerly((around) =>
-      throughStreams((toCore) =>
-        callOneOff(frame, around, name, source, options as StepOptions, (inside) => inFrame(inside, toCore(make))),
-      ),
-    ) as Effect.Effect<never>
-  },
-  ended: Deferred.await(task.ended),
-})
+// Not a literal, and no function is assigned to it on its own: promise/scopes.ts has the reasons.
+const taskHandle = (frame: Model.Frame, task: Model.Task): TaskHandle =>
+  Object.assign(new TaskView(task, Deferred.await), sessionHandle(frame, task.session), {
+    replay: () => eagerly(() => Effect.succeed(replayWhole(task))),
+    step: (name, body, options = {}) => {
+      const [source, make] = Effect.isEffect(body) ? ["", () => body] : [body.toString(), body]
+      return eagerly((around) =>
+        throughStreams((toCore) =>
+          callOneOff(frame, around, name, source, options as StepOptions, (inside) => inFrame(inside, toCore(make))),
+        ),
+      ) as Effect.Effect<never>
+    },
+  } satisfies Pick<TaskHandle, "replay" | "step">)
 
 type Scoped<A, E, R, Handles> = Effect.Effect<A, E | RepriseError, Exclude<R, Handles | Scope.Scope> | Reprise>
 const isBodyFirst = (args: IArguments) => Effect.isEffect(args[0])

@@ -69,7 +69,7 @@ function checkBody(body: unknown, owner: string): void {
   if (typeof body !== "function") throw new InvalidInput(owner, "needs a function as its body.")
 }
 
-/** `own` makes the tools and is flushed and closed; `current` runs everything else. */
+/** `own` makes the tools, and is listened to, flushed and closed; `current` runs everything else. */
 export function promiseApi(own: () => Model.Engine, current = own): Engine {
   const here =
     <Args extends unknown[], A>(

@@ -71,13 +71,15 @@ export const sessionHandle = (
     },
 })
 
-// A class, because an object literal with getters is slow to make, and a replay makes one each time.
-class TaskView {
+/** What both APIs show of a task. An object literal with getters is slow to make, and a replay makes one each time. */
+export class TaskView<Ended> {
   readonly #task: Model.Task
+  readonly #waitFor: (ended: Model.Task["ended"]) => Ended
   readonly key: string
 
-  constructor(task: Model.Task) {
+  constructor(task: Model.Task, waitFor: (ended: Model.Task["ended"]) => Ended) {
     this.#task = task
+    this.#waitFor = waitFor
     this.key = task.key
   }
 
@@ -89,14 +91,16 @@ class TaskView {
     return traceOf(this.#task)
   }
 
-  get ended(): Promise<Model.RunSummary> {
-    return toPromise(() => Deferred.await(this.#task.ended))
+  get ended(): Ended {
+    return this.#waitFor(this.#task.ended)
   }
 }
 
+const asPromise = (ended: Model.Task["ended"]) => toPromise(() => Deferred.await(ended))
+
 // V8 puts a function that is assigned to a property in the old generation, where it would keep the whole run alive.
 export const taskHandle = (frame: Model.Frame, task: Model.Task, signal: AbortSignal | undefined): Task =>
-  Object.assign(new TaskView(task), sessionHandle(frame, task.session, signal), {
+  Object.assign(new TaskView(task, asPromise), sessionHandle(frame, task.session, signal), {
     replay: () => replayWhole(task),
     step: (name, fn, options = {}) =>
       toPromise(() => {
