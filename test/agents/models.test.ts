@@ -64,6 +64,14 @@ describeStores("modelSteps", (store) => {
     expect(calls).toHaveLength(3)
   })
 
+  test("the function itself is middleware too, for those who forget to call it", async () => {
+    const { wrapGenerate } = modelSteps
+    const ask = (text) =>
+      wrapGenerate({ model, params: { prompt: hello }, doGenerate: async () => ({ ...finish, content: [{ text }] }) })
+    await store.engine().withTask("k", () => ask("first"))
+    expect(await store.engine().withTask("k", () => ask("second"))).toMatchObject({ content: [{ text: "first" }] })
+  })
+
   test("ids and the order of finishing are no part of a prompt, but which call gave which result is", async () => {
     const [engine, { generate, calls }] = [store.engine(), scripted()]
     const asked = (prompt) => engine.withTask("k", () => generate(prompt)).then(() => calls.length)

@@ -156,3 +156,6 @@ export function modelSteps(options: ModelOptions = {}): ModelMiddleware {
     },
   }
 }
+
+// The SDK takes any object as middleware, so in plain JavaScript `middleware: modelSteps` would record nothing, unnoticed.
+Object.assign(modelSteps, modelSteps())
