@@ -6,7 +6,7 @@ import { encode, shownForm } from "../values/codec.ts"
 import { InvalidInput } from "../values/errors.ts"
 import { taskIdFor } from "../values/keys.ts"
 import { toSpaces } from "../values/spaces.ts"
-import { checkChoice, checkOptions, printable } from "../values/text.ts"
+import { checkChoice, checkName, checkOptions, printable } from "../values/text.ts"
 import { namespaceIn, surrounding } from "./frame.ts"
 import type { Scope } from "./inspect/request.ts"
 import type { Engine, Frame } from "./model.ts"
@@ -65,6 +65,8 @@ export interface Resolution extends NamespaceOptions {
   readonly result?: unknown
 }
 
+const resolutionOptions = new Set(["outcome", "result", "namespace"])
+
 const obstacles: Record<string, string> = {
   unknown: "does not exist. The view reprise.receipts lists them.",
   running: "belongs to a write that is still running. Wait until it ends or its process is gone.",
@@ -72,11 +74,10 @@ const obstacles: Record<string, string> = {
 }
 
 /** A receipt's id is unique in the store, so a namespace only narrows where it may be found. */
-export function resolve(
-  engine: Engine,
-  receipt: string,
-  { outcome, result, namespace }: Resolution,
-): Effect.Effect<void, StoreError> {
+export function resolve(engine: Engine, receipt: string, resolution: Resolution): Effect.Effect<void, StoreError> {
+  checkOptions(resolution, "resolve()", resolutionOptions)
+  const { outcome, result, namespace } = resolution
+  if (namespace !== undefined) checkName(namespace, "namespace")
   const state = checkChoice(outcome, "outcome", ["done", "retry"])
   const value =
     state === "done"

@@ -57,6 +57,7 @@ export function makeEngine(options: EngineOptions, driver?: () => Promise<Driver
   const { onWarning = (message: string) => process.emitWarning(message, "RepriseWarning") } = options
   if (!Number.isInteger(connections) || connections < 1)
     throw new InvalidInput("connections", "must be a whole number, 1 or more.")
+  if (typeof onWarning !== "function") throw new InvalidInput("onWarning", "must be a function.")
   const timeoutMs = period(options.timeout, "timeout", defaults.timeout)
 
   const database = new Database({

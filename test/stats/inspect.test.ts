@@ -123,6 +123,8 @@ describeStores("inspection", (store) => {
     // As a process that died leaves it.
     await store.sql("update reprise._receipts set state = 'running' where id = $1", [receipt.id])
     expect((await look.receipts({ state: "doubt" })).items).toHaveLength(1)
+    for (const mistake of [undefined, { outcome: "done", value: "paid" }, { outcome: "done", namespace: "\0" }])
+      await expect(engine.resolve(receipt.id, mistake)).rejects.toMatchObject({ _tag: "InvalidInput" })
     await engine.resolve(receipt.id, { outcome: "done", result: "paid" })
     expect((await look.receipts()).items).toMatchObject([{ state: "done", result: "paid" }])
     expect((await look.why("k")).inDoubt).toEqual([])

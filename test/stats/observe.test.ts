@@ -37,6 +37,10 @@ function startSdk() {
 }
 
 describeStores("events", (store) => {
+  test("an onWarning that cannot be called is refused at once, and does not crash the first warning", () => {
+    expect(() => store.engine({ onWarning: false })).toThrow("onWarning must be a function")
+  })
+
   test("a live step starts and ends, and a hit is one event of its own", async () => {
     const engine = store.engine()
     const { get } = world(engine, { a: 1 })
