@@ -1,5 +1,4 @@
 // A statement that a user typed. It is sent once, in a transaction of its own, and leaves no setting on the connection.
-
 import { InvalidInput } from "../values/errors.ts"
 import { messageOf } from "../values/thrown.ts"
 import { attempt, type Database } from "./database.ts"

@@ -1,5 +1,6 @@
 // The queries behind the command and the inspector. It loads drizzle, so import it lazily.
 import { and, asc, type Column, desc, eq, inArray, or, type SQL, type SQLWrapper, sql } from "drizzle-orm"
+import type { PgRemoteDatabase } from "drizzle-orm/pg-proxy"
 import type { Database } from "./database.ts"
 import { query } from "./orm.ts"
 import { invalidations, marks, receipts, runs, steps, trajectories } from "./schema/core.ts"
@@ -51,7 +52,7 @@ const head = {
 }
 
 export type Head = Awaited<ReturnType<typeof selectHeads>>[number]
-const selectHeads = (db: Parameters<Parameters<typeof query>[1]>[0]) => db.select(head).from(t)
+const selectHeads = (db: PgRemoteDatabase) => db.select(head).from(t)
 
 /**
  * A status costs a look at the marks, so the rows are put in order first, and looked at only until the page is full.
@@ -67,7 +68,8 @@ export const listHeads = (database: Database, slice: Slice, search: string | und
   const page = sql`select task from (
       select * from ${t} where ${isCandidate ?? sql`true`} order by recorded_at desc, task desc
       ${wanted ? sql`offset 0` : undefined}
-    ) t where ${equals(statusIn(sql`t`, boundPerTag), wanted) ?? sql`true`} order by recorded_at desc, task desc limit ${slice.limit}`
+    ) t where ${equals(statusIn(sql`t`, boundPerTag), wanted) ?? sql`true`}
+    order by recorded_at desc, task desc limit ${slice.limit}`
   return query(database, (db) =>
     selectHeads(db).where(sql`${t.task} = any (array(${page}))`).orderBy(desc(t.recordedAt), desc(t.task)),
   )

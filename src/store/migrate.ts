@@ -36,12 +36,11 @@ const routines = [
 
 export const schemaVersion: number = migrations.length
 
-const unless = (version: number, sql: string, then = "") => `
+const applyOnce = (version: number, sql: string) => `
   if not exists (select from reprise._migrations where version >= ${version}) then
-    execute $migration$\n${sql}\n$migration$;${then}
+    execute $migration$\n${sql}\n$migration$;
+    insert into reprise._migrations (version) values (${version});
   end if;`
-
-const record = (version: number) => `\n    insert into reprise._migrations (version) values (${version});`
 
 /** Safe to run on any older schema, on a current one, and from many processes at once. */
 export const migrationScript = (): string => `begin isolation level read committed;
@@ -54,7 +53,7 @@ begin
   end if;${migrations
     .map((sql, index) => {
       const statements = [sql.replace(`CREATE SCHEMA "reprise";`, ""), ...(index + 1 === schemaVersion ? routines : [])]
-      return unless(index + 1, statements.join("\n"), record(index + 1))
+      return applyOnce(index + 1, statements.join("\n"))
     })
     .join("")}
 end $migrate$;

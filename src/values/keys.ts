@@ -80,8 +80,6 @@ export const canonical = (value: unknown, root: string): string => new Canonical
 export const canonicalArguments = (args: readonly unknown[], root: string): string =>
   new Canonical(root).list(identityOf(args))
 
-const recentParts = new BoundedMap<string, { id: string; parts: readonly unknown[] }>(4_000_000)
-
 /** The arguments that identify a call. An omitted argument and an undefined one are the same call. */
 export const identityOf = (args: readonly unknown[]): readonly unknown[] =>
   args.at(-1) === undefined ? args.slice(0, args.findLastIndex((arg) => arg !== undefined) + 1) : args
@@ -101,6 +99,9 @@ export const callIdFor = (
   identity: string,
   business: string | undefined,
 ): string => digest(`${namespace}\n${role}\n${name}\n${partition}\n${identity}\n${business ?? ""}`)
+
+/** For `partsOf`. Its capacity is roughly in bytes. */
+const recentParts = new BoundedMap<string, { id: string; parts: readonly unknown[] }>(4_000_000)
 
 /** A task key that is stable across processes and releases: the first part, readable, then a digest of all parts. */
 export function taskKeyFor(...parts: readonly unknown[]): string {

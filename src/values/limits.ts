@@ -7,7 +7,7 @@ export const DAY = 24 * HOUR
 /** The last second of the year 9999: a time that JSON, `Date` and Postgres can all hold. */
 export const FOREVER = 253_402_300_799_000
 
-const MB = 1024 * 1024
+export const MB = 1024 * 1024
 
 export const limits = {
   resultBytes: 32 * MB,

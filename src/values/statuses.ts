@@ -18,7 +18,7 @@ export interface Status {
   readonly http: number
 }
 
-export const statuses: Readonly<Record<RepriseError["_tag"], Status>> = {
+const statuses: Readonly<Record<RepriseError["_tag"], Status>> = {
   DuplicateToolCall: { exit: exitCodes.failed, http: 409 },
   IdempotencyConflict: { exit: exitCodes.unsettled, http: 409 },
   InvalidInput: { exit: exitCodes.usage, http: 400 },

@@ -5,7 +5,8 @@ import { formatPath } from "../../values/shape.ts"
 import { bySlot, type Engine, type Recorded } from "../model.ts"
 import { parseSteps } from "../steps/rows.ts"
 import { load, type ShowOptions } from "./recording.ts"
-import { type Inspection, readable, sizeOf, withQueries } from "./request.ts"
+import { type Inspection, withQueries } from "./request.ts"
+import { readable, sizeOf } from "./shown.ts"
 
 export interface DiffSide {
   readonly position: number
@@ -50,8 +51,7 @@ const isContainer = (value: unknown): value is Record<string, unknown> => typeof
 
 function differencesOf(before: Recorded, after: Recorded, size: number): Difference[] {
   const found: Difference[] = []
-  const cut = (side: string, value: unknown) =>
-    value !== undefined && { [side]: readable(JSON.stringify(value), size).value }
+  const cut = (side: string, value: unknown) => value !== undefined && { [side]: readable(JSON.stringify(value), size) }
   const walk = (a: unknown, b: unknown, root: string, path: Array<string | number>): void => {
     if (a === b || found.length >= MAX_DIFFERENCES) return
     if (!isContainer(a) || !isContainer(b) || Array.isArray(a) !== Array.isArray(b))
@@ -60,10 +60,9 @@ function differencesOf(before: Recorded, after: Recorded, size: number): Differe
     for (const key of new Set([...Object.keys(a), ...Object.keys(b)]))
       walk(own(a, key), own(b, key), root, [...path, Array.isArray(a) ? Number(key) : key])
   }
-  const all = (text: string | undefined) => readable(text, Number.POSITIVE_INFINITY).value
   walk(before.status, after.status, "status", [])
-  walk(all(before.args), all(after.args), "args", [])
-  walk(all(before.text), all(after.text), "result", [])
+  walk(readable(before.args), readable(after.args), "args", [])
+  walk(readable(before.text), readable(after.text), "result", [])
   // What differs is masked, kept out of the store, or invisible in JSON.
   return found.length > 0
     ? found
@@ -75,8 +74,8 @@ function compare(before: Recorded | undefined, after: Recorded | undefined, size
     row
       ? {
           position: row.position,
-          args: readable(row.args, size).value,
-          result: readable(row.text, size).value,
+          args: readable(row.args, size),
+          result: readable(row.text, size),
           status: row.status,
         }
       : null

@@ -3,18 +3,8 @@ import type { Head, ReceiptState, RunOutcome, Status } from "../../store/inspect
 import { taskIdFor } from "../../values/keys.ts"
 import { checkChoice, printable } from "../../values/text.ts"
 import type { Engine } from "../model.ts"
-import {
-  type Inspection,
-  isoOf,
-  namespaceOf,
-  type Page,
-  type Paging,
-  paged,
-  readable,
-  type Sized,
-  sizeOf,
-  withQueries,
-} from "./request.ts"
+import { type Inspection, isoOf, namespaceOf, type Page, type Paging, paged, withQueries } from "./request.ts"
+import { readable, type Sized, sizeOf } from "./shown.ts"
 
 export interface TrajectorySummary {
   readonly namespace: string
@@ -135,8 +125,8 @@ export const receipts = (engine: Engine, options: ReceiptsOptions = {}): Inspect
       (slice) => listReceipts(engine.store.database, slice, taskOf(engine, options), state),
       ({ at, args, value, settledAt, expiresAt, ...receipt }) => ({
         ...receipt,
-        args: readable(args, size).value,
-        result: readable(value, size).value,
+        args: readable(args, size),
+        result: readable(value, size),
         claimedAt: isoOf(at),
         settledAt: settledAt && isoOf(settledAt),
         expiresAt: isoOf(expiresAt),

@@ -8,7 +8,8 @@ import type { Engine, Recorded, Recording, Source } from "../model.ts"
 import { parseRecording } from "../steps/rows.ts"
 import { wouldRun } from "../tasks/opening.ts"
 import { summaryOf, type TrajectorySummary } from "./lists.ts"
-import { type InNamespace, type Inspection, namespaceOf, readable, type Sized, sizeOf, withQueries } from "./request.ts"
+import { checked, type InNamespace, type Inspection, namespaceOf, withQueries } from "./request.ts"
+import { excerpt, readable, type Sized, sizeOf } from "./shown.ts"
 
 export interface Loaded {
   readonly summary: TrajectorySummary
@@ -93,7 +94,7 @@ export const show = (
   key: string,
   options: ShowOptions = {},
 ): Inspection<TrajectoryDetail | undefined> =>
-  withQueries(() => {
+  checked(() => {
     const size = sizeOf(options)
     return Effect.map(load(engine, key, options), (loaded) => {
       if (!loaded) return undefined
@@ -103,7 +104,7 @@ export const show = (
         if (!row) return void damaged.push(position)
         const parent = details.get(row.parent)
         const stale = reasonAgainst(engine, loaded, row)
-        const result = readable(row.text, size)
+        const result = excerpt(row.text, size)
         // A step that was carried along inside a replayed one was not called by the recorded run.
         const [startMs, elapsedMs] = parent && parent.source !== "live" ? [parent.startMs, 0] : (row.span ?? [0, 0])
         details.set(position, {
@@ -112,7 +113,7 @@ export const show = (
           depth: parent ? parent.depth + 1 : 0,
           tool: row.tool,
           kind: row.kind,
-          args: readable(row.args, Number.POSITIVE_INFINITY).value,
+          args: readable(row.args),
           result: result.value,
           resultBytes: Buffer.byteLength(row.text ?? ""),
           isCut: result.isCut,

@@ -1,13 +1,10 @@
-// What every inspection has in common: checked options, a namespace, pages, and values cut to a size.
+// What every inspection has in common: checked options, a namespace, and pages.
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
 import { type StoreError, toStoreError } from "../../store/database.ts"
 import type * as Queries from "../../store/inspection.ts"
 import { InvalidInput } from "../../values/errors.ts"
-import { readableJson } from "../../values/readable.ts"
 import { checkName } from "../../values/text.ts"
 import type { Engine } from "../model.ts"
-import { revive } from "../steps/results.ts"
 
 /** Bad input is a failure, `InvalidInput`, and never a throw. */
 export type Inspection<A> = Effect.Effect<A, StoreError>
@@ -80,20 +77,3 @@ export function paged<Row extends { at: string; id: string }, Item>(
 }
 
 export const isoOf = (time: string | number): string => new Date(time).toISOString()
-
-export interface Sized {
-  /** About how much of each result is shown. Default: 4,096. */
-  readonly maxBytes?: number | undefined
-}
-
-export const sizeOf = ({ maxBytes }: Sized): number => whole(maxBytes, "maxBytes", 4096, 2 ** 30)
-
-/** Stored text as plain JSON with secrets masked. Null if there is none. */
-export function readable(text: string | null | undefined, maxBytes: number): { value: unknown; isCut: boolean } {
-  const value = text ? Option.getOrNull(revive(text, undefined, true)) : null
-  const json = readableJson(value, { redact: [], maxBytes })
-  // `readableJson` counts four bytes for each value, so text much shorter than the limit may still be cut.
-  const isCut =
-    (text?.length ?? 0) * 4 > maxBytes && json !== readableJson(value, { redact: [], maxBytes: maxBytes * 2 + 8 })
-  return { value: JSON.parse(json), isCut }
-}

@@ -1,5 +1,6 @@
 // What the next run of a task would do, and what its last runs did.
 import * as Effect from "effect/Effect"
+import type { StoreError } from "../../store/database.ts"
 import type { Status } from "../../store/inspection.ts"
 import { FOREVER } from "../../values/limits.ts"
 import { tagsOf } from "../../values/spaces.ts"
@@ -7,7 +8,8 @@ import type { Engine, Recorded } from "../model.ts"
 import { outdated } from "../steps/validity.ts"
 import { type Receipt, type Run, receipts, runs } from "./lists.ts"
 import { type Loaded, load, reasonAgainst } from "./recording.ts"
-import { type InNamespace, type Inspection, isoOf, namespaceOf, readable, withQueries } from "./request.ts"
+import { type InNamespace, type Inspection, isoOf, namespaceOf, withQueries } from "./request.ts"
+import { readable } from "./shown.ts"
 
 export type Cause =
   | { readonly type: "write"; readonly source: string; readonly spaces: string[]; readonly at: string | null }
@@ -51,7 +53,7 @@ const markAgainst = (row: Recorded, { marks }: Loaded) =>
 
 const causeOf = (engine: Engine, loaded: Loaded, row: Recorded, reason: string, times: Times): Inspection<Cause> =>
   withQueries(
-    Effect.fnUntraced(function* ({ markedAt }): Effect.fn.Return<Cause, Effect.Error<Inspection<never>>> {
+    Effect.fnUntraced(function* ({ markedAt }): Effect.fn.Return<Cause, StoreError> {
       const { recordedAt, expiresAt } = loaded.recording
       if (reason === "expired") {
         const ttl = engine.registry.find(row.tool)?.ttl ?? FOREVER
@@ -76,7 +78,7 @@ const pendingSteps = Effect.fnUntraced(function* (engine: Engine, loaded: Loaded
   for (const row of loaded.recording.steps) {
     if (!row || row.parent !== undefined) continue
     const reason = isOtherDeploy ? "new version of the engine" : reasonAgainst(engine, loaded, row)
-    const step = { position: row.position, tool: row.tool, args: readable(row.args, 1024).value }
+    const step = { position: row.position, tool: row.tool, args: readable(row.args, 1024) }
     if (reason) steps.push({ ...step, reason, cause: yield* causeOf(engine, loaded, row, reason, times) })
     else if (steps.length > 0 && row.kind === "step" && row.args === "[]")
       steps.push({ ...step, reason: "it runs if a step before it gives another result", cause: { type: "follows" } })

@@ -3,7 +3,7 @@ import { performance } from "node:perf_hooks"
 import { InvalidInput } from "../../values/errors.ts"
 import type { Kind } from "../definition.ts"
 import { ambient } from "../frame.ts"
-import { readable } from "../inspect/request.ts"
+import { readable } from "../inspect/shown.ts"
 import type { Engine, Observer, Outcome, RunSummary, Source, Step, Task } from "../model.ts"
 import { errorName } from "../steps/outcome.ts"
 import { shownArgs } from "../steps/step.ts"
@@ -69,7 +69,7 @@ const fieldsOf = (step: Step): StepFields => ({
   args: JSON.parse(shownArgs(step)) as unknown[],
 })
 
-const resultOf = ({ text, isPrivate }: Outcome) => readable(isPrivate ? undefined : text, RESULT_BYTES).value
+const resultOf = ({ text, isPrivate }: Outcome) => readable(isPrivate ? undefined : text, RESULT_BYTES)
 
 function observerFor(emit: (event: RepriseEvent) => void): Observer {
   const started = new WeakSet<Step>()
@@ -93,7 +93,7 @@ function observerFor(emit: (event: RepriseEvent) => void): Observer {
       for (const row of rows) {
         const { tool, kind, args, ms } = row
         const place = { id: ++lastId, parentId: null, namespace: task.namespace, ...inTask(task) }
-        const call = { tool, kind, args: (readable(args, RESULT_BYTES).value ?? []) as unknown[] }
+        const call = { tool, kind, args: (readable(args, RESULT_BYTES) ?? []) as unknown[] }
         emit({ type: "hit", ...place, ...call, result: resultOf(row), durationMs: 0, source: "replay", savedMs: ms })
       }
     },

@@ -8,6 +8,7 @@ import * as Option from "effect/Option"
 import type { Read } from "../../values/spaces.ts"
 import type { Row } from "./format.ts"
 
+/** The `seq` of a mark that has no number yet, and so no place to move. */
 const OPEN = Number.MAX_SAFE_INTEGER
 
 /** Text that is damaged stays as it is, and is a miss here as it was there. */

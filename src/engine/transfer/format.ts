@@ -2,11 +2,11 @@
 // itself and all before it, so the first line that is changed, lost or out of place is the one that fails.
 import { crc32 } from "node:zlib"
 import { InvalidInput } from "../../values/errors.ts"
+import { MB } from "../../values/limits.ts"
 
 const FORMAT = "reprise-export"
 const VERSION = 1
 
-const MB = 1024 * 1024
 /** Room for the largest step: its result twice over and its arguments, all escaped. */
 const LINE_CHARACTERS = 256 * MB
 const HEADER_CHARACTERS = MB

@@ -51,7 +51,7 @@ const claim = Effect.fnUntraced(function* (step: Step, write: Write, once: Once)
   const task = taskOf(frame)
   const tasks = tasksAround(step)
   // Such a run was not handed what an earlier attempt saw, so its write may be that attempt's in other words.
-  const blind = tasks.find((task) => task.lease === "unreachable")
+  const blind = tasks.find(({ lease }) => lease === "unreachable")
   if (blind) return yield* new StoreUnavailable(`it was down when task "${blind.key}" started`)
   if (isClosed(frame)) return yield* new ScopeClosed(`Tool "${definition.name}"`)
 
@@ -79,12 +79,12 @@ const claim = Effect.fnUntraced(function* (step: Step, write: Write, once: Once)
   const askedAt = performance.now()
   // If only the answer was lost, the claim stands for a write that will not run, and must be taken back.
   const takeBack = Effect.sync(() => engine.store.takeBack(request))
-  const claim = yield* Effect.tapError(engine.store.claim(request, resumes), () => takeBack)
-  if (claim.verdict === "run") {
+  const claimed = yield* Effect.tapError(engine.store.claim(request, resumes), () => takeBack)
+  if (claimed.verdict === "run") {
     engine.leases.keep(write.holder, write.holder, askedAt)
     for (const { markSaved } of saving) markSaved()
   }
-  return claim
+  return claimed
 })
 
 export const runWrite = <A, E, R>(step: Step, body: Body<A, E, R>): Effect.Effect<unknown, E | RepriseError, R> =>

@@ -29,7 +29,7 @@ export function embeddedDriver(root: string): Driver {
   let host: Worker | undefined
   let nextId = 0
 
-  async function standForOwner(): Promise<void> {
+  async function startHost(): Promise<void> {
     const entry = createRequire(import.meta.url).resolve("#embedded-host")
     const worker = new Worker(entry, { workerData: folder, execArgv: [], env: {} })
     const [won] = (await once(worker, "message")) as [boolean]
@@ -50,7 +50,7 @@ export function embeddedDriver(root: string): Driver {
           for (const resolve of waiting.values()) resolve(undefined)
         })
       }
-      await standForOwner()
+      await startHost()
     }
   }
 

@@ -1,0 +1,30 @@
+// Stored text as people are shown it: plain JSON, with secrets masked, cut to a size.
+import * as Option from "effect/Option"
+import { readableJson } from "../../values/readable.ts"
+import { revive } from "../steps/results.ts"
+import { whole } from "./request.ts"
+
+export interface Sized {
+  /** About how much of each result is shown. Default: 4,096. */
+  readonly maxBytes?: number | undefined
+}
+
+export const sizeOf = ({ maxBytes }: Sized): number => whole(maxBytes, "maxBytes", 4096, 2 ** 30)
+
+type Stored = string | null | undefined
+
+const valueOf = (text: Stored): unknown => (text ? Option.getOrNull(revive(text, undefined, true)) : null)
+const masked = (value: unknown, maxBytes: number) => readableJson(value, { redact: [], maxBytes })
+
+/** Null if there is no text. */
+export const readable = (text: Stored, maxBytes = Number.POSITIVE_INFINITY): unknown =>
+  JSON.parse(masked(valueOf(text), maxBytes))
+
+/** The same, and whether anything is left out, which takes a second pass. */
+export function excerpt(text: Stored, maxBytes: number): { value: unknown; isCut: boolean } {
+  const value = valueOf(text)
+  const json = masked(value, maxBytes)
+  // `readableJson` counts four bytes for each value, so text much shorter than the limit may still be cut.
+  const isCut = (text?.length ?? 0) * 4 > maxBytes && json !== masked(value, maxBytes * 2 + 8)
+  return { value: JSON.parse(json), isCut }
+}
