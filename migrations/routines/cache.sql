@@ -16,9 +16,10 @@ create or replace function reprise._in_entries(_key text, top bigint) returns ta
   select reprise._answer(meta, value, namespace, probes, stamp < top) from reprise._entries where key = _key
 $$;
 
+-- No entry is kept for longer than this. A step that lasted longer would come back once a later entry was pruned.
 create or replace function reprise._in_steps(_key text, top bigint) returns table (answer text) language sql stable as $$
   select reprise._answer(meta, value, namespace, probes, stamp < top) from reprise._steps
-  where entry = _key and read_at is not null order by read_at desc limit 1
+  where entry = _key and read_at > reprise._now() - interval '720 hours' order by read_at desc limit 1
 $$;
 
 create or replace function reprise._lookup(keys text) returns setof text language plpgsql stable
@@ -46,10 +47,13 @@ begin
 end $$;
 
 -- Stores rows of [key, namespace, stamp, read at, drop at, meta, value, probes], but for those whose owner is null, and
--- deletes the steps of the `dropped` recordings. What those had published moves to `_entries`. It is one statement, so
--- that all locks are taken in order of key.
+-- deletes the steps of the `dropped` recordings. What those had published moves to `_entries`. Here and in `_forget`,
+-- locks are taken on steps in order of recording and position, and then on entries in order of key.
 create or replace function reprise._publish(entries text, owners bigint[], dropped bigint[]) returns void language plpgsql as $$
 begin
+  if dropped is not null then
+    perform from reprise._steps where recording = any (dropped) order by recording, position for update;
+  end if;
   insert into reprise._entries as e (key, namespace, stamp, read_at, drop_at, meta, value, probes)
   select distinct on (key) * from (
     select f[1] collate "C" as key, f[2], f[3]::bigint, reprise._time(f[4]::float8) as read_at, reprise._time(f[5]::float8),

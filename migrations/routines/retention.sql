@@ -1,4 +1,4 @@
--- Retention, one bounded batch a statement. It skips the rows that others have locked.
+-- Retention, one bounded batch a statement. It skips the rows that others have locked, but for those of `_publish`.
 
 insert into reprise._upkeep (swept_at) values (now()) on conflict do nothing;
 

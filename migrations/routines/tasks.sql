@@ -162,14 +162,17 @@ declare
 begin
   return next null;
   delete from reprise._trajectories where task = _task returning array[recording, previous] into recordings;
-  with gone as (delete from reprise._steps where recording = any (recordings) returning entry)
-  select array_agg(entry) into keys from gone;
   delete from reprise._resumes where task = _task;
   resumed := found;
-  delete from reprise._entries where key in (select key from reprise._entries where key = any (keys) order by key for update);
-  update reprise._steps set read_at = null, drop_at = null where ctid = any (array(
-    select ctid from reprise._steps where entry = any (keys) and read_at is not null for update skip locked
+  select array_agg(entry) into keys from reprise._steps where recording = any (recordings);
+  -- This waits for a `_publish` that is moving one of them, so the entry that it makes is seen below. The `+ 0`
+  -- keeps the planner from walking the whole primary key for its order.
+  update reprise._steps set read_at = null, drop_at = null where (recording = any (recordings)) is not true and ctid = any (array(
+    select ctid from reprise._steps where recording = any (recordings) or (entry = any (keys) and read_at is not null)
+    order by recording + 0, position for update
   ));
+  delete from reprise._steps where recording = any (recordings);
+  delete from reprise._entries where key in (select key from reprise._entries where key = any (keys) order by key for update);
   return next case when recordings is not null or resumed then 'ok' end;
 end $$;
 

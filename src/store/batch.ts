@@ -60,13 +60,16 @@ export function batched<Reply, A, R extends Request = string>(
     while (head < queue.length && inFlight < MAX_IN_FLIGHT) {
       const batch = take()
       inFlight++
-      send(batch.map(({ request }) => request)).then(
-        (reply) => {
-          const answers = read(reply)
-          landed(batch, (index) => Effect.succeed(answers[index] as A))
-        },
-        (error: unknown) => landed(batch, () => Effect.fail(toStoreError(error))),
-      )
+      const fail = (error: unknown) => landed(batch, () => Effect.fail(toStoreError(error)))
+      send(batch.map(({ request }) => request)).then((reply) => {
+        let answers: readonly A[]
+        try {
+          answers = read(reply)
+        } catch (error) {
+          return fail(error)
+        }
+        landed(batch, (index) => Effect.succeed(answers[index] as A))
+      }, fail)
     }
   }
 

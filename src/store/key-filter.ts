@@ -18,6 +18,8 @@ const TRUST_MS = 20
 /** Well within the time for which the store keeps its publications. */
 const IDLE_MS = MINUTE
 const MISSES_TO_START = 64
+/** After the store has proved to hold too many keys. Finding that out takes a fiftieth as many. */
+const MISSES_TO_RETRY = 1_000_000
 const MISSES_PER_PAGE = 16
 const KEYS_PER_PAGE = 4096
 /** A snapshot after which nothing has happened. */
@@ -125,7 +127,9 @@ export class KeyFilter {
       const [seen = "", prints = ""] = news.split(FIELD)
       // Starting again also clears the bits of the keys that have been pruned.
       if (prints.includes("*") || known.count > CAPACITY) {
-        if (this.known === known) this.known = undefined
+        if (this.known !== known) return
+        this.known = undefined
+        if (known.count > CAPACITY && known.after !== undefined) this.misses = -MISSES_TO_RETRY
         return
       }
       setAll(known, prints)

@@ -21,7 +21,9 @@ export interface StoredEntry {
 
 function entryOf(answer: Cell): StoredEntry | undefined {
   if (!answer) return undefined
-  const [meta = "", value = "", marks] = answer.split(FIELD)
+  const fields = answer.split(FIELD)
+  // Only a damaged row holds a separator.
+  const [meta = "", value = "", marks] = fields.length === 3 ? fields : []
   return { meta, value, marks: parseMarks(marks) }
 }
 
@@ -150,7 +152,10 @@ export function makeStore(database: Database, leaseMs: number) {
       const askedAt = performance.now()
       return Effect.flatMap(lookup(key), (entry) => {
         const reading = !entry && filter.missed(askedAt)
-        return reading ? attempt(() => reading.then(() => undefined)) : Effect.succeed(entry)
+        if (!reading) return Effect.succeed(entry)
+        // The caller may be interrupted before it waits.
+        reading.catch(() => {})
+        return attempt(() => reading.then(() => undefined))
       })
     },
 

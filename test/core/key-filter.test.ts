@@ -8,6 +8,7 @@ import { expect, onTestFinished, test, vi } from "vitest"
 import { exportStore } from "../../src/engine/transfer/export.ts"
 import { importStore } from "../../src/engine/transfer/import.ts"
 import { coreOf } from "../../src/promise/engine.ts"
+import { KeyFilter } from "../../src/store/key-filter.ts"
 import { describeStores } from "../support/stores.ts"
 import { latch, sources, world } from "../support/tools.ts"
 
@@ -113,4 +114,17 @@ describeStores("the key filter", (store) => {
     call.mockRestore()
     expect(await run(() => get("late"))).toEqual(["cache"])
   })
+})
+
+test("a store with too many keys for a filter is not read again and again", async () => {
+  let next = 0
+  let starts = 0
+  const filter = new KeyFilter(async (_seen, after, size) => {
+    if (after === "") starts++
+    let prints = ""
+    for (let i = 0; i < size; i++) prints += (0x1000000 + next++).toString(16)
+    return ["1:1:\x1f", `${prints}\x1fmore`]
+  })
+  for (let i = 0; i < 20_000; i++) await filter.missed(0)
+  expect(starts).toBe(1)
 })

@@ -85,8 +85,8 @@ const readAtGate = Effect.fnUntraced(function* <A, E, R>(
   const isRefresh = step.frame.mode === "refresh" && step.definition.kind === "read"
   // A refresh looks as well, for a recent stamp.
   const found = yield* lookUpOwn(step)
-  // A vector needs an entry to hang on.
-  step.needsEntry = found !== undefined || request !== undefined
+  // A refresh must keep out an earlier read that has yet to be stored, and a vector needs an entry to hang on.
+  step.needsEntry = isRefresh || found !== undefined || request !== undefined
   if (typeof found !== "object" || isRefresh) yield* step.frame.engine.store.settle()
   if (!isRefresh) {
     if (typeof found !== "object") explain(step, found)

@@ -69,7 +69,16 @@ const tasksOfReceipts = (condition: string) => `select unnest(tasks) from repris
 const recordedSince = (time: string) =>
   `select recording from reprise._trajectories t where t.task = r.task and t.recorded_at > ${time}`
 
-/** In the order of an import: the rules of the first four look at the store as it was before. */
+const isPublished = (key: string) =>
+  `exists (select from reprise._steps s where s.entry = ${key} and s.read_at is not null)`
+
+/** Takes a step out of the per-call cache. */
+const unpublishedIf = (condition: string) => ({
+  read_at: `case when not ${condition} then r.read_at end`,
+  drop_at: `case when not ${condition} then r.drop_at end`,
+})
+
+/** In the order of an import: the rules of the first five look at the store as it was before. */
 export const carried: readonly Carried[] = [
   carry(core.invalidations, {
     ofNamespace: reachesNamespace,
@@ -113,13 +122,16 @@ export const carried: readonly Carried[] = [
     admits: `(not exists (${recordedSince("r.saved_at")}) or r.task in (${tasksOfReceipts("state = 'doubt'")}))
       and r.task not in (${tasksOfReceipts("state = 'retry'")} except ${tasksOfReceipts("state <> 'retry'")})`,
   }),
+  carry(core.entries, { admits: `not ${isPublished("r.key")}` }),
   carry(core.trajectories, { ofTasks }),
   carry(core.steps, {
     ofNamespace: `r.recording in (${recordingsWhere("namespace = (select namespace from scope)")})`,
     ofTasks: `r.recording in (${chosenRecordings})`,
+    // Some tasks alone lack the later results that have replaced theirs.
+    exported: unpublishedIf("cardinality(scope.tasks) > 0"),
+    imported: unpublishedIf(isPublished("r.entry")),
     admits: `r.recording in (${recordingsWhere("true")})`,
   }),
-  carry(core.entries),
   carry(core.runs),
   carry(slots, { replaces: "r.state = 'done' and old.state in ('waiting', 'failed', 'missed', 'retired')" }),
   carry(toolLists, {
