@@ -40,6 +40,9 @@ const known = new Set([
   "stats",
 ])
 
+/** A topic may name a step, and a step may be named after its row. */
+const MAX_TOPICS = 1000
+
 /** Engines whose store is open. A program that ends by running out of work closes them on its way out. */
 const open = new Set<Engine>()
 const closeAll = () => open.forEach((engine) => Effect.runFork(closeEngine(engine)))
@@ -86,6 +89,7 @@ export function makeEngine(options: EngineOptions, driver?: () => Promise<Driver
     warned,
     warn: (topic, message) => {
       if (topic !== undefined && warned.has(topic)) return
+      if (warned.size === MAX_TOPICS) warned.clear()
       if (topic !== undefined) warned.add(topic)
       // Outside the caller's stack, so that a listener that throws cannot break a step.
       queueMicrotask(() => onWarning(message))

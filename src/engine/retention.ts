@@ -11,7 +11,7 @@ import { defaults, HOUR, MINUTE, SECOND } from "../values/limits.ts"
 import { checkOptions } from "../values/text.ts"
 import type { Engine, Observer } from "./model.ts"
 import type { EngineOptions, Mode } from "./options.ts"
-import { pollDelay } from "./writes/leases.ts"
+import { pollDelay } from "./polling.ts"
 
 export type { Pruned }
 

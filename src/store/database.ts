@@ -11,6 +11,7 @@ import { type Cell, codeOf, type Driver, failure, type Statement, type Table, TI
 import { ensureSchema } from "./migrate.ts"
 
 export type StoreError = StoreUnavailable | SchemaMismatch | InvalidInput
+export type Op<A> = Effect.Effect<A, StoreError>
 
 /** A dropped connection, a server or pooler that shut it down, a serialization failure, a deadlock. */
 const transient = /^(CONNECTION_(CLOSED|ENDED|DESTROYED)|ECONNRESET|EPIPE|08...|57P0[125]|40001|40P01)$/
@@ -24,8 +25,7 @@ export const toStoreError = (error: unknown): StoreError =>
     ? (error as StoreError)
     : new StoreUnavailable(messageOf(error) || (codeOf(error) ?? "no reason given"), codeOf(error))
 
-export const attempt = <A>(work: () => Promise<A>): Effect.Effect<A, StoreError> =>
-  Effect.tryPromise({ try: work, catch: toStoreError })
+export const attempt = <A>(work: () => Promise<A>): Op<A> => Effect.tryPromise({ try: work, catch: toStoreError })
 
 export interface DatabaseOptions {
   readonly open: () => Promise<Driver>

@@ -1,9 +1,7 @@
 // Storing counts and reading figures. migrations/routines/reports.sql has the other side.
 import * as Effect from "effect/Effect"
-import { attempt, type Database, type StoreError } from "./database.ts"
+import { attempt, type Database, type Op } from "./database.ts"
 import type { Cell } from "./driver.ts"
-
-type Op<A> = Effect.Effect<A, StoreError>
 
 /** From bucket to count. */
 export type Histogram = Record<number, number>

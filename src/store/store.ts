@@ -5,13 +5,11 @@ import { decode } from "../values/codec.ts"
 import type { Probes } from "../values/spaces.ts"
 import { batched } from "./batch.ts"
 import { commitParameters, commitRequest, type Publication, type Run } from "./commits.ts"
-import { attempt, type Database, type StoreError } from "./database.ts"
+import { attempt, type Database, type Op } from "./database.ts"
 import type { Cell } from "./driver.ts"
 import { KeyFilter } from "./key-filter.ts"
 import { type Intent, parseOpenings, type StoredTask } from "./openings.ts"
 import { FIELD, line, type Marks, parseMarks, ROW } from "./wire.ts"
-
-type Op<A> = Effect.Effect<A, StoreError>
 
 export interface StoredEntry {
   readonly meta: string

@@ -1,9 +1,7 @@
 // The discovery cache's operations. Each is one statement that is safe to repeat, and fails fast in an outage.
 import * as Effect from "effect/Effect"
-import { attempt, type Database, type StoreError } from "./database.ts"
+import { attempt, type Database, type Op } from "./database.ts"
 import type { Cell } from "./driver.ts"
-
-type Op<A> = Effect.Effect<A, StoreError>
 
 export interface ListKey {
   readonly namespace: string

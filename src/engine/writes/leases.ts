@@ -1,12 +1,10 @@
 // The heartbeat: one statement renews every lease that an engine holds. It never keeps a process alive.
 import { performance } from "node:perf_hooks"
-import { clearInterval, clearTimeout, setInterval, setTimeout } from "node:timers"
+import { clearInterval, setInterval } from "node:timers"
 import * as Effect from "effect/Effect"
 import type { Store } from "../../store/store.ts"
 
 const BEATS_PER_LEASE = 4
-const FIRST_POLL_MS = 5
-const LAST_POLL_MS = 200
 
 export class Leases {
   private readonly store: Store
@@ -45,12 +43,3 @@ export class Leases {
     Effect.runFork(Effect.ignore(Effect.map(this.store.renew(held), (renewed) => renewed.forEach(extend))))
   }
 }
-
-/** The pause before asking again for what someone else holds: a tenth of the wait so far, within bounds. */
-export const pollDelay = (waitedMs: number): Effect.Effect<void> =>
-  Effect.callback((resume) => {
-    const ms = Math.min(LAST_POLL_MS, Math.max(FIRST_POLL_MS, waitedMs / 10)) * (0.75 + Math.random() / 2)
-    // Not Effect.sleep: under a test clock the wait would never end.
-    const timer = setTimeout(() => resume(Effect.void), ms)
-    return Effect.sync(() => clearTimeout(timer))
-  })

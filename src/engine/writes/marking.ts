@@ -12,8 +12,8 @@ import { shownForm } from "../../values/codec.ts"
 import { StoreUnavailable } from "../../values/errors.ts"
 import { SECOND } from "../../values/limits.ts"
 import type { Engine, Outcome, Step, Write } from "../model.ts"
+import { pollDelay } from "../polling.ts"
 import { exclusively, tasksAround } from "./claims.ts"
-import { pollDelay } from "./leases.ts"
 import { markUnsaved } from "./resumes.ts"
 
 /** How long a write that has run waits for the store before its caller is told. */

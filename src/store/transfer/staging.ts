@@ -4,12 +4,10 @@ import { randomBytes } from "node:crypto"
 import * as Effect from "effect/Effect"
 import { StoreUnavailable } from "../../values/errors.ts"
 import { DAY } from "../../values/limits.ts"
-import { attempt, type Database, type StoreError } from "../database.ts"
+import { attempt, type Database, type Op, type StoreError } from "../database.ts"
 import type { Cell, Statement } from "../driver.ts"
 import { line, ROW } from "../wire.ts"
 import { type Carried, carried } from "./carried.ts"
-
-type Op<A> = Effect.Effect<A, StoreError>
 
 export const PAGE_ROWS = 5000
 export const PAGE_BYTES = 4 * 1024 * 1024
