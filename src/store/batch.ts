@@ -1,5 +1,6 @@
 // Merges concurrent requests into few statements. A lone request waits for nothing. A burst waits here and not at the
 // server, where its tail would run past the deadline and be taken for an outage.
+import { setImmediate } from "node:timers"
 import * as Effect from "effect/Effect"
 import { type StoreError, toStoreError } from "./database.ts"
 
@@ -73,9 +74,12 @@ export function batched<Reply, A, R extends Request = string>(
     }
   }
 
+  /** While the server has work, the requests of a whole turn of the event loop can go together. */
   function flushSoon(): void {
-    if (!isDue) process.nextTick(flush)
+    if (isDue) return
     isDue = true
+    if (inFlight > 0) setImmediate(flush)
+    else process.nextTick(flush)
   }
 
   return (request) =>
