@@ -83,8 +83,8 @@ async function counted(toolsPerCall, call, least) {
 async function measure({ read, job, write }) {
   const row = {}
   let next = 0
-  for (let n = 0; n < 200; n++) await job(`warm-${n % 50}`, 10, 1e3)
-  await read("one", 0, 1e3)
+  // Long enough that the first interface does not pay for compiling the engine.
+  for (let n = 0; n < 1500; n++) await job(`warm-${n % 300}`, 10, 1e3).then(() => read("one", 0, 1e3))
   row["Hit, 1 KB"] = await counted(0, () => read("one", 0, 1e3))
   const shapes = [
     [1, 100, "100 B"],
