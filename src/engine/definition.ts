@@ -15,6 +15,9 @@ type AnyOptions = Omit<ReadOptions<Args, unknown>, "kind"> & Partial<Omit<WriteO
 /** A `step` is a one-off of `task.step`; a `task` is a nested task, seen from the one around it. */
 export type Kind = "pure" | "read" | "write" | "step" | "task"
 
+/** The kinds whose results outlive a recording: in a session's memory and in the per-call cache. */
+export const isCacheable = (kind: Kind): boolean => kind === "read" || kind === "pure"
+
 export interface Definition {
   readonly name: string
   readonly kind: Kind

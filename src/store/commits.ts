@@ -1,6 +1,6 @@
 // A commit as `reprise._commit` takes it.
 import type { Probes } from "../values/spaces.ts"
-import { line, ROW } from "./wire.ts"
+import { jsonSet, line, ROW } from "./wire.ts"
 
 export interface RecordingHead {
   readonly namespace: string
@@ -39,9 +39,7 @@ function headOf(run: Run | undefined, entries: number): string {
   const start = line(task, holder, recording?.steps.length ?? 0, entries, resumed ? "t" : "")
   if (!recording) return start
   const { namespace, key, version, replayable, probes, acts, ms, validUntil, ttl, receipts } = recording
-  const lists = [receipts.keys(), receipts.values()].map((names) =>
-    receipts.size > 0 ? JSON.stringify(Object.fromEntries(Array.from(names, (name) => [name, 1]))) : "",
-  )
+  const lists = [jsonSet(receipts.keys()), jsonSet(receipts.values())]
   const flag = replayable ? "t" : "f"
   return line(start, ...lists, namespace, key, version, flag, probes?.json, probes?.stamp, acts, ms, validUntil, ttl)
 }

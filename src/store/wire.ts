@@ -8,6 +8,12 @@ export const FIELD = "\x1f"
 /** `undefined` becomes an empty field, which the functions read as null. */
 export const line = (...fields: ReadonlyArray<string | number | undefined>): string => fields.join(FIELD)
 
+/** Names as the keys of a JSON object, which the functions search with `?`. Undefined if there are none. */
+export function jsonSet(names: Iterable<string>): string | undefined {
+  const entries = Array.from(names, (name) => [name, 1])
+  return entries.length > 0 ? JSON.stringify(Object.fromEntries(entries)) : undefined
+}
+
 export const rowsOf = (text: string | undefined): string[][] =>
   text ? text.split(ROW).map((row) => row.split(FIELD)) : []
 

@@ -9,12 +9,12 @@ import * as Option from "effect/Option"
 import * as Result from "effect/Result"
 import { snapshot } from "../../values/codec.ts"
 import { InvalidInput, type RepriseError } from "../../values/errors.ts"
-import { type Definition, defineStep } from "../definition.ts"
+import { type Definition, defineStep, isCacheable } from "../definition.ts"
 import { joinable } from "../frame.ts"
 import type { Body, Frame, Step } from "../model.ts"
 import type { StepOptions } from "../options.ts"
 import { hold } from "../tasks/opening.ts"
-import { NO_ANSWER, replay } from "../tasks/replay.ts"
+import { replay } from "../tasks/replay.ts"
 import { guardRepeats, onDuplicate } from "../tasks/session.ts"
 import { runWrite } from "../writes/writes.ts"
 import { runLive } from "./live.ts"
@@ -33,9 +33,6 @@ export type Invoke<A, E, R> = (frame: Frame, args: readonly unknown[]) => Effect
 const replayed = (step: Step, value: unknown) =>
   step.recorded?.isDuplicate ? onDuplicate(step, value) : Effect.succeed(value)
 
-const isReusable = (step: Step): boolean =>
-  (step.definition.kind === "read" || step.definition.kind === "pure") && mayReuse(step)
-
 const answer = Effect.fnUntraced(function* <A, E, R>(
   step: Step,
   replaying: Effect.Effect<Answer>,
@@ -48,7 +45,8 @@ const answer = Effect.fnUntraced(function* <A, E, R>(
   if (Option.isSome(recorded)) return yield* replayed(step, recorded.value)
   if (mode === "offline") return yield* notRecorded(step)
 
-  if (isReusable(step) && mayRecall(step)) {
+  const isReusable = isCacheable(definition.kind) && mayReuse(step)
+  if (isReusable && mayRecall(step)) {
     const earlier = yield* recall(step)
     const repeated = typeof earlier === "object" ? adopt(step, earlier, "dedup") : Option.none()
     if (Option.isSome(repeated)) return yield* onDuplicate(step, repeated.value)
@@ -64,15 +62,11 @@ const answer = Effect.fnUntraced(function* <A, E, R>(
   }
 
   if (definition.kind === "write") return yield* runWrite(step, body)
-  if (isReusable(step)) return yield* runRead(step, body, request)
+  if (isReusable) return yield* runRead(step, body, request)
   if (definition.kind === "step") yield* frame.engine.store.settle()
   else explain(step, mode === "off" ? `mode is "off"` : "it always runs live")
   return yield* runLive(step, body)
 })
-
-/** The commonest step has nothing to ask before the per-call cache, and is spared the generator. */
-const isPlainRead = (step: Step): boolean =>
-  isReusable(step) && step.frame.mode !== "offline" && step.frame.task?.lease !== "none" && !mayRecall(step)
 
 /** Finishes a step, giving one that failed before its tool ran an outcome that says so. */
 function settle(step: Step, exit: Exit.Exit<unknown, unknown>): undefined {
@@ -105,11 +99,7 @@ function perform<A, E, R>(step: Step, invoke: Invoke<A, E, R>): Effect.Effect<A,
   const argsAsCalled = snapshot(definition.kind === "step" ? [] : args)
   const run = (body: Body<unknown, E | RepriseError, R>) =>
     Effect.onExitPrimitive(
-      Result.isFailure(prepared)
-        ? Effect.die(prepared.failure)
-        : replaying === NO_ANSWER && isPlainRead(step)
-          ? runRead(step, body, prepared.success)
-          : answer(step, replaying, body, prepared.success),
+      Result.isFailure(prepared) ? Effect.die(prepared.failure) : answer(step, replaying, body, prepared.success),
       (exit) => settle(step, exit),
     )
   const body = (inside: Frame) => invoke(inside, argsAsCalled())

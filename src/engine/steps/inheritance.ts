@@ -1,6 +1,6 @@
 // What an outer step takes on from the steps inside it, whether they ran or were hits.
 import { FOREVER } from "../../values/limits.ts"
-import type { Definition } from "../definition.ts"
+import { type Definition, isCacheable } from "../definition.ts"
 import type { Inheritance, Outcome, Step } from "../model.ts"
 import { passUp } from "../stats/usage.ts"
 
@@ -37,7 +37,7 @@ export function inherit(
   for (const space of outcome.writes ?? []) to.writes.add(space)
   for (const [lineage, version] of outcome.versions ?? []) to.versions.set(lineage, version)
   for (const act of outcome.acts ?? []) to.acts.push(act)
-  if (kind === "read" || kind === "pure") to.versions.set(lineage, version)
+  if (isCacheable(kind)) to.versions.set(lineage, version)
   to.until = Math.min(to.until, outcome.until)
   to.cacheUntil = Math.min(to.cacheUntil, outcome.cacheUntil)
   to.oldest = Math.min(to.oldest, outcome.oldest)

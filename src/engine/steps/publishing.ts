@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import type { Publication } from "../../store/commits.ts"
 import type { StoreError } from "../../store/database.ts"
 import { digest } from "../../values/keys.ts"
+import { isCacheable } from "../definition.ts"
 import type { Call, Outcome, Step } from "../model.ts"
 import { orElseInOutage } from "../outage.ts"
 import { blankEntryLine, entryLine } from "./rows.ts"
@@ -40,8 +41,8 @@ export function publish(call: Call, outcome: Outcome | undefined, isNew: boolean
 /** Adds what a task's step has to publish. True if its row in the recording, if it `hasRow`, is to serve as its entry. */
 export function publishStep(to: Publication, step: Step, hasRow: boolean): boolean {
   const { source, definition, outcome, key, frame } = step
-  const isRead = definition.kind === "read" || definition.kind === "pure"
-  if (!isRead || (source !== "live" && source !== "cache") || !mayPublish(step, outcome)) return false
+  if (!isCacheable(definition.kind) || (source !== "live" && source !== "cache") || !mayPublish(step, outcome))
+    return false
   const isNew = source === "live"
   addEntries(to, step, outcome, isNew && !hasRow)
   if (!isNew || !hasRow) return false

@@ -4,10 +4,11 @@ import { crc32 } from "node:zlib"
 import * as Option from "effect/Option"
 import type { StoredTask } from "../../store/openings.ts"
 import type { StoredEntry } from "../../store/store.ts"
-import { FIELD, line } from "../../store/wire.ts"
+import { jsonSet, line } from "../../store/wire.ts"
 import { shownForm } from "../../values/codec.ts"
 import { defaults } from "../../values/limits.ts"
 import { probesFor } from "../../values/spaces.ts"
+import { isCacheable } from "../definition.ts"
 import { type Outcome, type Recorded, Recording, type Step } from "../model.ts"
 import { shownArgs } from "./step.ts"
 
@@ -107,7 +108,7 @@ export function toRecorded(step: Step, position: number, parent: number | undefi
     rank: step.rank,
     isTangled: step.isTangled || step.recorded?.isTangled || undefined,
     isDuplicate: (step.occurrence > 0 && (step.isDuplicate || step.recorded?.isDuplicate)) || undefined,
-    entry: kind === "read" || kind === "pure" ? step.key : undefined,
+    entry: isCacheable(kind) ? step.key : undefined,
     span: spanOf(step),
     args: shownArgs(step),
     position,
@@ -120,7 +121,7 @@ export const stepFields = (row: Recorded): string => line(metaOf(row), row.args,
 /** What the per-call cache knows of a result: its namespace, its stamp, when it was read and when it may be dropped. */
 function listingOf(namespace: string, { reads, at, cacheUntil }: Outcome): string {
   const stamp = reads.length > 0 ? reads.reduce((oldest, [, stamp]) => Math.min(oldest, stamp), Infinity) : ""
-  return `${namespace}${FIELD}${stamp}${FIELD}${at}${FIELD}${Math.min(cacheUntil, at + defaults.retention)}`
+  return line(namespace, stamp, at, Math.min(cacheUntil, at + defaults.retention))
 }
 
 /**
@@ -163,6 +164,5 @@ export const parseEntry = ({ meta, value }: StoredEntry): Outcome | undefined =>
 
 /** The `once` writes that these steps performed, as the JSON object that the store takes. */
 export function ownActs(steps: ReadonlyArray<Recorded | undefined>): string | undefined {
-  const acts = steps.flatMap((step) => step?.acts ?? []).flatMap(([, , act]) => (act ? [[act, 1]] : []))
-  return acts.length > 0 ? JSON.stringify(Object.fromEntries(acts)) : undefined
+  return jsonSet(steps.flatMap((step) => step?.acts ?? []).flatMap(([, , act]) => act || []))
 }

@@ -9,7 +9,7 @@ import { isExcluded, unusable } from "../steps/validity.ts"
 import { checkRecorded } from "./freshness.ts"
 import { awaitTurn, departure, MISSING, wasOvertaken } from "./order.ts"
 
-export const NO_ANSWER: Effect.Effect<Answer> = Effect.succeed(Option.none())
+const NO_ANSWER: Effect.Effect<Answer> = Effect.succeed(Option.none())
 
 /** Why nothing of the recording may be replayed, if so. */
 export function refusal(task: Task, recording: Recording): string | undefined {

@@ -4,6 +4,7 @@ import { BoundedMap } from "../../values/bounded.ts"
 import { toMillisOr } from "../../values/duration.ts"
 import { DuplicateToolCall, InvalidInput, TooManyRepeats } from "../../values/errors.ts"
 import { defaults, limits } from "../../values/limits.ts"
+import { isCacheable } from "../definition.ts"
 import type { Call, Engine, Memory, Outcome, Session, SessionStats, Step } from "../model.ts"
 import type { SessionOptions } from "../options.ts"
 import { isExcluded, isShareable } from "../steps/validity.ts"
@@ -85,8 +86,7 @@ export function countStep(session: Session, step: Step): void {
   const { source, outcome, definition } = step
   if (definition.kind === "task") return
   countCall(session, source === "live" ? undefined : outcome, step.isDuplicate)
-  if (outcome && source !== "resumed" && (definition.kind === "read" || definition.kind === "pure"))
-    remember(session, step.key, outcome)
+  if (outcome && source !== "resumed" && isCacheable(definition.kind)) remember(session, step.key, outcome)
 }
 
 /** Applies `onDuplicate` to a step that has its earlier result. What the callback throws reaches the caller as it is. */
