@@ -7,6 +7,7 @@ import { httpLimits } from "../http/limits.ts"
 import { type DurationInput, toMillisOr } from "../values/duration.ts"
 import { toSpaces } from "../values/spaces.ts"
 import { checkOptions } from "../values/text.ts"
+import { warnings } from "../values/warnings.ts"
 import { ambient, type Core, joinable } from "./frame.ts"
 import { Link, ServerError } from "./link.ts"
 import { type Session, type SessionOptions, type Task, type TaskOptions, withSession, withTask } from "./scopes.ts"
@@ -58,18 +59,13 @@ function ifFound(error: unknown): undefined {
 export function createClient(options: ClientOptions = {}): Client {
   checkOptions(options, "createClient", known)
   const { url = process.env.REPRISE_URL, token = process.env.REPRISE_TOKEN, namespace, mode } = options
-  const { onWarning = (message: string) => process.emitWarning(message, "RepriseWarning") } = options
   const timeoutMs = toMillisOr(options.timeout, "timeout", httpLimits.timeout.default)
   const link = new Link(url, token, timeoutMs, options.fetch)
-  const warned = new Set<string>()
   const core: Core = {
     link,
     toolbox: new Toolbox(),
     settings: { namespace, mode, engineVersion: options.version, timeout: `${timeoutMs}ms`, encoding: "rich" },
-    warn: (topic, message) => {
-      if (!warned.has(topic)) queueMicrotask(() => onWarning(message))
-      warned.add(topic)
-    },
+    warn: warnings(options.onWarning).warn,
     writes: 0,
   }
 

@@ -11,6 +11,7 @@ import { toMillisOr } from "../values/duration.ts"
 import { InvalidInput } from "../values/errors.ts"
 import { defaults, HOUR } from "../values/limits.ts"
 import { checkName, checkOptions } from "../values/text.ts"
+import { warnings } from "../values/warnings.ts"
 import { versionOf } from "./definition.ts"
 import type { Engine } from "./model.ts"
 import type { EngineOptions } from "./options.ts"
@@ -40,9 +41,6 @@ const known = new Set([
   "stats",
 ])
 
-/** A topic may name a step, and a step may be named after its row. */
-const MAX_TOPICS = 1000
-
 /** Engines whose store is open. A program that ends by running out of work closes them on its way out. */
 const open = new Set<Engine>()
 const closeAll = () => open.forEach((engine) => Effect.runFork(closeEngine(engine)))
@@ -57,10 +55,8 @@ function period(input: unknown, field: string, fallback: number): number {
 export function makeEngine(options: EngineOptions, driver?: () => Promise<Driver>): Engine {
   checkOptions(options, "createEngine", known)
   const { namespace = "default", mode = "auto", migrate = true, connections = 10 } = options
-  const { onWarning = (message: string) => process.emitWarning(message, "RepriseWarning") } = options
   if (!Number.isInteger(connections) || connections < 1)
     throw new InvalidInput("connections", "must be a whole number, 1 or more.")
-  if (typeof onWarning !== "function") throw new InvalidInput("onWarning", "must be a function.")
   const timeoutMs = period(options.timeout, "timeout", defaults.timeout)
 
   const database = new Database({
@@ -72,7 +68,6 @@ export function makeEngine(options: EngineOptions, driver?: () => Promise<Driver
     },
   })
   const store = makeStore(database, period(options.lease, "lease", defaults.lease))
-  const warned = new Set<string>()
   const root = { namespace: checkName(namespace, "namespace"), mode: checkMode(mode) }
   const engine: Engine = {
     root: root as Engine["root"],
@@ -86,14 +81,7 @@ export function makeEngine(options: EngineOptions, driver?: () => Promise<Driver
     flights: new Map(),
     observers: new Set([runLog(store), tracing]),
     closing: new Set(),
-    warned,
-    warn: (topic, message) => {
-      if (topic !== undefined && warned.has(topic)) return
-      if (warned.size === MAX_TOPICS) warned.clear()
-      if (topic !== undefined) warned.add(topic)
-      // Outside the caller's stack, so that a listener that throws cannot break a step.
-      queueMicrotask(() => onWarning(message))
-    },
+    ...warnings(options.onWarning),
   }
   Object.assign(root, { engine })
   engine.observers.add(counters(engine, tokenEstimate(options.stats)))

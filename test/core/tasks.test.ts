@@ -35,6 +35,16 @@ describeStores("tasks", (store) => {
     expect(again.ran).toEqual([])
   })
 
+  test("lookup judges a step by the tool as it is defined today", async () => {
+    const price = (engine, version) => engine.tool({ name: "price", kind: "read", version }, () => 1)
+    const [before, after] = [store.engine(), store.engine()]
+    const old = price(before, "1")
+    await before.withTask("k", () => old())
+    price(after, "2")
+    expect((await before.lookup("k")).steps[0].stale).toBeUndefined()
+    expect((await after.lookup("k")).steps[0].stale).toBe("new version of price")
+  })
+
   test("a write re-runs the steps that it reaches, and the trace names it", async () => {
     const { run, set } = report(store.engine())
     await run()

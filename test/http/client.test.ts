@@ -29,9 +29,10 @@ test("importing the client loads no store, server or Effect runtime", async () =
   ])
 })
 
-test("a missing address or token is said at once", () => {
+test("a bad address, token or listener is said at once", () => {
   expect(() => createClient({ url: "localhost:4747", token: "t" })).toThrow("url must be")
   expect(() => createClient({ url: "http://localhost:4747", token: " " })).toThrow("token must be")
+  expect(() => createClient({ url: "http://localhost:4747", token: "t", onWarning: 1 })).toThrow("onWarning must be")
 })
 
 describeOneStore("the client", (store) => {

@@ -2,11 +2,10 @@
 import * as Effect from "effect/Effect"
 import type { Marks } from "../../store/wire.ts"
 import { taskIdFor } from "../../values/keys.ts"
-import { FOREVER } from "../../values/limits.ts"
 import type { Kind } from "../definition.ts"
 import type { Engine, Recorded, Recording, Source } from "../model.ts"
 import { parseRecording } from "../steps/rows.ts"
-import { wouldRun } from "../tasks/opening.ts"
+import { reasonAgainst } from "../tasks/verdict.ts"
 import { summaryOf, type TrajectorySummary } from "./lists.ts"
 import { checked, type InNamespace, type Inspection, namespaceOf, withQueries } from "./request.ts"
 import { excerpt, readable, type Sized, sizeOf } from "./shown.ts"
@@ -39,13 +38,6 @@ export const load = (engine: Engine, key: string, options: InNamespace): Inspect
       })
     })
   })
-
-/** The engine's own judgement of a step, for a run with default options. */
-export function reasonAgainst(engine: Engine, { recording, marks }: Loaded, row: Recorded): string | undefined {
-  if (engine.store.now() >= recording.expiresAt) return "expired"
-  const run = { engine, mode: "auto", ttl: FOREVER, session: { exclude: [] } } as const
-  return wouldRun(run, recording, row, marks)
-}
 
 export interface StepDetail {
   readonly position: number
@@ -103,7 +95,7 @@ export const show = (
       loaded.recording.steps.forEach((row, position) => {
         if (!row) return void damaged.push(position)
         const parent = details.get(row.parent)
-        const stale = reasonAgainst(engine, loaded, row)
+        const stale = reasonAgainst(engine, loaded.recording, row, loaded.marks)
         const result = excerpt(row.text, size)
         // A step that was carried along inside a replayed one was not called by the recorded run.
         const [startMs, elapsedMs] = parent && parent.source !== "live" ? [parent.startMs, 0] : (row.span ?? [0, 0])

@@ -6,8 +6,9 @@ import { FOREVER } from "../../values/limits.ts"
 import { tagsOf } from "../../values/spaces.ts"
 import type { Engine, Recorded } from "../model.ts"
 import { outdated } from "../steps/validity.ts"
+import { reasonAgainst } from "../tasks/verdict.ts"
 import { type Receipt, type Run, receipts, runs } from "./lists.ts"
-import { type Loaded, load, reasonAgainst } from "./recording.ts"
+import { type Loaded, load } from "./recording.ts"
 import { type InNamespace, type Inspection, isoOf, namespaceOf, withQueries } from "./request.ts"
 import { readable } from "./shown.ts"
 
@@ -77,7 +78,9 @@ const pendingSteps = Effect.fnUntraced(function* (engine: Engine, loaded: Loaded
   const isOtherDeploy = engine.version !== "" && loaded.recording.version.split(",")[1] !== engine.version
   for (const row of loaded.recording.steps) {
     if (!row || row.parent !== undefined) continue
-    const reason = isOtherDeploy ? "new version of the engine" : reasonAgainst(engine, loaded, row)
+    const reason = isOtherDeploy
+      ? "new version of the engine"
+      : reasonAgainst(engine, loaded.recording, row, loaded.marks)
     const step = { position: row.position, tool: row.tool, args: readable(row.args, 1024) }
     if (reason) steps.push({ ...step, reason, cause: yield* causeOf(engine, loaded, row, reason, times) })
     else if (steps.length > 0 && row.kind === "step" && row.args === "[]")

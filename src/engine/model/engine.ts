@@ -3,6 +3,7 @@ import type * as Effect from "effect/Effect"
 import type * as Fiber from "effect/Fiber"
 import type { StoreError } from "../../store/database.ts"
 import type { Store } from "../../store/store.ts"
+import type { Warnings } from "../../values/warnings.ts"
 import type { Mode } from "../options.ts"
 import type { Registry } from "../registry.ts"
 import type { Recordings } from "../tasks/recordings.ts"
@@ -12,7 +13,7 @@ import type { Outcome, Recorded } from "./outcome.ts"
 import type { RunSummary, Session, Task } from "./scope.ts"
 import type { Call, Gate, Step } from "./step.ts"
 
-export interface Engine {
+export interface Engine extends Warnings {
   /** The frame of a call outside any scope. */
   readonly root: Frame
   /** A digest, or empty. */
@@ -28,9 +29,6 @@ export interface Engine {
   readonly observers: Set<Observer>
   /** Commits that go on after their task's body has returned. */
   readonly closing: Set<Fiber.Fiber<unknown>>
-  /** Speaks once on each topic, and every time without one. */
-  readonly warn: (topic: string | undefined, message: string) => void
-  readonly warned: Set<string>
 }
 
 /** Called on the hot path, and must not throw. */

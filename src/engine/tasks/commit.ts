@@ -15,7 +15,8 @@ import { errorName } from "../steps/outcome.ts"
 import { publishStep } from "../steps/publishing.ts"
 import { ownActs, stepLine, toRecorded } from "../steps/rows.ts"
 import { discharge } from "../writes/resumes.ts"
-import { release, topLevel } from "./opening.ts"
+import { release } from "./opening.ts"
+import { topLevel } from "./verdict.ts"
 
 function childrenByParent(recording: Recording | undefined): Map<number | undefined, Recorded[]> {
   const children = new Map<number | undefined, Recorded[]>()

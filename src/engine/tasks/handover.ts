@@ -6,7 +6,7 @@ import type { Definition } from "../definition.ts"
 import { nestedScope } from "../definition.ts"
 import type { Frame, Recorded, Task } from "../model.ts"
 import { beginStep, finishStep } from "../steps/step.ts"
-import { topLevel } from "./opening.ts"
+import { topLevel } from "./verdict.ts"
 
 export const callIdOf = ({ slot }: Recorded): string => slot.slice(0, slot.indexOf("#"))
 

@@ -9,7 +9,8 @@ import type { Frame, Step, Task } from "../model.ts"
 import { inherit, inheritanceOf, taint } from "../steps/inheritance.ts"
 import { outcomeOf } from "../steps/outcome.ts"
 import { beginStep, finishStep, identify, shownArgs } from "../steps/step.ts"
-import { hold, topLevel } from "./opening.ts"
+import { hold } from "./opening.ts"
+import { topLevel } from "./verdict.ts"
 
 function takeOn(step: Step, inner: Task): void {
   const { recording, level } = inner

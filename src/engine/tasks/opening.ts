@@ -4,52 +4,15 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import type { StoreError } from "../../store/database.ts"
 import type { Intent, StoredTask } from "../../store/openings.ts"
-import type { Marks } from "../../store/wire.ts"
 import { TaskBusy } from "../../values/errors.ts"
-import type { Check, Recorded, Recording, Session, Task } from "../model.ts"
+import type { Check, Recording, Task } from "../model.ts"
 import { OUTAGE, orElseInOutage } from "../outage.ts"
 import { pollDelay } from "../polling.ts"
-import { outdated } from "../steps/validity.ts"
 import { enrol, resumesFor } from "../writes/resumes.ts"
 import { adoptRecording, beginCheck, excuseOuterWrites } from "./freshness.ts"
-import { refusal, staleness } from "./replay.ts"
+import { whyMiss } from "./verdict.ts"
 
 type Opening = Effect.Effect<void, StoreError | TaskBusy>
-
-export const topLevel = (recording: Recording): Recorded[] =>
-  recording.steps.filter((step): step is Recorded => step !== undefined && step.parent === undefined)
-
-/** What a judgement needs of a task, so that one can be made without a run. */
-type Run = Pick<Task, "engine" | "mode" | "ttl"> & { readonly session: Pick<Session, "exclude"> }
-
-/** Why a recorded step would run, judged by the tools that are defined in this process. */
-export function wouldRun(task: Run, recording: Recording, step: Recorded, marks: Marks): string | undefined {
-  if (task.mode === "offline") return step.text === undefined ? step.barred : undefined
-  const { registry } = task.engine
-  const tool = step.kind === "step" || step.kind === "task" ? undefined : registry.find(step.tool)
-  if (tool && step.kind !== "write" && !registry.isCurrent(step.lineage ?? step.tool, step.version))
-    return `new version of ${step.tool}`
-  if (tool?.kind === "write" && (step.kind !== "write" || tool.once === false || tool.once === "session"))
-    return "it is a write that runs every time"
-  if (step.kind !== "write" && task.session.exclude.includes(step.tool)) return "it always runs live"
-  return staleness(task, recording, step, tool?.ttl) ?? outdated(step.reads, marks)
-}
-
-/** Why the whole recording cannot be replayed, if so. */
-function whyMiss(task: Task): string | undefined {
-  const { recording } = task
-  if (task.mode === "refresh") return `mode is "refresh"`
-  if (task.resumes) return recording ? "it resumes an attempt that failed" : "new"
-  if (!recording) return "new"
-  const refused = refusal(task, recording)
-  if (refused) return refused
-  for (const step of recording.steps) {
-    if (!step) return "a recorded step is damaged"
-    const reason = step.parent === undefined && wouldRun(task, recording, step, task.checks[step.position]?.marks)
-    if (reason) return `${step.tool}: ${reason}`
-  }
-  return recording.isWhole || task.mode === "offline" ? undefined : "the recording is incomplete"
-}
 
 function install(task: Task, stored: StoredTask, known: Recording | undefined, check: Check): void {
   if (task.mode === "refresh") return

@@ -9,8 +9,7 @@ import type { Engine, Match, Recorded, Source, Step, Task } from "../model.ts"
 import { resultOf, revive } from "../steps/results.ts"
 import { parseRecording } from "../steps/rows.ts"
 import { shownArgs } from "../steps/step.ts"
-import { outdated, unusable } from "../steps/validity.ts"
-import { topLevel } from "./opening.ts"
+import { reasonAgainst, topLevel } from "./verdict.ts"
 
 export interface TraceStep {
   readonly tool: string
@@ -33,7 +32,7 @@ export interface RecordedStep extends TraceStep {
   readonly reads: string[]
   readonly writes: string[]
   readonly durationMs: number
-  /** Why the next run would not replay it, versions aside. */
+  /** Why the next run would not replay it. */
   readonly stale?: string
 }
 
@@ -137,10 +136,7 @@ export const readTrajectory = (
     const depths: number[] = []
     const steps = [...recording.bySlot.values()].map((row): RecordedStep => {
       const depth = (depths[row.position] = row.parent === undefined ? 0 : (depths[row.parent] ?? 0) + 1)
-      const stale =
-        now >= expiresAt
-          ? "expired"
-          : (unusable(engine, row, undefined, expiresAt - recordedAt) ?? outdated(row.reads, stored.marks))
+      const stale = reasonAgainst(engine, recording, row, stored.marks)
       return {
         ...fromRow(engine, row, row.source),
         ...(row.reason && { reason: row.reason }),

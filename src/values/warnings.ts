@@ -1,0 +1,31 @@
+// Where an engine's or a client's warnings go, and which of them it has already given.
+import { InvalidInput } from "./errors.ts"
+
+/** A topic may name a step, and a step may be named after its row. */
+const MAX_TOPICS = 1000
+
+export interface Warnings {
+  /** Speaks once on each topic, and every time without one. */
+  readonly warn: (topic: string | undefined, message: string) => void
+  /** A topic that is taken out of this is spoken on again. */
+  readonly warned: Set<string>
+}
+
+export function warnings(
+  onWarning = (message: string): void => process.emitWarning(message, "RepriseWarning"),
+): Warnings {
+  if (typeof onWarning !== "function") throw new InvalidInput("onWarning", "must be a function.")
+  const warned = new Set<string>()
+  return {
+    warned,
+    warn: (topic, message) => {
+      if (topic !== undefined) {
+        if (warned.has(topic)) return
+        if (warned.size === MAX_TOPICS) warned.clear()
+        warned.add(topic)
+      }
+      // Outside the caller's stack, so that a listener that throws cannot break a step.
+      queueMicrotask(() => onWarning(message))
+    },
+  }
+}
