@@ -1,4 +1,5 @@
 // `withTask` and `withSession` for a client: begin on the server, run the body here, and commit or discard.
+
 import { performance } from "node:perf_hooks"
 import type { RunSummary } from "../engine/model.ts"
 import type { TraceStep } from "../engine/tasks/trace.ts"
@@ -7,6 +8,7 @@ import type * as Library from "../promise/engine.ts"
 import type * as Handles from "../promise/scopes.ts"
 import { toMillis } from "../values/duration.ts"
 import { InvalidInput, NotRecorded, ScopeClosed } from "../values/errors.ts"
+import { checkBody } from "../values/text.ts"
 import { fromWire } from "./call.ts"
 import { ambient, type Core, type Frame, joinable, placement, visitFor } from "./frame.ts"
 import { Unreachable } from "./link.ts"
@@ -170,10 +172,6 @@ function taskHandle(scope: Scope, key: string): Task {
     step: ((name, fn, options) => remoteStep(frame, name, fn, options as never)) as Task["step"],
     ended: new Promise((resolve) => (scope.onEnded = resolve)),
   }
-}
-
-function checkBody(body: unknown, owner: string): void {
-  if (typeof body !== "function") throw new InvalidInput(owner, "needs a function as its body.")
 }
 
 export async function withTask<A>(

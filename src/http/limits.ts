@@ -1,7 +1,5 @@
 // The server's own limits. docs/http.md says what happens past each.
-import { HOUR, SECOND } from "../values/limits.ts"
-
-const MB = 1024 * 1024
+import { HOUR, MB, SECOND } from "../values/limits.ts"
 
 export const httpLimits = {
   /** Room for the largest result that the engine stores, and for the escapes around it. */

@@ -1,4 +1,5 @@
 // The Promise API's engine, and the default one behind the top-level functions.
+
 import type * as Effect from "effect/Effect"
 import * as admin from "../engine/admin.ts"
 import { closeEngine, flushEngine, makeEngine } from "../engine/engine.ts"
@@ -12,7 +13,7 @@ import { metrics } from "../engine/stats/prometheus.ts"
 import { type Stats, type StatsQuery, stats } from "../engine/stats/report.ts"
 import { runSession, runTask } from "../engine/tasks/scopes.ts"
 import type { Trajectory } from "../engine/tasks/trace.ts"
-import { InvalidInput } from "../values/errors.ts"
+import { checkBody } from "../values/text.ts"
 import { inFrame, toPromise } from "./bridge.ts"
 import { type Session, sessionHandle, type Task, taskHandle } from "./scopes.ts"
 import { type DefineTool, toolFunction } from "./tool.ts"
@@ -64,10 +65,6 @@ const CORE = Symbol.for("reprise/core")
 
 /** The core behind a Promise engine, for the other edges. */
 export const coreOf = (engine: Engine): Model.Engine => (engine as unknown as { [CORE]: () => Model.Engine })[CORE]()
-
-function checkBody(body: unknown, owner: string): void {
-  if (typeof body !== "function") throw new InvalidInput(owner, "needs a function as its body.")
-}
 
 /** `own` makes the tools, and is listened to, flushed and closed; `current` runs everything else. */
 export function promiseApi(own: () => Model.Engine, current = own): Engine {

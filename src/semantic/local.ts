@@ -1,5 +1,7 @@
 // The default embedder: a sentence-transformers model run in this process by transformers.js.
+
 import { type FeatureExtractor, loadTransformers } from "../models/transformers.ts"
+import { checkOptions } from "../values/text.ts"
 import type { Embedder } from "./embedder.ts"
 
 export interface LocalEmbedderOptions {
@@ -33,6 +35,7 @@ function load(model: string, cacheDir: string | undefined): Promise<FeatureExtra
 }
 
 export function localEmbedder(options: LocalEmbedderOptions = {}): Embedder {
+  checkOptions(options, "localEmbedder()", new Set(["model", "cacheDir", "maxTokens", "pooling"]))
   const { model = `Xenova/${defaultModel}`, cacheDir, maxTokens = 256, pooling = "mean" } = options
   return {
     id: `local:${model}:${pooling}`,

@@ -1,7 +1,9 @@
 // An embedder for any service that speaks OpenAI's `POST /embeddings`: OpenAI, Ollama, vLLM, LiteLLM and others.
+
 import * as Schema from "effect/Schema"
 import { serviceUrl, whyFetchFailed } from "../values/endpoint.ts"
 import { InvalidInput } from "../values/errors.ts"
+import { checkOptions } from "../values/text.ts"
 import { type Embedder, safeLength } from "./embedder.ts"
 
 export interface OpenAIEmbedderOptions {
@@ -17,6 +19,8 @@ export interface OpenAIEmbedderOptions {
   readonly timeoutMs?: number
 }
 
+const known = new Set(["model", "baseUrl", "apiKey", "dimensions", "maxChars", "timeoutMs"])
+
 const decodeAnswer = Schema.decodeUnknownSync(
   Schema.fromJsonString(
     Schema.Struct({
@@ -28,6 +32,8 @@ const decodeAnswer = Schema.decodeUnknownSync(
 )
 
 export function openAIEmbedder(options: OpenAIEmbedderOptions): Embedder {
+  // With `baseURL`, as OpenAI's own client spells it, texts that were meant for a local server would go to OpenAI.
+  checkOptions(options, "openAIEmbedder()", known)
   const { model, baseUrl, dimensions, maxChars = safeLength, timeoutMs = 10_000 } = options
   if (!model) throw new InvalidInput("model", 'of openAIEmbedder() must be a name, such as "text-embedding-3-small".')
   const url = serviceUrl(baseUrl ?? "https://api.openai.com/v1")

@@ -5,7 +5,7 @@ import { type Driver, malformedUrl } from "./driver.ts"
 
 export type Location = { readonly url: string } | { readonly folder: string }
 
-/** Where `.reprise/` is when no folder is named. `reprise run` makes it the job's project, whatever cron's folder is. */
+/** Where `.reprise/` is when no folder is named. The command makes it the project, whatever cron's folder is. */
 export const unnamedStore = { parent: "." }
 
 const prismaSetting = /^(schema|connection_limit|pool_timeout|socket_timeout|pgbouncer|statement_cache_size)=/

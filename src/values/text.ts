@@ -22,6 +22,10 @@ export function checkChoice<const T>(value: unknown, field: string, choices: rea
   throw new InvalidInput(field, `must be one of ${choices.map((choice) => JSON.stringify(choice)).join(", ")}.`)
 }
 
+export function checkBody(body: unknown, owner: string): void {
+  if (typeof body !== "function") throw new InvalidInput(owner, "needs a function as its body.")
+}
+
 /** A misspelt option would otherwise fall back to its default unnoticed. */
 export function checkOptions(options: unknown, owner: string, known: ReadonlySet<string>): void {
   if (typeof options !== "object" || options === null) throw new InvalidInput(owner, "needs an object of options.")

@@ -74,6 +74,7 @@ describeStores("sessions", (store) => {
       void session.record("find", { q: 1 }, ["x"], { reads: ["items"] })
       expect(await session.check("find", { q: 1 })).toMatchObject({ tool: "find", result: ["x"] })
       await session.record("add", {}, "ok", { writes: ["items/2"] })
+      await expect(session.record("add", {}, "ok", { write: ["items"] })).rejects.toThrow("write is not an option")
       expect(await session.check("find", { q: 1 })).toBeUndefined()
 
       // A write between the check and the record may have come after the read.

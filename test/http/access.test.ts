@@ -3,7 +3,8 @@ import { once } from "node:events"
 import { request } from "node:http"
 import { expect, onTestFinished, test, vi } from "vitest"
 import { httpLimits } from "../../src/http/limits.ts"
-import { describeOneStore, requester, serveOn, startCommand, TOKEN } from "./support.ts"
+import { describeOneStore } from "../support/stores.ts"
+import { requester, serveOn, startCommand, TOKEN } from "./support.ts"
 
 const tool = { name: "get", kind: "read", version: 1 }
 

@@ -3,7 +3,8 @@ import { setTimeout as sleep } from "node:timers/promises"
 import { taskKeyFor } from "reprise"
 import { beforeEach, expect, test, vi } from "vitest"
 import { httpLimits } from "../../src/http/limits.ts"
-import { describeOneStore, serveOn } from "./support.ts"
+import { describeOneStore } from "../support/stores.ts"
+import { serveOn } from "./support.ts"
 
 const orders = { name: "orders", kind: "read", version: 1 }
 const charge = { name: "charge", kind: "write", once: "key" }

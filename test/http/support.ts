@@ -7,12 +7,7 @@ import { onTestFinished } from "vitest"
 import { parseToken } from "../../src/http/access.ts"
 import { startServer } from "../../src/http/server.ts"
 import { coreOf } from "../../src/promise/engine.ts"
-import { describeEmbedded, describePostgres, serverUrl } from "../support/stores.ts"
 import { root } from "../support/tools.ts"
-
-/** The server holds no SQL, and the contract suite goes through it on both stores. */
-export const describeOneStore =
-  serverUrl && process.env.REPRISE_TEST_STORE !== "embedded" ? describePostgres : describeEmbedded
 
 export const TOKEN = "a-token-for-tests"
 

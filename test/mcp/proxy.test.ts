@@ -1,10 +1,11 @@
 import { spawnSync } from "node:child_process"
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
+import postgres from "postgres"
 import { discoverTools, discoveryStats } from "reprise/mcp"
 import { describe, expect, test } from "vitest"
-import { tempFolder } from "../support/stores.ts"
-import { closedPort, connect, describeOneStore, eventually, newShop, policyFile, proxied } from "./support.ts"
+import { describeOneStore, tempFolder } from "../support/stores.ts"
+import { closedPort, connect, eventually, newShop, policyFile, proxied } from "./support.ts"
 
 const run = ({ command, args, env, cwd }, input = "") => spawnSync(command, args, { env, cwd, input, encoding: "utf8" })
 
@@ -61,17 +62,29 @@ describeOneStore("the proxy", (store) => {
     expect([await ann.say("get", { key: "a" }), shop.ran("get")]).toEqual(["new", 3])
   })
 
-  test("a write that is answered before its mark is seen at once, and the next read is kept", async () => {
+  test.runIf(store.kind === "postgres")("a write that is answered before its mark is seen at once", async () => {
     const shop = newShop()
     const [writer, reader] = await Promise.all([1, 2].map(() => through(shop.byCommand(), "--ttl", "1h")))
-    const get = (client, key) => client.say("get", { key })
-    for (const value of ["1", "2", "3", "4", "5"]) {
-      await get(reader, "a")
-      await writer.say("set", { key: "a", value })
-      const before = shop.ran("get")
-      const [seen] = await Promise.all([get(reader, "a"), get(writer, "b").then(() => get(writer, "b"))])
-      expect([seen, shop.ran("get") - before]).toEqual([value, 2])
+    const get = () => reader.say("get", { key: "a" })
+    const unmarked = () => store.sql("select from reprise._invalidations where open")
+    await get()
+    await store.sql(`create function hold() returns trigger language plpgsql
+      as $$ begin perform pg_advisory_xact_lock(1); return null; end $$`)
+    await store.sql("create trigger hold before delete on reprise._marks execute function hold()")
+    const sql = postgres(store.options.databaseUrl, { max: 1 })
+    await sql`select pg_advisory_lock(1)`
+    try {
+      await writer.say("set", { key: "a", value: "new" })
+      expect(await get()).toBe("new")
+      expect(await unmarked()).toHaveLength(1)
+    } finally {
+      await sql.end()
+      await store.sql("drop function hold cascade")
     }
+
+    await expect.poll(unmarked).toHaveLength(0)
+    const before = shop.ran("get")
+    expect([await get(), await get(), shop.ran("get") - before]).toEqual(["new", "new", 1])
   })
 
   test.each(["environment", "argument", "header"])(

@@ -1,6 +1,7 @@
 // The same conversation through every pairing of transports, in an old and in the current revision.
 import { expect, test } from "vitest"
-import { connect, current, describeOneStore, eventually, listening, newShop, proxied } from "./support.ts"
+import { describeOneStore } from "../support/stores.ts"
+import { connect, current, eventually, listening, newShop, proxied } from "./support.ts"
 
 const pairings = ["2025", "2026"].flatMap((revision) =>
   ["stdio", "http"].flatMap((down) => ["command", "url"].map((up) => ({ revision, down, up }))),

@@ -14,7 +14,7 @@ import {
 } from "@modelcontextprotocol/server"
 import { serve } from "srvx"
 import { onTestFinished, vi } from "vitest"
-import { describeEmbedded, describePostgres, serverUrl, tempFolder } from "../support/stores.ts"
+import { tempFolder } from "../support/stores.ts"
 import { shop } from "./shop.mjs"
 
 export const cli = resolve("dist/cli.js")
@@ -118,7 +118,3 @@ export async function closedPort() {
   await once(server.close(), "close")
   return port
 }
-
-/** For what does not depend on the kind of store: Postgres where there is one, else the embedded store. */
-export const describeOneStore =
-  serverUrl && process.env.REPRISE_TEST_STORE !== "embedded" ? describePostgres : describeEmbedded

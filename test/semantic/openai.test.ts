@@ -13,7 +13,7 @@ async function service(answer) {
   }).listen(0, "127.0.0.1")
   await once(server, "listening")
   onTestFinished(() => server.close().closeAllConnections())
-  return { requests, model: "m", baseUrl: `http://127.0.0.1:${server.address().port}/v1/` }
+  return { requests, options: { model: "m", baseUrl: `http://127.0.0.1:${server.address().port}/v1/` } }
 }
 
 test("posts the texts and returns the vectors in their order", async () => {
@@ -21,7 +21,7 @@ test("posts the texts and returns the vectors in their order", async () => {
     { index: 1, embedding: [0, 1] },
     { index: 0, embedding: [1, 0] },
   ]
-  const { requests, ...options } = await service([200, { data }])
+  const { requests, options } = await service([200, { data }])
   const vectors = await openAIEmbedder({ ...options, apiKey: "k", dimensions: 2 }).embed(["a", "b"])
   expect(vectors).toEqual([data[1].embedding, data[0].embedding])
   expect(requests).toMatchObject([
@@ -32,7 +32,7 @@ test("posts the texts and returns the vectors in their order", async () => {
 test("OPENAI_API_KEY goes to no other service, and nor does a text that is too long", async () => {
   vi.stubEnv("OPENAI_API_KEY", "sk-private")
   onTestFinished(() => void vi.unstubAllEnvs())
-  const { requests, ...options } = await service([200, { data: [{ embedding: [1] }] }])
+  const { requests, options } = await service([200, { data: [{ embedding: [1] }] }])
   const matcher = semantic({ embedder: openAIEmbedder({ ...options, maxChars: 5 }) })
   expect([await matcher.embed("short"), await matcher.embed("longer")]).toEqual([[1], undefined])
   expect(requests.map(({ key }) => key)).toEqual([undefined])
@@ -44,14 +44,19 @@ test.each([
   [[200, { result: 1 }], /failed: .*data/s],
   [undefined, /timeout/],
 ])("a failure names its cause: %j", async (answer, message) => {
-  const embedder = openAIEmbedder({ ...(await service(answer)), apiKey: "sk-private", timeoutMs: answer ? 30_000 : 50 })
+  const embedder = openAIEmbedder({
+    ...(await service(answer)).options,
+    apiKey: "sk-private",
+    timeoutMs: answer ? 30_000 : 50,
+  })
   await expect(embedder.embed(["a"])).rejects.toThrow(message)
 })
 
 test("the id tells models, widths and services apart, and holds no key", async () => {
-  const [one, two] = [await service(), await service()]
+  const [{ options: one }, { options: two }] = [await service(), await service()]
   const ids = [one, two, { ...one, model: "n" }, { ...one, dimensions: 8 }].map((options) => openAIEmbedder(options).id)
   expect(new Set(ids).size).toBe(4)
   expect(openAIEmbedder({ ...one, baseUrl: `${one.baseUrl}?key=k1`, apiKey: "k2" }).id).toBe(ids[0])
   expect(() => openAIEmbedder({ ...one, baseUrl: "not a url" })).toThrow(/http\(s\) URL/)
+  expect(() => openAIEmbedder({ model: "m", baseURL: "http://localhost:11434/v1" })).toThrow("baseURL is not an option")
 })

@@ -107,3 +107,6 @@ export function describeStores(name, define) {
   describePostgres(name, define)
   describeEmbedded(name, define)
 }
+
+/** For what does not depend on the kind of store: Postgres where there is one, else the embedded store. */
+export const describeOneStore = serverUrl && only !== "embedded" ? describePostgres : describeEmbedded

@@ -1,4 +1,5 @@
 // Scores a rewrite against its original. A figure comes from the scorer or not at all: any failure is `null` and why.
+import { checkOptions } from "../../values/text.ts"
 import { messageOf } from "../../values/thrown.ts"
 import { requireText } from "../input.ts"
 import { shareOfFactsKept } from "./facts.ts"
@@ -28,6 +29,7 @@ export interface Quality extends Faithfulness {
 /** Characters in a piece. The first suits English and a 512-token model; the rest are for denser text. */
 const PIECE_SIZES = [400, 200, 100, 40]
 const BATCH = 16
+const known = new Set(["qualityCheck", "scorer"])
 
 const unscored = (qualityReason: string): Faithfulness => ({ qualityDelta: null, qualityReason })
 
@@ -53,6 +55,7 @@ async function scoreAt(size: number, original: string, rewrite: string, scorer: 
 }
 
 export async function scoreRewrite(original: string, rewrite: string, options: QualityOptions): Promise<Faithfulness> {
+  checkOptions(options, "the quality check", known)
   const { qualityCheck, scorer } = options
   if (qualityCheck === false) return unscored("The quality check is off.")
   if (!scorer) return unscored("No scorer is set. Pass scorer: nliScorer() or hhemScorer({ url }).")

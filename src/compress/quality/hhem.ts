@@ -2,6 +2,7 @@
 
 import { serviceUrl, whyFetchFailed } from "../../values/endpoint.ts"
 import { InvalidInput } from "../../values/errors.ts"
+import { checkOptions } from "../../values/text.ts"
 import type { Scorer } from "./scorer.ts"
 
 export interface HhemOptions {
@@ -12,7 +13,9 @@ export interface HhemOptions {
   readonly timeoutMs?: number | undefined
 }
 
-export function hhemScorer({ url, headers, timeoutMs = 60_000 }: HhemOptions): Scorer {
+export function hhemScorer(options: HhemOptions): Scorer {
+  checkOptions(options, "hhemScorer()", new Set(["url", "headers", "timeoutMs"]))
+  const { url, headers, timeoutMs = 60_000 } = options
   const endpoint = serviceUrl(url)
   if (!endpoint) {
     throw new InvalidInput(

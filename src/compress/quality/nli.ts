@@ -1,5 +1,7 @@
 // A local scorer: the probability, by a natural language inference model, that the original entails the rewrite.
+
 import { loadTransformers } from "../../models/transformers.ts"
+import { checkOptions } from "../../values/text.ts"
 import type { Pair, Scorer } from "./scorer.ts"
 
 export interface NliOptions {
@@ -30,7 +32,9 @@ async function load(name: string, dtype: string): Promise<(pair: Pair) => Promis
   }
 }
 
-export function nliScorer({ model = "Xenova/nli-deberta-v3-xsmall", dtype = "fp32" }: NliOptions = {}): Scorer {
+export function nliScorer(options: NliOptions = {}): Scorer {
+  checkOptions(options, "nliScorer()", new Set(["model", "dtype"]))
+  const { model = "Xenova/nli-deberta-v3-xsmall", dtype = "fp32" } = options
   let loading: ReturnType<typeof load> | undefined
   return {
     id: model,

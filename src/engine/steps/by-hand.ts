@@ -1,10 +1,12 @@
 // `session.check` and `session.record`, for dispatch loops that call their tools themselves.
+
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
 import * as Semaphore from "effect/Semaphore"
 import { type Duplicate, type RepriseError, ScopeClosed } from "../../values/errors.ts"
 import { toSpaces } from "../../values/spaces.ts"
+import { checkOptions } from "../../values/text.ts"
 import { defineTool } from "../definition.ts"
 import { isClosed } from "../frame.ts"
 import type { Call, Frame, Session } from "../model.ts"
@@ -65,6 +67,8 @@ export function checkByHand(
   )
 }
 
+const recordOptions = new Set(["reads", "writes"])
+
 /** Eager. Remembers a read for this session alone, or invalidates what a write changed. */
 export function recordByHand(
   frame: Frame,
@@ -74,6 +78,7 @@ export function recordByHand(
   result: unknown,
   options: RecordOptions,
 ): Effect.Effect<void, RepriseError> {
+  checkOptions(options, "record()", recordOptions)
   const call = callOf(frame, name, args, "record()")
   const { definition } = call
   countCall(session, undefined, false)

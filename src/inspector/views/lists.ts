@@ -6,7 +6,7 @@ import { badge, type Column, choices, empty, failure, heading, pagedTable, space
 import { type Context, remember } from "../place.ts"
 
 /** Only where rows of several namespaces are mixed. */
-export const namespaceColumn = ({ scope, access }: Context): Array<Column<{ namespace: string | null }>> =>
+const namespaceColumn = ({ scope, access }: Context): Array<Column<{ namespace: string | null }>> =>
   scope.namespace === undefined && access.namespaces.length > 1
     ? [{ title: "Namespace", style: "minor", cell: ({ namespace }) => visible(namespace ?? "all") }]
     : []
