@@ -1,6 +1,6 @@
 // Any value as plain JSON for people and SQL. It is lossy, never fails, and is never replayed.
 import { limits } from "./limits.ts"
-import { isSecretName, MASK, maskText } from "./secrets.ts"
+import { holdsSecretText, isSecretName, MASK, maskText } from "./secrets.ts"
 import { base64Of, shapeOf, typeName } from "./shape.ts"
 import { jsonbSafe } from "./text.ts"
 
@@ -17,10 +17,26 @@ const isPair = (value: object): value is [string, string] =>
   value.every((part) => typeof part === "string") &&
   /^[\w-]+$/.test(value[0] as string)
 
+/** What names the `value` beside it, as in `{ name: "Authorization", value }`. */
+const LABELS = ["name", "key", "Name", "Key"]
+
+/** How deep JSON text inside JSON text is searched. Each level is another pass, and doubles the backslashes. */
+const MAX_ENCODINGS = 3
+
+function parsedJson(text: string): unknown {
+  try {
+    return /^\s*[[{]/.test(text) && text.includes('"') ? JSON.parse(text) : undefined
+  } catch {
+    return undefined
+  }
+}
+
 class Readable {
   private readonly redact: Options["redact"]
   private readonly ancestors: object[] = []
   private room: number
+  private encodings = 0
+  private hidesText = false
 
   constructor({ redact, maxBytes = limits.resultBytes }: Options) {
     this.redact = redact
@@ -29,7 +45,7 @@ class Readable {
 
   of(value: unknown): unknown {
     this.room -= 4
-    if (typeof value === "string") return this.text(value)
+    if (typeof value === "string") return this.hidesText ? MASK : this.text(this.maskJson(value))
     if (typeof value === "bigint") return String(value)
     if (typeof value === "number") return Number.isFinite(value) ? value : String(value)
     if (typeof value === "function" || typeof value === "symbol") return `[${typeof value}]`
@@ -47,8 +63,32 @@ class Readable {
     return this.room >= 0 ? masked : `${masked.slice(0, Math.max(0, masked.length + this.room))}…`
   }
 
-  private field([name, value]: readonly [unknown, unknown]): unknown {
-    return this.redact && typeof name === "string" && isSecretName(name, this.redact) ? MASK : this.of(value)
+  /** JSON text is masked like the value that it spells, and is written anew only if that held a secret. */
+  private maskJson(text: string): string {
+    const parsed = this.redact && this.encodings < MAX_ENCODINGS && parsedJson(text)
+    if (!parsed) return text
+    const { room } = this
+    this.room = Number.POSITIVE_INFINITY
+    this.encodings++
+    const masked = JSON.stringify(this.of(parsed))
+    this.encodings--
+    this.room = room
+    return masked.includes(MASK) ? masked : text
+  }
+
+  private isSecret(name: unknown): boolean {
+    return this.redact !== undefined && typeof name === "string" && isSecretName(name, this.redact)
+  }
+
+  private field([name, value]: readonly [unknown, unknown], record?: Record<string, unknown>): unknown {
+    if (!this.redact || typeof name !== "string") return this.of(value)
+    const isLabelled = record && (name === "value" || name === "Value")
+    if (this.isSecret(name) || (isLabelled && LABELS.some((label) => this.isSecret(record[label])))) return MASK
+    const { hidesText } = this
+    this.hidesText ||= holdsSecretText(name)
+    const shown = this.of(value)
+    this.hidesText = hidesText
+    return shown
   }
 
   /** Stops at the size limit, so the work is bounded however often the value repeats a shared part. */
@@ -66,12 +106,17 @@ class Readable {
     switch (shapeOf(value)) {
       case "array":
       case "set":
-        if (redact && ancestors.length > 2 && isPair(value)) return [this.text(value[0]), this.field(value)]
+        if (redact && ancestors.length > 2 && isPair(value)) return [this.of(value[0]), this.field(value)]
         return this.some(value as Iterable<unknown>, (item, index) =>
           ancestors.length === 1 && redact?.includes(index) ? MASK : this.of(item),
         )
       case "record":
-        return Object.fromEntries(this.some(Object.entries(value), (entry) => [this.text(entry[0]), this.field(entry)]))
+        return Object.fromEntries(
+          this.some(Object.entries(value), (entry) => [
+            this.text(entry[0]),
+            this.field(entry, value as Record<string, unknown>),
+          ]),
+        )
       case "map":
         return this.some(value as Map<unknown, unknown>, (entry) => [this.of(entry[0]), this.field(entry)])
       case "date":

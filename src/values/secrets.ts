@@ -16,6 +16,9 @@ export function isSecretName(name: string, redact: ReadonlyArray<string | number
   )
 }
 
+/** `tokens` may be a count or a list of credentials, so under such a name only text is secret. */
+export const holdsSecretText = (name: string): boolean => /tokens/i.test(name)
+
 /** Secrets that are recognisable inside a string: a URL's password or query parameter, and a bearer token. */
 export const maskText = (text: string): string =>
   !/[@=]|bearer/i.test(text)
