@@ -319,6 +319,21 @@ describePostgres("export and import", (store) => {
     expect(await here.job("chosen", "x", "y")).toEqual(["replay", "live"])
   })
 
+  test("a task brings the tasks inside it, at any depth", async () => {
+    const { from, to, there, here } = await pair()
+    const nested = (engine, { get }, options) => {
+      const middle = () => engine.withTask('it\'s "é"', () => engine.withTask("inmost", () => get("x")))
+      return engine.withTask("outer", middle, options)
+    }
+    await nested(from, there)
+    await there.job("other", "private")
+    const text = await dump(from, { keys: ["outer"] })
+    expect(text).not.toContain("private")
+    await load(to, text)
+    await nested(to, here, { mode: "offline" })
+    expect(here.ran).toEqual([])
+  })
+
   test("a damaged file imports nothing and names the line", async () => {
     const { from, to, there } = await pair()
     await there.mail("ann")

@@ -9,7 +9,8 @@ import { toPromise } from "../../promise/bridge.ts"
 import { coreOf } from "../../promise/engine.ts"
 import { codeOf } from "../../store/driver.ts"
 import { keySearch } from "../../store/key-search.ts"
-import { InvalidInput } from "../../values/errors.ts"
+import { holdsNamespace } from "../../store/transfer/staging.ts"
+import { InvalidInput, NotRecorded } from "../../values/errors.ts"
 import { count, counted } from "../format.ts"
 import { sourceOf } from "../input.ts"
 import { wholeKey } from "../keys.ts"
@@ -52,6 +53,14 @@ const refuseKeyAsFile = Effect.fnUntraced(function* ({ store, root }: Engine, fi
     yield* new InvalidInput(file, `is a task key. Give it as --key ${file}, or the file as ./${file}.`)
 })
 
+/** A mistyped namespace must not put an empty export in the place of a backup. */
+const refuseEmptyNamespace = Effect.fnUntraced(function* ({ store }: Engine, namespace: string | undefined) {
+  if (namespace === undefined || (yield* holdsNamespace(store.database, namespace))) return
+  yield* new NotRecorded({
+    message: `Namespace "${namespace}" holds nothing to export. \`reprise list --all-namespaces\` shows those with recordings.`,
+  })
+})
+
 export const exportTo = (file: string | undefined, flags: Flags & { key?: string[] }): Promise<void> =>
   untilSignalled(async (signal) => {
     const into = (write: Write) =>
@@ -61,6 +70,7 @@ export const exportTo = (file: string | undefined, flags: Flags & { key?: string
           Effect.fnUntraced(function* (engine) {
             yield* refuseKeyAsFile(engine, file)
             const keys = flags.key && (yield* Effect.forEach(flags.key, (typed) => wholeKey(engine, typed)))
+            if (!keys) yield* refuseEmptyNamespace(engine, flags.namespace)
             const sink = (text: string) =>
               Effect.tryPromise({ try: () => write(harmless(text)), catch: (error) => error })
             return yield* exportStore(engine, sink, { namespace: flags.namespace, keys, onProgress })

@@ -12,7 +12,7 @@ export type Progress = (done: number, total: number) => void
 export interface ExportOptions {
   /** Left out, with no `keys`: the whole store. */
   readonly namespace?: string | undefined
-  /** Only these tasks, of `namespace` or else the engine's. */
+  /** Only these tasks and those inside them, of `namespace` or else the engine's. */
   readonly keys?: readonly string[] | undefined
   readonly onProgress?: Progress | undefined
 }

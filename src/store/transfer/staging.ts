@@ -20,7 +20,7 @@ export interface StagedRow {
 
 export interface Scope {
   readonly namespace: string | undefined
-  /** Task ids, all of `namespace`. */
+  /** Task ids, all of `namespace`. The tasks inside them come along. */
   readonly tasks: readonly string[] | undefined
 }
 
@@ -29,17 +29,39 @@ const quoted = (columns: readonly string[], row = "") => columns.map((column) =>
 const selection = ({ columns }: Carried, changed: Carried["exported"] = {}) =>
   columns.map((column) => `${changed[column] ?? `r."${column}"`} as "${column}"`).join(", ")
 
+/** Sets `reprise.tasks` for one transaction. An inner task is a step whose one argument is its key. */
+const chooseTasks = ({ namespace, tasks }: Scope): Statement => ({
+  sql: `with recursive chosen (task) as (
+      select unnest(reprise._strings($2::text::jsonb)) collate "C"
+      union select inside.task from chosen join reprise._trajectories t using (task)
+        join reprise._steps s on s.recording = t.recording and s.kind = 'task'
+        join reprise._trajectories inside on inside.namespace = $1 and inside.task_key = reprise._jsonb(s.args) ->> 0
+    ) select set_config('reprise.tasks', array(table chosen)::text, true) is null`,
+  params: [namespace ?? null, JSON.stringify(tasks ?? [])],
+})
+
+/** Whether any row is the namespace's own. Invalidations of every namespace are not. */
+export function holdsNamespace(database: Database, namespace: string): Op<boolean> {
+  const sql = carried
+    .filter(({ columns }) => columns.includes("namespace"))
+    .map(({ name }) => `select 1 from reprise._${name} where namespace = $1`)
+    .join(" union all ")
+  return attempt(
+    async () => (await database.run([{ sql: `${sql} limit 1`, params: [namespace] }]))[0]?.rows.length === 1,
+  )
+}
+
 function copyOut(staging: string, table: Carried, { namespace, tasks }: Scope): Statement {
   const { name, ofTasks = "false", ofNamespace = "r.namespace = scope.namespace" } = table
   return {
-    sql: `with scope as (select $1::text collate "C" as namespace, reprise._strings($2::text::jsonb) collate "C" as tasks)
+    sql: `with scope as (select $1::text collate "C" as namespace, current_setting('reprise.tasks')::text[] collate "C" as tasks)
       insert into ${staging} (name, data, size) select '${name}', data, octet_length(data) from (
         select to_json(out)::text as data from (
           select ${selection(table, table.exported)} from scope, reprise._${name} r
           where ${tasks ? ofTasks : namespace === undefined ? "true" : ofNamespace}
         ) out offset 0
       ) lines`,
-    params: [namespace ?? null, JSON.stringify(tasks ?? [])],
+    params: [namespace ?? null],
   }
 }
 
@@ -89,6 +111,7 @@ function stagingIn(database: Database, staging: string) {
           settings({ timezone: "UTC" }),
           drop,
           create,
+          chooseTasks(scope),
           ...carried.map((table) => copyOut(staging, table, scope)),
           {
             sql: `select (select count(*) from ${staging}), coalesce(max(seq), 0)
