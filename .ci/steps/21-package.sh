@@ -7,6 +7,11 @@ trap 'rm -rf "$home"' EXIT
 tarball=$home/$(npm pack --silent --pack-destination "$home" | tail -n 1)
 npm install --silent --prefix "$home/node24" node@24
 
+check_types() {
+  "$repo/node_modules/.bin/tsc" --noEmit --strict --pretty false --module nodenext --target es2023 --lib es2023,esnext.disposable \
+    --typeRoots "$repo/node_modules/@types" --types node "$@"
+}
+
 try() (
   echo "-- $1 on Node $(node --version)"
   cd "$(mktemp -d -p "$home")"
@@ -23,8 +28,14 @@ try() (
     node --input-type=module -e "import 'reprise/$entry'"
   done
   [ ! -d node_modules/@huggingface ]
-  "$repo/node_modules/.bin/tsc" --noEmit --strict --skipLibCheck --module nodenext --target es2023 --lib es2023,esnext.disposable \
-    --typeRoots "$repo/node_modules/@types" --types node types.mts
+  check_types --skipLibCheck types.mts
+  # Reprise's declarations may name only what is installed with it. Faults in those of its dependencies are not ours.
+  node -p 'Object.keys(require("reprise/package.json").exports).filter((path) => !path.endsWith(".json"))
+    .map((path, i) => `export * as entry${i} from "reprise${path.slice(1)}"`).join("\n")' >entries.mts
+  if ! errors=$(check_types entries.mts); then
+    grep -q '^node_modules/' <<<"$errors" || { echo "$errors"; exit 1; }
+    if grep -E '^(node_modules/reprise/dist/|entries\.mts|error)' <<<"$errors"; then exit 1; fi
+  fi
 )
 
 try "$tarball"

@@ -78,10 +78,11 @@ export const doubtText = (receipts: readonly inspect.Receipt[]): string =>
   )
 
 export function whyText({ key, status, summary, steps, inDoubt, runs }: inspect.Why): string {
-  const pending = steps.map(({ position, tool, args, reason, cause }) => [
+  const pending = steps.map(({ position, tool, args, reason, cause, outlook }) => [
     position,
     call(tool, args),
     "at" in cause && cause.at ? `${reason}, ${relative(cause.at)} (${cause.at})` : reason,
+    outlook,
   ])
   const past = runs.map((run) => [
     relative(run.startedAt),
@@ -93,7 +94,7 @@ export function whyText({ key, status, summary, steps, inDoubt, runs }: inspect.
   ])
   return paragraphs(
     lines(`${key} is ${status}.`, summary),
-    steps.length > 0 && table(["#", "WOULD RUN", "BECAUSE"], pending),
+    steps.length > 0 && table(["#", "NOT REPLAYED", "BECAUSE", "IN THE NEXT RUN IT"], pending),
     inDoubt.length > 0 && doubtText(inDoubt),
     runs.length > 0 && table(["LAST RUNS", "OUTCOME", "LIVE", "REPLAYED", "TOOK", "WHY"], past),
   )

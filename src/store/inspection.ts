@@ -2,22 +2,9 @@
 import { and, asc, type Column, desc, eq, inArray, or, type SQL, type SQLWrapper, sql } from "drizzle-orm"
 import type { PgRemoteDatabase } from "drizzle-orm/pg-proxy"
 import type { Database } from "./database.ts"
+import type { Position, ReceiptState, RunOutcome, Slice, Status } from "./inspection-types.ts"
 import { query } from "./orm.ts"
 import { invalidations, marks, receipts, runs, steps, trajectories } from "./schema/core.ts"
-
-/** Where a page ended: the time and the id of its last row. */
-export type Position = readonly [at: string, id: string]
-
-export interface Slice {
-  /** Undefined for all of them. */
-  readonly namespace: string | undefined
-  readonly after: Position | undefined
-  readonly limit: number
-}
-
-export type Status = "fresh" | "stale" | "expired"
-export type ReceiptState = "done" | "running" | "doubt" | "retry"
-export type RunOutcome = (typeof runs.outcome.enumValues)[number]
 
 /** To the microsecond, so that it can also say where a page ended. */
 const iso = (time: Column) => sql<string>`to_char(${time} at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')`
@@ -51,7 +38,6 @@ const head = {
   previous: t.previous,
 }
 
-export type Head = Awaited<ReturnType<typeof selectHeads>>[number]
 const selectHeads = (db: PgRemoteDatabase) => db.select(head).from(t)
 
 /**
@@ -177,6 +163,21 @@ export const listReceipts = (
         ),
       )
       .orderBy(...latestReceipts),
+  )
+
+/** The receipts that would hold back these calls in a run of this task. */
+export const standingReceipts = (database: Database, task: string, calls: readonly string[]) =>
+  query(database, (db) =>
+    db
+      .select({ call: receipts.call, state })
+      .from(receipts)
+      .where(
+        and(
+          sql`${receipts.call} in (select json_array_elements_text(${JSON.stringify(calls)}::text::json))`,
+          or(eq(receipts.once, "key"), and(eq(receipts.once, "task"), eq(receipts.task, task))),
+          sql`case ${receipts.state} when 'done' then ${receipts.expiresAt} > reprise._now() else ${receipts.state} <> 'retry' end`,
+        ),
+      ),
   )
 
 export const listInvalidations = (database: Database, { namespace, after, limit }: Slice) =>

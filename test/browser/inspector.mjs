@@ -118,7 +118,7 @@ void test("the waterfall shows each step's source and time, and is read by keybo
 
 void test("the next run, the diff and the savings are explained", async () => {
   const page = await open(reportOf("globex", { tab: "next" }))
-  assert.match(await page.locator("tbody").innerText(), /stock_levels.*stock\/globex.*summarise/s)
+  assert.match(await page.locator("tbody").innerText(), /stock_levels.*stock\/globex.*unless the cache.*summarise/s)
   await go(page, reportOf("acme", { tab: "diff" }))
   assert.match(await page.locator(".change").first().innerText(), /result\[1\]\.status.*− "paid".*\+ "refunded"/s)
   await go(page, ["savings", { ns: "shop" }])

@@ -3,7 +3,7 @@ import { expect, test, vi } from "vitest"
 import * as inspect from "../../src/engine/inspect/index.ts"
 import { coreOf } from "../../src/promise/engine.ts"
 import { describeStores } from "../support/stores.ts"
-import { world } from "../support/tools.ts"
+import { sources, world } from "../support/tools.ts"
 
 /** The inspections as promises. Each answer must survive JSON unchanged. */
 const looking = (engine) =>
@@ -82,7 +82,8 @@ describeStores("inspection", (store) => {
     await set("b/7", 1)
     const [{ at }] = (await look.invalidations()).items
     expect(await look.why("k")).toMatchObject({
-      summary: "Step 1 (get) would run: outdated by set (b/7).",
+      summary:
+        "Step 1 (get) would not be replayed: outdated by set (b/7). It runs, unless the cache has a fresh result.",
       steps: [
         { args: ["b"], cause: { type: "write", source: "set", spaces: ["b/7"], at } },
         { tool: "sum", cause: { type: "follows" } },
@@ -141,6 +142,53 @@ describeStores("inspection", (store) => {
     await expect(engine.withTask("k", attempt)).rejects.toThrow("late")
     expect(await look.why("k")).toMatchObject({ wouldReplay: false, summary: expect.stringContaining("resumes") })
     expect(await engine.withTask("k", (task) => task.cached)).toBe(false)
+    await expect(engine.withTask("first", attempt)).rejects.toThrow("late")
+    expect(await look.why("first")).toMatchObject({ status: "missing", summary: expect.stringContaining("resumes") })
+  })
+
+  test("why tells what answers each step instead, and the next run agrees", async () => {
+    const { engine, look, get } = setUp()
+    const write = (name, once) => engine.tool({ name, kind: "write", writes: [], once }, () => 1)
+    const clock = engine.tool({ name: "clock", kind: "read", ttl: 0 }, () => 1)
+    const calls = [
+      () => get("a"),
+      write("mail", "task"),
+      write("charge", () => "order 1"),
+      write("log", false),
+      write("lapsed", "task"),
+      clock,
+      () => engine.withTask("inner", () => get("b")),
+    ]
+    const run = () =>
+      engine.withTask(
+        "k",
+        async (task) => {
+          for (const call of calls) await call()
+          return sources(task)
+        },
+        { ttl: 0 },
+      )
+    await engine.withTask("other", () => calls[2]())
+    await run()
+    await store.sql("update reprise._receipts set expires_at = claimed_at where namespace = $1 and tool = 'lapsed'", [
+      store.namespace,
+    ])
+    const { steps } = await look.why("k")
+    expect(steps.map(({ next }) => next)).toEqual(["cache", "receipt", "receipt", "run", "run", "run", "enter"])
+    expect(steps[5]).toMatchObject({ reason: "it always runs live", cause: { type: "live" } })
+    expect((await run()).slice(1, 6)).toEqual(["receipt", "receipt", "live", "live", "live"])
+  })
+
+  test("why follows a caught write from its doubt to its receipt", async () => {
+    const { engine, look, get } = setUp()
+    const pay = engine.tool({ name: "pay", kind: "write", once: "task" }, () => Promise.reject(new Error("timeout")))
+    const run = () => engine.withTask("k", async (task) => (await get("a"), await pay().catch(() => {}), sources(task)))
+    const next = async () => (await look.why("k")).steps.map((step) => step.next)
+    await run()
+    expect(await next()).toEqual(["resume", "doubt"])
+    await engine.resolve((await look.why("k")).inDoubt[0].id, { outcome: "done", result: 1 })
+    expect(await next()).toEqual(["resume", "receipt"])
+    expect(await run()).toEqual(["resumed", "receipt"])
   })
 
   test("diff says which steps changed, and where", async () => {

@@ -27,7 +27,7 @@ export function register(program: Command): void {
     .option("--full", FULL)
     .action(async (key, flags) => (await recordings()).show(key, flags))
 
-  storeCommand(program, "why", "say which steps the next run would run, and why", "reprise why daily-report")
+  storeCommand(program, "why", "say which steps the next run would not replay, and why", "reprise why daily-report")
     .argument("<key>", KEY)
     .action(async (key, flags) => (await recordings()).why(key, flags))
 

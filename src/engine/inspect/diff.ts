@@ -4,8 +4,9 @@ import { MASK } from "../../values/secrets.ts"
 import { formatPath } from "../../values/shape.ts"
 import { bySlot, type Engine, type Recorded } from "../model.ts"
 import { parseSteps } from "../steps/rows.ts"
+import { withQueries } from "./queries.ts"
 import { load, type ShowOptions } from "./recording.ts"
-import { type Inspection, withQueries } from "./request.ts"
+import type { Inspection } from "./request.ts"
 import { readable, sizeOf } from "./shown.ts"
 
 export interface DiffSide {

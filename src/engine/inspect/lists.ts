@@ -1,9 +1,10 @@
 // The pages of trajectories, runs, receipts and invalidations.
-import type { Head, ReceiptState, RunOutcome, Status } from "../../store/inspection.ts"
+import type { ReceiptState, RunOutcome, Status } from "../../store/inspection-types.ts"
 import { taskIdFor } from "../../values/keys.ts"
 import { checkChoice, printable } from "../../values/text.ts"
 import type { Engine } from "../model.ts"
-import { type Inspection, isoOf, namespaceOf, type Page, type Paging, paged, withQueries } from "./request.ts"
+import { withQueries } from "./queries.ts"
+import { type Inspection, isoOf, namespaceOf, type Page, type Paging, paged } from "./request.ts"
 import { readable, type Sized, sizeOf } from "./shown.ts"
 
 export interface TrajectorySummary {
@@ -20,6 +21,12 @@ export interface TrajectorySummary {
   readonly durationMs: number
   readonly recordedAt: string
   readonly expiresAt: string
+}
+
+interface Head extends Omit<TrajectorySummary, "hasPrevious" | "recordedAt"> {
+  readonly id: string
+  readonly at: string
+  readonly previous: number | null
 }
 
 export const summaryOf = (head: Head): TrajectorySummary => ({

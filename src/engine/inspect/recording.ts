@@ -7,7 +7,8 @@ import type { Engine, Recorded, Recording, Source } from "../model.ts"
 import { parseRecording } from "../steps/rows.ts"
 import { reasonAgainst } from "../tasks/verdict.ts"
 import { summaryOf, type TrajectorySummary } from "./lists.ts"
-import { checked, type InNamespace, type Inspection, namespaceOf, withQueries } from "./request.ts"
+import { withQueries } from "./queries.ts"
+import { checked, type InNamespace, type Inspection, namespaceOf } from "./request.ts"
 import { excerpt, readable, type Sized, sizeOf } from "./shown.ts"
 
 export interface Loaded {
@@ -15,8 +16,8 @@ export interface Loaded {
   readonly recording: Recording
   readonly previous: number | null
   readonly marks: Marks
-  /** A later attempt failed after a `once` write, and the next run takes up its steps. */
-  readonly resumes: boolean
+  /** What a later attempt left that failed after a `once` write. The next run takes it up. */
+  readonly resumes: readonly string[][]
 }
 
 export const load = (engine: Engine, key: string, options: InNamespace): Inspection<Loaded | undefined> =>
@@ -34,7 +35,7 @@ export const load = (engine: Engine, key: string, options: InNamespace): Inspect
         recording,
         previous: head.previous,
         marks,
-        resumes: resumes.length > 0,
+        resumes,
       })
     })
   })

@@ -1,7 +1,7 @@
 // What every inspection has in common: checked options, a namespace, and pages.
 import * as Effect from "effect/Effect"
 import { type StoreError, toStoreError } from "../../store/database.ts"
-import type * as Queries from "../../store/inspection.ts"
+import type { Position, Slice } from "../../store/inspection-types.ts"
 import { InvalidInput } from "../../values/errors.ts"
 import { checkName } from "../../values/text.ts"
 import type { Engine } from "../model.ts"
@@ -11,12 +11,6 @@ export type Inspection<A> = Effect.Effect<A, StoreError>
 
 export const checked = <A>(build: () => Inspection<A>): Inspection<A> =>
   Effect.flatten(Effect.try({ try: build, catch: toStoreError }))
-
-export const withQueries = <A>(build: (queries: typeof Queries) => Inspection<A>): Inspection<A> =>
-  Effect.flatMap(
-    Effect.promise(() => import("../../store/inspection.ts")),
-    (queries) => checked(() => build(queries)),
-  )
 
 export interface InNamespace {
   /** Default: the engine's. */
@@ -54,7 +48,7 @@ export interface Page<Item> {
   readonly next: string | null
 }
 
-function positionOf(cursor: string): Queries.Position {
+function positionOf(cursor: string): Position {
   const [, at, id] = /^(\d{4}-[\d-]{5}T[\d:.]{15}Z) ([!-~]+)$/.exec(Buffer.from(cursor, "base64url").toString()) ?? []
   if (at && id && new Date(at).toJSON()?.startsWith(at.slice(0, 19))) return [at, id]
   throw new InvalidInput("cursor", "is not the `next` of an earlier page.")
@@ -64,7 +58,7 @@ function positionOf(cursor: string): Queries.Position {
 export function paged<Row extends { at: string; id: string }, Item>(
   engine: Engine,
   paging: Paging,
-  fetch: (slice: Queries.Slice) => Inspection<Row[]>,
+  fetch: (slice: Slice) => Inspection<Row[]>,
   show: (row: Row) => Item,
 ): Inspection<Page<Item>> {
   const limit = whole(paging.limit, "limit", 50, 10_000)

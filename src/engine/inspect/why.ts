@@ -1,15 +1,19 @@
 // What the next run of a task would do, and what its last runs did.
 import * as Effect from "effect/Effect"
 import type { StoreError } from "../../store/database.ts"
-import type { Status } from "../../store/inspection.ts"
+import type { Status } from "../../store/inspection-types.ts"
+import { taskIdFor } from "../../values/keys.ts"
 import { FOREVER } from "../../values/limits.ts"
 import { tagsOf } from "../../values/spaces.ts"
-import type { Engine, Recorded } from "../model.ts"
+import { bySlot, type Engine, type Recorded } from "../model.ts"
+import { parseSteps } from "../steps/rows.ts"
 import { outdated } from "../steps/validity.ts"
-import { reasonAgainst } from "../tasks/verdict.ts"
+import { reasonAgainst, topLevel } from "../tasks/verdict.ts"
 import { type Receipt, type Run, receipts, runs } from "./lists.ts"
+import { ALWAYS_LIVE, type Next, nextFor, outlooks } from "./outlook.ts"
+import { withQueries } from "./queries.ts"
 import { type Loaded, load } from "./recording.ts"
-import { type InNamespace, type Inspection, isoOf, namespaceOf, withQueries } from "./request.ts"
+import { type InNamespace, type Inspection, isoOf, namespaceOf } from "./request.ts"
 import { readable } from "./shown.ts"
 
 export type Cause =
@@ -20,22 +24,28 @@ export type Cause =
   | { readonly type: "live" }
   /** A one-off without inputs, which runs only if a step before it gives another result. */
   | { readonly type: "follows" }
+  /** An attempt that failed after a `once` write has left a result for it. */
+  | { readonly type: "resumed" }
 
 export interface PendingStep {
   readonly position: number
   readonly tool: string
   readonly args: unknown
+  /** Why the recording does not answer it. */
   readonly reason: string
   readonly cause: Cause
+  /** What happens instead, and the same in words. */
+  readonly next: Next
+  readonly outlook: string
 }
 
 export interface Why {
   readonly namespace: string
   readonly key: string
   readonly status: Status | "missing"
-  /** Whether the same calls would run nothing. Only the versions of tools that this process defines are known. */
+  /** Whether the same calls would all be replayed. Only the versions of tools that this process defines are known. */
   readonly wouldReplay: boolean
-  /** One sentence. */
+  /** A sentence or two. */
   readonly summary: string
   /** The top-level steps that would not be replayed, in call order. */
   readonly steps: PendingStep[]
@@ -71,33 +81,51 @@ const causeOf = (engine: Engine, loaded: Loaded, row: Recorded, reason: string, 
     }),
   )
 
-const pendingSteps = Effect.fnUntraced(function* (engine: Engine, loaded: Loaded) {
+function reasonFor(engine: Engine, { recording, marks }: Loaded, row: Recorded): string | undefined {
+  // An engine without a version, such as the command's, cannot tell which deploy would run the task.
+  if (engine.version !== "" && recording.version.split(",")[1] !== engine.version) return "new version of the engine"
+  const reason = reasonAgainst(engine, recording, row, marks)
+  const hasNoTtl = row.until <= row.at || engine.registry.find(row.tool)?.ttl === 0
+  return reason === "expired" && hasNoTtl && row.kind !== "write" && row.kind !== "task" ? ALWAYS_LIVE : reason
+}
+
+const pendingSteps = Effect.fnUntraced(function* (engine: Engine, task: string, loaded: Loaded) {
   const steps: PendingStep[] = []
   const times: Times = new Map()
-  // An engine without a version, such as the command's, cannot tell which deploy would run the task.
-  const isOtherDeploy = engine.version !== "" && loaded.recording.version.split(",")[1] !== engine.version
-  for (const row of loaded.recording.steps) {
-    if (!row || row.parent !== undefined) continue
-    const reason = isOtherDeploy
-      ? "new version of the engine"
-      : reasonAgainst(engine, loaded.recording, row, loaded.marks)
-    const step = { position: row.position, tool: row.tool, args: readable(row.args, 1024) }
-    if (reason) steps.push({ ...step, reason, cause: yield* causeOf(engine, loaded, row, reason, times) })
-    else if (steps.length > 0 && row.kind === "step" && row.args === "[]")
-      steps.push({ ...step, reason: "it runs if a step before it gives another result", cause: { type: "follows" } })
+  const resumed = bySlot(parseSteps(loaded.resumes))
+  const reasons = new Map(topLevel(loaded.recording).map((row) => [row, reasonFor(engine, loaded, row)]))
+  const refused = [...reasons.keys()].filter((row) => reasons.get(row))
+  const nextOf = yield* nextFor(engine, task, refused)
+  for (const [row, reason] of reasons) {
+    const { position, tool, kind, args, slot } = row
+    const add = (reason: string, cause: Cause, next: Next) =>
+      steps.push({ position, tool, args: readable(args, 1024), reason, cause, next, outlook: outlooks[next] })
+    if (resumed.has(slot)) add("it led to a write of an attempt that failed", { type: "resumed" }, "resume")
+    else if (reason) add(reason, yield* causeOf(engine, loaded, row, reason, times), nextOf(row, reason))
+    else if (steps.length > 0 && kind === "step" && args === "[]")
+      add("it runs if a step before it gives another result", { type: "follows" }, "follow")
   }
   return steps
 })
 
-function obstacle(loaded: Loaded | undefined, [first]: PendingStep[], [doubt]: Receipt[]): string | undefined {
+const RESUMES =
+  "The next run resumes an attempt that failed: it is handed the steps that led to that attempt's writes, and a write that has a receipt does not run again."
+
+function obstacle(
+  loaded: Loaded | undefined,
+  resumes: boolean,
+  [first]: PendingStep[],
+  [doubt]: Receipt[],
+): string | undefined {
   if (doubt) return `A write of ${doubt.tool} is in doubt: resolve receipt ${doubt.id} before it is tried again.`
+  if (resumes) return RESUMES
   if (!loaded) return "Nothing is recorded under this key, so the next run is no hit."
-  if (loaded.resumes) return "The next run resumes an attempt that failed, with the steps that led to its writes."
-  if (first) return `Step ${first.position} (${first.tool}) would run: ${first.reason}.`
+  if (first)
+    return `Step ${first.position} (${first.tool}) would not be replayed: ${first.reason}. It ${first.outlook}.`
   if (loaded.summary.status === "expired") return "The recording has expired."
   return loaded.recording.isWhole
     ? undefined
-    : "The recording is damaged or incomplete, so its missing steps would run."
+    : "The recording is damaged or incomplete, so its missing steps would not be replayed."
 }
 
 /** Answers for a task without a recording too, since its failed runs may be the reason. */
@@ -105,10 +133,12 @@ export const why = (engine: Engine, key: string, options: InNamespace = {}): Ins
   Effect.gen(function* () {
     const loaded = yield* load(engine, key, options)
     const namespace = namespaceOf(engine, options)
-    const steps = loaded ? yield* pendingSteps(engine, loaded) : []
+    const task = taskIdFor(namespace, key)
+    const { resumes } = loaded ?? (yield* engine.store.open(task, "-", "read"))
+    const steps = loaded ? yield* pendingSteps(engine, task, loaded) : []
     const last = yield* runs(engine, { namespace, key, limit: 10 })
     const inDoubt = (yield* receipts(engine, { namespace, key, state: "doubt" })).items
-    const against = obstacle(loaded, steps, inDoubt)
+    const against = obstacle(loaded, resumes.length > 0, steps, inDoubt)
     return {
       namespace,
       key,

@@ -28,7 +28,8 @@ function nextRun({ steps }: Why): Child {
     table<PendingStep>(
       [
         { title: "Step", style: "main", cell: stepLink },
-        { title: "Why it would run", style: "wraps", cell: ({ reason }) => visible(reason) },
+        { title: "Why it is not replayed", style: "wraps", cell: ({ reason }) => visible(reason) },
+        { title: "In the next run it", style: "wraps", cell: ({ outlook }) => outlook },
         { title: "Since", style: "number.minor", cell: ({ cause }) => "at" in cause && cause.at && time(cause.at) },
       ],
       steps.slice(0, MAX_ROWS),
