@@ -1,14 +1,14 @@
 // One call: answered by the recording in hand, or by the server, or run here between asking and reporting.
 import { randomUUID } from "node:crypto"
 import * as Result from "effect/Result"
-import type { Definition } from "../engine/definition.ts"
+import { type Definition, isCacheable, personalReason } from "../engine/definition.ts"
 import { httpLimits } from "../http/limits.ts"
 import type { BeginStep, Report, StepAnswer } from "../http/protocol.ts"
 import { decode, encode } from "../values/codec.ts"
 import { DuplicateToolCall, InvalidInput, StoreUnavailable } from "../values/errors.ts"
 import { digest } from "../values/keys.ts"
 import { messageOf } from "../values/thrown.ts"
-import { ambient, type Core, type Frame, placement, visitFor } from "./frame.ts"
+import { ambient, branch, type Core, type Frame, placement, type RunningStep, visitFor } from "./frame.ts"
 import { Unreachable } from "./link.ts"
 import type { Progress, Traced } from "./trace.ts"
 import type { Visit } from "./visit.ts"
@@ -31,13 +31,18 @@ type Ending = { readonly value: unknown } | { readonly error: unknown }
 
 export const fromWire = (text: unknown): unknown => decode(text as string)
 
-const fits = (text: string): boolean =>
+export const fits = (text: string): boolean =>
   text.length * 8 < httpLimits.bodyBytes || Buffer.byteLength(JSON.stringify(text)) < httpLimits.bodyBytes * 0.95
 
 const holds = (test: (() => boolean | undefined) | undefined): boolean =>
   test !== undefined && Result.getOrElse(Result.try(test), () => false) === true
 
-function reportOf({ core, definition }: Call, ending: Ending, progress: Progress): Report {
+function reportOf(
+  { core, definition }: Call,
+  ending: Ending,
+  progress: Progress,
+  personal: string | undefined,
+): Report {
   const { name, cacheIf, retryIf } = definition
   if ("error" in ending) {
     const { error } = ending
@@ -49,6 +54,10 @@ function reportOf({ core, definition }: Call, ending: Ending, progress: Progress
   const verdict = { failed, nothingHappened: failed && holds(() => retryIf?.(value)) }
   const text = encode(value)
   progress.text = Result.getOrUndefined(text)
+  if (personal) {
+    core.warn(`personal ${name}`, `"${name}" is not reused: ${personal}.`)
+    return { ...verdict, unstorable: true }
+  }
   if (Result.isSuccess(text) && fits(text.success)) return { ...verdict, result: text.success }
   const why = Result.isFailure(text) ? text.failure : "the result is too large to send"
   core.warn(`unstored ${name}`, `"${name}" cannot be replayed: ${why}. Return plain data.`)
@@ -75,7 +84,7 @@ async function runLive(call: Call, visit: Visit, answer: StepAnswer | undefined,
   const { core, around, definition } = call
   const { id, idempotencyKey = randomUUID() } = answer ?? {}
   const isWrite = definition.kind === "write"
-  const step = { idempotencyKey, reads: [], writes: [] }
+  const step: RunningStep = { definition, idempotencyKey, reads: [], writes: [] }
   const { mode, namespace } = around ?? core.settings
   const depth = (around?.depth ?? 0) + 1
   const frame: Frame = {
@@ -102,7 +111,7 @@ async function runLive(call: Call, visit: Visit, answer: StepAnswer | undefined,
   const changes = isWrite || step.writes.length > 0
   try {
     if (id) {
-      const report = { ...reportOf(call, ending, progress), reads: step.reads, writes: step.writes }
+      const report = { ...reportOf(call, ending, progress, step.personal), reads: step.reads, writes: step.writes }
       // Calls inside it may have run unseen in a lost visit, so the result of a read is not handed in late.
       const late = isWrite ? report : { error: { name: "StoreUnavailable" }, writes: step.writes }
       await visit.send(`steps/${id}/report`, report).catch((error: unknown) => {
@@ -158,17 +167,29 @@ function answer(call: Call, progress: Progress): Promise<unknown> {
     local.replay.ask({
       call: call.id(around.namespace ?? ""),
       version: definition.version,
+      after: call.request.after,
       onHit: (row) => resolve(served(progress, "replay", row.result)),
       onMiss: () => resolve(askServer(call, progress)),
     }),
   )
 }
 
+/** As the engine's `barUnpartitioned`. A task's key is its whole identity, so this stops at a task. */
+function markPersonal(around: Frame | undefined, inner: Definition): void {
+  for (let frame = around; frame && frame.trace === around?.trace; frame = frame.outer) {
+    const { step } = frame
+    if (step?.definition.isPartitioned) return
+    if (step && isCacheable(step.definition.kind) && step.definition.ttl !== 0) step.personal = personalReason(inner)
+  }
+}
+
 export function perform(call: Call): Promise<unknown> {
-  const { around, definition } = call
+  const { around, definition, request } = call
+  if (definition.followsCaller) markPersonal(around, definition)
   if (!around?.trace) return answer(call, { source: "live" })
 
   const { trace, depth } = around
+  if (depth === 0 && (request.args?.length || request.inputs)) branch.enterWith(call.id(around.namespace ?? ""))
   const step: Traced = { tool: definition.name, args: call.shownArgs(), depth, source: "live", status: "unfinished" }
   trace.push(step)
   return answer(call, step).then(

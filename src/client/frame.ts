@@ -1,5 +1,7 @@
 // Where a call is made: the client, the visit, and the scope or step around it.
+
 import { AsyncLocalStorage } from "node:async_hooks"
+import type { Definition } from "../engine/definition.ts"
 import type { Mode } from "../engine/options.ts"
 import type { Opening } from "../http/protocol.ts"
 import { ScopeClosed } from "../values/errors.ts"
@@ -20,6 +22,15 @@ export interface Core {
   writes: number
 }
 
+export interface RunningStep {
+  readonly definition: Definition
+  readonly idempotencyKey: string
+  readonly reads: string[]
+  readonly writes: string[]
+  /** Why its result must not be shared. */
+  personal?: string
+}
+
 export interface Frame {
   readonly core: Core
   readonly visit: Visit
@@ -34,12 +45,15 @@ export interface Frame {
   /** On a task's own frame: its recording, and the tools that the server judged it by. */
   readonly local?: { readonly replay: LocalReplay; readonly tools: ReadonlySet<string> } | undefined
   /** On a step's own frame. */
-  readonly step?: { readonly idempotencyKey: string; readonly reads: string[]; readonly writes: string[] }
+  readonly step?: RunningStep
   isOver: boolean
 }
 
 /** One for all clients, so that a tool joins whichever scope calls it. */
 export const ambient = new AsyncLocalStorage<Frame | undefined>()
+
+/** As the `after` of the engine's frames. */
+export const branch = new AsyncLocalStorage<string | undefined>()
 
 /** A callback may outlive the step that made it, and then belongs to whatever still runs around that step. */
 export function joinable(frame: Frame | undefined, operation: string): Frame | undefined {

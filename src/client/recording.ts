@@ -7,6 +7,7 @@ import type { RecordedCall } from "../http/protocol.ts"
 export interface Asker {
   readonly call: string
   readonly version: string
+  readonly after: string | undefined
   readonly onHit: (row: RecordedCall) => void
   readonly onMiss: () => void
 }
@@ -28,7 +29,8 @@ export class LocalReplay {
 
   ask(asker: Asker): void {
     const row = this.rows[this.called]
-    if (this.isOver || row?.call !== asker.call || row.version !== asker.version || !this.stands()) {
+    const isNext = row?.call === asker.call && row.version === asker.version && row.after === asker.after
+    if (this.isOver || !isNext || !this.stands()) {
       this.stop()
       return asker.onMiss()
     }

@@ -1,21 +1,24 @@
 // `withTask` and `withSession` for a client: begin on the server, run the body here, and commit or discard.
 
 import { performance } from "node:perf_hooks"
+import * as Result from "effect/Result"
 import type { RunSummary } from "../engine/model.ts"
 import type { TraceStep } from "../engine/tasks/trace.ts"
 import type { Begun, Ended } from "../http/protocol.ts"
 import type * as Library from "../promise/engine.ts"
 import type * as Handles from "../promise/scopes.ts"
+import { encode } from "../values/codec.ts"
 import { toMillis } from "../values/duration.ts"
 import { InvalidInput, NotRecorded, ScopeClosed } from "../values/errors.ts"
+import { digest } from "../values/keys.ts"
 import { checkBody } from "../values/text.ts"
-import { fromWire } from "./call.ts"
-import { ambient, type Core, type Frame, joinable, placement, visitFor } from "./frame.ts"
+import { fits, fromWire } from "./call.ts"
+import { ambient, branch, type Core, type Frame, joinable, placement, visitFor } from "./frame.ts"
 import { Unreachable } from "./link.ts"
 import { LocalReplay } from "./recording.ts"
 import { remoteStep } from "./tool.ts"
 import { refuseLocalOptions } from "./toolbox.ts"
-import { viewOf } from "./trace.ts"
+import { aheadOfServer, viewOf } from "./trace.ts"
 
 type Remote<Options> = Omit<Options, "onDuplicate" | "semantic"> & { readonly onDuplicate?: "reuse" | "throw" }
 export type TaskOptions = Remote<Library.TaskOptions>
@@ -35,6 +38,8 @@ interface Scope {
   readonly isUntouched: () => boolean
   readonly keptOpenBy: Array<PromiseLike<unknown>>
   replayed?: true
+  /** What the body returned, encoded, if a task or a tool around it has to know. */
+  result?: string | undefined
   onEnded?: (summary: RunSummary | undefined) => void
 }
 
@@ -83,11 +88,16 @@ async function begin(own: Core, kind: Scope["kind"], options: TaskOptions, field
 }
 
 /** Never rejects: a run that could not be recorded has still run. */
-async function end({ kind, frame, replayed, onEnded }: Scope, isClean: boolean, error?: unknown): Promise<void> {
+async function end(
+  { kind, frame, replayed, result, onEnded }: Scope,
+  isClean: boolean,
+  error?: unknown,
+): Promise<void> {
   const { visit, id, local } = frame
   const ending = {
     taken: local?.replay.handBack(),
     replayed,
+    result,
     error: error instanceof Error ? String(error.name) : undefined,
   }
   frame.isOver = true
@@ -121,6 +131,10 @@ async function run<A>(
     await end(scope, false, error)
     throw error
   })
+  const text = scope.frame.outer && Result.getOrUndefined(encode(result))
+  scope.result = text && fits(text) ? text : undefined
+  const outer = scope.kind === "tasks" && scope.keptOpenBy.length > 0 && scope.frame.outer?.trace
+  if (outer) aheadOfServer.add(outer)
   const drain = async () => {
     while (scope.keptOpenBy.length > 0) await Promise.all(scope.keptOpenBy.splice(0))
   }
@@ -182,7 +196,8 @@ export async function withTask<A>(
 ): Promise<Awaited<A>> {
   checkBody(body, "withTask(key, body)")
   const opening = begin(core, "tasks", options, { key, replay: "steps" })
-  return run(opening, options.signal, (scope) => body(taskHandle(scope, key)))
+  if (ambient.getStore()?.trace) branch.enterWith(digest(String(key)))
+  return run(opening, options.signal, (scope) => branch.run(undefined, body, taskHandle(scope, key)))
 }
 
 export async function withSession<A>(

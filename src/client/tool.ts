@@ -11,8 +11,9 @@ import { limits } from "../values/limits.ts"
 import { readableJson } from "../values/readable.ts"
 import { toSpaces } from "../values/spaces.ts"
 import { perform } from "./call.ts"
-import { ambient, type Core, type Frame, joinable } from "./frame.ts"
+import { ambient, branch, type Core, type Frame, joinable } from "./frame.ts"
 import { declarationOf, refuseLocalOptions } from "./toolbox.ts"
+import { aheadOfServer } from "./trace.ts"
 
 type Fn = (...args: unknown[]) => unknown
 
@@ -73,7 +74,8 @@ export function remoteTool(own: Core, options: ToolOptions<unknown[], unknown>, 
 /** It belongs to the task that it is called on, nested in whichever of that task's steps is running. */
 export async function remoteStep(task: Frame, name: string, fn: Fn, options: StepOptions = {}): Promise<unknown> {
   if (typeof fn !== "function") throw new InvalidInput(`Step "${name}"`, "needs a function to run.")
-  const definition = defineStep(name, fn.toString(), options)
+  const mustRun = options?.inputs === undefined && task.trace && aheadOfServer.has(task.trace)
+  const definition = defineStep(name, fn.toString(), mustRun ? { ...options, ttl: 0 } : options)
   refuseLocalOptions(options, `"${name}"`)
   const here = ambient.getStore()
   const args = options.inputs === undefined ? [] : [options.inputs]
@@ -85,6 +87,7 @@ export async function remoteStep(task: Frame, name: string, fn: Fn, options: Ste
     request: {
       tool: declarationOf(definition, options.version, fn.toString()),
       inputs: args.length > 0 ? toWire(options.inputs, "inputs") : undefined,
+      after: args.length > 0 ? undefined : branch.getStore(),
     },
     declared: undefined,
     id: (namespace) => callIdFor(namespace, "step", name, "", identity, undefined),

@@ -22,6 +22,9 @@ export interface Traced extends Progress {
   view?: TraceStep
 }
 
+/** Of tasks that have been given an inner task's result which the server will not see until that task has closed. */
+export const aheadOfServer = new WeakSet<readonly Traced[]>()
+
 export function viewOf(step: Traced): TraceStep {
   if (step.view) return step.view
   const { tool, args, text, source, reason, status, depth } = step

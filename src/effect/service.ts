@@ -1,4 +1,5 @@
 // The engine as a service, and the frame as a reference that fibers inherit.
+
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
@@ -8,6 +9,7 @@ import { ambient } from "../engine/frame.ts"
 import type { Engine, Frame } from "../engine/model.ts"
 import type { EngineOptions } from "../engine/options.ts"
 import { enter } from "../engine/stats/spans.ts"
+import { onBranch } from "../engine/tasks/branches.ts"
 import { coreOf, type Engine as PromiseEngine } from "../promise/engine.ts"
 import { type InvalidInput, isRepriseError, type RepriseError } from "../values/errors.ts"
 
@@ -34,12 +36,25 @@ const CurrentFrame = Context.Reference<Frame | undefined>("reprise/CurrentFrame"
 export const frameOf = (fiber: Fiber.Fiber<unknown, unknown> | undefined): Frame | undefined =>
   fiber?.getRef(CurrentFrame) ?? ambient.getStore()
 
+/** Each fiber is a branch of its task. */
+const lastCalls = new WeakMap<Fiber.Fiber<unknown, unknown>, string>()
+
+function startOn<A>(fiber: Fiber.Fiber<unknown, unknown>, start: (frame: Frame | undefined) => A): A {
+  const frame = frameOf(fiber)
+  const after = frame?.task && lastCalls.get(fiber)
+  return onBranch(
+    frame,
+    () => start(after ? { ...frame, after } : frame),
+    (id) => lastCalls.set(fiber, id),
+  )
+}
+
 /** Runs one of the core's eager functions. What it throws is a typed failure if it is one of our errors. */
 export const eagerly = <A, E, R>(
   start: (frame: Frame | undefined) => Effect.Effect<A, E, R>,
 ): Effect.Effect<A, E | RepriseError, R> =>
   Effect.catchDefect(
-    Effect.withFiber((fiber) => start(frameOf(fiber))),
+    Effect.withFiber((fiber) => startOn(fiber, start)),
     (defect) => (isRepriseError(defect) ? Effect.fail(defect) : Effect.die(defect)),
   )
 

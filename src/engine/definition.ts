@@ -27,6 +27,8 @@ export interface Definition {
   /** What has versions: the name, and the partition if that is fixed. */
   readonly lineage: string
   readonly isPartitioned: boolean
+  /** Its partition is a function of no instance, so it reads who is calling from its surroundings. */
+  readonly followsCaller: boolean
   /** In canonical form. */
   readonly partition: (instance: unknown) => string
   readonly reads: (args: Args) => string[]
@@ -124,6 +126,7 @@ function define(kind: Kind, options: AnyOptions, source: string, isMethod = fals
     version: given ? `v${given}` : `s${digest(`${source}\n${String(options.reads)}`).slice(0, 12)}`,
     lineage: fixedPartition ? `${name}\n${digest(fixedPartition)}` : name,
     isPartitioned: options.partition !== undefined,
+    followsCaller: typeof options.partition === "function" && options.partition.length === 0,
     partition,
     reads: spacesOf(options.reads, field("reads"), kind === "read" ? [EVERYTHING] : []),
     writes: spacesOf(options.writes, field("writes"), kind === "write" ? [EVERYTHING] : []),
@@ -170,5 +173,9 @@ export function defineStep<R>(name: string, source: string, options: StepOptions
   checkOptions(options, `the step "${checkName(name, "A step's name")}"`, stepOptions)
   return define("step", { ...options, name } as AnyOptions, source)
 }
+
+/** Why the result of a tool without a partition, which has called one that follows its caller, is not shared. */
+export const personalReason = (inner: Definition): string =>
+  `it calls ${inner.name}, whose partition depends on who is calling. Give it a \`partition\` too, or "shared" if its arguments settle that`
 
 export const nestedScope: Definition = define("task", { name: "task" }, "")

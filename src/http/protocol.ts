@@ -9,6 +9,7 @@ export const Count = S.Int.check(S.isGreaterThanOrEqualTo(0))
 export const Texts = S.Array(S.String)
 export const namespace = maybe(S.String, "Default: the token's, else `default`.")
 export const Outcome = S.Literals(["hit", "partial", "miss", "failed"])
+const Label = S.String.check(S.isMaxLength(200))
 const Duration = S.Union([S.String, S.Literal(0)])
 const Version = S.Union([S.String, S.Finite])
 const Mode = S.Literals(["auto", "refresh", "off", "offline"])
@@ -97,6 +98,7 @@ export const RecordedCall = S.Struct({
   tool: S.String,
   version: S.String,
   rank: field(Count, "Its place in the order in which the steps finished."),
+  after: S.optional(Label),
   args: S.Array(S.Unknown),
   result: S.optional(S.Unknown),
 })
@@ -118,6 +120,7 @@ export const BeginStep = S.Struct({
   args: maybe(S.Array(S.Unknown), "What identifies the call. Fields named like secrets are masked when stored."),
   key: maybe(S.Unknown, "Identifies the call in place of `args`."),
   inputs: maybe(S.Unknown, "What a one-off depends on. Left out: every step that finished before it."),
+  after: maybe(Label, "For a one-off without `inputs`: names its parallel branch, the same in every run."),
   partition: maybe(S.Unknown, "What else changes the tool's answer, such as the user."),
   businessKey: maybe(S.Unknown, "For `once: key`."),
   reads: maybe(Texts, "Key spaces. Left out: everything for a read."),
@@ -161,6 +164,10 @@ export const Report = S.Struct({
 })
 
 export const Ending = S.Struct({
+  result: maybe(
+    S.Unknown,
+    "What the body of a task inside another returned. Left out, the outer one is never `cached`.",
+  ),
   error: maybe(S.String, "On a discard, for the run log: the name of what the body threw."),
   replayed: maybe(S.Boolean, "The client used all of `recorded`, so the recording is kept as it is."),
   ...ordered,

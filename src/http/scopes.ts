@@ -4,7 +4,8 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Result from "effect/Result"
 import type { Frame, Task } from "../engine/model.ts"
-import { callIdOf, handoverMs, takeHandedOver } from "../engine/tasks/handover.ts"
+import { callIdOf } from "../engine/tasks/branches.ts"
+import { handoverMs, takeHandedOver } from "../engine/tasks/handover.ts"
 import { runSession, runTask } from "../engine/tasks/scopes.ts"
 import { isCached, replayWhole } from "../engine/tasks/trace.ts"
 import { topLevel } from "../engine/tasks/verdict.ts"
@@ -15,7 +16,7 @@ import { type Grant, namespaceFor } from "./access.ts"
 import type { Desk, Entered, Wait } from "./desk.ts"
 import { httpLimits } from "./limits.ts"
 import type { BeginSession, BeginTask, Begun, Ended, Ending, Opening } from "./protocol.ts"
-import type { Visit } from "./visit.ts"
+import { UnsentResult, type Visit } from "./visit.ts"
 
 function take(frame: Frame | undefined, taken: number | undefined): void {
   if (!taken) return
@@ -77,7 +78,7 @@ function verdict(desk: Desk, open: Entered, replay: BeginTask["replay"]): Effect
   const hit = { ...begun(open), cached: true }
   if (replay === "whole") {
     const results = replayWhole(task).map((result) => visit.toWire(() => result))
-    return Effect.as(desk.finish(open, Exit.void), { ...hit, results })
+    return Effect.as(desk.finish(open, Exit.succeed(new UnsentResult())), { ...hit, results })
   }
   if (replay !== "steps") return Effect.succeed(hit)
   const recorded = rows.map((row) => ({
@@ -85,6 +86,7 @@ function verdict(desk: Desk, open: Entered, replay: BeginTask["replay"]): Effect
     tool: row.tool,
     version: row.version,
     rank: row.rank,
+    after: row.after,
     args: JSON.parse(row.args) as unknown[],
     result: visit.toWire(() => row.text && decode(row.text), row.text),
   }))
@@ -103,11 +105,12 @@ export const beginTask = (desk: Desk, grant: Grant, request: BeginTask): Effect.
 export function endScope(desk: Desk, open: Entered, ending: Ending, isClean: boolean): Effect.Effect<Ended, unknown> {
   const task = open.kind === "task" ? open.frame.task : undefined
   return open.visit.inTurn(ending.sequence, () => {
+    const result = ending.result === undefined ? new UnsentResult() : open.visit.fromWire(ending.result, "result")
     take(open.frame, ending.taken)
     // A recording that was outdated while the client used it is left as it is, not replaced by a run without steps.
     const isKept = !task || !ending.replayed || Result.isSuccess(Result.try(() => replayWhole(task)))
     const failure = Object.assign(new Error(), { name: ending.error ?? "Discarded" })
-    const closed = desk.finish(open, isClean && isKept ? Exit.void : Exit.fail(failure))
+    const closed = desk.finish(open, isClean && isKept ? Exit.succeed(result) : Exit.fail(failure))
     return Effect.andThen(
       closed,
       task ? Effect.map(Deferred.await(task.ended), (summary): Ended => ({ summary })) : Effect.succeed<Ended>({}),

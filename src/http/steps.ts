@@ -12,12 +12,10 @@ import type { Desk, Entered, Open, Wait } from "./desk.ts"
 import type { BeginStep, Report, Spaces, StepAnswer } from "./protocol.ts"
 import { inPlace } from "./scopes.ts"
 import { definitionOf, requireVersion } from "./tools.ts"
-import { expired, type Visit } from "./visit.ts"
+import { expired, UnsentResult, type Visit } from "./visit.ts"
 
 /** What the client's tool threw. */
 class ToolFailed extends Error {}
-/** Stands for a result that the client could not send. The engine stores no class instance. */
-class UnsentResult {}
 
 /** By its `cacheIf`, which is made anew for each request: the step that the engine made of that request. */
 const finished = new WeakMap<object, Step>()
@@ -39,7 +37,8 @@ function call(around: Frame | undefined, request: BeginStep, wait: Wait, open: O
     if (reads || writes) throw new InvalidInput(`Step "${tool.name}"`, "gives its key spaces when it reports.")
     requireVersion(tool)
     const { name, kind: _, fingerprint = "", ...options } = tool
-    return callOneOff(around, around, name, fingerprint, { ...options, cacheIf, inputs: value("inputs") }, wait)
+    const branch = { ...around, after: request.after }
+    return callOneOff(around, branch, name, fingerprint, { ...options, cacheIf, inputs: value("inputs") }, wait)
   }
 
   if (request.inputs !== undefined) throw new InvalidInput("inputs", "belongs to a `step`. A tool takes `args`.")

@@ -20,6 +20,9 @@ export const expired = (): Refusal =>
     "Nothing is open under this id: it has ended, its client was silent past its timeout, or another server or token began it.",
   )
 
+/** Stands for a result that the client did not send. The engine stores no class instance. */
+export class UnsentResult {}
+
 export class Visit {
   readonly grant: Grant
   readonly engine: Engine

@@ -1,9 +1,15 @@
 // Between promises and the Effect core. A user's error passes both ways as the very object that was thrown.
+
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import { ambient } from "../engine/frame.ts"
 import type { Frame } from "../engine/model.ts"
 import { enter } from "../engine/stats/spans.ts"
+import { onBranch } from "../engine/tasks/branches.ts"
+
+/** The caller has yet to await its call, so this reaches what follows that and no other branch. */
+const goOn = (after: string, frame: Frame): void => ambient.enterWith({ ...frame, after })
 
 /** `start` may throw, which rejects. An abort interrupts the effect, and rejects with the signal's reason. */
 export const toPromise = <A>(start: () => Effect.Effect<A, unknown>, signal?: AbortSignal): Promise<A> =>
@@ -13,7 +19,7 @@ export const toPromise = <A>(start: () => Effect.Effect<A, unknown>, signal?: Ab
       else reject(signal?.aborted && Cause.hasInterrupts(exit.cause) ? signal.reason : Cause.squash(exit.cause))
     }
     signal?.throwIfAborted()
-    const effect = start()
+    const effect = onBranch(ambient.getStore(), start, goOn)
     if (Exit.isExit(effect)) settle(effect as Exit.Exit<A, unknown>)
     else Effect.runFork(effect, signal && { signal }).addObserver(settle)
   })

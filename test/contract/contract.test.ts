@@ -250,6 +250,35 @@ function contract(store, open) {
     await expect(late).rejects.toMatchObject({ _tag: "ScopeClosed" })
   })
 
+  test("what an inner task returned decides the one-offs after it, and is replayed whole", async () => {
+    const inner = () => engine.withTask("inner", () => get("a"))
+    const body = async (task) => {
+      const value = await inner()
+      return task.step("text", () => (ran.push("model"), `a is ${value}`))
+    }
+    await traced(body)
+    expect(await engine.withTask("job", (task) => task.replay())).toEqual([1, "a is 1"])
+    await set("a", 1)
+    await traced(body)
+    expect(ran.filter((name) => name === "model")).toHaveLength(1)
+    await set("a", 2)
+    await inner()
+    expect((await traced(body)).value).toBe("a is 2")
+  })
+
+  test("a tool that calls one whose partition follows the caller is not shared, unless it says so", async () => {
+    let user
+    const me = engine.tool({ name: "me", kind: "read", partition: () => user }, () => user)
+    const inbox = engine.tool({ name: "inbox", kind: "read" }, async () => `inbox of ${await me()}`)
+    const page = engine.tool({ name: "page", kind: "read" }, async () => `page with ${await inbox()}`)
+    const own = engine.tool({ name: "own", kind: "read", partition: () => user }, () => (ran.push(user), me()))
+    const seen = []
+    for (user of ["ann", "bob", "ann"]) seen.push([await page(), await own()])
+    expect(seen).toEqual(["ann", "bob", "ann"].map((name) => [`page with inbox of ${name}`, name]))
+    expect(ran).toEqual(["ann", "bob"])
+    expect(store.warnings).toContainEqual(expect.stringContaining(`"page" is not reused: it calls me`))
+  })
+
   test("secrets tell calls apart, and are in no table", async () => {
     const login = engine.tool({ name: "login", kind: "read", redact: ["pin"] }, () => ran.push("login"))
     await traced(async () => [

@@ -84,6 +84,31 @@ describeStores("sessions", (store) => {
     })
   })
 
+  test("a call that is recorded by hand counts for the task and the tool around it", async () => {
+    const engine = store.engine()
+    let stock = 1
+    const count = async (scope) => (await scope.record("stock", [], stock, { reads: ["stock"] }), stock)
+    const outer = engine.tool({ name: "outer", kind: "read", reads: [] }, () => engine.withSession(count))
+    const run = () =>
+      engine.withTask("k", async (task) => {
+        const n = await count(task)
+        return [task.cached, await task.step("text", () => `stock is ${n}`), task.steps.at(-1).source]
+      })
+    await Promise.all([run(), outer()])
+    expect(await run()).toEqual([false, "stock is 1", "replay"])
+    stock = 0
+    expect(await outer()).toBe(1)
+    await engine.invalidate("stock")
+    expect([await run(), await outer()]).toEqual([[false, "stock is 0", "live"], 0])
+
+    let writes = 0
+    const restock = engine.tool({ name: "restock", kind: "pure" }, () =>
+      engine.withSession((session) => session.record("add", [], ++writes, { writes: ["stock"] })),
+    )
+    await restock().then(() => restock())
+    expect(writes).toBe(2)
+  })
+
   test("an id continues a session in another engine", async () => {
     const sent = []
     const turn = (id) => {

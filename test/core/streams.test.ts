@@ -1,9 +1,9 @@
 import { Effect, Stream } from "effect"
 import { currentStep } from "reprise"
 import * as Fx from "reprise/effect"
-import { expect, test } from "vitest"
+import { describe, expect, test } from "vitest"
 import { describeStores } from "../support/stores.ts"
-import { world } from "../support/tools.ts"
+import { sources, world } from "../support/tools.ts"
 
 async function drain(stream) {
   const chunks = []
@@ -27,6 +27,59 @@ describeStores("streams", (store) => {
     return { engine, tick, state }
   }
   const chunks = [{ n: 1 }, { n: 2n }, 3]
+
+  describe.each([true, false])("with stream: %s", (stream) => {
+    const search = (engine, rows) =>
+      engine.tool({ name: "search", kind: "read", reads: ["rows"], stream }, async function* () {
+        yield* rows
+      })
+
+    test("a one-off in a loop over a stream follows its chunks", async () => {
+      const engine = store.engine()
+      const rows = ["old", "same"]
+      const found = search(engine, rows)
+      const run = () =>
+        engine.withTask("k", async (task) => {
+          const texts = []
+          for await (const row of await found()) texts.push(await task.step("text", () => `about ${row}`))
+          return { texts, sources: new Set(sources(task)) }
+        })
+      await run()
+      expect((await run()).sources).toEqual(new Set([stream ? "replay" : "live"]))
+      rows[0] = "new"
+      await engine.invalidate("rows")
+      for (const _ of [1, 2]) expect((await run()).texts).toEqual(["about new", "about same"])
+    })
+
+    test("a one-off after a stream that was left early follows its chunks", async () => {
+      const engine = store.engine()
+      const rows = ["old", "unread"]
+      const found = search(engine, rows)
+      const first = async () => {
+        for await (const row of await found()) return row
+      }
+      const run = () => engine.withTask("k", (task) => first().then((row) => task.step("text", () => `about ${row}`)))
+      await run()
+      rows[0] = "new"
+      expect(await run()).toBe("about new")
+    })
+
+    test("a retry does not word a write anew from a stream that had not ended", async () => {
+      const engine = store.engine()
+      const rows = ["old"]
+      const found = search(engine, rows)
+      const sent = []
+      const mail = engine.tool({ name: "mail", kind: "write", writes: [], once: "task" }, (text) => sent.push(text))
+      const run = () =>
+        engine.withTask("k", async () => {
+          for await (const row of await found()) await mail(row).then(() => Promise.reject(new Error("crash")))
+        })
+      await expect(run()).rejects.toThrow("crash")
+      rows[0] = "new"
+      await expect(run()).rejects.toMatchObject({ _tag: "IdempotencyConflict" })
+      expect(sent).toEqual(["old"])
+    })
+  })
 
   test("pass through live, and two equal calls each get their own", async () => {
     const { tick, state } = ticker()

@@ -37,6 +37,23 @@ test("a bad address, token or listener is said at once", () => {
 })
 
 describeOneStore("the client", (store) => {
+  test("a one-off follows what an inner task returned, though that is still open", async () => {
+    const client = (await serveOn(store)).client()
+    const run = (value) =>
+      client.withTask("outer", async (task) => {
+        const done = latch()
+        let ended
+        const got = await client.withTask(
+          "inner",
+          (inner) => (inner.waitUntil(done.opened), ({ ended } = inner), value),
+        )
+        const text = await task.step("text", () => `got ${got}`)
+        done.open()
+        return ended.then(() => text)
+      })
+    expect([await run(1), await run(2)]).toEqual(["got 1", "got 2"])
+  })
+
   test("replays a task of many steps in two requests, in sequence or in parallel", async () => {
     const server = await serveOn(store)
     let requests = 0

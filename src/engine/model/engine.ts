@@ -56,6 +56,8 @@ export interface Frame {
   readonly step?: Step | undefined
   /** The outermost `once` write that this is inside of. */
   readonly act?: string | undefined
+  /** The id of the last call with arguments that this branch of the task's body has made. */
+  readonly after?: string | undefined
 }
 
 /** Runs the user's function inside the given frame. Each API supplies its own. */

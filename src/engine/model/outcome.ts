@@ -60,6 +60,8 @@ export interface Recorded extends Outcome {
   readonly reason?: string | undefined
   readonly before: number
   readonly rank: number
+  /** Of a one-off without inputs: the id of the last call with arguments in its branch. */
+  readonly after?: string | undefined
   readonly isTangled?: true | undefined
   readonly isDuplicate?: true | undefined
   /** The key of its per-call entry. */

@@ -25,11 +25,22 @@ export interface Call {
 /** The steps directly inside one task or one step. */
 export class Level {
   readonly occurrences = new Map<string, number>()
-  /** In the order in which they finished. */
+  /** In the order in which they finished. A stream counts from when its caller got it. */
   readonly finished: Step[] = []
   /** The latest one-off of each identity. */
   oneOffs: Map<string, Step> | undefined
   unfinished = 0
+  branches: Branches | undefined
+}
+
+/** Made once a one-off is called out of its recorded order. */
+export interface Branches {
+  /** By one-off and branch, the occurrences that it had, last first. */
+  readonly recorded: Map<string, number[]>
+  /** Slots beyond the level's counts of occurrences. */
+  readonly taken: Set<string>
+  /** By one-off, where the search for an occurrence that no branch had goes on. */
+  readonly spare: Map<string, number>
 }
 
 const NONE: readonly string[] = []
@@ -46,6 +57,8 @@ export class Step implements Call {
   readonly depth: number
   /** A one-off without inputs. */
   readonly followsAll: boolean
+  /** Of such a one-off, as in its frame. */
+  readonly after: string | undefined
   /** Where a recording keeps it: its id and occurrence, within its parent. Empty if none does. */
   slot = ""
   occurrence = 0
@@ -71,6 +84,8 @@ export class Step implements Call {
   unstored: unknown
   /** If it is published as a step, it must have a blank entry in the per-call cache too. */
   needsEntry = false
+  /** Its caller has been given a stream, and has seen chunks that its outcome may not hold. */
+  isStreamed = false
   isFinished = false
   /** It repeated an earlier call of its session. */
   isDuplicate = false
@@ -91,6 +106,7 @@ export class Step implements Call {
     this.level = frame.step ? (frame.step.inside ??= new Level()) : frame.task?.level
     this.depth = frame.step ? frame.step.depth + 1 : 0
     this.followsAll = followsAll
+    this.after = followsAll ? frame.after : undefined
     this.before = this.level?.finished.length ?? 0
   }
 }

@@ -9,7 +9,7 @@ import { toSpaces } from "../../values/spaces.ts"
 import { checkOptions } from "../../values/text.ts"
 import { defineTool } from "../definition.ts"
 import { isClosed } from "../frame.ts"
-import type { Call, Frame, Session } from "../model.ts"
+import type { Call, Frame, Outcome, Session } from "../model.ts"
 import type { RecordOptions } from "../options.ts"
 import { orElseInOutage } from "../outage.ts"
 import { countCall, guardRepeats, memoryOf, remember } from "../tasks/session.ts"
@@ -18,15 +18,24 @@ import { outcomeOf } from "./outcome.ts"
 import { publish } from "./publishing.ts"
 import { recall } from "./reads.ts"
 import { revive } from "./results.ts"
-import { beginStep, identify } from "./step.ts"
+import { beginStep, identify, placeStep, shownArgs } from "./step.ts"
 import { mayReuse } from "./validity.ts"
 
 /** An array is the list of arguments; anything else is the only one. A name that no tool has reads everything. */
 function callOf(frame: Frame, name: string, args: unknown, operation: string): Call {
   if (isClosed(frame)) throw new ScopeClosed(operation)
   const definition = frame.engine.registry.find(name) ?? defineTool({ name, kind: "read", version: 0 }, callOf)
-  // Such a call is no step of the task or tool around it.
   return identify({ ...frame, task: undefined, step: undefined }, definition, Array.isArray(args) ? args : [args])
+}
+
+/** No recording can answer such a call, but the one-offs after it and the tool around it depend on its result. */
+function witness(frame: Frame, call: Call, outcome: Outcome): void {
+  if (!frame.task && !frame.step) return
+  const step = beginStep({ ...call, frame })
+  shownArgs(step)
+  step.reason = "the program makes this call itself"
+  step.outcome = { ...outcome, barred: step.reason }
+  placeStep(step)
 }
 
 const inOrder = <A, E>(session: Session, work: Effect.Effect<A, E>) =>
@@ -55,6 +64,7 @@ export function checkByHand(
         const result = revive(earlier.text, call.definition.output)
         if (Option.isSome(result)) {
           countCall(session, earlier, true)
+          if (session.isShared) witness(frame, call, earlier)
           for (const observer of frame.engine.observers) observer.onByHand?.(call, earlier)
           return { tool: name, args: call.args, result: result.value, at: new Date(earlier.at) }
         }
@@ -83,21 +93,25 @@ export function recordByHand(
   const { definition } = call
   countCall(session, undefined, false)
   for (const observer of frame.engine.observers) observer.onByHand?.(call, undefined)
+  const { store } = frame.engine
+  const outcomeFor = (call: Call) => outcomeOf(beginStep(call), Exit.succeed(result), store.now(), 0)
   if (options.writes || definition.kind === "write") {
-    const spaces = options.writes ? toSpaces(options.writes, "writes") : definition.writes(call.args)
-    return inOrder(session, markOutside(frame.engine, frame.namespace, spaces, name))
+    const writes = options.writes ? toSpaces(options.writes, "writes") : definition.writes(call.args)
+    const write: Call = { ...call, definition: { ...definition, kind: "write", once: false } }
+    witness(frame, write, { ...outcomeFor(write), writes, taint: "write" })
+    return inOrder(session, markOutside(frame.engine, frame.namespace, writes, name))
   }
 
-  const step = beginStep(call)
-  step.reads = options.reads ? toSpaces(options.reads, "reads") : definition.reads(call.args)
-  const unstamped = outcomeOf(step, Exit.succeed(result), frame.engine.store.now(), 0)
+  const reads = options.reads ? toSpaces(options.reads, "reads") : definition.reads(call.args)
+  const unstamped = outcomeFor(call)
+  const stamped = (stamp: number) => ({ ...unstamped, reads: reads.map((space) => [space, stamp] as const) })
+  witness(frame, call, stamped(frame.step?.stamp ?? memoryOf(session, call.key).stamp ?? store.stamp()))
   return inOrder(
     session,
     Effect.gen(function* () {
       const memory = memoryOf(session, call.key)
-      const stamp = memory.stamp ?? (yield* freshStamp(frame))
+      const outcome = stamped(memory.stamp ?? (yield* freshStamp(frame)))
       memory.stamp = undefined
-      const outcome = { ...unstamped, reads: step.reads.map((space) => [space, stamp] as const) }
       remember(session, call.key, outcome)
       yield* publish(call, outcome, false)
     }),

@@ -2,6 +2,7 @@
 //
 // The entry points are eager. They throw on bad input, take what they need from the arguments before the caller can
 // edit them, and return an `Exit` for a step that is replayed at once.
+
 import { performance } from "node:perf_hooks"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -17,6 +18,7 @@ import { hold } from "../tasks/opening.ts"
 import { replay } from "../tasks/replay.ts"
 import { guardRepeats, onDuplicate } from "../tasks/session.ts"
 import { runWrite } from "../writes/writes.ts"
+import { barUnpartitioned } from "./inheritance.ts"
 import { runLive } from "./live.ts"
 import { notRecorded } from "./offline.ts"
 import { outcomeOf } from "./outcome.ts"
@@ -119,6 +121,7 @@ export function callTool<A, E, R>(
   frame.engine.registry.admit(definition)
   const call = identify(frame, definition, args, instance)
   guardRepeats(call)
+  if (definition.followsCaller) barUnpartitioned(call)
   return perform(beginStep(call), invoke)
 }
 

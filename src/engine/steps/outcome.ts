@@ -29,7 +29,7 @@ function failed(step: Step, cause: Cause.Cause<unknown>): Verdict {
     status: "failed",
     barred: Cause.hasInterruptsOnly(cause) ? "it was interrupted" : `it failed with ${errorName(error)}`,
     taint: "failure",
-    print: error instanceof Error ? digest(step.slot + messageOf(error)) : undefined,
+    print: error instanceof Error && !step.isStreamed ? digest(step.slot + messageOf(error)) : undefined,
   }
 }
 

@@ -48,6 +48,7 @@ const metaOf = (row: Outcome & Partial<Recorded>): string =>
     entry: row.parent === undefined ? undefined : row.entry,
     parent: row.parent,
     lineage: row.lineage,
+    after: row.after,
     isTangled: row.isTangled,
     isDuplicate: row.isDuplicate,
     writes: row.writes,
@@ -78,7 +79,7 @@ const spanOf = ({ frame, startedAt, finishedAt }: Step): Recorded["span"] => [
 
 export function toRecorded(step: Step, position: number, parent: number | undefined): Recorded {
   const { name, kind, lineage, version } = step.definition
-  const outcome = step.rank >= 0 && step.outcome ? step.outcome : unfinished
+  const outcome = step.rank >= 0 && step.isFinished && step.outcome ? step.outcome : unfinished
   return {
     text: outcome.text,
     at: outcome.at,
@@ -106,6 +107,7 @@ export function toRecorded(step: Step, position: number, parent: number | undefi
     reason: step.reason,
     before: step.before,
     rank: step.rank,
+    after: step.after ?? step.recorded?.after,
     isTangled: step.isTangled || step.recorded?.isTangled || undefined,
     isDuplicate: (step.occurrence > 0 && (step.isDuplicate || step.recorded?.isDuplicate)) || undefined,
     entry: isCacheable(kind) ? step.key : undefined,

@@ -1,4 +1,5 @@
 // The life of a step: identified, given its place in the task, answered, finished.
+
 import { performance } from "node:perf_hooks"
 import * as Option from "effect/Option"
 import { InvalidInput } from "../../values/errors.ts"
@@ -7,6 +8,7 @@ import { limits } from "../../values/limits.ts"
 import { readableJson } from "../../values/readable.ts"
 import type { Definition } from "../definition.ts"
 import { type Call, type Frame, type Outcome, type Source, Step } from "../model.ts"
+import { slotFor, takeOccurrence } from "../tasks/branches.ts"
 import { countStep } from "../tasks/session.ts"
 import { inherit } from "./inheritance.ts"
 import { resultOf } from "./results.ts"
@@ -24,8 +26,6 @@ export function identify(frame: Frame, definition: Definition, args: readonly un
   return { frame, definition, args, id, key: id + definition.version + frame.engine.version, partition, business }
 }
 
-export const slotFor = (id: string, occurrence: number): string => `${id}#${occurrence}`
-
 export function beginStep(call: Call, followsAll = false): Step {
   const step = new Step(call, followsAll)
   const { frame, definition, id, level } = step
@@ -40,10 +40,9 @@ export function beginStep(call: Call, followsAll = false): Step {
     return step
   }
 
-  step.occurrence = level.occurrences.get(id) ?? 0
+  step.occurrence = takeOccurrence(task, level, step)
   const own = slotFor(id, step.occurrence)
   step.slot = parent ? digest(parent.slot + own) : own
-  level.occurrences.set(id, step.occurrence + 1)
   task.steps.push(step)
   if (followsAll) {
     const twin = (level.oneOffs ??= new Map()).get(id)
@@ -68,28 +67,40 @@ export function adopt(step: Step, outcome: Outcome, source: Source): Answer {
   return answer
 }
 
-export function finishStep(step: Step): void {
+/** Gives a step its place in the order in which its caller saw results. False if no recording will hold it. */
+export function rankStep(step: Step): boolean {
+  const { level, frame } = step
+  if (!level || !step.slot || step.isRefused || frame.task?.session.closed) return false
+  if (step.rank < 0) step.rank = level.finished.push(step) - 1
+  return true
+}
+
+/** Makes a step's outcome known to the step and the task around it. */
+export function placeStep(step: Step): void {
   const { frame, level, outcome } = step
-  const { task, engine } = frame
+  const { task } = frame
   step.isFinished = true
   step.finishedAt = performance.now()
   if (level) level.unfinished--
-  if (frame.session) countStep(frame.session, step)
   if (outcome && frame.step) inherit(frame.step, step.definition, outcome)
   if (task && step.source === "live") task.epoch++
-  if (task && level && outcome && step.slot && !step.isRefused && !task.session.closed) {
-    step.rank = level.finished.push(step) - 1
-    task.finished.push(step)
-    const bytes = (outcome.text?.length ?? 0) + (step.shownArgs?.length ?? 0)
-    if (task.bytes + bytes <= limits.recordingBytes) task.bytes += bytes
-    else {
-      step.outcome = {
-        ...outcome,
-        text: undefined,
-        barred: `the recording is larger than ${limits.recordingBytes} bytes`,
-      }
-      step.shownArgs = "[]"
+  if (!task || !outcome || !rankStep(step)) return
+  task.finished.push(step)
+  const bytes = (outcome.text?.length ?? 0) + (step.shownArgs?.length ?? 0)
+  if (task.bytes + bytes <= limits.recordingBytes) task.bytes += bytes
+  else {
+    step.outcome = {
+      ...outcome,
+      text: undefined,
+      barred: `the recording is larger than ${limits.recordingBytes} bytes`,
     }
+    step.shownArgs = "[]"
   }
+}
+
+export function finishStep(step: Step): void {
+  const { session, engine } = step.frame
+  if (session) countStep(session, step)
+  placeStep(step)
   for (const observer of engine.observers) observer.onStep?.(step)
 }

@@ -1,5 +1,6 @@
 // A tool whose result is a stream. The caller gets the stream at once, and the step goes on until it has been read:
 // a write is marked only after its last chunk, and a tool that opted in is recorded only if it was read to its end.
+
 import type * as Context from "effect/Context"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
@@ -12,6 +13,7 @@ import { ambient } from "../frame.ts"
 import type { Body, Frame, Step } from "../model.ts"
 import { abandonFlight } from "./flights.ts"
 import { accepts, preserve, Streamed } from "./results.ts"
+import { rankStep } from "./step.ts"
 
 /** Ends the step of a stream that was dropped unread, which would otherwise hold its write open for good. */
 const dropped = new FinalizationRegistry<() => void>((end) => end())
@@ -112,6 +114,8 @@ export const streaming = <E, R>(
           return Effect.runPromise(Exit.isSuccess(exit) ? Effect.asVoid(done) : Effect.ignore(done))
         }
         abandonFlight(step)
+        step.isStreamed = true
+        rankStep(step)
         Deferred.doneUnsafe(answered, Exit.succeed(asFlavour(flavourOf(source), relay(frame, step, source, finish))))
       })
 

@@ -4,11 +4,10 @@
 import { defaults } from "../../values/limits.ts"
 import type { Definition } from "../definition.ts"
 import { nestedScope } from "../definition.ts"
-import type { Frame, Recorded, Task } from "../model.ts"
+import type { Frame, Task } from "../model.ts"
 import { beginStep, finishStep } from "../steps/step.ts"
+import { callIdOf } from "./branches.ts"
 import { topLevel } from "./verdict.ts"
-
-export const callIdOf = ({ slot }: Recorded): string => slot.slice(0, slot.indexOf("#"))
 
 /** For a cached task: how long its results may be used without asking, counted from before it was opened. */
 export function handoverMs(task: Task): number {

@@ -3,7 +3,7 @@
 import { setImmediate } from "node:timers"
 import * as Effect from "effect/Effect"
 import type { Agreement, Recorded, Recording, Step, Task } from "../model.ts"
-import { slotFor } from "../steps/step.ts"
+import { slotFor } from "./branches.ts"
 
 /** Another step finished while this one ran. */
 export const wasOvertaken = (recorded: Recorded): boolean => recorded.rank > recorded.before
@@ -35,6 +35,7 @@ function agreementWith(task: Task, recording: Recording): Agreement {
   const { agreement, level } = task
   for (; agreement.compared < level.finished.length && !agreement.changed; agreement.compared++) {
     const step = level.finished[agreement.compared] as Step
+    if (!step.isFinished) break
     const recorded = recording.bySlot.get(step.slot)
     if (!recorded || !gaveRecordedResult(step, recorded)) agreement.changed = step
     else {
@@ -53,8 +54,10 @@ export function departure(task: Task, recording: Recording, step: Step, recorded
   if (step.frame.step) return `${step.frame.step.definition.name} around it runs live`
   const { changed, prefix, compared, isInOrder } = agreementWith(task, recording)
   if (changed) return `${changed.definition.name} before it gave another result`
+  const open = task.level.finished[compared]
+  if (open) return `${open.definition.name} before it is still streaming`
   // Steps of one name in parallel branches could be handed each other's results, unless the past is exactly the same.
-  if (recording.bySlot.has(slotFor(step.id, 1))) {
+  if (step.occurrence > 0 || recording.bySlot.has(slotFor(step.id, 1))) {
     const isSame = compared === recorded.before && prefix === compared && (isInOrder || !recorded.isTangled)
     return isSame ? undefined : "the steps before it finished in another order"
   }

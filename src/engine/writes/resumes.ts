@@ -152,13 +152,12 @@ export function possibleRepeat(
 ): { receipt: string; step: string } | undefined {
   const written = ledgers.get(task)?.written
   if (!written?.size || written.has(receipt)) return undefined
-  const lost = task.finished.find(
-    ({ definition: { kind }, source, outcome }) =>
+  const lost = task.steps.find(
+    ({ definition: { kind }, source, outcome, isStreamed }) =>
       source === "live" &&
       kind !== "write" &&
       kind !== "task" &&
-      outcome?.status === "ok" &&
-      (!outcome.text || outcome.isPrivate),
+      (outcome?.status === "ok" ? !outcome.text || outcome.isPrivate : isStreamed),
   )
   if (!lost) return undefined
   const held = new Set(task.finished.flatMap(({ outcome }) => outcome?.acts?.map(([id]) => id) ?? []))
