@@ -53,7 +53,7 @@ select t.namespace::text collate "default" as namespace, t.task_key, s.position,
   reprise._strings(reprise._jsonb(s.meta) -> 'writes') as writes,
   (select case when m is null then 'damaged'
     when m ->> 'status' <> 'ok' then m ->> 'status'
-    when m ? 'barred' then 'live'
+    when m ? 'barred' or m -> 'until' = m -> 'at' then 'live'
     when reprise._ms(reprise._now()) >= least(reprise._ms(t.expires_at), (m -> 'until')::float8,
       (m -> 'oldest')::float8 + reprise._ms(t.expires_at) - reprise._ms(t.recorded_at)) then 'expired'
     when reprise._outdated(t.namespace, s.probes, t.acts) is not null then 'stale'

@@ -6,6 +6,7 @@
 
 -- SQL for a column's value as a program would print it. Null if there is no such column, or if its type has several
 -- spellings. No cast that a user could have defined is called, since the trigger runs as our schema's owner.
+-- The SQL gives null for a padded value, since a driver keeps the zeros or spaces and a program may drop them.
 create or replace function reprise._watch_column(relation oid, name text) returns text language plpgsql stable strict
 set search_path = pg_catalog, pg_temp as $$
 declare
@@ -21,8 +22,9 @@ begin
   end loop;
   return format(case
     when _type.typtype = 'e' then 'concat(%I)'
-    when _type.oid = 'numeric'::regtype then 'trim_scale(%I)::text'
-    when _type.oid = any ('{text,varchar,bpchar,int2,int4,int8,uuid,date,bool}'::regtype[]) then '%I::text'
+    when _type.oid = 'numeric'::regtype then 'case when scale(%1$I) = min_scale(%1$I) then %1$I::text end'
+    when _type.oid = 'bpchar'::regtype then 'case when octet_length(%1$I) = octet_length(%1$I::text) then %1$I::text end'
+    when _type.oid = any ('{text,varchar,int2,int4,int8,uuid,date,bool}'::regtype[]) then '%I::text'
   end, coalesce(_column, '')) || ' collate "C"';
 end $$;
 

@@ -108,6 +108,7 @@ export function taskKeyFor(...parts: readonly unknown[]): string {
   if (parts.length === 0) throw new InvalidInput("taskKeyFor", "needs at least one part, such as the job's name.")
   const text = canonical(parts, "parts")
   const id = digest(text)
+  // A key is a stored format, so a new rule in secrets.ts changes the keys whose first part it masks.
   const label = typeof parts[0] === "string" ? parts[0] : readableJson(parts[0], { redact: [] })
   const key = `${printable(label.slice(0, limits.nameLength))}:${id}`
   recentParts.set(key, { id, parts }, 1000 + text.length)

@@ -80,11 +80,22 @@ describeStores("watch", (store) => {
     await store.sql("create domain code as char(5)")
     await store.sql(`create table ${table} ("shopId" code, "a b" numeric(9, 2), d date, b bool, m mood)`)
     await store.sql(`select reprise.watch('${table}'), reprise.watch('${table}', '{shopId}/{"a b"}/{d}/{b}/{m}')`)
-    expect(await marked(store, `insert into ${table} values ('x', 10.5, '2027-01-04', true, 'ok')`)).toEqual([
+    expect(await marked(store, `insert into ${table} values ('abcde', 10.25, '2027-01-04', true, 'ok')`)).toEqual([
       'Line "Items"',
       'My Shop.Line "Items"',
-      "x/10.5/2027-01-04/true/ok",
+      "abcde/10.25/2027-01-04/true/ok",
     ])
+  })
+
+  test("a padded value outdates what read it in either spelling", async () => {
+    const { get, ran } = world(store.engine())
+    await store.sql("create table prices (code char(5), amount numeric(10, 2))")
+    await store.sql("select reprise.watch('prices', 'code/{code}'), reprise.watch('prices', 'amount/{amount}')")
+    const spaces = ["code/ab", "code/ab   ", "amount/10.5", "amount/10.50"]
+    for (const space of spaces) await get(space)
+    await store.sql("insert into prices values ('ab', 10.5)")
+    for (const space of spaces) await get(space)
+    expect(ran.slice(4)).toEqual(spaces.map((space) => `get ${space}`))
   })
 
   test("is idempotent, and each template is a watch of its own", async () => {

@@ -2,6 +2,8 @@
 import * as Effect from "effect/Effect"
 import { isCacheable } from "../definition.ts"
 import type { Engine, Recorded } from "../model.ts"
+import { ALWAYS_LIVE } from "../steps/validity.ts"
+import { callIdOf } from "../tasks/branches.ts"
 import { withQueries } from "./queries.ts"
 import type { Inspection } from "./request.ts"
 
@@ -17,11 +19,6 @@ export const outlooks = {
 
 export type Next = keyof typeof outlooks
 
-export const ALWAYS_LIVE = "it always runs live"
-
-/** A top-level slot is the call's id and its occurrence. */
-const callOf = ({ slot }: Recorded) => slot.slice(0, slot.lastIndexOf("#"))
-
 function mayHaveReceipt({ registry }: Engine, row: Recorded): boolean {
   const once = registry.find(row.tool)?.once
   return row.kind === "write" && row.taint !== "write" && once !== false && once !== "session"
@@ -34,12 +31,12 @@ export const nextFor = (
   rows: readonly Recorded[],
 ): Inspection<(row: Recorded, reason: string) => Next> =>
   withQueries(({ standingReceipts }) => {
-    const calls = rows.filter((row) => mayHaveReceipt(engine, row)).map(callOf)
+    const calls = rows.filter((row) => mayHaveReceipt(engine, row)).map(callIdOf)
     const found = calls.length > 0 ? standingReceipts(engine.store.database, task, calls) : Effect.succeed([])
     return Effect.map(found, (receipts) => {
       const states = new Map(receipts.map(({ call, state }) => [call, state]))
       return (row: Recorded, reason: string): Next => {
-        const state = states.get(callOf(row))
+        const state = states.get(callIdOf(row))
         if (state) return state === "done" ? "receipt" : "doubt"
         if (row.kind === "task") return "enter"
         return isCacheable(row.kind) && reason !== ALWAYS_LIVE ? "cache" : "run"

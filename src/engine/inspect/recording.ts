@@ -5,6 +5,7 @@ import { taskIdFor } from "../../values/keys.ts"
 import type { Kind } from "../definition.ts"
 import type { Engine, Recorded, Recording, Source } from "../model.ts"
 import { parseRecording } from "../steps/rows.ts"
+import { ALWAYS_LIVE } from "../steps/validity.ts"
 import { reasonAgainst } from "../tasks/verdict.ts"
 import { summaryOf, type TrajectorySummary } from "./lists.ts"
 import { withQueries } from "./queries.ts"
@@ -76,7 +77,7 @@ export interface TrajectoryDetail extends TrajectorySummary {
 
 function statusOf(row: Recorded, stale: string | undefined): StepDetail["status"] {
   if (row.status !== "ok") return row.status
-  return row.barred ? "live" : stale === "expired" ? "expired" : stale ? "stale" : "fresh"
+  return row.barred || stale === ALWAYS_LIVE ? "live" : stale === "expired" ? "expired" : stale ? "stale" : "fresh"
 }
 
 export interface ShowOptions extends InNamespace, Sized {}

@@ -10,7 +10,7 @@ import { parseSteps } from "../steps/rows.ts"
 import { outdated } from "../steps/validity.ts"
 import { reasonAgainst, topLevel } from "../tasks/verdict.ts"
 import { type Receipt, type Run, receipts, runs } from "./lists.ts"
-import { ALWAYS_LIVE, type Next, nextFor, outlooks } from "./outlook.ts"
+import { type Next, nextFor, outlooks } from "./outlook.ts"
 import { withQueries } from "./queries.ts"
 import { type Loaded, load } from "./recording.ts"
 import { type InNamespace, type Inspection, isoOf, namespaceOf } from "./request.ts"
@@ -84,9 +84,7 @@ const causeOf = (engine: Engine, loaded: Loaded, row: Recorded, reason: string, 
 function reasonFor(engine: Engine, { recording, marks }: Loaded, row: Recorded): string | undefined {
   // An engine without a version, such as the command's, cannot tell which deploy would run the task.
   if (engine.version !== "" && recording.version.split(",")[1] !== engine.version) return "new version of the engine"
-  const reason = reasonAgainst(engine, recording, row, marks)
-  const hasNoTtl = row.until <= row.at || engine.registry.find(row.tool)?.ttl === 0
-  return reason === "expired" && hasNoTtl && row.kind !== "write" && row.kind !== "task" ? ALWAYS_LIVE : reason
+  return reasonAgainst(engine, recording, row, marks)
 }
 
 const pendingSteps = Effect.fnUntraced(function* (engine: Engine, task: string, loaded: Loaded) {

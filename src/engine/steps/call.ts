@@ -27,7 +27,7 @@ import { requestOf } from "./reworded.ts"
 import type { Request } from "./semantic.ts"
 import { type Answer, adopt, beginStep, finishStep, identify, shownArgs } from "./step.ts"
 import { streaming } from "./streams.ts"
-import { mayReuse } from "./validity.ts"
+import { ALWAYS_LIVE, mayReuse } from "./validity.ts"
 
 /** Runs the tool inside the given frame, with the given arguments. */
 export type Invoke<A, E, R> = (frame: Frame, args: readonly unknown[]) => Effect.Effect<A, E, R>
@@ -66,7 +66,7 @@ const answer = Effect.fnUntraced(function* <A, E, R>(
   if (definition.kind === "write") return yield* runWrite(step, body)
   if (isReusable) return yield* runRead(step, body, request)
   if (definition.kind === "step") yield* frame.engine.store.settle()
-  else explain(step, mode === "off" ? `mode is "off"` : "it always runs live")
+  else explain(step, mode === "off" ? `mode is "off"` : ALWAYS_LIVE)
   return yield* runLive(step, body)
 })
 

@@ -6,6 +6,8 @@ import type { Definition } from "../definition.ts"
 import type { Call, Engine, Outcome } from "../model.ts"
 import { toolOf } from "../registry.ts"
 
+export const ALWAYS_LIVE = "it always runs live"
+
 export const isExcluded = ({ frame, definition }: Call): boolean =>
   frame.session !== undefined && frame.session.exclude.includes(definition.name)
 
@@ -23,6 +25,7 @@ export function unusable(
   taskTtl: number | undefined,
 ): string | undefined {
   if (outcome.barred) return outcome.barred
+  if (ttl === 0 || outcome.until === outcome.at) return ALWAYS_LIVE
   const changed = outcome.versions?.find(([lineage, version]) => !engine.registry.isCurrent(lineage, version))
   if (changed) return `new version of ${toolOf(changed[0])}`
   const end = Math.min(outcome.until, outcome.at + (ttl ?? FOREVER), outcome.oldest + (taskTtl ?? FOREVER))

@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import type { Recorded, Recording, Source, Step, Task } from "../model.ts"
 import { type Answer, adopt } from "../steps/step.ts"
-import { isExcluded, unusable } from "../steps/validity.ts"
+import { ALWAYS_LIVE, isExcluded, unusable } from "../steps/validity.ts"
 import { checkRecorded } from "./freshness.ts"
 import { awaitTurn, departure, MISSING, wasOvertaken } from "./order.ts"
 
@@ -40,7 +40,7 @@ function objection(task: Task, recording: Recording, step: Step, recorded: Recor
   if ((kind === "write") !== (recorded.kind === "write")) return `new kind of ${name}`
   if (kind === "write" && (step.definition.once === false || step.definition.once === "session"))
     return "it is a write that runs every time"
-  if (kind !== "write" && (ttl === 0 || isExcluded(step))) return "it always runs live"
+  if (kind !== "write" && isExcluded(step)) return ALWAYS_LIVE
   return staleness(task, recording, recorded, ttl)
 }
 

@@ -2,7 +2,7 @@
 import type { Marks } from "../../store/wire.ts"
 import { FOREVER } from "../../values/limits.ts"
 import type { Engine, Recorded, Recording, Session, Task } from "../model.ts"
-import { outdated } from "../steps/validity.ts"
+import { ALWAYS_LIVE, outdated } from "../steps/validity.ts"
 import { refusal, staleness } from "./replay.ts"
 
 export const topLevel = (recording: Recording): Recorded[] =>
@@ -20,14 +20,14 @@ export function wouldRun(task: Run, recording: Recording, step: Recorded, marks:
     return `new version of ${step.tool}`
   if (tool?.kind === "write" && (step.kind !== "write" || tool.once === false || tool.once === "session"))
     return "it is a write that runs every time"
-  if (step.kind !== "write" && task.session.exclude.includes(step.tool)) return "it always runs live"
+  if (step.kind !== "write" && task.session.exclude.includes(step.tool)) return ALWAYS_LIVE
   return staleness(task, recording, step, tool?.ttl) ?? outdated(step.reads, marks)
 }
 
 /** The same for a run with default options, as `lookup` and the inspector tell it. */
 export function reasonAgainst(engine: Engine, recording: Recording, step: Recorded, marks: Marks): string | undefined {
-  if (engine.store.now() >= recording.expiresAt) return "expired"
-  return wouldRun({ engine, mode: "auto", ttl: FOREVER, session: { exclude: [] } }, recording, step, marks)
+  const reason = wouldRun({ engine, mode: "auto", ttl: FOREVER, session: { exclude: [] } }, recording, step, marks)
+  return reason !== ALWAYS_LIVE && engine.store.now() >= recording.expiresAt ? "expired" : reason
 }
 
 /** Why the whole recording cannot be replayed, if so. */

@@ -59,7 +59,7 @@ export const reading: Route[] = [
   ),
   get(
     "/v1/trajectory/why",
-    "Say which steps the next run would run, and why",
+    "Say which steps the next run would not replay, and why",
     S.Struct(ofTask),
     Shape.Why,
     (engine, query) => inspect.why(engine, query.key, query),

@@ -89,6 +89,8 @@ export const Why = S.Struct({
       args: S.Unknown,
       reason: S.String,
       cause: S.Struct({ type: S.String }),
+      next: S.String,
+      outlook: S.String,
     }),
   ),
   inDoubt: S.Array(Receipt),
