@@ -9,7 +9,8 @@ import { enter } from "../engine/stats/spans.ts"
 import { onBranch } from "../engine/tasks/branches.ts"
 
 /** The caller has yet to await its call, so this reaches what follows that and no other branch. */
-const goOn = (after: string, frame: Frame): void => ambient.enterWith({ ...frame, after })
+const goOn = (after: string, { engine, namespace, mode, session, task, step, act }: Frame): void =>
+  ambient.enterWith({ engine, namespace, mode, session, task, step, act, after })
 
 /** `start` may throw, which rejects. An abort interrupts the effect, and rejects with the signal's reason. */
 export const toPromise = <A>(start: () => Effect.Effect<A, unknown>, signal?: AbortSignal): Promise<A> =>

@@ -96,7 +96,7 @@ export function runTask<A, E, R>(
     session,
     parent: taskOf(around),
   })
-  const frame = { engine, namespace, mode, session, task, step: undefined, act: around?.act }
+  const frame = { engine, namespace, mode, session, task, step: undefined, act: around?.act, after: undefined }
   const opened = matcher ? Effect.flatMap(openTask(task), () => borrowRecording(task, matcher)) : openTask(task)
   const work = Effect.flatMap(opened, () => body(frame, task))
   const scope = closeOnExit(engine, session, work, (exit) =>
