@@ -6,8 +6,8 @@ import { type StoreError, toStoreError } from "./database.ts"
 
 const MAX_IN_FLIGHT = 4
 /** Small enough that the server works on one batch while this process reads another. A backlog goes in larger ones. */
-const USUAL_REQUESTS = 16
-const MAX_REQUESTS = 64
+const USUAL_WEIGHT = 16
+const MAX_WEIGHT = 64
 const MAX_CHARACTERS = 1_000_000
 
 /** Its text, or its part of each of a statement's parameters. */
@@ -19,28 +19,32 @@ const lengthOf = (request: Request): number =>
 
 interface Waiting<R, A> {
   readonly request: R
+  readonly weight: number
   readonly resume: (answer: Effect.Effect<A, StoreError>) => void
 }
 
 /**
  * `send` gets the requests sorted, which is the order in which the statement then takes its locks. `read` turns its
- * reply into an answer to each.
+ * reply into an answer to each. A request that means more work on either side has a `weight` above 1.
  */
 export function batched<Reply, A, R extends Request = string>(
   send: (requests: R[]) => Promise<Reply>,
   read: (reply: Reply) => readonly A[],
-): (request: R) => Effect.Effect<A, StoreError> {
+): (request: R, weight?: number) => Effect.Effect<A, StoreError> {
   let queue: Waiting<R, A>[] = []
   let head = 0
+  let queued = 0
   let inFlight = 0
   let isDue = false
 
   function take(): Waiting<R, A>[] {
-    const share = Math.min(MAX_REQUESTS, Math.max(USUAL_REQUESTS, (queue.length - head) / MAX_IN_FLIGHT))
+    const share = Math.min(MAX_WEIGHT, Math.max(USUAL_WEIGHT, queued / MAX_IN_FLIGHT))
+    const left = Math.max(0, queued - share)
     const batch: Waiting<R, A>[] = []
-    for (let characters = 0; head < queue.length && batch.length < share && characters < MAX_CHARACTERS; head++) {
+    for (let characters = 0; queued > left && characters < MAX_CHARACTERS; head++) {
       const next = queue[head] as Waiting<R, A>
       characters += lengthOf(next.request)
+      queued -= next.weight
       batch.push(next)
     }
     if (head * 2 >= queue.length) {
@@ -82,9 +86,11 @@ export function batched<Reply, A, R extends Request = string>(
     else process.nextTick(flush)
   }
 
-  return (request) =>
+  return (request, weight = 1) =>
     Effect.callback((resume) => {
-      if (queue.push({ request, resume }) - head === USUAL_REQUESTS) flush()
+      queue.push({ request, weight, resume })
+      queued += weight
+      if (queued >= USUAL_WEIGHT && inFlight < MAX_IN_FLIGHT) flush()
       else flushSoon()
     })
 }

@@ -77,6 +77,9 @@ function conclusion(write: WriteRequest, settlement: Settlement | undefined) {
   }
 }
 
+/** The weight in a batch of a request that brings a recording, stores one, or is followed by making one. */
+const WITH_STEPS = 2
+
 export function makeStore(database: Database, leaseMs: number) {
   let clock = 0
   let unsettled = false
@@ -162,11 +165,11 @@ export function makeStore(database: Database, leaseMs: number) {
       check(line(namespace, probes?.stamp, probes?.json, acts)),
 
     open: (task: string, holder: string, intent: Intent, knownTag = ""): Op<StoredTask> =>
-      open(line(task, holder, leaseMs, intent, knownTag)),
+      open(line(task, holder, leaseMs, intent, knownTag), knownTag ? 1 : WITH_STEPS),
 
     /** False when the run's lease has passed to another. */
     commit: (run: Run | undefined, { entries, keys }: Publication): Op<boolean> =>
-      commit(commitRequest(run, entries, filter.publish(keys))),
+      commit(commitRequest(run, entries, filter.publish(keys)), run?.recording ? WITH_STEPS : 1),
 
     /** From holder to key. Answers with the holders that still have their lease. */
     renew: (held: Record<string, string>): Op<Cell[]> =>
