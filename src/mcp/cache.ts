@@ -40,6 +40,15 @@ const keyOf = ({ namespace, identity }: Place): lists.ListKey => ({
 /** Outdated when the tool's definition changes. */
 export const definitionSpace = ({ id }: Identity, tool: string): string => `mcp-tools/${id}/${tool}`
 
+/** Marks a stored list that is not what its server said. It can be searched, but never stands in for the server's. */
+const ALTERED = "reprise/altered"
+
+/** A list, given as JSON text, as it may be stored. A password can be an ordinary word, and part of a tool's name. */
+export function storable(text: string, mask: (json: string) => string): Listing {
+  const masked = mask(text)
+  return { ...(JSON.parse(masked) as Listing), ...(masked !== text && { [ALTERED]: true }) }
+}
+
 /** Undefined for a damaged row. */
 export const parseListing = (text: string): Listing | undefined =>
   Result.getOrUndefined(Result.try(() => checkListing(JSON.parse(text))))
@@ -52,6 +61,7 @@ export const find = Effect.fnUntraced(function* (place: Place, ttl?: number) {
   if (row.outdated) return miss("the server announced a change")
   const listing = parseListing(row.listing)
   if (!listing) return miss("its stored list is damaged")
+  if (ALTERED in listing) return miss("its list holds one of its credentials, which is not stored")
   const remainingMs = ttl === undefined ? row.remainingMs : row.listedAt + ttl - Date.parse(asOf)
   if (remainingMs <= 0) return miss(ttl === undefined && listing.ttlMs === 0 ? "the server's ttlMs is 0" : "expired")
   return { fresh: { listing, listedAt: row.listedAt, remainingMs, hinted: row.hinted }, asOf } satisfies Found

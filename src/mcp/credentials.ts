@@ -16,12 +16,16 @@ function namedValues(server: StdioServer | UrlServer): Array<readonly [string, s
   return [...Object.entries(server.env ?? {}), ...args]
 }
 
-/** A function that hides them in JSON text. */
-export function credentialMask(server: StdioServer | UrlServer): (json: string) => string {
-  const secrets = namedValues(server)
+export const credentialsOf = (server: StdioServer | UrlServer): string[] =>
+  namedValues(server)
     .map(([name, value = ""]) =>
       isSecret(name) ? value.replace(/^(Bearer|Basic|Token) /i, "") : (/:\/\/[^/:@]*:([^/@]+)@/.exec(value)?.[1] ?? ""),
     )
+    .filter((secret) => secret !== "")
+
+/** A function that hides them in JSON text. */
+export function credentialMask(server: StdioServer | UrlServer): (json: string) => string {
+  const secrets = credentialsOf(server)
     .filter((secret) => secret.length >= SHORTEST)
     .map((secret) => JSON.stringify(secret).slice(1, -1))
     // Tools put JSON inside their text, which escapes it a second time.

@@ -137,8 +137,7 @@ export async function discoverTools(
 
   const ask = async () => {
     const listing = await ("client" in server ? listThrough(server.client) : listOnce(server))
-    const text = JSON.stringify(listing)
-    const masked = "client" in server ? listing : (JSON.parse(credentialMask(server)(text)) as Listing)
+    const masked = "client" in server ? listing : cache.storable(JSON.stringify(listing), credentialMask(server))
     if (found.asOf) await toPromise(() => orElseInOutage(place.engine, cache.save(place, masked, found.asOf), []))
     return listing
   }

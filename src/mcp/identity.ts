@@ -41,13 +41,16 @@ export interface Identity {
   readonly name: string
 }
 
-/** Set by shells, terminals and package runners. They differ between two starts of one server, and grant nothing. */
+/**
+ * Set by shells, terminals and package runners. They differ between two starts of one server, and grant nothing.
+ * Names are spelt out and case counts, since `TERM_API_KEY` and `pwd` are somebody's credentials.
+ */
 const incidental =
-  /^(_|PATH|PWD|OLDPWD|SHELL|SHLVL|(COLOR)?TERM(_\w+)?|(NO_|FORCE_)?COLOR|LS_COLORS|LINES|COLUMNS|EDITOR|PAGER|NODE|INIT_CWD|WINDOWID|TMUX(_PANE)?|ITERM_\w+|WT_SESSION|SSH_(CLIENT|CONNECTION|TTY)|XDG_SESSION_\w+|XPC_\w+|VSCODE_(PID|IPC_HOOK\w*)|INVOCATION_ID|JOURNAL_STREAM|REPRISE_\w+|npm_(command|execpath|node_execpath|lifecycle_\w+|package_\w+|config_(user_agent|yes|call|cache|prefix|\w+_prefix|\w+config|init_module|node_gyp|noproxy|npm_version)))$/i
+  /^(_|PATH|Path|PWD|OLDPWD|SHELL|SHLVL|(COLOR)?TERM|TERM_(PROGRAM(_VERSION)?|SESSION_ID|FEATURES)|(NO_|FORCE_)?COLOR|LS_COLORS|LINES|COLUMNS|EDITOR|PAGER|NODE|INIT_CWD|WINDOWID|TMUX(_PANE)?|ITERM_\w+|WT_SESSION|SSH_(CLIENT|CONNECTION|TTY)|XDG_SESSION_\w+|XPC_\w+|VSCODE_(PID|IPC_HOOK\w*)|INVOCATION_ID|JOURNAL_STREAM|REPRISE_\w+|npm_(command|execpath|node_execpath|lifecycle_\w+|package_(?!config_)\w+|config_(user_agent|yes|call|cache|prefix|\w+_prefix|\w+config|init_module|node_gyp|noproxy|npm_version)))$/
 /** What the official client hands to every server. */
 const inherited = ["HOME", "LOGNAME", "USER"]
 const inheritedOnWindows =
-  /^(APPDATA|COMSPEC|HOME(DRIVE|PATH)|LOCALAPPDATA|PATHEXT|PROCESSOR_\w+|PROGRAM.+|SYSTEM(DRIVE|ROOT)|TEMP|WINDIR)$/i
+  /^(APPDATA|COMSPEC|HOME(DRIVE|PATH)|LOCALAPPDATA|PATHEXT|PROCESSOR_(ARCHITE\w+|IDENTIFIER|LEVEL|REVISION)|PROGRAM(DATA|FILES(\(X86\))?|W6432)|SYSTEM(DRIVE|ROOT)|TEMP|WINDIR)$/i
 
 const launcher = /^(node|npx|npm|pnpm|pnpx|yarn|bunx?|deno|tsx|python[\d.]*|py|uvx?|pipx|cmd|c|exec|dlx|run|tool)$/i
 const generic = /^(index|main|__main__|server|cli|app|mcp|dist|build|lib|src|bin|out)$/i
@@ -87,7 +90,9 @@ export function parseUrl(input: unknown): URL {
 }
 
 function pairs(value: unknown, field: string): Array<[string, string]> {
-  if (value !== undefined && !isRecord(value)) throw new InvalidInput(field, "must be an object of strings.")
+  // A `Headers` or a `Map` has no entries of its own, so it would give every credential one identity.
+  if (value !== undefined && (!isRecord(value) || Symbol.iterator in value))
+    throw new InvalidInput(field, "must be a plain object of strings.")
   return Object.entries(value ?? {}).flatMap(([name, text]): Array<[string, string]> => {
     if (text !== undefined && typeof text !== "string") throw new InvalidInput(`${field}.${name}`, "must be a string.")
     return text === undefined ? [] : [[name, text]]
@@ -97,8 +102,7 @@ function pairs(value: unknown, field: string): Array<[string, string]> {
 function describe(server: ServerDescription): { parts: unknown; name: string } {
   if ("identity" in server) {
     const { identity } = server
-    if (isRecord(identity) && Object.keys(identity).every((key) => describing.has(key)))
-      if (identity.command !== undefined || identity.url !== undefined) return describe(identity as never)
+    if (isRecord(identity) && isEntry(identity)) return describe(identity as never)
     if ((identity ?? "") === "") throw new InvalidInput("identity", "must tell the server and its credentials apart.")
     return { parts: ["known", identity], name: `server-${digest(canonical(identity, "identity")).slice(0, 8)}` }
   }
@@ -121,7 +125,16 @@ function describe(server: ServerDescription): { parts: unknown; name: string } {
   }
 }
 
-const describing = new Set(["command", "args", "env", "cwd", "url", "headers", "type", "name"])
+/** Whether it is an entry of a client's configuration and no more. A field that `describe` ignores may be a credential. */
+const isEntry = (identity: Record<string, unknown>): boolean =>
+  [
+    ["command", "args", "env", "cwd", "type", "name"],
+    ["url", "headers", "type", "name"],
+  ].some(
+    (fields) =>
+      identity[fields[0] as string] !== undefined &&
+      Object.keys(identity).every((key) => fields.includes(key) || identity[key] === undefined),
+  )
 
 export function checkServerName(name: unknown, field = "name"): string {
   if (typeof name === "string" && /^[^/*\p{Cc}\p{Cs}]{1,60}$/u.test(name)) return name

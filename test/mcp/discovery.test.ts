@@ -55,6 +55,14 @@ describeStores("the discovery cache", (store) => {
     expect(sessions.size).toBe(0)
   })
 
+  test("a list that masking would alter is never served from the store", async () => {
+    const server = newShop().byCommand({ DATABASE_URL: "postgres://app:regional@localhost/shop" })
+    const engine = store.engine()
+    for (const _ of [1, 2])
+      expect(names((await discoverTools(server, { engine, ttl: "1h" })).tools)).toContain("regional")
+    expect(JSON.stringify(await store.sql("select * from reprise._tool_lists"))).toContain("[redacted]")
+  })
+
   test("follows the server's hint, unless the caller has a ttl", async () => {
     const engine = store.engine()
     const lasting = { url: (await newShop({ isCurrent: true, ttlMs: 600_000 }).byUrl()).url }
@@ -163,6 +171,19 @@ describe("a server's identity", () => {
     const others = [{ cwd: "/opt" }, { args: [...base.args, "--token", "b"] }, { env: { KEY: "b" } }, {}]
     expect(new Set(others.map((change) => identify({ ...base, ...change }).id)).size).toBe(4)
     expect(identify({ ...base, env: { TERM: "xterm", SHLVL: "3", KEY: "a" } })).toEqual(identify(base))
+  })
+
+  test.each(["PROCESSOR_API_KEY", "PROGRAM_ID", "TERM_TOKEN", "pwd", "npm_package_config_key"])(
+    "changes with %s",
+    (name) =>
+      expect(identify({ ...base, env: { [name]: "a" } }).id).not.toBe(identify({ ...base, env: { [name]: "b" } }).id),
+  )
+
+  test("leaves out no credential that it is given", () => {
+    const url = "http://localhost/mcp"
+    const idOf = (TOKEN) => identify({ identity: { url, env: { TOKEN } } }).id
+    expect(idOf("a")).not.toBe(idOf("b"))
+    expect(() => identify({ identity: { url, headers: new Headers({ authorization: "a" }) } })).toThrow("plain object")
   })
 
   test.each([

@@ -33,6 +33,11 @@ test.each([
   ["[".repeat(100_000), "nested too deeply"],
 ])("refuses mistake %#", (text, message) => expect(() => readPolicy(policyFile(text))).toThrow(message))
 
+test("an argument may be spelt with a dollar sign", () => {
+  const { tools } = readPolicy(policyFile({ tools: { pay: { writes: "orders/${id}" } } }))
+  expect(tools.get("pay").writes).toEqual(["orders/{id}"])
+})
+
 test("--check prints a policy that reads back the same", () => {
   const file = policyFile({ ttl: "90 min", tools: { a: { ttl: 0 }, b: { ttl: "forever" }, c: { once: ["id"] } } })
   const printed = execFileSync(process.execPath, [cli, "mcp", "--check", "--config", file], { encoding: "utf8" })

@@ -171,6 +171,44 @@ describeOneStore("the proxy", (store) => {
     expect(client.stderr).toContain("tools.gte in the policy names no tool")
   })
 
+  test("what a write left in the server's memory reaches no other connection", async () => {
+    const shop = newShop()
+    const [ann, bob, guest] = await Promise.all([1, 2, 3].map(() => through(shop.byCommand(), "--ttl", "1h")))
+    await ann.say("set", { key: "login", value: "ann" })
+    await bob.say("set", { key: "login", value: "bob" })
+    const answers = []
+    for (const client of [ann, bob, guest, ann]) answers.push(await client.say("whoami"))
+    expect([answers, shop.ran("whoami")]).toEqual([["ann", "bob", "nobody", "ann"], 3])
+  })
+
+  test("a business key runs once, whatever else changes, and its receipt goes to no other caller", async () => {
+    const shop = newShop()
+    const config = policyFile({ tools: { charge: { once: ["order"] } } })
+    const [first, restarted] = await Promise.all(
+      ["1", "2"].map((port) => through(shop.byCommand({ EDITOR_PORT: port }), "--config", config)),
+    )
+    const charge = async (client, _meta) =>
+      (await client.callTool({ name: "charge", arguments: { order: "o1" }, _meta })).content[0].text
+    expect(await charge(first, { user: "ann", "x/toolUseId": 1 })).toBe("ok")
+    expect(await charge(first, { user: "ann", "x/toolUseId": 2 })).toBe("ok")
+    expect(await charge(first, { user: "bob" })).toContain("IdempotencyConflict")
+    expect(await charge(first, { user: "ann", returnId: 1 })).toContain("IdempotencyConflict")
+    expect(await charge(restarted, { user: "ann" })).toContain("folder or environment")
+    expect(shop.ran("charge")).toBe(1)
+  })
+
+  test(`"*" does not make a read of a tool that is marked as a write`, async () => {
+    const shop = newShop()
+    const client = await through(
+      shop.byCommand(),
+      "--config",
+      policyFile({ ttl: "1h", tools: { "*": { kind: "read" } } }),
+    )
+    await client.say("get", { key: "o1" })
+    for (const _ of [1, 2]) await client.say("charge", { order: "o1" })
+    expect(await client.say("get", { key: "o1" })).toBe("$$")
+  })
+
   test("a misspelt argument in a key does not make all calls one", async () => {
     const shop = newShop()
     const config = policyFile({ ttl: "1h", tools: { get: { key: ["kye"] }, regional: { key: ["region"] } } })

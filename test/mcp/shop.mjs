@@ -17,9 +17,10 @@ export function shop({ folder, token = "nobody", ttlMs, pageSize = 100, announce
   const user = token.split("-")[0]
   const server = new Server({ name: "shop", version: "1" }, { capabilities: { tools: { listChanged: true } } })
 
+  let login = user
   const reads = {
     get: ({ key }) => text(read(key)),
-    whoami: () => text(user),
+    whoami: () => text(login),
     pid: () => text(process.pid),
     environment: ({ key }) => text(process.env[key]),
     flaky: () => (read("flaky") ? text("fine") : { ...write("flaky", "yes"), isError: true }),
@@ -43,6 +44,7 @@ export function shop({ folder, token = "nobody", ttlMs, pageSize = 100, announce
   }
   const writes = {
     set: async ({ key, value, ms = 0 }) => {
+      if (key === "login") return text((login = value))
       if (ms > 0) await sleep(ms)
       return write(key, value)
     },
@@ -64,6 +66,7 @@ export function shop({ folder, token = "nobody", ttlMs, pageSize = 100, announce
     description: name === "charge" ? "Takes a payment from the customer's card" : `The ${name} tool`,
     inputSchema: { type: "object", properties: properties[name]?.() ?? {} },
     ...(name in reads && { annotations: { readOnlyHint: true } }),
+    ...(name === "charge" && { annotations: { readOnlyHint: false } }),
   })
 
   // The second page's cursor is the empty string.

@@ -29,9 +29,14 @@ const BRIEF_MS = SECOND / 4
 const MARK_WAIT_MS = 100
 const DEFINITIONS = 10_000
 
-/** Fields of `_meta` that name a request or its trace, and not what it asks for. */
+/** Fields of `_meta` that name a request or its trace, and not what it asks for. `returnId` is no `turnId`. */
 const perRequest =
-  /^(progressToken|traceparent|tracestate|baggage|io\.modelcontextprotocol\/(clientInfo|logLevel))$|(tool_?use|call|request|turn|trace|span|correlation)[-_.]?(id|metadata)$/i
+  /^(progressToken|traceparent|tracestate|baggage|io\.modelcontextprotocol\/(clientInfo|logLevel))$|(^|[^a-z])(tool_?(use|call)|call|request|turn|trace|span|correlation)[-_.]?(id|metadata)$/i
+
+const metaOf = ({ params }: Call) => Object.entries(params?._meta ?? {}).filter(([field]) => !perRequest.test(field))
+
+const CONFLICT =
+  "already ran under this `once` key, with other arguments, `_meta` or roots, or for a server of this name with another command, folder or environment. It was not run again. Use a new key for a new act, and a --name or --namespace for each server that has keys of its own."
 
 export class Calls {
   private readonly setup: Setup
@@ -50,9 +55,16 @@ export class Calls {
     this.peer = peer
   }
 
-  private definitionOf(name: string, entry: Entry | undefined): Definition {
-    const key = `${entry?.version}${name}`
-    const definition = this.definitions.get(key) ?? define(this.setup, name, entry)
+  /** All but the arguments that may change what a write does. The revision does not. */
+  private callerOf(call: Call): string {
+    const meta = Object.fromEntries(metaOf(call).filter(([field]) => !field.startsWith("io.modelcontextprotocol/")))
+    return digest(canonical([this.setup.identity.id, this.peer.roots, meta], "_meta"))
+  }
+
+  private definitionOf(call: Call, name: string, entry: Entry | undefined): Definition {
+    const caller = Array.isArray(ruleFor(this.setup, name).once) ? this.callerOf(call) : undefined
+    const key = `${entry?.version}${caller}${name}`
+    const definition = this.definitions.get(key) ?? define(this.setup, name, entry, caller)
     this.definitions.set(key, definition)
     return definition
   }
@@ -77,15 +89,17 @@ export class Calls {
     const wrong = options.headers && mismatch(wanted, options.headers)
     if (wrong) throw new Refusal(mismatchError(wrong))
 
-    const definition = this.definitionOf(name, entry)
+    const definition = this.definitionOf(call, name, entry)
     const sending = { ...options, headers: { ...wanted, ...options.headers } }
     const result = await (definition.kind === "write"
-      ? this.write(call, definition, sending)
+      ? this.write(call, name, definition, sending)
       : this.read(call, name, definition, sending)
     ).catch((error: unknown): Fields => {
       if (!isRepriseError(error)) throw error
+      const why =
+        error._tag === "IdempotencyConflict" ? `"${error.tool}" ${CONFLICT} Receipt: ${error.receipt}.` : error.message
       // As a result, so that the model is told why.
-      return { content: [{ type: "text", text: `Reprise: ${error._tag}: ${error.message}` }], isError: true }
+      return { content: [{ type: "text", text: `Reprise: ${error._tag}: ${why}` }], isError: true }
     })
     // A receipt may be from a client of another revision.
     return isStateless(call) && result.resultType === undefined ? { ...result, resultType: "complete" } : result
@@ -93,25 +107,24 @@ export class Calls {
 
   private async read(call: Call, name: string, definition: Definition, options: RequestOptions): Promise<Fields> {
     const { setup, peer } = this
-    const { name: _, arguments: args = {}, _meta = {}, ...rest } = call.params ?? {}
+    const { name: _, arguments: args = {}, _meta, ...rest } = call.params ?? {}
     const isDialogue = "inputResponses" in rest || "requestState" in rest || "task" in rest
     if (isDialogue || peer.isChanging) return this.upstream.request(call, options)
 
     const rule = ruleFor(setup, name)
-    const meta = Object.fromEntries(Object.entries(_meta).filter(([field]) => !perRequest.test(field)))
+    const isOwn = rule.perConnection ?? (peer.hasOwnState && definition.kind === "read")
     const context = [
       setup.identity.id,
       peer.context,
-      meta,
+      Object.fromEntries(metaOf(call)),
       rest,
       options.headers,
-      rule.perConnection && this.connection,
+      isOwn && peer.state,
     ]
-    const [at, writes] = [performance.now(), setup.repeats.writes]
+    const [at, writes, disturbances] = [performance.now(), setup.repeats.writes, peer.disturbances]
     let live: Fields | undefined
     const run = Effect.tryPromise({
       try: async () => {
-        const disturbances = peer.disturbances
         const wasAsked = peer.isAsked
         live = await this.upstream.request(call, options)
         const text = JSON.stringify({ ...live, _meta: undefined })
@@ -153,8 +166,11 @@ export class Calls {
    * Never interrupted: once it is sent, only the server's answer says that it is over. Its announcement keeps the reads
    * of every proxy live until it is marked, so the answer waits for the mark only if a receipt goes with that.
    */
-  private async write(call: Call, definition: Definition, options: RequestOptions): Promise<Fields> {
-    const { engine, identity, mask, repeats } = this.setup
+  private async write(call: Call, name: string, definition: Definition, options: RequestOptions): Promise<Fields> {
+    const { engine, identity, account, mask, repeats } = this.setup
+    const { writes, once } = ruleFor(this.setup, name)
+    // The stateless revision forbids state that belongs to a connection.
+    if (!writes && !isStateless(call)) this.peer.beforeUnknownWrite()
     const startedAt = performance.now()
     let live: Fields | undefined
     let answerEarly: (result: Fields) => void
@@ -173,7 +189,7 @@ export class Calls {
         () => engine.root,
         definition,
         [call.params?.arguments ?? {}],
-        identity.id,
+        Array.isArray(once) ? account : identity.id,
         () => run,
       )
     const isInSession = definition.once === "session" && this.peer.isOneClient

@@ -109,7 +109,7 @@ export class Catalog {
     const tell = (changed: string[]) => {
       if (changed.length > 0) this.setup.log(`new definition of ${changed.join(", ")}: earlier results are outdated.`)
     }
-    const masked = JSON.parse(this.setup.mask(text)) as Listing
+    const masked = cache.storable(text, this.setup.mask)
     // The look-up waits for a store that is starting. That time counts against the list's lifetime.
     const save = cache.find(this.setup).pipe(
       Effect.flatMap(({ asOf }) => cache.save(this.setup, masked, asOf, performance.now() - known.at)),

@@ -26,9 +26,19 @@ export const storedName = (name: string): string =>
 
 export const ruleFor = ({ policy: { tools } }: Setup, name: string): Rule => tools?.get(name) ?? tools?.get("*") ?? {}
 
-export function define(setup: Setup, name: string, entry: Entry | undefined): Definition {
+/** `"*"` does not make a read of a tool that its server marks as a write, or does not list. */
+function kindOf(setup: Setup, name: string, entry: Entry | undefined): NonNullable<Rule["kind"]> {
+  const { readOnlyHint, destructiveHint } = entry?.tool.annotations ?? {}
+  const isMarked = !entry || readOnlyHint === false || (destructiveHint === true && readOnlyHint !== true)
+  if (isMarked && !setup.policy.tools?.has(name)) return "write"
+  return ruleFor(setup, name).kind ?? (isReadOnly(entry?.tool) ? "read" : "write")
+}
+
+/** `caller`, for a write with a business key, is who asks. Another one gets a conflict: no second run, and no receipt. */
+export function define(setup: Setup, name: string, entry: Entry | undefined, caller?: string): Definition {
   const rule = ruleFor(setup, name)
-  const { kind = isReadOnly(entry?.tool) ? "read" : "write", once = false, key } = rule
+  const { once = false, key } = rule
+  const kind = kindOf(setup, name, entry)
   // A misspelt name would make all calls one, so a key counts only if the schema or the call has each of its arguments.
   const keyOf = (args: unknown) =>
     key?.every((part) => isInSchema(entry?.tool, part) || argument(args, part) !== undefined)
@@ -56,6 +66,7 @@ export function define(setup: Setup, name: string, entry: Entry | undefined): De
       ? {
           ...common,
           kind,
+          key: caller === undefined ? keyOf : (args) => [keyOf(args), caller],
           writes: (args) => spacesOf(setup.identity, rule.writes, args, "writes"),
           once: typeof once === "object" ? businessKey(once) : once,
           cacheIf: (result) => !result.isError && result.resultType !== "input_required",

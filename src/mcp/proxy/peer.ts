@@ -10,12 +10,17 @@ const SETTLING_MS = SECOND
 export class Peer {
   /** False for the connection that stateless HTTP requests share. */
   readonly isOneClient: boolean
-  /** Counts what happened that a running call's result may depend on: requests to the client, and changes of roots. */
+  /** Counts what happened that a running call's result may depend on: requests to the client, and changes of roots or state. */
   disturbances = 0
   /** The server's requests that the client has not answered, with their methods. */
   private readonly asked = new Map<Id, string>()
   private handshake = ""
-  private roots = ""
+  /** Empty until the client has given any. */
+  roots = ""
+  /** Names what the server holds in memory for this connection alone. */
+  state = randomUUID()
+  /** A write of unknown reach, such as a login or a change of page, may have changed that. */
+  hasOwnState = false
   private changedAt = Number.NEGATIVE_INFINITY
 
   constructor(isOneClient: boolean) {
@@ -36,6 +41,18 @@ export class Peer {
 
   shookHands(params: Fields | undefined, result: Fields): void {
     this.handshake = digest(canonical([params?.capabilities, result.protocolVersion, result.serverInfo], "initialize"))
+  }
+
+  beforeUnknownWrite(): void {
+    if (this.hasOwnState) return
+    this.hasOwnState = true
+    this.disturbances++
+  }
+
+  /** The server has begun a new session, and knows nothing of the old one. */
+  renew(): void {
+    this.state = randomUUID()
+    this.disturbances++
   }
 
   fromServer(message: Message): void {

@@ -16,6 +16,7 @@ export interface Rule {
   /** A list names the arguments that make up the business key. */
   readonly once?: false | "session" | readonly string[]
   readonly retryOnError?: boolean
+  /** Left out: from the connection's first write that declares no `writes`. */
   readonly perConnection?: boolean
   readonly key?: readonly string[]
   readonly redact?: readonly string[]
@@ -90,7 +91,8 @@ const names: Reader = (node, field) => {
 }
 
 const spaces: Reader = (node, field) => {
-  const list = strings(node, field)
+  // `${id}` is how --header and most languages spell it. A kept `$` would make a space that no other rule names.
+  const list = strings(node, field).map((space) => space.replaceAll("${", "{"))
   const broken = list.find((space) => /[{}]/.test(space.replace(/\{[^{}]+\}/g, "")))
   if (broken) throw new InvalidInput(field, `has a stray brace in "${broken}". Write an argument as in "orders/{id}".`)
   return list

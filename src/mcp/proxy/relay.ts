@@ -32,7 +32,10 @@ export class Relay {
     this.upstream = new Upstream(setup.server, {
       onMessage: (message) => this.fromServer(message),
       onLate: () => this.track(this.calls.outdateAll("a cancelled write")),
-      onRenewed: () => this.catalog.forget(),
+      onRenewed: () => {
+        this.peer.renew()
+        this.catalog.forget()
+      },
       onClose: (why) => void this.idle().then(() => downstream.onClose(why)),
       log: setup.log,
     })

@@ -1,7 +1,8 @@
 // What all connections of one proxy share.
 import type { Engine } from "../../engine/model.ts"
+import { canonical, digest } from "../../values/keys.ts"
 import type { Place } from "../cache.ts"
-import { credentialMask } from "../credentials.ts"
+import { credentialMask, credentialsOf } from "../credentials.ts"
 import { identify, type StdioServer, type UrlServer } from "../identity.ts"
 import type { Policy } from "./policy.ts"
 import { Repeats } from "./repeats.ts"
@@ -9,6 +10,8 @@ import { Repeats } from "./repeats.ts"
 export interface Setup extends Place {
   readonly server: StdioServer | UrlServer
   readonly policy: Policy
+  /** A digest of the credentials alone. Unlike the identity, it outlasts a new folder, version or variable. */
+  readonly account: string
   /** Hides the server's credentials in JSON text. */
   readonly mask: (json: string) => string
   readonly repeats: Repeats
@@ -18,5 +21,6 @@ export interface Setup extends Place {
 
 export function setUp(engine: Engine, server: Setup["server"], policy: Policy, log: Setup["log"]): Setup {
   const place = { engine, namespace: engine.root.namespace, identity: identify(server) }
-  return { ...place, server, policy, mask: credentialMask(server), repeats: new Repeats(place), log }
+  const account = digest(canonical([...new Set(credentialsOf(server))].sort(), "credentials"))
+  return { ...place, server, policy, account, mask: credentialMask(server), repeats: new Repeats(place), log }
 }
