@@ -2,7 +2,7 @@
 import { inspect } from "node:util"
 import { InvalidInput } from "../values/errors.ts"
 import type { Matcher } from "../values/matcher.ts"
-import { checkOptions } from "../values/text.ts"
+import { checkChoice, checkOptions } from "../values/text.ts"
 import { type Embedder, longestText, unitVector } from "./embedder.ts"
 import { difference } from "./guards.ts"
 import { defaultModel, localEmbedder } from "./local.ts"
@@ -38,6 +38,7 @@ export function semantic<Args extends readonly unknown[] = never[]>(options: Sem
   }
   const isDefault = embedder.id.includes(defaultModel)
   const { verify = isDefault, threshold = isDefault && verify ? 0.75 : 0.95 } = options
+  checkChoice(verify, "verify of semantic()", [true, false])
   if (typeof threshold !== "number" || !(threshold >= 0 && threshold <= 1)) {
     throw new InvalidInput("threshold", `of semantic() must be a number from 0 to 1, not ${inspect(threshold)}.`)
   }

@@ -108,6 +108,35 @@ function suite(store) {
     expect(resets).toBe(2)
   })
 
+  test("a task that has written keeps its own steps, so that its write stays the same act", async () => {
+    const { engine, matcher } = helpDesk()
+    const sent = []
+    const read = engine.tool({ name: "read", kind: "read", reads: ["help"] }, () => 1)
+    const send = engine.tool({ name: "send", kind: "write", once: "task", writes: [] }, (text) => sent.push(text))
+    const run = (request, isPreview) =>
+      engine.withTask(
+        request,
+        async (task) => {
+          await read()
+          const draft = await task.step("model", () => request)
+          if (!isPreview) await send(draft)
+        },
+        { semantic: matcher },
+      )
+    await run(ASKED, false)
+    await engine.invalidate("help")
+    await run(REWORDED, true)
+    await run(ASKED, false)
+    expect(sent).toEqual([ASKED])
+  })
+
+  test("a write to a key space that only the reworded call declares is seen", async () => {
+    const { engine, search } = helpDesk({ reads: (query) => [`help/${query}`] })
+    await search(ASKED)
+    await engine.invalidate(`help/${REWORDED}`)
+    expect(await search(REWORDED)).toBe(`about ${REWORDED}`)
+  })
+
   test("a large family is searched through its index, and vectors go with their results", async () => {
     const { engine, search, ran } = helpDesk()
     await engine.withTask("k", () => search(ASKED))

@@ -4,7 +4,7 @@ import type { StoreError } from "../../store/database.ts"
 import { canonical, partsOf } from "../../values/keys.ts"
 import type { Matcher } from "../../values/matcher.ts"
 import { readableJson } from "../../values/readable.ts"
-import type { Outcome, Step, Task } from "../model.ts"
+import type { Outcome, Recording, Step, Task } from "../model.ts"
 import { orElseInOutage } from "../outage.ts"
 import { adoptRecording, beginCheck } from "../tasks/freshness.ts"
 import { refusal } from "../tasks/replay.ts"
@@ -21,7 +21,8 @@ export function requestOf(step: Step): Request | undefined {
   if (!matcher || !free) return undefined
   // What a `key` leaves out, such as a call id, need not be equal here either.
   const rest = key ? withoutText(key(...args), free.text) : canonical(free.rest, "args")
-  const exact = [frame.namespace, name, partition, version, frame.engine.version, rest]
+  // A match is checked against its own key spaces, so it would miss a write to any that only this call declares.
+  const exact = [frame.namespace, name, partition, version, frame.engine.version, rest, step.reads]
   return { matcher, text: free.text, exact, target, shown: shownArgs(step) }
 }
 
@@ -36,6 +37,9 @@ export const searchEntries = (
     Effect.map(lookUp(key), (found) => (typeof found === "object" ? found : undefined)),
   )
 
+const holdsWrite = (recording: Recording | undefined) =>
+  recording?.steps.some((step) => step?.kind === "write" || step?.writes || step?.acts)
+
 /** Another task's recording, if all of it is valid for this one and it holds no write. */
 function wholeRecording(task: Task, id: string) {
   const check = beginCheck(task)
@@ -43,9 +47,8 @@ function wholeRecording(task: Task, id: string) {
     const recording = stored && parseRecording(stored)
     if (!recording?.isWhole || refusal(task, recording)) return undefined
     check.marks = stored?.marks
-    const holdsWrite = recording.steps.some((step) => step?.kind === "write" || step?.writes || step?.acts)
     const isValid = topLevel(recording).every((step) => !wouldRun(task, recording, step, check.marks))
-    return isValid && !holdsWrite ? { recording, check } : undefined
+    return isValid && !holdsWrite(recording) ? { recording, check } : undefined
   })
 }
 
@@ -56,7 +59,8 @@ export function borrowRecording(task: Task, matcher: Matcher): Effect.Effect<voi
   if (!free || !task.miss || task.lease !== "held") return Effect.void
   const exact = [task.namespace, task.version, withoutText(free.rest, free.text)]
   const request = { matcher, text: free.text, exact, target: task.id, shown: readableJson(parts, { redact: [] }) }
-  const mayBorrow = task.mode === "auto" && !task.resumes
+  // The steps that led to this task's own write must stay, or other words in their place would make it a new act.
+  const mayBorrow = task.mode === "auto" && !task.resumes && !holdsWrite(task.recording)
   const serve = (id: string) => (mayBorrow ? wholeRecording(task, id) : Effect.undefined)
   return Effect.map(search(task.engine, request, serve), ({ found, keep }) => {
     task.afterCommit.push(keep)
