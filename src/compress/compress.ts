@@ -1,4 +1,5 @@
 // Picks the shortest form of a text in real tokens. The original is always a candidate, so nothing ever grows.
+import { InvalidInput } from "../values/errors.ts"
 import { MAX_TEXT_LENGTH, requireText } from "./input.ts"
 import { pack } from "./json/pack.ts"
 import { parseJson } from "./json/parse.ts"
@@ -53,11 +54,20 @@ export async function compressText(text: string, options: QualityOptions = {}): 
   }
 }
 
+const isIterator = (value: object) => Symbol.iterator in value && "next" in value
+
 // JSON.stringify would turn these into `{}` or `null`, or throw.
-function spellOut(_key: string, value: unknown): unknown {
+function spellOut(key: string, value: unknown): unknown {
   if (typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value))) return String(value)
-  if (value instanceof Map || value instanceof Set || value instanceof Uint8Array) return [...value]
+  if (typeof value !== "object" || value === null || Array.isArray(value)) return value
+  if (value instanceof RegExp) return String(value)
+  if (value instanceof ArrayBuffer) return [...new Uint8Array(value)]
+  // An iterator has no `entries`, and reading it would use it up.
+  if (Symbol.iterator in value && "entries" in value) return [...(value as Iterable<unknown>)]
   if (value instanceof Error) return Object.assign({ name: value.name, message: value.message }, value)
+  // Written as `{}`, it would tell the model that the tool found nothing.
+  if (value instanceof Promise || value instanceof Response || Symbol.asyncIterator in value || isIterator(value))
+    throw new InvalidInput(key || "The result", "has not been read yet. Await it, or pass what you read from it.")
   return value
 }
 

@@ -132,6 +132,18 @@ describe("compressToolResult", () => {
     expect(await compressToolResult(undefined)).toBe("")
   })
 
+  test("never passes a value off as an empty object", async () => {
+    const value = { r: /a+/, b: new Uint8Array([1]).buffer, h: new Headers({ a: "1" }), q: new URLSearchParams("a=2") }
+    expect(JSON.parse(expandJson(await compressToolResult(value)))).toEqual({
+      r: "/a+/",
+      b: [1],
+      h: [["a", "1"]],
+      q: [["a", "2"]],
+    })
+    for (const rows of [Promise.resolve([1]), new Response("[1]"), new Set([1]).values()])
+      await expect(compressToolResult({ rows })).rejects.toThrow("rows has not been read yet")
+  })
+
   test("spells out what JSON.stringify would lose", async () => {
     const value = { n: 2n ** 64n, m: new Map([["a", 1]]), s: new Set([1]), x: Number.NaN, e: new Error("late") }
     expect(JSON.parse(expandJson(await compressToolResult(value)))).toEqual({

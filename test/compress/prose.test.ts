@@ -27,6 +27,10 @@ describe("filler", () => {
   test.each([
     "The balance is basically zero and not really due.",
     "Of course not.",
+    "Can I cancel? Of course, but there is a fee.",
+    "Is the refund approved? Obviously, Mr Smith.",
+    "Will it fit? Basically, but not with the lid.",
+    "Please note that down for the audit.",
     "Actually, no.",
     "Put them in order to see the trend.",
     "Run the migrations in order to avoid conflicts.",

@@ -12,7 +12,11 @@ const PREAMBLE =
   "worth (?:noting|mentioning)) that|it should be (?:noted|mentioned) that|" +
   "(?:i|we) (?:just )?(?:wanted|would like) to let you know that"
 
-const OPENER = new RegExp(`^(?:(?:${ASIDE}), |(?:${PREAMBLE}) )(?=\\S+ \\S)`, "i")
+// "Please note that down" asks for a note to be made.
+const OPENER = new RegExp(`^(?:(?:${ASIDE}), |(?:${PREAMBLE}) (?!(?:\\S+ )?down\\b))(?=\\S+ \\S)`, "i")
+/** These can be a whole answer, to a question that the text need not hold: "Of course, but there is a fee." */
+const ASSENT =
+  /^(?:of course|obviously|(?:basically|essentially)(?=, (?:but|yet|(?:al)?though|except|if|unless|provided|once|when|(?:as|so) long as)\b)), /i
 /** Each one removed copies the sentence, so the count is bounded. */
 const MAX_OPENERS = 4
 const PLEASANTRY = new RegExp(
@@ -55,7 +59,7 @@ function trimSentence(sentence: string, edit: Edit): string {
   if (PLEASANTRY.test(sentence)) return drop(sentence)
   let text = sentence
   // A capital tells a sentence's start from a wrapped line. Only a function word takes it over: `npm` must stay `npm`.
-  for (let round = 0; round < MAX_OPENERS && /^[A-Z]/.test(text) && OPENER.test(text); round++) {
+  for (let round = 0; round < MAX_OPENERS && /^[A-Z]/.test(text) && OPENER.test(text) && !ASSENT.test(text); round++) {
     text = text.replace(OPENER, (phrase) => drop(phrase))
     text = text.replace(/^[a-z]+(?= )/, (word) => (isFunctionWord(word) ? capitalise(word) : word))
   }
