@@ -10,8 +10,8 @@ import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/
 import * as types from "@modelcontextprotocol/sdk/types.js"
 import { discoverTools, searchTools } from "reprise/mcp"
 import { expect, onTestFinished, test } from "vitest"
-import { cli, connect, describeOneStore, eventually, listening, proxied } from "../mcp/support.ts"
-import { tempFolder } from "../support/stores.ts"
+import { cli, connect, eventually, listening, proxied } from "../mcp/support.ts"
+import { describeOneStore, tempFolder } from "../support/stores.ts"
 
 const reference = (name, ...args) => ({
   command: process.execPath,
