@@ -38,7 +38,8 @@ function parse(cron: string, timezone: string): Cron {
   if (cron.includes(":")) throw refuse("that is not a cron expression")
   let parsed: Cron
   try {
-    parsed = new Cron(cron, { timezone, sloppyRanges: true })
+    // By default croner takes a list such as "0 2,14 * * *" for an interval, which a clock change doubles or skips.
+    parsed = new Cron(cron, { timezone, sloppyRanges: true, fixedTimeRule: "no-wildcard" })
   } catch (error) {
     throw refuse(messageOf(error))
   }

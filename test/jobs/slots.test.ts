@@ -36,6 +36,16 @@ describe("time zones", () => {
     expect(ran).toEqual(["2027-11-06 05:30", "2027-11-07 05:30", "2027-11-08 06:30"])
   })
 
+  test.each([
+    ["30 2,14 * * *", "2027-03-14", ["07:00", "18:30"]],
+    ["30 1,13 * * *", "2027-11-07", ["05:30", "18:30"]],
+    ["0 1-2 * * *", "2027-11-07", ["05:00", "07:00"]],
+  ])("each fixed time of %s runs once on %s", async (cron, from, times) => {
+    const { ran, job } = await at("2027-11-09T00:00Z")
+    await backfill({ ...newYork, cron, from }, job)
+    expect(ran).toEqual(times.map((time) => `${from} ${time}`))
+  })
+
   test("an hourly schedule runs in all 25 hours of that day", async () => {
     const { ran, job } = await at("2027-11-09T00:00Z")
     await backfill({ ...newYork, cron: "@hourly", from: "2027-11-07" }, job)
