@@ -161,6 +161,19 @@ describeStores("wrapTools", (store) => {
     ])
   })
 
+  test("a tool without a partition is not shared if it calls one whose two partitions follow the user", async () => {
+    const engine = store.engine()
+    let user
+    const { me } = wrap(
+      { me: make("me", () => user) },
+      { me: { ...read, partition: ({ region }) => region } },
+      { engine, partition: () => user },
+    )
+    const outer = engine.tool({ name: "outer", kind: "read" }, () => call(me, {}, context({ region: "eu" })))
+    for (user of ["ann", "bob"]) expect(await outer()).toBe(user)
+    expect(store.warnings).toEqual([expect.stringContaining(`"outer" is not reused`)])
+  })
+
   test("a repeat inside the tool is not taken for a repeat of the tool", async () => {
     const engine = store.engine()
     const inner = engine.tool({ name: "inner", kind: "pure" }, () => 1)

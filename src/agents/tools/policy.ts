@@ -90,10 +90,13 @@ function partitionOf(own: ToolPolicy["partition"], common: WrapOptions["partitio
   if (own === undefined) return common
   if (own === "shared" || common === undefined || common === "shared") return own
   if (typeof own !== "function" && typeof common !== "function") return [common, own]
-  return (context: unknown) => {
+  const both = (context: unknown) => {
     const parts = [common, own].map((part) => (typeof part === "function" ? (part as Method)(context) : part))
     return parts.includes(undefined) ? undefined : parts
   }
+  // The engine knows by its having no parameters that a partition follows the caller, and guards the tools around it.
+  const followsCaller = [common, own].some((part) => typeof part === "function" && part.length === 0)
+  return followsCaller ? (...[context]: unknown[]) => both(context) : both
 }
 
 export function policyFor(name: string, entry: ToolPolicy | undefined, options: WrapOptions): ToolPolicy {
