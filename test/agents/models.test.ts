@@ -72,6 +72,32 @@ describeStores("modelSteps", (store) => {
     expect(await store.engine().withTask("k", () => ask("second"))).toMatchObject({ content: [{ text: "first" }] })
   })
 
+  test.each([
+    ["commits", () => {}],
+    ["fails later", () => Promise.reject(new Error("later"))],
+  ])(
+    "an answer that took a second try is replayed, and its write not reworded, after a run that %s",
+    async (_, end) => {
+      const engine = store.engine()
+      const sent = []
+      const send = engine.tool({ name: "send", kind: "write", once: "task" }, (text) => sent.push(text))
+      let asked = 0
+      const doGenerate = async () => {
+        if (++asked === 1) throw new Error("429")
+        return { ...finish, content: [{ text: `wording ${asked}` }] }
+      }
+      const ask = () => modelSteps().wrapGenerate({ model, params: { prompt: hello }, doGenerate })
+      // The second question is the same as the first, and has an answer of its own.
+      const body = async () => {
+        for (const { content } of [await ask().catch(ask), await ask()]) await send(content[0].text)
+      }
+      await engine.withTask("k", () => body().then(end)).catch((error) => expect(error.message).toBe("later"))
+      await engine.withTask("k", body)
+      expect(await engine.withTask("k", (task) => body().then(() => task.cached))).toBe(true)
+      expect([asked, sent]).toEqual([3, ["wording 2", "wording 3"]])
+    },
+  )
+
   test("ids and the order of finishing are no part of a prompt, but which call gave which result is", async () => {
     const [engine, { generate, calls }] = [store.engine(), scripted()]
     const asked = (prompt) => engine.withTask("k", () => generate(prompt)).then(() => calls.length)

@@ -86,6 +86,20 @@ for (const [kind, agentOf] of Object.entries(agents)) {
     })
 }
 
+for (const way of Object.keys(ways).filter((way) => way !== "invoke"))
+  await test(`${way} does not replay an answer whose connection closed early`, async (t) => {
+    const engine = newEngine(t)
+    const answers = [
+      { calls: [], text: "There are five of", isCut: true },
+      { calls: [], text: "There are five left" },
+    ]
+    const provider = await startProvider(t, () => answers.shift())
+    const agent = createAgent({ model: wrapChatModel(new ChatOpenAI({ model: "small", ...fields(provider) })) })
+    for (const end of ["of", "left", "left"])
+      assert.equal(await engine.withTask("k", () => ways[way](agent)), `There are five ${end}`)
+    assert.equal(provider.take(), 2)
+  })
+
 await test("a model from initChatModel", async (t) => {
   const [engine, shop, provider] = [newEngine(t), newShop(), await startProvider(t)]
   const model = wrapChatModel(await initChatModel("openai:small", fields(provider)))

@@ -63,14 +63,14 @@ export const inTurn =
 
 export const rows = Array.from({ length: 40 }, (_, i) => ({ order_id: `o-${i}`, status: "open", total_cents: i * 100 }))
 
-/** Each answer costs 100 tokens in and 10 out. */
+/** Each answer costs 100 tokens in and 10 out. The stream of one that `isCut` closes without a finish. */
 export async function startProvider(t, answer = script) {
   const requests = []
   const server = createServer(async (request, response) => {
     const body = await json(request)
     requests.push(body)
     const textOf = ({ content }) => (typeof content === "string" ? content : content.map((part) => part.text).join(""))
-    const { calls, text } = answer(body.messages.filter(({ role }) => role === "tool").map(textOf))
+    const { calls, text, isCut } = answer(body.messages.filter(({ role }) => role === "tool").map(textOf))
     const toolCalls = calls.map(({ id, name, args }, index) => ({
       index,
       id,
@@ -95,6 +95,7 @@ export async function startProvider(t, answer = script) {
       send({ choices: [{ index: 0, delta: { role: "assistant", ...delta } }] })
       await setTimeout(5)
     }
+    if (isCut) return response.end()
     send({ usage, choices: [{ ...end, delta: {} }] })
     response.end("data: [DONE]\n\n")
   })

@@ -1,6 +1,7 @@
 // Model calls of the Vercel AI SDK, 6 and 7, as steps: a language model middleware.
 import { at, type Loose, without } from "../shapes.ts"
 import {
+  CUT_SHORT,
   checkModelOptions,
   isInTask,
   type Meter,
@@ -82,11 +83,7 @@ function storable(result: Loose): Loose {
   return { ...without(result, (name) => name === "request"), response }
 }
 
-/** Ends a stream that had no `finish` part, so that the step is refused. It goes no further than this module. */
-const CUT_SHORT = { type: "cut-short" }
-
-const isSoundPart = (part: unknown) =>
-  at(part, "type") === "finish" ? endedWell(part) : at(part, "type") !== "error" && part !== CUT_SHORT
+const isSoundPart = (part: unknown) => (at(part, "type") === "finish" ? endedWell(part) : at(part, "type") !== "error")
 
 function metered(meter: Meter): TransformStream<Loose, Loose> {
   let isFinished = false
@@ -114,7 +111,7 @@ function callsLast(): TransformStream<Loose, Loose> {
   let isSound = true
   return new TransformStream({
     transform(part, out) {
-      isSound &&= isSoundPart(part)
+      isSound &&= part !== CUT_SHORT && isSoundPart(part)
       if (part === CUT_SHORT) return
       if (held.length > 0 || isLocalCall(part) || part.type === "finish") held.push(part)
       else out.enqueue(part)

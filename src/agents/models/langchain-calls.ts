@@ -3,7 +3,7 @@ import { isSecretName } from "../../values/secrets.ts"
 import { shapeOf } from "../../values/shape.ts"
 import { at, callOn, isObject, type Loose, without } from "../shapes.ts"
 import { conversation, listAt, loadReviver, storedGeneration } from "./langchain-messages.ts"
-import { type Meter, type ModelOptions, modelStep, tellingHeaders } from "./step.ts"
+import { CUT_SHORT, type Meter, type ModelOptions, modelStep, tellingHeaders } from "./step.ts"
 
 export interface ChatCall {
   readonly model: Loose
@@ -81,14 +81,25 @@ export async function generate(call: ChatCall): Promise<unknown> {
 const throwIfAborted = ({ args: [, options] }: ChatCall) =>
   (options?.signal as AbortSignal | undefined)?.throwIfAborted()
 
+/**
+ * ChatOpenAI takes a connection that closes early for the end of the answer. A whole one has a finish reason or a usage.
+ * One with tool calls is kept even so: LangChain runs them, and a retry must not reword a write.
+ */
+const mayEndEarly = ({ model }: ChatCall) => callOn(model, "_llmType") === "openai"
+
 export async function* streamChunks(call: ChatCall): AsyncGenerator {
   const revive = await loadReviver()
   const [, , runManager] = call.args
   const originals = new WeakMap<object, Loose>()
   async function* run(meter: Meter) {
     const usages: unknown[] = []
+    let isKept = !mayEndEarly(call)
     for await (const chunk of callOn(call.model, "_streamResponseChunks", ...call.args) as AsyncIterable<Loose>) {
-      usages.push(at(chunk, "message", "usage_metadata"))
+      const usage = at(chunk, "message", "usage_metadata")
+      usages.push(usage)
+      isKept ||= Boolean(
+        usage ?? at(chunk, "generationInfo", "finish_reason") ?? listAt(chunk, "message", "tool_call_chunks")[0],
+      )
       await meterHosted(meter, listAt(chunk, "message", "contentBlocks"))
       const stored = storedGeneration(chunk)
       originals.set(stored, chunk)
@@ -96,11 +107,13 @@ export async function* streamChunks(call: ChatCall): AsyncGenerator {
     }
     throwIfAborted(call)
     meterUsage(meter, usages)
+    if (!isKept) yield CUT_SHORT
   }
   for await (const stored of await modelStep(
     { ...describe(call), method: "stream", isSound: () => true, run },
     call.options,
   )) {
+    if (stored === CUT_SHORT) continue
     const chunk = originals.get(stored) ?? revive.chunk(stored)
     yield chunk
     // A live model tells the callbacks itself. LangGraph's "messages" stream is made of these calls.
@@ -112,19 +125,22 @@ export async function* streamChunks(call: ChatCall): AsyncGenerator {
 export async function* streamEvents(call: ChatCall): AsyncGenerator {
   async function* run(meter: Meter) {
     let usage: unknown
+    let isKept = !mayEndEarly(call)
     for await (const event of callOn(call.model, "_streamChatModelEvents", ...call.args) as AsyncIterable<Loose>) {
       usage = event.usage ?? usage
+      isKept ||= Boolean(event.usage ?? event.reason) || String(at(event, "content", "type")).includes("tool_call")
       await meterHosted(meter, [event.content])
       yield event
     }
     throwIfAborted(call)
     meterUsage(meter, [usage])
+    if (!isKept) yield CUT_SHORT
   }
   const isSound = (event: unknown) => at(event, "event") !== "error"
   let finish: Loose | undefined
   // A reader stops at the message's end, which must not cut the step short.
   for await (const event of await modelStep({ ...describe(call), method: "events", isSound, run }, call.options))
-    if (event.event === "message-finish") finish = event
-    else yield event
+    if (at(event, "event") === "message-finish") finish = event
+    else if (event !== CUT_SHORT) yield event
   if (finish) yield finish
 }
