@@ -69,6 +69,16 @@ describeStores("wrapTools", (store) => {
       expect([await ask(), await ask(), await ask()]).toEqual([{ isError: true }, "fine", "fine"])
     })
 
+    test("a write that is aborted before it starts does not run, and is not in doubt", async () => {
+      let runs = 0
+      const { pay } = wrap({ pay: make("pay", () => ++runs) }, { pay: { kind: "write", once: () => "order" } })
+      const abort = new AbortController()
+      const first = call(pay, {}, context({ signal: abort.signal }))
+      abort.abort()
+      await expect(first).rejects.toMatchObject({ name: "AbortError" })
+      expect(await call(pay, {}, context())).toBe(1)
+    })
+
     test("an aborted read is not kept, and the call that had joined it gets a result", async () => {
       const [gate, abort] = [pause(), new AbortController()]
       let runs = 0

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict"
 import { randomUUID } from "node:crypto"
 import { test } from "node:test"
+import { setTimeout } from "node:timers/promises"
 import { AIMessage, AIMessageChunk, ToolMessage } from "@langchain/core/messages"
 import { fakeModel } from "@langchain/core/testing"
 import { StructuredTool, tool } from "@langchain/core/tools"
@@ -194,6 +195,27 @@ await test("a hit carries its own call id, for a class, a ToolMessage and an art
   }
   assert.deepEqual(ran, ["stock", "success", "error", "error", "artifact"])
   assert.ok(tools[0] instanceof Stock)
+})
+
+await test("an aborted write sees its signal, and is awaited, so it leaves no stale read and no doubt", async (t) => {
+  const abort = new AbortController()
+  const seen = []
+  let left = 5
+  async function sell(_input, { signal }) {
+    abort.abort()
+    await setTimeout(100)
+    seen.push(signal.aborted)
+    return `${--left} left`
+  }
+  const [stock, write] = wrapTools(
+    [tool(() => `${left} left`, { name: "stock", schema }), tool(sell, { name: "sell", schema })],
+    { stock: { kind: "read" }, sell: { kind: "write", once: ({ id }) => id } },
+    { partition: "ann", engine: newEngine(t) },
+  )
+  await write.invoke({ id: "7" }, { signal: abort.signal }).catch(() => {})
+  assert.equal(await stock.invoke({ id: "7" }), "4 left")
+  assert.equal(await write.invoke({ id: "7" }), "4 left")
+  assert.deepEqual(seen, [true])
 })
 
 await test("a repeat comes back as a note, and a result compressed", async (t) => {

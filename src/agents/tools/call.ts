@@ -82,19 +82,23 @@ export function defineWrapped(name: string, policy: ToolPolicy, source: string, 
     const position = around?.task?.steps.length ?? 0
     const args = isWrite || call.resumedWith === undefined ? [input] : [input, call.resumedWith]
     let hasRun = false
+    // A write that is aborted while it is being claimed never starts, so it is not in doubt.
+    const didNothing = (failure: unknown) => !hasRun || call.didNothing?.(failure) === true
     try {
       signal?.throwIfAborted()
       const start = () =>
         callTool(
           around,
           () => engine().root,
-          specialise(definition, call),
+          specialise(definition, { ...call, didNothing }),
           args,
           context,
-          (frame, args) => {
-            hasRun = true
-            return inFrame(frame, () => run(args[0]))
-          },
+          (frame, args) =>
+            inFrame(frame, () => {
+              signal?.throwIfAborted()
+              hasRun = true
+              return run(args[0])
+            }),
         )
       // An aborted read is dropped, whatever it returns. A write is seen to its end, so that its marks follow its effect.
       return { result: await toPromise(start, isWrite ? undefined : signal), isRepeat: false }

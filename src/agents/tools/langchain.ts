@@ -32,6 +32,23 @@ async function settle(returned: unknown, runManager: unknown): Promise<unknown> 
   }
 }
 
+/**
+ * The function that `tool()` puts around the user's rejects as soon as the call is aborted, and lets the work go on. A
+ * write would be marked before its effect and left in doubt. So the signal shows only in the copy that the user gets.
+ */
+function callToItsEnd(tool: Loose, input: unknown, runManager: unknown, config: unknown): unknown {
+  if (!isObject(config) || !String(tool.func).includes("runWithConfig"))
+    return callOn(tool, "_call", input, runManager, config)
+  let isCopying = false
+  const withoutSignal = new Proxy(config, {
+    ownKeys: (target) => ((isCopying = true), Reflect.ownKeys(target)),
+    get: (target, key) => (key === "signal" && !isCopying ? undefined : target[key]),
+  })
+  const returned = callOn(tool, "_call", input, runManager, withoutSignal)
+  isCopying = false
+  return returned
+}
+
 export const langChain: Adapter = {
   matches: (tool) => typeof tool._call === "function" && Array.isArray(tool.lc_namespace),
   parts: (tool) => [tool.func ?? tool._call, tool.schema],
@@ -47,7 +64,7 @@ export const langChain: Adapter = {
         context: config,
         signal: at(config, "signal"),
         async run(input) {
-          const result = await settle(callOn(tool, "_call", input, runManager, config), runManager)
+          const result = await settle(callToItsEnd(tool, input, runManager, config), runManager)
           if (!isMessage(result)) return result
           // A message holds this call's id, so its content alone is kept, and LangChain makes a new one around that.
           message = result
