@@ -69,7 +69,7 @@ begin
     from string_to_table(steps, E'\x1e') line, string_to_array(line, E'\x1f') f
     on conflict (task, slot) do update set meta = excluded.meta, args = excluded.args, value = excluded.value;
     insert into reprise._resumes (task, slot, meta, args, value, saved_at)
-    select keeper, '!' || r.id, '', r.id, case when r.once = 'task' and keeper = r.task then r.tool else '' end, r.claimed_at
+    select keeper, '!' || r.id, '', r.id, case when keeper = r.task then r.tool else '' end, r.claimed_at
     from unnest(reprise._strings(w -> 'tasks')) keeper
     on conflict (task, slot) do update set saved_at = excluded.saved_at;
     perform reprise._announce((jsonb_build_object('act', case when r.once <> 'session' then r.act end) || w)::text);

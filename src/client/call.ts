@@ -1,14 +1,14 @@
 // One call: answered by the recording in hand, or by the server, or run here between asking and reporting.
 import { randomUUID } from "node:crypto"
 import * as Result from "effect/Result"
-import { type Definition, isCacheable, personalReason } from "../engine/definition.ts"
+import { answersForCaller, type Definition, isCacheable, marksBranch, personalReason } from "../engine/definition.ts"
 import { httpLimits } from "../http/limits.ts"
 import type { BeginStep, Report, StepAnswer } from "../http/protocol.ts"
 import { decode, encode } from "../values/codec.ts"
 import { DuplicateToolCall, InvalidInput, StoreUnavailable } from "../values/errors.ts"
 import { digest } from "../values/keys.ts"
 import { messageOf } from "../values/thrown.ts"
-import { ambient, branch, type Core, type Frame, placement, type RunningStep, visitFor } from "./frame.ts"
+import { ambient, type Core, type Frame, goOn, placement, type RunningStep, visitFor } from "./frame.ts"
 import { Unreachable } from "./link.ts"
 import type { Progress, Traced } from "./trace.ts"
 import type { Visit } from "./visit.ts"
@@ -167,18 +167,18 @@ function answer(call: Call, progress: Progress): Promise<unknown> {
     local.replay.ask({
       call: call.id(around.namespace ?? ""),
       version: definition.version,
-      after: call.request.after,
+      branch: call.request.branch,
       onHit: (row) => resolve(served(progress, "replay", row.result)),
       onMiss: () => resolve(askServer(call, progress)),
     }),
   )
 }
 
-/** As the engine's `barUnpartitioned`. A task's key is its whole identity, so this stops at a task. */
+/** As the engine's `barUnpartitioned`. */
 function markPersonal(around: Frame | undefined, inner: Definition): void {
-  for (let frame = around; frame && frame.trace === around?.trace; frame = frame.outer) {
+  for (let frame = around; frame; frame = frame.outer) {
     const { step } = frame
-    if (step?.definition.isPartitioned) return
+    if (step && answersForCaller(step.definition)) return
     if (step && isCacheable(step.definition.kind) && step.definition.ttl !== 0) step.personal = personalReason(inner)
   }
 }
@@ -189,7 +189,8 @@ export function perform(call: Call): Promise<unknown> {
   if (!around?.trace) return answer(call, { source: "live" })
 
   const { trace, depth } = around
-  if (depth === 0 && (request.args?.length || request.inputs)) branch.enterWith(call.id(around.namespace ?? ""))
+  if (depth === 0 && (request.args?.length || request.inputs) && marksBranch(definition))
+    goOn(definition.name, call.id(around.namespace ?? ""))
   const step: Traced = { tool: definition.name, args: call.shownArgs(), depth, source: "live", status: "unfinished" }
   trace.push(step)
   return answer(call, step).then(

@@ -1,13 +1,15 @@
 // Replaying a cached task from the answer that began it, with no request per step. That holds only while the program
 // makes exactly the recorded calls in the recorded order, and for as long as the server allowed. Every other case is
 // the server's to decide.
+
 import { setImmediate } from "node:timers"
 import type { RecordedCall } from "../http/protocol.ts"
+import { type Branch, branchKey } from "../values/branch.ts"
 
 export interface Asker {
   readonly call: string
   readonly version: string
-  readonly after: string | undefined
+  readonly branch: Branch | undefined
   readonly onHit: (row: RecordedCall) => void
   readonly onMiss: () => void
 }
@@ -29,7 +31,8 @@ export class LocalReplay {
 
   ask(asker: Asker): void {
     const row = this.rows[this.called]
-    const isNext = row?.call === asker.call && row.version === asker.version && row.after === asker.after
+    const isNext =
+      row?.call === asker.call && row.version === asker.version && branchKey(row.branch) === branchKey(asker.branch)
     if (this.isOver || !isNext || !this.stands()) {
       this.stop()
       return asker.onMiss()

@@ -2,6 +2,7 @@
 
 import { performance } from "node:perf_hooks"
 import * as Result from "effect/Result"
+import { nestedScope } from "../engine/definition.ts"
 import type { RunSummary } from "../engine/model.ts"
 import type { TraceStep } from "../engine/tasks/trace.ts"
 import type { Begun, Ended } from "../http/protocol.ts"
@@ -13,7 +14,7 @@ import { InvalidInput, NotRecorded, ScopeClosed } from "../values/errors.ts"
 import { digest } from "../values/keys.ts"
 import { checkBody } from "../values/text.ts"
 import { fits, fromWire } from "./call.ts"
-import { ambient, branch, type Core, type Frame, joinable, placement, visitFor } from "./frame.ts"
+import { ambient, branch, type Core, type Frame, goOn, joinable, placement, visitFor } from "./frame.ts"
 import { Unreachable } from "./link.ts"
 import { LocalReplay } from "./recording.ts"
 import { remoteStep } from "./tool.ts"
@@ -196,7 +197,7 @@ export async function withTask<A>(
 ): Promise<Awaited<A>> {
   checkBody(body, "withTask(key, body)")
   const opening = begin(core, "tasks", options, { key, replay: "steps" })
-  if (ambient.getStore()?.trace) branch.enterWith(digest(String(key)))
+  if (ambient.getStore()?.trace) goOn(nestedScope.name, digest(String(key)))
   return run(opening, options.signal, (scope) => branch.run(undefined, body, taskHandle(scope, key)))
 }
 

@@ -87,7 +87,7 @@ export async function remoteStep(task: Frame, name: string, fn: Fn, options: Ste
     request: {
       tool: declarationOf(definition, options.version, fn.toString()),
       inputs: args.length > 0 ? toWire(options.inputs, "inputs") : undefined,
-      after: args.length > 0 ? undefined : branch.getStore(),
+      branch: args.length > 0 ? undefined : branch.getStore(),
     },
     declared: undefined,
     id: (namespace) => callIdFor(namespace, "step", name, "", identity, undefined),

@@ -55,9 +55,9 @@ export class Task extends Context.Service<Task, TaskHandle>()("reprise/Task") {}
 const sessionHandle = (frame: Model.Frame, session: Model.Session): SessionHandle => ({
   id: session.id,
   namespace: frame.namespace,
-  check: (name, args) => eagerly(() => checkByHand(frame, session, name, args)),
+  check: (name, args) => eagerly((around) => checkByHand(frame, around, session, name, args)),
   record: (name, args, result, options = {}) =>
-    eagerly(() => recordByHand(frame, session, name, args, result, options)),
+    eagerly((around) => recordByHand(frame, around, session, name, args, result, options)),
   stats: () => ({ ...session.stats }),
   reset: () => Effect.sync(() => resetSession(frame.engine, session)),
   waitUntil: <R>(effect: Effect.Effect<unknown, unknown, R>) =>

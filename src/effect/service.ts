@@ -9,8 +9,9 @@ import { ambient } from "../engine/frame.ts"
 import type { Engine, Frame } from "../engine/model.ts"
 import type { EngineOptions } from "../engine/options.ts"
 import { enter } from "../engine/stats/spans.ts"
-import { onBranch } from "../engine/tasks/branches.ts"
+import { frameOn, onBranch } from "../engine/tasks/branches.ts"
 import { coreOf, type Engine as PromiseEngine } from "../promise/engine.ts"
+import type { Branch } from "../values/branch.ts"
 import { type InvalidInput, isRepriseError, type RepriseError } from "../values/errors.ts"
 
 export class Reprise extends Context.Service<Reprise, Engine>()("reprise/Reprise") {
@@ -37,16 +38,12 @@ export const frameOf = (fiber: Fiber.Fiber<unknown, unknown> | undefined): Frame
   fiber?.getRef(CurrentFrame) ?? ambient.getStore()
 
 /** Each fiber is a branch of its task. */
-const lastCalls = new WeakMap<Fiber.Fiber<unknown, unknown>, string>()
+const branches = new WeakMap<Fiber.Fiber<unknown, unknown>, Branch>()
 
 function startOn<A>(fiber: Fiber.Fiber<unknown, unknown>, start: (frame: Frame | undefined) => A): A {
   const frame = frameOf(fiber)
-  const after = frame?.task && lastCalls.get(fiber)
-  return onBranch(
-    frame,
-    () => start(after ? { ...frame, after } : frame),
-    (id) => lastCalls.set(fiber, id),
-  )
+  const branch = frame?.task && branches.get(fiber)
+  return onBranch(branch ? frameOn(frame, branch) : frame, start, (longer) => branches.set(fiber, longer))
 }
 
 /** Runs one of the core's eager functions. What it throws is a typed failure if it is one of our errors. */

@@ -18,6 +18,9 @@ export type Kind = "pure" | "read" | "write" | "step" | "task"
 /** The kinds whose results outlive a recording: in a session's memory and in the per-call cache. */
 export const isCacheable = (kind: Kind): boolean => kind === "read" || kind === "pure"
 
+/** Not a write: that is often a log line, or the last turn's, and so differs between runs of one branch. */
+export const marksBranch = ({ kind }: Definition): boolean => kind !== "write"
+
 export interface Definition {
   readonly name: string
   readonly kind: Kind
@@ -174,8 +177,12 @@ export function defineStep<R>(name: string, source: string, options: StepOptions
   return define("step", { ...options, name } as AnyOptions, source)
 }
 
-/** Why the result of a tool without a partition, which has called one that follows its caller, is not shared. */
+/** Its author has said what it depends on for each call. A fixed partition, such as a base URL, may leave the caller out. */
+export const answersForCaller = ({ isPartitioned, lineage, name }: Definition): boolean =>
+  isPartitioned && lineage === name
+
+/** Why the result of any other tool, which has called one that follows its caller, is not shared. */
 export const personalReason = (inner: Definition): string =>
-  `it calls ${inner.name}, whose partition depends on who is calling. Give it a \`partition\` too, or "shared" if its arguments settle that`
+  `it calls ${inner.name}, whose partition depends on who is calling. Give it a \`partition\` function too, or "shared" if its arguments settle that`
 
 export const nestedScope: Definition = define("task", { name: "task" }, "")

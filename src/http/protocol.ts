@@ -1,5 +1,8 @@
 // What a client sends and gets while it runs a task. /openapi.json and the types of `reprise/client` come from here.
+
 import * as S from "effect/Schema"
+import { BRANCH_LENGTH } from "../values/branch.ts"
+import { limits } from "../values/limits.ts"
 import { httpLimits } from "./limits.ts"
 
 export const field = <T extends S.Top>(schema: T, description: string) => schema.annotate({ description })
@@ -9,7 +12,8 @@ export const Count = S.Int.check(S.isGreaterThanOrEqualTo(0))
 export const Texts = S.Array(S.String)
 export const namespace = maybe(S.String, "Default: the token's, else `default`.")
 export const Outcome = S.Literals(["hit", "partial", "miss", "failed"])
-const Label = S.String.check(S.isMaxLength(200))
+const Label = S.String.check(S.isMaxLength(limits.nameLength))
+const Branch = S.Array(S.Tuple([Label, Label])).check(S.isMinLength(1), S.isMaxLength(BRANCH_LENGTH))
 const Duration = S.Union([S.String, S.Literal(0)])
 const Version = S.Union([S.String, S.Finite])
 const Mode = S.Literals(["auto", "refresh", "off", "offline"])
@@ -98,7 +102,7 @@ export const RecordedCall = S.Struct({
   tool: S.String,
   version: S.String,
   rank: field(Count, "Its place in the order in which the steps finished."),
-  after: S.optional(Label),
+  branch: S.optional(Branch),
   args: S.Array(S.Unknown),
   result: S.optional(S.Unknown),
 })
@@ -120,7 +124,10 @@ export const BeginStep = S.Struct({
   args: maybe(S.Array(S.Unknown), "What identifies the call. Fields named like secrets are masked when stored."),
   key: maybe(S.Unknown, "Identifies the call in place of `args`."),
   inputs: maybe(S.Unknown, "What a one-off depends on. Left out: every step that finished before it."),
-  after: maybe(Label, "For a one-off without `inputs`: names its parallel branch, the same in every run."),
+  branch: maybe(
+    Branch,
+    "For a one-off without `inputs`: pairs of a name and a value that tell its branch from others.",
+  ),
   partition: maybe(S.Unknown, "What else changes the tool's answer, such as the user."),
   businessKey: maybe(S.Unknown, "For `once: key`."),
   reads: maybe(Texts, "Key spaces. Left out: everything for a read."),

@@ -4,8 +4,8 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Result from "effect/Result"
 import type { Frame, Task } from "../engine/model.ts"
-import { callIdOf } from "../engine/tasks/branches.ts"
 import { handoverMs, takeHandedOver } from "../engine/tasks/handover.ts"
+import { callIdOf } from "../engine/tasks/occurrences.ts"
 import { runSession, runTask } from "../engine/tasks/scopes.ts"
 import { isCached, replayWhole } from "../engine/tasks/trace.ts"
 import { topLevel } from "../engine/tasks/verdict.ts"
@@ -86,7 +86,7 @@ function verdict(desk: Desk, open: Entered, replay: BeginTask["replay"]): Effect
     tool: row.tool,
     version: row.version,
     rank: row.rank,
-    after: row.after,
+    branch: row.branch,
     args: JSON.parse(row.args) as unknown[],
     result: visit.toWire(() => row.text && decode(row.text), row.text),
   }))

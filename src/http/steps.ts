@@ -1,4 +1,5 @@
 // Steps whose tool runs on a client. The engine has stamped, announced or claimed a step before the client hears "live".
+
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -6,6 +7,7 @@ import type { Frame, Observer, Step } from "../engine/model.ts"
 import { reportUsage } from "../engine/stats/usage.ts"
 import { callOneOff, callTool } from "../engine/steps/call.ts"
 import { runningStep } from "../engine/steps/live.ts"
+import { frameOn } from "../engine/tasks/branches.ts"
 import { DuplicateToolCall, InvalidInput } from "../values/errors.ts"
 import type { Grant } from "./access.ts"
 import type { Desk, Entered, Open, Wait } from "./desk.ts"
@@ -37,8 +39,14 @@ function call(around: Frame | undefined, request: BeginStep, wait: Wait, open: O
     if (reads || writes) throw new InvalidInput(`Step "${tool.name}"`, "gives its key spaces when it reports.")
     requireVersion(tool)
     const { name, kind: _, fingerprint = "", ...options } = tool
-    const branch = { ...around, after: request.after }
-    return callOneOff(around, branch, name, fingerprint, { ...options, cacheIf, inputs: value("inputs") }, wait)
+    return callOneOff(
+      around,
+      frameOn(around, request.branch),
+      name,
+      fingerprint,
+      { ...options, cacheIf, inputs: value("inputs") },
+      wait,
+    )
   }
 
   if (request.inputs !== undefined) throw new InvalidInput("inputs", "belongs to a `step`. A tool takes `args`.")

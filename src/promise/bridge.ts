@@ -6,11 +6,11 @@ import * as Exit from "effect/Exit"
 import { ambient } from "../engine/frame.ts"
 import type { Frame } from "../engine/model.ts"
 import { enter } from "../engine/stats/spans.ts"
-import { onBranch } from "../engine/tasks/branches.ts"
+import { frameOn, onBranch } from "../engine/tasks/branches.ts"
+import type { Branch } from "../values/branch.ts"
 
 /** The caller has yet to await its call, so this reaches what follows that and no other branch. */
-const goOn = (after: string, { engine, namespace, mode, session, task, step, act }: Frame): void =>
-  ambient.enterWith({ engine, namespace, mode, session, task, step, act, after })
+const goOn = (branch: Branch, frame: Frame): void => ambient.enterWith(frameOn(frame, branch))
 
 /** `start` may throw, which rejects. An abort interrupts the effect, and rejects with the signal's reason. */
 export const toPromise = <A>(start: () => Effect.Effect<A, unknown>, signal?: AbortSignal): Promise<A> =>
@@ -20,9 +20,12 @@ export const toPromise = <A>(start: () => Effect.Effect<A, unknown>, signal?: Ab
       else reject(signal?.aborted && Cause.hasInterrupts(exit.cause) ? signal.reason : Cause.squash(exit.cause))
     }
     signal?.throwIfAborted()
-    const effect = onBranch(ambient.getStore(), start, goOn)
-    if (Exit.isExit(effect)) settle(effect as Exit.Exit<A, unknown>)
-    else Effect.runFork(effect, signal && { signal }).addObserver(settle)
+    const run = () => {
+      const effect = start()
+      if (Exit.isExit(effect)) settle(effect as Exit.Exit<A, unknown>)
+      else Effect.runFork(effect, signal && { signal }).addObserver(settle)
+    }
+    onBranch(ambient.getStore(), run, goOn)
   })
 
 /** A lazy thenable, such as a query builder, starts its work in `then`, so that is called from here too. */

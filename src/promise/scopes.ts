@@ -53,9 +53,9 @@ export const sessionHandle = (
 ): Session => ({
   id: session.id,
   namespace: frame.namespace,
-  check: (name, args) => toPromise(() => checkByHand(frame, session, name, args)),
+  check: (name, args) => toPromise(() => checkByHand(frame, ambient.getStore(), session, name, args)),
   record: (name, args, result, options = {}) =>
-    toPromise(() => recordByHand(frame, session, name, args, result, options)),
+    toPromise(() => recordByHand(frame, ambient.getStore(), session, name, args, result, options)),
   stats: () => ({ ...session.stats }),
   reset: () => resetSession(frame.engine, session),
   waitUntil: (promise) =>

@@ -101,10 +101,10 @@ export class TooManyRepeats extends Data.TaggedError("TooManyRepeats")<{
 type ReceiptFields = { tool: string; receipt: string; message: string }
 
 export class IdempotencyConflict extends Data.TaggedError("IdempotencyConflict")<ReceiptFields> {
-  /** `lostStep`: a step before the write that a retry had to run again. */
+  /** `lostStep`: a step before the write that may not have given what it gave the earlier run. */
   constructor(tool: string, receipt: string, lostStep?: string) {
     const message = lostStep
-      ? `"${tool}" ran with other arguments in an attempt that failed (receipt ${receipt}), and "${lostStep}" before it was not stored, so this may be the same act in other words. Give the tool a \`key\` that leaves out what may differ, or run the task with mode "refresh" to send it anyway.`
+      ? `"${tool}" ran with other arguments in an earlier run (receipt ${receipt}), and "${lostStep}" before it was not stored or cannot be matched to that run, so this may be a repeat in other words. Give the tool a \`key\` that leaves out what may differ, give a one-off \`inputs\`, or run the task with mode "refresh" to send it anyway.`
       : `"${tool}" already ran under this \`once\` key with other arguments (receipt ${receipt}). Use a new key for a new act, or leave what may differ out of the tool's \`key\`.`
     super({ tool, receipt, message })
   }

@@ -270,7 +270,9 @@ function contract(store, open) {
     let user
     const me = engine.tool({ name: "me", kind: "read", partition: () => user }, () => user)
     const inbox = engine.tool({ name: "inbox", kind: "read" }, async () => `inbox of ${await me()}`)
-    const page = engine.tool({ name: "page", kind: "read" }, async () => `page with ${await inbox()}`)
+    const page = engine.tool({ name: "page", kind: "read", partition: "https://a.example" }, () =>
+      engine.withTask(`page of ${user}`, async () => `page with ${await inbox()}`),
+    )
     const own = engine.tool({ name: "own", kind: "read", partition: () => user }, () => (ran.push(user), me()))
     const seen = []
     for (user of ["ann", "bob", "ann"]) seen.push([await page(), await own()])

@@ -60,13 +60,47 @@ describeOneStore("parallel branches", (store) => {
       for (const order of ORDERS) expect(await run(order, () => {})).toEqual(letters)
     })
 
+    test("a whole recording waits for a branch that comes late, and runs nothing", async () => {
+      const { engine, state } = await mailing()
+      const find = engine.tool({ name: "lookUp", kind: "read", reads: [] }, (user) => user)
+      const run = (first) => {
+        const [called, done] = [latch(), latch()]
+        const branch = async (task, user) => {
+          await find(user)
+          // The second time, the other branch comes as soon as this one has asked.
+          if (user !== first) await (first === "ann" ? done : called).opened
+          const letter = task.step("letter", () => `draft ${++state.drafts}`)
+          setTimeout(() => called.open())
+          return letter.finally(done.open)
+        }
+        return engine.withTask("k", (task) => Promise.all(["ann", "bob"].map((user) => branch(task, user))))
+      }
+      for (const first of ["ann", "bob"]) expect(await run(first)).toEqual(["draft 1", "draft 2"])
+    })
+
     test("a retry hands each its own", async () => {
       const { run, mail, state } = await mailing()
       const send = async (user, letter) => mail(user, await letter)
       const crashing = (user, letter) => send(user, letter).then(() => Promise.reject(new Error("crash")))
       await expect(run(USERS, crashing)).rejects.toThrow("crash")
-      expect(await run(["bob", "cy", "ann"], send)).toEqual(letters)
-      expect(state).toEqual({ drafts: 3, sent: USERS.map((user) => `${user}: Dear ${user}`) })
+      expect(await run(["bob", "cy", "ann"], (_, letter) => letter)).toEqual(letters)
+      expect(state).toEqual({ drafts: 3, sent: ["ann: Dear ann"] })
+    })
+
+    test("a call that all branches share does not hide which is which", async () => {
+      const { engine } = await mailing()
+      const [find, template] = ["lookUp", "template"].map((name) => engine.tool({ name, kind: "pure" }, (text) => text))
+      for (const order of ORDERS) {
+        const { wait, pass } = turns(order)
+        const branch = async (task, user) => {
+          const [name, greeting] = [await find(user), await template("Dear")]
+          await wait(user)
+          return task.step("letter", () => `${greeting} ${name}`).finally(() => pass(user))
+        }
+        expect(await engine.withTask("k", (task) => Promise.all(USERS.map((user) => branch(task, user))))).toEqual(
+          letters,
+        )
+      }
     })
 
     test("a retry is handed a one-off that follows a call whose arguments have changed", async () => {
@@ -82,6 +116,14 @@ describeOneStore("parallel branches", (store) => {
       await run(2)
       expect(state.sent).toEqual(["draft 1"])
     })
+  })
+
+  test("one-offs of one name that start together replay", async () => {
+    const engine = store.engine()
+    const run = () =>
+      engine.withTask("k", (task) => Promise.all(USERS.map(() => task.step("id", async () => Math.random()))))
+    const ids = await run()
+    expect([await run(), await run()]).toEqual([ids, ids])
   })
 
   test("each fiber gets its own result", async () => {

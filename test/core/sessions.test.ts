@@ -101,6 +101,12 @@ describeStores("sessions", (store) => {
     await engine.invalidate("stock")
     expect([await run(), await outer()]).toEqual([[false, "stock is 0", "live"], 0])
 
+    const inStep = () => engine.withTask("loop", (task) => task.step("agent", () => count(task), { inputs: [] }))
+    await inStep()
+    stock = 5
+    await engine.invalidate("stock")
+    expect(await inStep()).toBe(5)
+
     let writes = 0
     const restock = engine.tool({ name: "restock", kind: "pure" }, () =>
       engine.withSession((session) => session.record("add", [], ++writes, { writes: ["stock"] })),

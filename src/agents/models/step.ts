@@ -2,7 +2,7 @@
 
 import { defineStep } from "../../engine/definition.ts"
 import { ambient } from "../../engine/frame.ts"
-import type { Frame, Step } from "../../engine/model.ts"
+import type { Frame } from "../../engine/model.ts"
 import type { StepOptions } from "../../engine/options.ts"
 import { reportUsage } from "../../engine/stats/usage.ts"
 import { callOneOff } from "../../engine/steps/call.ts"
@@ -84,26 +84,6 @@ const meterFor = (frame: Frame, hostedReads: readonly unknown[]): Meter => ({
 /** Ends a stream that the provider did not finish, so that the step is refused. It never reaches the framework. */
 export const CUT_SHORT = { type: "cut-short" }
 
-/** The latest live try of each request, by the step or the task that made it. */
-const tries = new WeakMap<object, Map<string, Step>>()
-
-function triesIn({ step, task }: Frame): Map<string, Step> {
-  const caller = (step ?? task) as object
-  const known = tries.get(caller) ?? new Map<string, Step>()
-  tries.set(caller, known)
-  return known
-}
-
-/**
- * A framework's retry takes the occurrence of the try that failed. The next run needs only one try, and would otherwise
- * be matched to the failure, ask the model again, and reword the writes that followed.
- */
-function replaceIfFailed(earlier: Step | undefined): void {
-  if (earlier?.outcome?.status !== "failed") return
-  const { level, id, occurrence } = earlier
-  if (level?.occurrences.get(id) === occurrence + 1) level.occurrences.set(id, occurrence)
-}
-
 /** Only inside a task. */
 export function modelStep<Result>(call: ModelCall<Result>, options: ModelOptions): Promise<Awaited<Result>> {
   const { model, method, messages, settings, signal, isSound, run } = call
@@ -126,14 +106,8 @@ export function modelStep<Result>(call: ModelCall<Result>, options: ModelOptions
   }
   return toPromise(() => {
     if (signal instanceof AbortSignal) signal.throwIfAborted()
-    const request = [name, model, method, inputs.prompt, inputs.settings].join()
-    const latest = triesIn(frame)
-    replaceIfFailed(latest.get(request))
-    // A try that is replayed may follow, and its occurrence is not to be given away.
-    latest.delete(request)
-    return callOneOff(frame, frame, name, "", step, (inside) => {
-      latest.set(request, inside.step as Step)
-      return inFrame(inside, () => run(meterFor(inside, hostedReads)))
-    })
+    return callOneOff(frame, frame, name, "", step, (inside) =>
+      inFrame(inside, () => run(meterFor(inside, hostedReads))),
+    )
   }) as Promise<Awaited<Result>>
 }

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import { isCacheable } from "../definition.ts"
 import type { Engine, Recorded } from "../model.ts"
 import { ALWAYS_LIVE } from "../steps/validity.ts"
-import { callIdOf } from "../tasks/branches.ts"
+import { callIdOf } from "../tasks/occurrences.ts"
 import { withQueries } from "./queries.ts"
 import type { Inspection } from "./request.ts"
 

@@ -1,8 +1,10 @@
 // An engine, those who observe it, and the place where a call is made.
+
 import type * as Effect from "effect/Effect"
 import type * as Fiber from "effect/Fiber"
 import type { StoreError } from "../../store/database.ts"
 import type { Store } from "../../store/store.ts"
+import type { Branch } from "../../values/branch.ts"
 import type { Warnings } from "../../values/warnings.ts"
 import type { Mode } from "../options.ts"
 import type { Registry } from "../registry.ts"
@@ -56,8 +58,8 @@ export interface Frame {
   readonly step?: Step | undefined
   /** The outermost `once` write that this is inside of. */
   readonly act?: string | undefined
-  /** The id of the last call with arguments that this branch of the task's body has made. */
-  readonly after?: string | undefined
+  /** Only directly in a task's body. */
+  readonly branch?: Branch | undefined
 }
 
 /** Runs the user's function inside the given frame. Each API supplies its own. */

@@ -1,5 +1,7 @@
 // What a step leaves behind, and how a recording holds it.
+
 import { headOf } from "../../store/openings.ts"
+import type { Branch } from "../../values/branch.ts"
 import type { Read } from "../../values/spaces.ts"
 import type { Kind } from "../definition.ts"
 import type { Spend } from "../stats/usage.ts"
@@ -52,6 +54,8 @@ export interface Outcome {
 export interface Recorded extends Outcome {
   readonly slot: string
   readonly parent?: number | undefined
+  /** Among resumable steps, which have no positions: the slot of the step that called it. */
+  readonly outer?: string | undefined
   readonly tool: string
   readonly kind: Kind
   readonly lineage?: string | undefined
@@ -60,8 +64,8 @@ export interface Recorded extends Outcome {
   readonly reason?: string | undefined
   readonly before: number
   readonly rank: number
-  /** Of a one-off without inputs: the id of the last call with arguments in its branch. */
-  readonly after?: string | undefined
+  /** Of a one-off without inputs. */
+  readonly branch?: Branch | undefined
   readonly isTangled?: true | undefined
   readonly isDuplicate?: true | undefined
   /** The key of its per-call entry. */
@@ -72,6 +76,10 @@ export interface Recorded extends Outcome {
   readonly position: number
 }
 
+/** Another step finished while this one ran. */
+export const wasOvertaken = ({ rank, before }: Recorded): boolean => rank > before
+
+/** Of several tries at one slot, the last counts. */
 export function bySlot(steps: ReadonlyArray<Recorded | undefined>): Map<string, Recorded> {
   const map = new Map<string, Recorded>()
   for (const step of steps) if (step) map.set(step.slot, step)
@@ -90,6 +98,8 @@ export class Recording {
   readonly version: string
   /** No row is missing or damaged, and no step is barred. */
   readonly isWhole: boolean
+  /** Some of its steps ran at the same time. */
+  readonly isParallel: boolean
   /** By position. A damaged row leaves a gap. */
   readonly steps: ReadonlyArray<Recorded | undefined>
   readonly bySlot: ReadonlyMap<string, Recorded>
@@ -103,6 +113,7 @@ export class Recording {
     this.version = head.version
     this.steps = steps
     this.bySlot = bySlot(steps)
+    this.isParallel = steps.some((step) => step && step.parent === undefined && wasOvertaken(step))
     this.isWhole = head.replayable && this.bySlot.size === head.stepCount
   }
 }

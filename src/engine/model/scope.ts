@@ -78,6 +78,21 @@ export interface Agreement {
   isInOrder: boolean
 }
 
+/** The stored top-level one-offs of a task. */
+export interface Twins {
+  readonly recording: Recording | undefined
+  /** The failed attempt ran steps at the same time. */
+  readonly areParallel: boolean
+  /** By id, and by id and branch. */
+  readonly counts: Map<string, number>
+  /** By id and branch: the occurrences that succeeded, last first. */
+  readonly waiting: Map<string, number[]>
+  /** Slots that were taken ahead of the task's count of occurrences. */
+  readonly taken: Set<string>
+  /** By id: where the search for an occurrence that no branch had goes on. */
+  readonly spare: Map<string, number>
+}
+
 export interface RunSummary {
   readonly outcome: "hit" | "partial" | "miss" | "failed"
   /** Whether the store holds this run's steps: it committed them, or replayed them whole. */
@@ -108,6 +123,8 @@ export class Task {
   readonly session: Session
   /** The task around it, in any store or namespace. */
   readonly parent: Task | undefined
+  /** The running step that it is inside of. */
+  within: Step | undefined
   readonly startedAt = performance.now()
   readonly level = new Level()
   /** In call order, nested ones included. */
@@ -131,6 +148,13 @@ export class Task {
   /** How many live steps have finished. */
   epoch = 0
   agreement: Agreement | undefined
+  twins: Twins | undefined
+  /** In this process's time: until when one-offs wait for steps that other branches have yet to call. */
+  patience: number | undefined
+  /** A step that ran again though nothing that it depends on need have changed. It may word a write anew. */
+  rerun: string | undefined
+  /** A one-off that was handed a failed attempt's result, which may have been for another item. */
+  misplaced: string | undefined
   /** Replayed steps that wait for those that finished before them, latest first. */
   readonly turns: Array<{ readonly rank: number; readonly resume: () => void }> = []
   /** `replay()` was called. */

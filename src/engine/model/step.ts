@@ -1,9 +1,11 @@
 // A call, and what it carries while it is under way.
+
 import { performance } from "node:perf_hooks"
 import type * as Deferred from "effect/Deferred"
 import type * as Fiber from "effect/Fiber"
 import type { StoreError } from "../../store/database.ts"
 import type { Claim } from "../../store/store.ts"
+import type { Branch } from "../../values/branch.ts"
 import type { Definition } from "../definition.ts"
 import type { Frame } from "./engine.ts"
 import type { Act, Match, Outcome, Recorded, Source } from "./outcome.ts"
@@ -30,17 +32,6 @@ export class Level {
   /** The latest one-off of each identity. */
   oneOffs: Map<string, Step> | undefined
   unfinished = 0
-  branches: Branches | undefined
-}
-
-/** Made once a one-off is called out of its recorded order. */
-export interface Branches {
-  /** By one-off and branch, the occurrences that it had, last first. */
-  readonly recorded: Map<string, number[]>
-  /** Slots beyond the level's counts of occurrences. */
-  readonly taken: Set<string>
-  /** By one-off, where the search for an occurrence that no branch had goes on. */
-  readonly spare: Map<string, number>
 }
 
 const NONE: readonly string[] = []
@@ -58,7 +49,7 @@ export class Step implements Call {
   /** A one-off without inputs. */
   readonly followsAll: boolean
   /** Of such a one-off, as in its frame. */
-  readonly after: string | undefined
+  readonly branch: Branch | undefined
   /** Where a recording keeps it: its id and occurrence, within its parent. Empty if none does. */
   slot = ""
   occurrence = 0
@@ -106,7 +97,7 @@ export class Step implements Call {
     this.level = frame.step ? (frame.step.inside ??= new Level()) : frame.task?.level
     this.depth = frame.step ? frame.step.depth + 1 : 0
     this.followsAll = followsAll
-    this.after = followsAll ? frame.after : undefined
+    this.branch = followsAll ? frame.branch : undefined
     this.before = this.level?.finished.length ?? 0
   }
 }

@@ -8,12 +8,13 @@ import { type Duplicate, type RepriseError, ScopeClosed } from "../../values/err
 import { toSpaces } from "../../values/spaces.ts"
 import { checkOptions } from "../../values/text.ts"
 import { defineTool } from "../definition.ts"
-import { isClosed } from "../frame.ts"
+import { isClosed, running } from "../frame.ts"
 import type { Call, Frame, Outcome, Session } from "../model.ts"
 import type { RecordOptions } from "../options.ts"
 import { orElseInOutage } from "../outage.ts"
 import { countCall, guardRepeats, memoryOf, remember } from "../tasks/session.ts"
 import { markOutside } from "../writes/marking.ts"
+import { barUnpartitioned } from "./inheritance.ts"
 import { outcomeOf } from "./outcome.ts"
 import { publish } from "./publishing.ts"
 import { recall } from "./reads.ts"
@@ -28,10 +29,17 @@ function callOf(frame: Frame, name: string, args: unknown, operation: string): C
   return identify({ ...frame, task: undefined, step: undefined }, definition, Array.isArray(args) ? args : [args])
 }
 
+/** The caller may be in a step or a task that began inside the session. */
+const callerIn = (frame: Frame, around: Frame | undefined): Frame =>
+  (around?.engine === frame.engine && around.namespace === frame.namespace && !isClosed(around) && running(around)) ||
+  frame
+
 /** No recording can answer such a call, but the one-offs after it and the tool around it depend on its result. */
 function witness(frame: Frame, call: Call, outcome: Outcome): void {
   if (!frame.task && !frame.step) return
   const step = beginStep({ ...call, frame })
+  if (call.definition.followsCaller) barUnpartitioned(step)
+  if (frame.task?.resumes && call.definition.kind !== "write") frame.task.rerun ??= call.definition.name
   shownArgs(step)
   step.reason = "the program makes this call itself"
   step.outcome = { ...outcome, barred: step.reason }
@@ -50,11 +58,13 @@ const freshStamp = ({ engine, namespace }: Frame) =>
 /** Eager. The earlier result if this call is a repeat that no write has outdated. */
 export function checkByHand(
   frame: Frame,
+  around: Frame | undefined,
   session: Session,
   name: string,
   args: unknown,
 ): Effect.Effect<Duplicate | undefined, RepriseError> {
   const call = callOf(frame, name, args, "check()")
+  const caller = callerIn(frame, around)
   guardRepeats(call)
   return inOrder(
     session,
@@ -64,7 +74,8 @@ export function checkByHand(
         const result = revive(earlier.text, call.definition.output)
         if (Option.isSome(result)) {
           countCall(session, earlier, true)
-          if (session.isShared) witness(frame, call, earlier)
+          // A task has seen what its own session remembers.
+          if (caller.step || caller.task?.session !== session) witness(caller, call, earlier)
           for (const observer of frame.engine.observers) observer.onByHand?.(call, earlier)
           return { tool: name, args: call.args, result: result.value, at: new Date(earlier.at) }
         }
@@ -82,6 +93,7 @@ const recordOptions = new Set(["reads", "writes"])
 /** Eager. Remembers a read for this session alone, or invalidates what a write changed. */
 export function recordByHand(
   frame: Frame,
+  around: Frame | undefined,
   session: Session,
   name: string,
   args: unknown,
@@ -90,6 +102,7 @@ export function recordByHand(
 ): Effect.Effect<void, RepriseError> {
   checkOptions(options, "record()", recordOptions)
   const call = callOf(frame, name, args, "record()")
+  const caller = callerIn(frame, around)
   const { definition } = call
   countCall(session, undefined, false)
   for (const observer of frame.engine.observers) observer.onByHand?.(call, undefined)
@@ -98,14 +111,14 @@ export function recordByHand(
   if (options.writes || definition.kind === "write") {
     const writes = options.writes ? toSpaces(options.writes, "writes") : definition.writes(call.args)
     const write: Call = { ...call, definition: { ...definition, kind: "write", once: false } }
-    witness(frame, write, { ...outcomeFor(write), writes, taint: "write" })
+    witness(caller, write, { ...outcomeFor(write), writes, taint: "write" })
     return inOrder(session, markOutside(frame.engine, frame.namespace, writes, name))
   }
 
   const reads = options.reads ? toSpaces(options.reads, "reads") : definition.reads(call.args)
   const unstamped = outcomeFor(call)
   const stamped = (stamp: number) => ({ ...unstamped, reads: reads.map((space) => [space, stamp] as const) })
-  witness(frame, call, stamped(frame.step?.stamp ?? memoryOf(session, call.key).stamp ?? store.stamp()))
+  witness(caller, call, stamped(caller.step?.stamp ?? memoryOf(session, call.key).stamp ?? store.stamp()))
   return inOrder(
     session,
     Effect.gen(function* () {

@@ -1,7 +1,7 @@
 // What an outer step takes on from the steps inside it, whether they ran or were hits.
 import { FOREVER } from "../../values/limits.ts"
-import { type Definition, isCacheable, personalReason } from "../definition.ts"
-import type { Call, Inheritance, Outcome, Step } from "../model.ts"
+import { answersForCaller, type Definition, isCacheable, personalReason } from "../definition.ts"
+import type { Call, Frame, Inheritance, Outcome, Step } from "../model.ts"
 import { passUp } from "../stats/usage.ts"
 
 export const inheritanceOf = (step: Step): Inheritance =>
@@ -26,9 +26,11 @@ export function taint(step: Step, kind: NonNullable<Outcome["taint"]>, reason: s
   to.barred = reason
 }
 
+const stepAround = ({ step, task }: Frame): Step | undefined => step ?? task?.within
+
 /** An outer tool's key cannot take on a partition, so without one of its own it would hand one user's result to the next. */
-export function barUnpartitioned({ frame, definition }: Call): void {
-  for (let outer = frame.step; outer && !outer.definition.isPartitioned; outer = outer.frame.step) {
+export function barUnpartitioned({ frame, definition }: Pick<Call, "frame" | "definition">): void {
+  for (let outer = stepAround(frame); outer && !answersForCaller(outer.definition); outer = stepAround(outer.frame)) {
     const { name, kind, ttl } = outer.definition
     if (!isCacheable(kind) || ttl === 0) continue
     inheritanceOf(outer).barred ??= personalReason(definition)

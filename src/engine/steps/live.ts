@@ -21,7 +21,7 @@ export const runLive = <A, E, R>(step: Step, body: Body<A, E, R>): Effect.Effect
     step.reason ??= "new"
     for (const observer of frame.engine.observers) observer.onLive?.(step)
     const { engine, namespace, mode, session, task, act = receipt?.isLasting ? receipt.act : undefined } = frame
-    const inside = { engine, namespace, mode, session, task, step, act, after: undefined }
+    const inside = { engine, namespace, mode, session, task, step, act, branch: undefined }
     return Effect.onExitPrimitive(
       Effect.suspend(() => body(inside)),
       (exit) => {

@@ -9,7 +9,7 @@ import type { Publication, RecordingHead } from "../../store/commits.ts"
 import { FOREVER } from "../../values/limits.ts"
 import { probesFor } from "../../values/spaces.ts"
 import { printable } from "../../values/text.ts"
-import type { Recorded, Recording, RunSummary, Step, Task } from "../model.ts"
+import type { Recorded, RunSummary, Step, Task } from "../model.ts"
 import { orElseInOutage } from "../outage.ts"
 import { errorName } from "../steps/outcome.ts"
 import { publishStep } from "../steps/publishing.ts"
@@ -18,24 +18,33 @@ import { discharge } from "../writes/resumes.ts"
 import { release } from "./opening.ts"
 import { topLevel } from "./verdict.ts"
 
-function childrenByParent(recording: Recording | undefined): Map<number | undefined, Recorded[]> {
-  const children = new Map<number | undefined, Recorded[]>()
-  for (const step of recording?.steps ?? []) {
-    if (step?.parent === undefined) continue
-    if (!children.has(step.parent)) children.set(step.parent, [])
-    children.get(step.parent)?.push(step)
+function groupedBy<Key>(rows: Iterable<Recorded | undefined>, outerOf: (row: Recorded) => Key | undefined) {
+  const groups = new Map<Key, Recorded[]>()
+  for (const row of rows) {
+    const outer = row && outerOf(row)
+    if (!row || outer === undefined) continue
+    if (!groups.has(outer)) groups.set(outer, [])
+    groups.get(outer)?.push(row)
   }
-  return children
+  return groups
 }
 
-/** This run's steps as rows. A replayed step brings along the steps that were recorded inside it. */
+/** This run's steps as rows. One that was replayed or resumed brings along the steps that were stored inside it. */
 function rowsOf(task: Task, positions: Map<Step | undefined, number>): Recorded[] {
+  const { recording, resumes } = task
   const rows: Recorded[] = []
-  const children = childrenByParent(task.recording)
+  const recorded = groupedBy(recording?.steps ?? [], ({ parent }) => parent)
+  const resumed = groupedBy(resumes?.values() ?? [], ({ outer }) => outer)
+  const childrenOf = (row: Recorded): Recorded[] | undefined => {
+    if (resumes?.get(row.slot) !== row) return recorded.get(row.position)
+    // The failed attempt may itself have replayed it.
+    const replayed = recording?.bySlot.get(row.slot)
+    return resumed.get(row.slot) ?? (replayed?.at === row.at ? recorded.get(replayed.position) : undefined)
+  }
   const carry = (from: Recorded, parent: number): void => {
-    for (const child of children.get(from.position) ?? []) {
+    for (const child of childrenOf(from) ?? []) {
       const position = rows.length
-      rows.push({ ...child, parent, position, source: "replay", reason: undefined })
+      rows.push({ ...child, parent, outer: undefined, position, source: "replay", reason: undefined })
       carry(child, position)
     }
   }
@@ -44,7 +53,8 @@ function rowsOf(task: Task, positions: Map<Step | undefined, number>): Recorded[
     const position = rows.length
     positions.set(step, position)
     rows.push(toRecorded(step, position, positions.get(step.frame.step)))
-    if (step.recorded && step.recorded === task.recording?.bySlot.get(step.slot)) carry(step.recorded, position)
+    if (step.recorded && (step.source === "resumed" || step.recorded === recording?.bySlot.get(step.slot)))
+      carry(step.recorded, position)
   }
   return rows
 }

@@ -6,7 +6,7 @@ import type { Definition } from "../definition.ts"
 import { nestedScope } from "../definition.ts"
 import type { Frame, Task } from "../model.ts"
 import { beginStep, finishStep } from "../steps/step.ts"
-import { callIdOf } from "./branches.ts"
+import { callIdOf, slotFor } from "./occurrences.ts"
 import { topLevel } from "./verdict.ts"
 
 /** For a cached task: how long its results may be used without asking, counted from before it was opened. */
@@ -15,11 +15,13 @@ export function handoverMs(task: Task): number {
   if (!recording || session.onDuplicate !== "reuse" || session.maxRepeats !== undefined) return 0
   const ttl = Math.min(task.ttl, recording.expiresAt - recording.recordedAt)
   let end = recording.recordedAt + ttl
-  const ranks = new Map<string, number>()
+  const earlier = new Map<string, { rank: number; count: number }>()
   for (const row of topLevel(recording)) {
+    const id = callIdOf(row)
+    const { rank = 0, count = 0 } = earlier.get(id) ?? {}
     // A nested task's body always runs, and equal calls that overtook each other take the engine to tell apart.
-    if (row.kind === "task" || row.isTangled || row.rank < (ranks.get(callIdOf(row)) ?? 0)) return 0
-    ranks.set(callIdOf(row), row.rank)
+    if (row.kind === "task" || row.isTangled || row.rank < rank || row.slot !== slotFor(id, count)) return 0
+    earlier.set(id, { rank: row.rank, count: count + 1 })
     const own = engine.registry.find(row.tool)?.ttl ?? Number.POSITIVE_INFINITY
     end = Math.min(end, row.until, row.oldest + ttl, row.at + own)
   }

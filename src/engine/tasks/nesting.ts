@@ -6,7 +6,7 @@ import * as Exit from "effect/Exit"
 import type { RepriseError } from "../../values/errors.ts"
 import { nestedScope } from "../definition.ts"
 import type { Frame, Step, Task } from "../model.ts"
-import { inherit, inheritanceOf, taint } from "../steps/inheritance.ts"
+import { barUnpartitioned, inherit, inheritanceOf, taint } from "../steps/inheritance.ts"
 import { outcomeOf } from "../steps/outcome.ts"
 import { beginStep, finishStep, identify, shownArgs } from "../steps/step.ts"
 import { hold } from "./opening.ts"
@@ -15,7 +15,11 @@ import { topLevel } from "./verdict.ts"
 function takeOn(step: Step, inner: Task): void {
   const { recording, level } = inner
   const kept = inner.isKept && recording ? topLevel(recording) : []
-  for (const row of kept) inherit(step, { ...row, name: row.tool, lineage: row.lineage ?? row.tool }, row)
+  for (const row of kept) {
+    inherit(step, { ...row, name: row.tool, lineage: row.lineage ?? row.tool }, row)
+    const definition = inner.engine.registry.find(row.tool)
+    if (definition?.followsCaller) barUnpartitioned({ frame: step.frame, definition })
+  }
   for (const { definition, outcome } of level.finished) if (outcome) inherit(step, definition, outcome)
   if (level.unfinished > 0 || inner.isOverfull || !inner.session.closed)
     taint(step, "write", "the task inside it had not finished")
@@ -53,6 +57,8 @@ export function asStep<A, E, R>(
       performance.now() - step.startedAt,
     )
     step.outcome = isComparable ? outcome : { ...outcome, text: undefined }
+    // What it goes on to do under `waitUntil` may reach the outer body by other ways, so no two such runs are alike.
+    if (inner.task && !inner.task.session.closed) step.outcome = { ...step.outcome, print: inner.task.run }
     finishStep(step)
     return Effect.void
   })

@@ -1,12 +1,20 @@
 // Order in a replay. Steps are matched by identity, but a race and a one-off without inputs depend on what finished
 // first, so results are handed out in the order in which they were recorded.
+import { performance } from "node:perf_hooks"
 import { setImmediate } from "node:timers"
 import * as Effect from "effect/Effect"
-import type { Agreement, Recorded, Recording, Step, Task } from "../model.ts"
-import { slotFor } from "./branches.ts"
+import { conflicts } from "../../values/branch.ts"
+import { SECOND } from "../../values/limits.ts"
+import { type Agreement, type Recorded, type Recording, type Step, type Task, wasOvertaken } from "../model.ts"
+import { pollDelay } from "../polling.ts"
+import { hasTwins, ownsRow } from "./occurrences.ts"
 
-/** Another step finished while this one ran. */
-export const wasOvertaken = (recorded: Recorded): boolean => recorded.rank > recorded.before
+/** How long a run waits, in all, for branches that something other than a step is holding up. */
+const PATIENCE_MS = SECOND
+
+/** Whether a result must wait its turn. Handed out at once, it would finish before calls that it had overlapped. */
+export const needsTurn = ({ recording }: Task, recorded: Recorded): boolean =>
+  wasOvertaken(recorded) || (recording?.isParallel === true && recorded.parent === undefined)
 
 /**
  * Waits until the program has nothing left to do but wait for steps of this rank and later. One waiter goes on per
@@ -30,8 +38,15 @@ const gaveRecordedResult = ({ outcome }: Step, recorded: Recorded): boolean =>
     : recorded.print === outcome?.print
 
 function agreementWith(task: Task, recording: Recording): Agreement {
-  if (task.agreement?.recording !== recording)
-    task.agreement = { recording, compared: 0, changed: undefined, prefix: 0, ahead: new Set(), isInOrder: true }
+  if (task.agreement?.recording !== recording) {
+    // A failed try whose place a later one took is not waited for.
+    const ahead = new Set(
+      recording.steps.flatMap((row) =>
+        row && row.parent === undefined && recording.bySlot.get(row.slot) !== row ? [row.rank] : [],
+      ),
+    )
+    task.agreement = { recording, compared: 0, changed: undefined, prefix: 0, ahead, isInOrder: true }
+  }
   const { agreement, level } = task
   for (; agreement.compared < level.finished.length && !agreement.changed; agreement.compared++) {
     const step = level.finished[agreement.compared] as Step
@@ -49,6 +64,8 @@ function agreementWith(task: Task, recording: Recording): Agreement {
 
 export const MISSING = "a step that came before it in the recording has not finished"
 
+export const REORDERED = "the steps before it came in another order"
+
 /** Why a one-off without inputs may not be replayed, if so. */
 export function departure(task: Task, recording: Recording, step: Step, recorded: Recorded): string | undefined {
   if (step.frame.step) return `${step.frame.step.definition.name} around it runs live`
@@ -56,10 +73,24 @@ export function departure(task: Task, recording: Recording, step: Step, recorded
   if (changed) return `${changed.definition.name} before it gave another result`
   const open = task.level.finished[compared]
   if (open) return `${open.definition.name} before it is still streaming`
-  // Steps of one name in parallel branches could be handed each other's results, unless the past is exactly the same.
-  if (step.occurrence > 0 || recording.bySlot.has(slotFor(step.id, 1))) {
-    const isSame = compared === recorded.before && prefix === compared && (isInOrder || !recorded.isTangled)
-    return isSame ? undefined : "the steps before it finished in another order"
-  }
-  return prefix < recorded.before ? MISSING : undefined
+  // Steps of one name could be handed each other's results, unless their branches differ or the past is exactly the same.
+  const isAmongTwins = hasTwins(task, step) && !ownsRow(task, step, recorded)
+  if (isAmongTwins && conflicts(step.branch, recorded.branch).length > 0) return REORDERED
+  if (prefix < recorded.before) return MISSING
+  const isSame = compared === recorded.before && (isInOrder || !recorded.isTangled)
+  return isAmongTwins && !isSame ? REORDERED : undefined
 }
+
+/**
+ * Gives the steps that are `MISSING` the time to finish. A branch that waits for a timer or a query may still call them,
+ * which is worth a wait only where the whole recording is valid.
+ */
+export const awaitMissing = Effect.fnUntraced(function* (task: Task, recording: Recording, step: Step, row: Recorded) {
+  yield* awaitTurn(task, row.before - 0.5)
+  if (task.miss || !(recording.isParallel || task.twins?.taken.size)) return
+  task.patience ??= performance.now() + PATIENCE_MS
+  while (departure(task, recording, step, row) === MISSING && performance.now() < task.patience) {
+    yield* pollDelay(0)
+    yield* awaitTurn(task, row.before - 0.5)
+  }
+})

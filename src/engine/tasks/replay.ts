@@ -1,13 +1,15 @@
 // Answering a step from its task's recording, or from the attempt that the task resumes.
 //
 // These functions are eager: where nothing has to be waited for they return an `Exit`, so a replay needs no fiber.
+
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import type { Recorded, Recording, Source, Step, Task } from "../model.ts"
 import { type Answer, adopt } from "../steps/step.ts"
 import { ALWAYS_LIVE, isExcluded, unusable } from "../steps/validity.ts"
 import { checkRecorded } from "./freshness.ts"
-import { awaitTurn, departure, MISSING, wasOvertaken } from "./order.ts"
+import { hasTwins } from "./occurrences.ts"
+import { awaitMissing, awaitTurn, departure, MISSING, needsTurn, REORDERED } from "./order.ts"
 
 const NO_ANSWER: Effect.Effect<Answer> = Effect.succeed(Option.none())
 
@@ -49,7 +51,7 @@ function serve(task: Task, step: Step, recorded: Recorded, source: Source): Effe
   if (Option.isNone(answer)) return NO_ANSWER
   step.recorded = recorded
   step.shownArgs ??= recorded.args
-  return wasOvertaken(recorded) ? Effect.as(awaitTurn(task, recorded.rank), answer) : Effect.succeed(answer)
+  return needsTurn(task, recorded) ? Effect.as(awaitTurn(task, recorded.rank), answer) : Effect.succeed(answer)
 }
 
 function miss(step: Step, reason: string | undefined): Effect.Effect<Answer> {
@@ -68,7 +70,8 @@ function fromRecording(task: Task, step: Step, hasWaited: boolean): Effect.Effec
 
   const departed = step.followsAll ? departure(task, recording, step, recorded) : undefined
   if (departed === MISSING && !hasWaited)
-    return Effect.flatMap(awaitTurn(task, recorded.before - 0.5), () => fromRecording(task, step, true))
+    return Effect.flatMap(awaitMissing(task, recording, step, recorded), () => fromRecording(task, step, true))
+  if ((departed === MISSING || departed === REORDERED) && hasTwins(task, step)) task.rerun ??= step.definition.name
   if (departed) return miss(step, departed)
 
   return Effect.flatMapEager(checkRecorded(task, recording, recorded), (outdated) =>
@@ -81,7 +84,7 @@ export function replay(step: Step): Effect.Effect<Answer> {
   const { task } = step.frame
   if (!task) return NO_ANSWER
   const resumed = step.definition.kind === "write" ? undefined : task.resumes?.get(step.slot)
-  if (!resumed) return fromRecording(task, step, false)
+  if (resumed?.status !== "ok") return fromRecording(task, step, false)
   return Effect.flatMapEager(serve(task, step, resumed, "resumed"), (answer) =>
     Option.isSome(answer) ? Effect.succeed(answer) : fromRecording(task, step, false),
   )

@@ -96,7 +96,8 @@ export function runTask<A, E, R>(
     session,
     parent: taskOf(around),
   })
-  const frame = { engine, namespace, mode, session, task, step: undefined, act: around?.act, after: undefined }
+  task.within = around?.step ?? around?.task?.within
+  const frame = { engine, namespace, mode, session, task, step: undefined, act: around?.act, branch: undefined }
   const opened = matcher ? Effect.flatMap(openTask(task), () => borrowRecording(task, matcher)) : openTask(task)
   const work = Effect.flatMap(opened, () => body(frame, task))
   const scope = closeOnExit(engine, session, work, (exit) =>

@@ -2,10 +2,11 @@
 //
 // A task stores the steps of the tasks inside it too. Their own recordings cannot stand in for that, since the write
 // may be the very thing that outdates them.
+import type { ClaimRequest } from "../../store/store.ts"
 import { line } from "../../store/wire.ts"
 import { digest } from "../../values/keys.ts"
 import { limits } from "../../values/limits.ts"
-import { bySlot, type Recorded, type Task } from "../model.ts"
+import { bySlot, type Recorded, type Recording, type Step, type Task } from "../model.ts"
 import { parseSteps, stepFields, toRecorded } from "../steps/rows.ts"
 
 /** One task's steps, as a task around it (or itself) keeps them. */
@@ -26,8 +27,9 @@ interface Ledger {
   bytes: number
   /** What the failed attempt left for inner tasks, by prefix. */
   readonly handed: Map<string, Recorded[]>
-  /** From receipt to tool, for the `once: "task"` writes of the failed attempt. */
+  /** From receipt to tool, for the `once` writes of the failed attempt, and of this recording once they matter. */
   readonly written: Map<string, string>
+  recording?: Recording | undefined
 }
 
 const ledgers = new WeakMap<Task, Ledger>()
@@ -86,9 +88,14 @@ export function discharge(task: Task): void {
   }
 }
 
-/** A retry is handed a step as it was, however stale, unless it failed or holds a write that has to run again. */
-const isResumable = ({ kind, status, text, taint, isPrivate }: Recorded): boolean =>
-  kind !== "write" && kind !== "task" && status === "ok" && text !== undefined && taint !== "write" && !isPrivate
+/**
+ * A retry is handed a step as it was, however stale, unless it holds a write that has to run again. One that failed is
+ * kept only to show that it was called.
+ */
+const isKept = ({ kind, status, text, taint, isPrivate }: Recorded): boolean =>
+  kind !== "write" &&
+  kind !== "task" &&
+  (status === "failed" || (text !== undefined && taint !== "write" && !isPrivate))
 
 /** The rows that the next claim must store for this task, and what to call once it has. */
 export function unsavedSteps(keeper: Task): { readonly lines: string[]; readonly markSaved: () => void } {
@@ -100,8 +107,13 @@ export function unsavedSteps(keeper: Task): { readonly lines: string[]; readonly
   }))
   const lines = due.flatMap(({ part: { task, prefix, saved } }) => {
     const kept = (saved === 0 && task.isKept && task.recording?.bySlot.values()) || []
-    const rows = [...kept, ...task.finished.slice(saved).map((step) => toRecorded(step, 0, undefined))]
-    return Array.from(bySlot(rows.filter(isResumable)).values(), (row) => {
+    const rows = [
+      ...kept,
+      ...task.finished
+        .slice(saved)
+        .map((step) => ({ ...toRecorded(step, 0, undefined), outer: step.frame.step?.slot })),
+    ]
+    return Array.from(bySlot(rows.filter(isKept)).values(), (row) => {
       const slot = prefix ? `${prefix} ${row.slot}` : row.slot
       return line(keeper.id, slot, stepFields({ ...row, slot }))
     })
@@ -141,26 +153,34 @@ export function resumesFor(task: Task, stored: readonly string[][]): ReadonlyMap
   return stored.length > 0 || rows.length > 0 ? bySlot(rows) : undefined
 }
 
+/** A step whose result the failed attempt could not store, and which has therefore run again. */
+const isUnstored = ({ definition: { kind }, source, outcome, isStreamed }: Step): boolean =>
+  source === "live" &&
+  kind !== "write" &&
+  kind !== "task" &&
+  (outcome?.status === "ok" ? !outcome.text || outcome.isPrivate === true : isStreamed)
+
 /**
- * A step whose result was not stored runs again on a retry, and may word a write anew. This finds the failed attempt's
- * write that a new one may be a repeat of: one of the same tool, which this run has not asked for.
+ * Where a run could not be shown just what an earlier one saw, a new write may be an earlier one in other words, or
+ * carry another item's. This finds that earlier write: one of the same tool, which this run has not asked for.
  */
 export function possibleRepeat(
   task: Task,
   tool: string,
-  receipt: string,
+  { once, receipt }: Pick<ClaimRequest, "once" | "receipt">,
 ): { receipt: string; step: string } | undefined {
-  const written = ledgers.get(task)?.written
-  if (!written?.size || written.has(receipt)) return undefined
-  const lost = task.steps.find(
-    ({ definition: { kind }, source, outcome, isStreamed }) =>
-      source === "live" &&
-      kind !== "write" &&
-      kind !== "task" &&
-      (outcome?.status === "ok" ? !outcome.text || outcome.isPrivate : isStreamed),
-  )
-  if (!lost) return undefined
+  if (once === "session" || !(task.rerun || ledgers.has(task))) return undefined
+  const ledger = ledgerOf(task)
+  const { written } = ledger
+  if (task.rerun && ledger.recording !== task.recording) {
+    ledger.recording = task.recording
+    for (const [id, name] of task.recording?.steps.flatMap((row) => row?.acts ?? []) ?? []) written.set(id, name)
+  }
+  if (written.size === 0 || written.has(receipt)) return undefined
+  // A business key finds a repeat by itself, but not another item's result.
+  const step = task.misplaced ?? (once === "task" && (task.rerun ?? task.steps.find(isUnstored)?.definition.name))
+  if (!step) return undefined
   const held = new Set(task.finished.flatMap(({ outcome }) => outcome?.acts?.map(([id]) => id) ?? []))
   const [earlier] = [...written].find(([id, name]) => name === tool && !task.receipts.has(id) && !held.has(id)) ?? []
-  return earlier === undefined ? undefined : { receipt: earlier, step: lost.definition.name }
+  return earlier === undefined ? undefined : { receipt: earlier, step }
 }

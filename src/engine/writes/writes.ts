@@ -55,7 +55,7 @@ const claim = Effect.fnUntraced(function* (step: Step, write: Write, once: Once)
   if (blind) return yield* new StoreUnavailable(`it was down when task "${blind.key}" started`)
   if (isClosed(frame)) return yield* new ScopeClosed(`Tool "${definition.name}"`)
 
-  const repeat = once.once === "task" && task && possibleRepeat(task, definition.name, once.receipt)
+  const repeat = task && possibleRepeat(task, definition.name, once)
   if (repeat) return yield* new IdempotencyConflict(definition.name, repeat.receipt, repeat.step)
 
   const keepers = once.once === "session" ? [] : tasks

@@ -1,0 +1,118 @@
+// Which of a call's stored occurrences a step is matched to. Mostly it is the next. But one-offs without inputs that
+// share a name may be reached in another order, and a call that was tried again may succeed at once the next time.
+import { branchKey, conflicts } from "../../values/branch.ts"
+import { type Level, type Recorded, type Step, type Task, type Twins, wasOvertaken } from "../model.ts"
+
+export const slotFor = (id: string, occurrence: number): string => `${id}#${occurrence}`
+
+export const callIdOf = ({ slot }: Recorded): string => slot.slice(0, slot.indexOf("#"))
+
+const occurrenceOf = ({ slot }: Recorded): number => Number(slot.slice(slot.indexOf("#") + 1))
+
+const rowAt = ({ resumes, recording }: Task, slot: string): Recorded | undefined =>
+  resumes?.get(slot) ?? recording?.bySlot.get(slot)
+
+const keyOf = (id: string, { branch }: Pick<Step | Recorded, "branch">): string => `${id} ${branchKey(branch)}`
+
+/** A run that has waited for another gets that one's recording, and keeps the slots that it has taken. */
+function twinsOf(task: Task): Twins {
+  if (task.twins && task.twins.recording === task.recording) return task.twins
+  const twins: Twins = {
+    recording: task.recording,
+    areParallel: [...(task.resumes?.values() ?? [])].some(wasOvertaken),
+    counts: new Map(),
+    waiting: new Map(),
+    taken: task.twins?.taken ?? new Set(),
+    spare: new Map(),
+  }
+  for (const row of new Map([...(task.recording?.bySlot ?? []), ...(task.resumes ?? [])]).values()) {
+    if (row.kind !== "step" || !row.slot.includes("#")) continue
+    const key = keyOf(callIdOf(row), row)
+    for (const name of [callIdOf(row), key]) twins.counts.set(name, (twins.counts.get(name) ?? 0) + 1)
+    if (!twins.waiting.has(key)) twins.waiting.set(key, [])
+    if (row.status === "ok") twins.waiting.get(key)?.push(occurrenceOf(row))
+  }
+  for (const occurrences of twins.waiting.values()) occurrences.sort((a, b) => b - a)
+  return (task.twins = twins)
+}
+
+/** Whether other stored steps have this one's id. */
+export const hasTwins = (task: Task, step: Step): boolean => (twinsOf(task).counts.get(step.id) ?? 0) > 1
+
+/** Whether its branch alone had this row. */
+export const ownsRow = (task: Task, step: Step, row: Recorded): boolean =>
+  step.branch !== undefined &&
+  branchKey(step.branch) === branchKey(row.branch) &&
+  twinsOf(task).counts.get(keyOf(step.id, step)) === 1
+
+const isTaken = ({ twins }: Task, id: string, occurrence: number): boolean =>
+  twins?.taken.has(slotFor(id, occurrence)) === true
+
+/** The first occurrence from `next` on that succeeded in this step's branch and is still to be had. */
+function firstOwn(task: Task, step: Step, next: number): number | undefined {
+  const own = twinsOf(task).waiting.get(keyOf(step.id, step)) ?? []
+  for (let last = own.at(-1); last !== undefined && (last < next || isTaken(task, step.id, last)); last = own.at(-1))
+    own.pop()
+  return own.at(-1)
+}
+
+function firstSpare(task: Task, id: string, next: number): number {
+  const { spare } = twinsOf(task)
+  let occurrence = Math.max(next, spare.get(id) ?? 0)
+  while (isTaken(task, id, occurrence) || task.resumes?.has(slotFor(id, occurrence))) occurrence++
+  spare.set(id, occurrence)
+  return occurrence
+}
+
+/**
+ * A retry is handed its steps unchecked, so this is where it must keep clear of another branch's. Where that cannot be
+ * told, the task is marked, and `possibleRepeat` stands between the result and a write.
+ */
+function inRetry(task: Task, step: Step, next: number, row: Recorded): number {
+  const { id, branch, definition } = step
+  const differing = conflicts(branch, row.branch)
+  const earlier = differing.map((call) => task.resumes?.get(slotFor(call, 0))?.status)
+  // This branch had failed before it came so far.
+  if (earlier.includes("failed")) return firstSpare(task, id, next)
+  // The row's own branch has been here too, unless that is this one with its calls in another order.
+  if (conflicts(row.branch, branch).some((call) => task.level.occurrences.has(call))) {
+    if (earlier.includes("ok")) task.rerun ??= definition.name
+    return firstSpare(task, id, next)
+  }
+  // A call with new arguments may be for another item, or hold the time of day.
+  const isUnsure =
+    differing.length > 0 || (twinsOf(task).areParallel && hasTwins(task, step) && !ownsRow(task, step, row))
+  if (isUnsure && row.status === "ok") task.misplaced ??= definition.name
+  return next
+}
+
+function forOneOff(task: Task, step: Step, next: number): number {
+  const slot = slotFor(step.id, next)
+  const row = rowAt(task, slot)
+  const isOwn = row !== undefined && branchKey(row.branch) === branchKey(step.branch)
+  const own = isOwn || step.branch ? firstOwn(task, step, next) : undefined
+  if (!isOwn && own !== undefined) return own
+  // After a failure, the one that succeeded may have been another try at this, or the next turn of a loop.
+  if (row?.status === "failed" && own !== undefined) task.rerun ??= step.definition.name
+  return row && task.resumes?.has(slot) ? inRetry(task, step, next, row) : next
+}
+
+export function takeOccurrence(task: Task, level: Level, step: Step): number {
+  const { id } = step
+  let next = level.occurrences.get(id) ?? 0
+  const mayChoose = step.followsAll && level === task.level && (task.recording || task.resumes)
+  while (mayChoose && isTaken(task, id, next)) next++
+  const occurrence = mayChoose ? forOneOff(task, step, next) : next
+  if (occurrence === next) level.occurrences.set(id, next + 1)
+  else twinsOf(task).taken.add(slotFor(id, occurrence))
+  return occurrence
+}
+
+/**
+ * Lets the next try at a failed call take its place. A later run that needs only one try would otherwise be matched to
+ * the failure, run it again, and word the writes after it anew. A one-off without inputs may be for another item by then.
+ */
+export function giveBack({ level, id, occurrence, followsAll, definition: { kind } }: Step): void {
+  if (followsAll || kind === "write" || kind === "task") return
+  if (level?.occurrences.get(id) === occurrence + 1) level.occurrences.set(id, occurrence)
+}

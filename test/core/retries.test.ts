@@ -1,0 +1,131 @@
+// A job that is run again after a `once` write, and does not take the same path.
+import { expect, test } from "vitest"
+import { describeOneStore } from "../support/stores.ts"
+import { world } from "../support/tools.ts"
+
+describeOneStore("a run that takes another path", (store) => {
+  function job(body, once = "task") {
+    const engine = store.engine()
+    const sent = []
+    let drafts = 0
+    const parts = {
+      engine,
+      attempt: 0,
+      ...world(engine, { ann: "Ann", bob: "Bob", stock: 5 }),
+      mail: engine.tool(
+        { name: "mail", kind: "write", writes: [], once },
+        (...args) => void sent.push(args.join(": ")),
+      ),
+      draft: (name) => `Dear ${name} ${++drafts}`,
+    }
+    const run = (isFailing) =>
+      engine.withTask("k", async (task) => {
+        parts.attempt++
+        await body(task, parts)
+        if (isFailing) throw new Error("crash")
+      })
+    return { ...parts, sent, run, crash: () => expect(run(true)).rejects.toThrow("crash") }
+  }
+
+  test("the item that had failed gets a draft of its own", async () => {
+    let find
+    const { crash, run, sent, engine } = job(async (task, { mail, draft, attempt }) => {
+      for (const user of ["ann", "bob"]) {
+        const name = await find(user, attempt).catch(() => undefined)
+        if (name) await mail(user, await task.step("letter", () => draft(name)))
+      }
+    })
+    find = engine.tool({ name: "find", kind: "read", key: (user) => user }, (user, attempt) =>
+      user === "ann" && attempt === 1 ? Promise.reject(new Error("busy")) : user,
+    )
+    await crash()
+    await run()
+    expect(sent).toEqual(["bob: Dear bob 1", "ann: Dear ann 2"])
+  })
+
+  test("a retry that skips the item which is done goes on with the next", async () => {
+    const { crash, run, sent } = job(async (task, { get, mail, draft, attempt }) => {
+      for (const user of attempt === 1 ? ["ann"] : ["ann", "bob"]) {
+        const name = await get(user)
+        if (attempt === 1 || user === "bob") await mail(user, await task.step("letter", () => draft(name)))
+      }
+    })
+    await crash()
+    await run()
+    expect(sent).toEqual(["ann: Dear Ann 1", "bob: Dear Bob 2"])
+  })
+
+  test.each([
+    ["a task", "task"],
+    ["a business key", (user) => user],
+  ])("a draft that may be another item's is not sent under %s", async (_, once) => {
+    const { crash, run, sent } = job(async (task, { get, mail, draft, attempt }) => {
+      const user = attempt === 1 ? "ann" : "bob"
+      const name = await get(user)
+      await mail(user, await task.step("letter", () => draft(name)))
+    }, once)
+    await crash()
+    await expect(run()).rejects.toMatchObject({ _tag: "IdempotencyConflict" })
+    expect(sent).toEqual(["ann: Dear Ann 1"])
+  })
+
+  test.each([
+    ["has other arguments", (get, attempt) => get(`since/${attempt}`)],
+    ["is left out", (get, attempt) => attempt === 1 && get("stock")],
+  ])("a draft is handed on when a read before it %s", async (_, read) => {
+    const { crash, run, sent } = job(async (task, { get, mail, draft, attempt }) => {
+      await get("ann")
+      await read(get, attempt)
+      await mail(await task.step("letter", () => draft("Ann")))
+    })
+    await crash()
+    await run()
+    expect(sent).toEqual(["Dear Ann 1"])
+  })
+
+  test("a draft after the same reads in another order is not sent again", async () => {
+    const { crash, run, sent } = job(async (task, { get, mail, draft, attempt }) => {
+      for (const path of attempt === 1 ? ["ann", "stock"] : ["stock", "ann"]) await get(path)
+      await mail(await task.step("letter", () => draft("Ann")))
+    })
+    await crash()
+    await expect(run()).rejects.toMatchObject({ _tag: "IdempotencyConflict" })
+    expect(sent).toEqual(["Dear Ann 1"])
+  })
+
+  function triedTwice(options) {
+    let tries = 0
+    return job(async (task, { mail, draft }) => {
+      const ask = () =>
+        task.step("letter", () => (tries++ === 0 ? Promise.reject(new Error("busy")) : draft("Ann")), options)
+      await mail(await ask().catch(ask), await task.step("id", () => Math.random()))
+    })
+  }
+
+  test.each(["crash", "run"])("after a %s, a call that took two tries is answered at the first", async (first) => {
+    const twice = triedTwice({ inputs: ["Ann"] })
+    await twice[first]()
+    await twice.run()
+    expect(twice.sent).toHaveLength(1)
+  })
+
+  test.each(["crash", "run"])("after a %s, such a one-off without inputs does not send again", async (first) => {
+    const twice = triedTwice({})
+    await twice[first]()
+    await expect(twice.run()).rejects.toMatchObject({ _tag: "IdempotencyConflict" })
+    expect(twice.sent).toHaveLength(1)
+  })
+
+  test("a resumed step keeps the steps inside it", async () => {
+    let agent
+    const { crash, run, sent, engine, get, draft, set } = job(async (task, { mail }) => mail(await agent(task)))
+    agent = engine.tool({ name: "agent", kind: "read", reads: [], key: () => null }, async (task) =>
+      task.step("model", () => draft("Ann"), { inputs: [await get("stock")] }),
+    )
+    await crash()
+    await run()
+    await set("stock", 5)
+    await run()
+    expect(sent).toEqual(["Dear Ann 1"])
+  })
+})
