@@ -19,6 +19,11 @@ export interface Token extends Grant {
 export function parseToken(spec: string, defaults: Grant): Token {
   const [secret = "", ...limits] = spec.split(",").map((part) => part.trim())
   if (!/^[!-~]+$/.test(secret)) throw new InvalidInput("A token", "must be printable ASCII without spaces.")
+  // A limit that has lost its comma would leave its token unlimited, and be an unlimited token itself.
+  if (/(^|[;:|&])(read(-?only)?$|namespace[=:])/i.test(secret))
+    throw new InvalidInput("A token's limits", "must follow its secret after commas: SECRET,read-only,namespace=NAME.")
+  if (limits.filter((limit) => /^namespace/i.test(limit)).length > 1)
+    throw new InvalidInput("A token", "can have only one namespace. Give each namespace a token of its own.")
   let { namespace, isReadOnly } = defaults
   for (const limit of limits) {
     const named = /^namespace\s*=\s*(.*)$/i.exec(limit)

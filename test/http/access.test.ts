@@ -150,6 +150,18 @@ describeOneStore("access", (store) => {
     expect((await exited).code).toBe(0)
   })
 
+  test.each([
+    ["a-secret read-only", "after commas"],
+    ["a-secret namespace=acme", "after commas"],
+    ["a-secret;read-only", "after commas"],
+    ["a-secret,namespace=Acme Corp", "short word"],
+    ["a-secret,namespace=a,namespace=b", "only one namespace"],
+  ])("%s is refused, and makes no token that reaches more than was meant", async (REPRISE_TOKEN, cause) => {
+    const { code, output } = await startCommand(["--port", "0"], { ...store.env, REPRISE_TOKEN }).exited
+    expect([code, output]).toEqual([2, expect.stringContaining(cause)])
+    expect(output).not.toContain("a-secret")
+  })
+
   test("tokens from the environment are never printed", async () => {
     const env = { ...store.env, REPRISE_TOKEN: " first-secret\nsecond-secret, read-only, namespace=acme\n" }
     const { child, lastWord, exited } = startCommand(["--port", "0"], env)

@@ -24,12 +24,22 @@ export interface ServeFlags extends StoreFlags {
 const GRACE_MS = 20 * SECOND
 const MIN_EXPOSED_SECRET = 16
 
+/** A space after a comma belongs to the same token. The second word of a namespace must not become a token. */
+function splitTokens(list: string): string[] | null {
+  const joined = list.replace(/\s*([,=])[ \t]*(?=read|namespace)/gi, "$1")
+  for (const [, word = ""] of joined.matchAll(/,namespace=[^\s,]+[ \t]+(?=(\S+))/gi))
+    if (!/,namespace=/i.test(word) && word.replace(/,.*/, "").length < MIN_EXPOSED_SECRET)
+      throw new InvalidInput(
+        "REPRISE_TOKEN",
+        "has a short word after a namespace. If it is part of the name, use --token. If it is a token, put it first.",
+      )
+  return joined.match(/\S+/g)
+}
+
 export async function serve(flags: ServeFlags): Promise<void> {
   const { host, port, namespace, scorerUrl } = flags
   if (host.trim() === "") throw new InvalidInput("--host", "is empty. Give an address, such as 127.0.0.1.")
-  // A space after a comma belongs to the same token.
-  const fromEnvironment = process.env.REPRISE_TOKEN?.replace(/\s*([,=])[ \t]*(?=read|namespace)/gi, "$1").match(/\S+/g)
-  const given = flags.token ?? fromEnvironment
+  const given = flags.token ?? splitTokens(process.env.REPRISE_TOKEN ?? "")
   const generated = randomBytes(24).toString("base64url")
   const limits = { namespace, isReadOnly: flags.readOnly === true }
   const tokens = (given ?? [generated]).map((spec) => parseToken(spec, limits))
