@@ -305,6 +305,50 @@ describePostgres("export and import", (store) => {
     expect((await attempt(to, here, "ann")).at(-1)).toBe("live")
   })
 
+  /** A task that mails a text which is worded anew whenever `x` has changed. */
+  function letters(engine, { get, mailInTask }, sent) {
+    return (key, { isDraft = false, end = () => {} } = {}) =>
+      engine.withTask(key, async (task) => {
+        await get("x")
+        const text = await task.step("word", () => crypto.randomUUID())
+        if (!isDraft) await mailInTask(text)
+        if (!isDraft) sent.add(text)
+        end()
+      })
+  }
+
+  test("a write that the file brings is not worded anew by the store's own recording", async () => {
+    const [from, to] = [store.engine(), await elsewhere(store, true)]
+    const [data, sent] = [{}, new Set()]
+    const [there, here] = [app(from, data), app(to, data)]
+    const [theirs, ours] = [letters(from, there, sent), letters(to, here, sent)]
+    await theirs("moved twice")
+    const trial = await dump(from)
+    await load(to, trial)
+    await there.set("x", 1)
+    await theirs("moved twice")
+    await theirs("tried here")
+    await expect(theirs("failed there", { end: () => JSON.parse("") })).rejects.toThrow(SyntaxError)
+    for (const key of ["tried here", "failed there"]) await ours(key, { isDraft: true })
+    await load(to, await dump(from))
+    await load(to, trial)
+    for (const key of ["moved twice", "tried here", "failed there"]) await ours(key)
+    expect([sent.size, here.ran.filter((call) => call.startsWith("send"))]).toEqual([4, []])
+    const orphans = `select from reprise._steps s
+      where not exists (select from reprise._trajectories t where s.recording in (t.recording, t.previous))`
+    expect(await sqlOn(to, orphans)).toEqual([])
+  })
+
+  test("a recording that guards a later write of its own stays", async () => {
+    const { from, to, there, here, carry } = await pair()
+    const sent = new Set()
+    await letters(from, there, sent)("job")
+    await letters(to, here, sent)("job")
+    expect(await carry()).toMatchObject({ trajectories: { added: 0 } })
+    await letters(to, here, sent)("job")
+    expect(sent.size).toBe(2)
+  })
+
   test("chosen tasks make a fixture that tells nothing else", async () => {
     const { from, to, there, here } = await pair()
     await there.job("chosen", "x", "y")

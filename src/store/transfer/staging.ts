@@ -40,16 +40,21 @@ const chooseTasks = ({ namespace, tasks }: Scope): Statement => ({
   params: [namespace ?? null, JSON.stringify(tasks ?? [])],
 })
 
+const holdsRowsIn =
+  (tables: readonly string[]) =>
+  (database: Database, namespace: string): Op<boolean> => {
+    const sql = tables.map((name) => `select 1 from reprise._${name} where namespace = $1`).join(" union all ")
+    return attempt(
+      async () => (await database.run([{ sql: `${sql} limit 1`, params: [namespace] }]))[0]?.rows.length === 1,
+    )
+  }
+
 /** Whether any row is the namespace's own. Invalidations of every namespace are not. */
-export function holdsNamespace(database: Database, namespace: string): Op<boolean> {
-  const sql = carried
-    .filter(({ columns }) => columns.includes("namespace"))
-    .map(({ name }) => `select 1 from reprise._${name} where namespace = $1`)
-    .join(" union all ")
-  return attempt(
-    async () => (await database.run([{ sql: `${sql} limit 1`, params: [namespace] }]))[0]?.rows.length === 1,
-  )
-}
+export const holdsNamespace = holdsRowsIn(
+  carried.filter(({ columns }) => columns.includes("namespace")).map(({ name }) => name),
+)
+
+export const holdsResults = holdsRowsIn(["trajectories", "entries"])
 
 function copyOut(staging: string, table: Carried, { namespace, tasks }: Scope): Statement {
   const { name, ofTasks = "false", ofNamespace = "r.namespace = scope.namespace" } = table
@@ -79,6 +84,27 @@ function copyIn(staging: string, table: Carried): Statement {
     ) select count(*) from added`,
   }
 }
+
+/**
+ * A write's receipt is only found again by the steps that led to it: other steps would word it anew, and it would run
+ * twice. So a recording makes way for the file's, or for its resumable steps, if the file has a write of that task
+ * which is new here. One that has writes of its own to guard does so only for a write that came after it.
+ */
+const makeWay = (staging: string): Statement => ({
+  sql: `with news as materialized (
+      select unnest(r.tasks) collate "C" as task, r.claimed_at
+      from ${staging} staged, json_populate_record(null::reprise._receipts, staged.data::json) r
+      where staged.name = 'receipts' and r.state <> 'retry' and (r.state <> 'done' or r.expires_at > reprise._now())
+        and not exists (select from reprise._receipts old where old.id = r.id and (old.act = r.act or old.state <> 'retry'))
+    ), dropped as (
+      delete from reprise._trajectories where task = any (array((
+        (select task from news except select unnest(tasks) from reprise._receipts where state <> 'retry')
+        union select task from news where claimed_at > (select recorded_at from reprise._trajectories t where t.task = news.task)
+      ) intersect select data::json ->> 'task' from ${staging} where name in ('trajectories', 'resumes')))
+      returning recording, previous
+    ) select reprise._publish(null, null, array_agg(id))
+    from dropped, unnest(array[recording, previous]) id where id is not null having count(*) > 0`,
+})
 
 /** For one transaction. The memory lets `in (select …)` be a hash on a large store. */
 const settings = (own: Record<string, string>): Statement => ({
@@ -161,8 +187,7 @@ function stagingIn(database: Database, staging: string) {
         run(
           { sql: "set transaction isolation level read committed" },
           { sql: "select pg_advisory_xact_lock(8243118303933133201)" },
-          // The store's tables grow as they are read, and plans made for empty ones would take quadratic time.
-          settings({ enable_nestloop: "off", enable_seqscan: "off" }),
+          settings({ enable_seqscan: "off" }),
           { sql: `analyze ${staging} (name)` },
           {
             sql: `do $$ begin
@@ -171,6 +196,9 @@ function stagingIn(database: Database, staging: string) {
             end $$`,
           },
           { sql: "insert into reprise._publications (prints) values ('*')" },
+          makeWay(staging),
+          // The store's tables grow as they are read, and plans made for empty ones would take quadratic time.
+          settings({ enable_nestloop: "off" }),
           ...carried.map((table) => copyIn(staging, table)),
         ),
         (answers) =>
