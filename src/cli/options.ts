@@ -26,13 +26,19 @@ export function path(value: string): string {
 /** The parser of an option that may be given several times. */
 export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value]
 
+/** If the last one won, the others would go uninvalidated or unexported, and a token would reach the wrong tenant. */
+function oneNamespace(value: string, earlier: string | undefined): string {
+  if (earlier !== undefined && earlier !== value) throw new InvalidArgumentError("A command takes one namespace.")
+  return filled(value)
+}
+
 const storeOptions = (): Option[] =>
   [
     new Option("--database-url <url>", "Postgres (default: REPRISE_DATABASE_URL, else DATABASE_URL)")
       .argParser(filled)
       .conflicts("dataDir"),
     new Option("--data-dir <folder>", "the embedded store (default: REPRISE_DATA_DIR, else .reprise)").argParser(path),
-    new Option("-n, --namespace <name>", 'the tenant (default: "default")').argParser(filled),
+    new Option("-n, --namespace <name>", 'the tenant (default: "default")').argParser(oneNamespace),
     new Option("--env-file <file>", "variables that the environment does not set (may be repeated)").argParser(
       repeated,
     ),

@@ -19,18 +19,32 @@ const toStrings = (text: string) =>
       )
     : text
 
+const isShort = (decimal: string) => decimal.replace(/\.?0*$|\D/g, "").length <= 15
+
+/** A number that would lose digits, such as a 64-bit id, becomes a string, as it does in a column of its own. */
+function toJson(text: string): unknown {
+  let isInString = false
+  const quoted = text.replace(/\\.|"|-?\d[\d.e+-]{15,}/gi, (token) => {
+    if (token === '"') isInString = !isInString
+    if (isInString || token === '"') return token
+    const isExact = String(Number(token)) === token || isShort(token.replace(/^-?[0.]+/, ""))
+    return isExact ? token : `"${token}"`
+  })
+  return JSON.parse(quoted)
+}
+
 /** By type OID. A `numeric` becomes a number only if no digit is lost. */
 const parsers: Record<number, (text: string) => unknown> = {
   16: (text) => text === "t",
   20: toNumber,
   21: toNumber,
   23: toNumber,
-  114: JSON.parse,
+  114: toJson,
   700: toNumber,
   701: toNumber,
   1009: toStrings,
-  1700: (text) => (text.replace(/\.?0*$|\D/g, "").length <= 15 ? toNumber(text) : text),
-  3802: JSON.parse,
+  1700: (text) => (isShort(text) ? toNumber(text) : text),
+  3802: toJson,
 }
 
 const READ_ONLY = "25006"

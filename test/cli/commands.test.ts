@@ -111,6 +111,30 @@ describeOne("the command", (store) => {
     expect([await job("job", "b"), await other.job("job", "a/1")]).toEqual([["live"], ["live"]])
   })
 
+  test("invalidate reaches padded and listed key spaces, and tells of a namespace that has nothing", async () => {
+    const { job } = app(store.engine())
+    const paths = ["a", "b", "c", "d", "e", "Doe, Jo", "other"]
+    await job("job", ...paths)
+    expect((await run("invalidate", " a\r", "b, c", "d\ne", "Doe, Jo")).stderr).toBe("")
+    expect(await job("job", ...paths)).toEqual([...Array(6).fill("live"), "replay"])
+    expect((await whole(["invalidate", "a", "-n", "mistyped"])).stderr).toContain('"mistyped" holds no results')
+  })
+
+  test("a second namespace, and a duration that may be months, are refused", async () => {
+    const twice = { code: 2, stderr: expect.stringContaining("one namespace") }
+    expect(await run("invalidate", "a", "-n", "another")).toMatchObject(twice)
+    expect(await run("-n", "another", "export")).toMatchObject(twice)
+    const months = await whole(["prune", "--older-than", "6M"])
+    expect(months).toMatchObject({ code: 2, stderr: expect.stringContaining("months or minutes") })
+  })
+
+  test("sql keeps every digit of a number inside JSON", async () => {
+    const digits = "9007199254740993"
+    const given = `[${digits}, -1.00000000000000000001, 0.30000000000000004, 2.5000000000000000, "\\" ${digits} \\\\", 7]`
+    const { stdout } = await whole(["sql", "select $1::text::jsonb as j", "--param", given, "--json"])
+    expect(JSON.parse(stdout)[0].j).toEqual([digits, "-1.00000000000000000001", 0.1 + 0.2, 2.5, `" ${digits} \\`, 7])
+  })
+
   test("resolve lists the writes in doubt, and settles them as the error says", async () => {
     const { charge, data, ran } = app(store.engine(), { down: true })
     const advice = {}

@@ -4,6 +4,7 @@ import * as admin from "../../engine/admin.ts"
 import { receipts } from "../../engine/inspect/index.ts"
 import * as retention from "../../engine/retention.ts"
 import { markOutside } from "../../engine/writes/marking.ts"
+import { holdsResults } from "../../store/transfer/staging.ts"
 import { toMillisOr } from "../../values/duration.ts"
 import { InvalidInput } from "../../values/errors.ts"
 import { toSpaces } from "../../values/spaces.ts"
@@ -19,12 +20,22 @@ import { doubtText } from "../views.ts"
 
 type Flags = StoreFlags & JsonFlag
 
+/** An argument may be padded, or be a list. A key space may also hold such characters, so both readings count. */
+const readings = (typed: string): string[] =>
+  [typed, typed.trim(), ...typed.split(/[,\r\n]/).map((part) => part.trim())].filter((space) => space !== "")
+
 export async function invalidate(typed: string[], flags: Flags & { allNamespaces?: boolean }): Promise<void> {
-  const spaces = toSpaces(typed, "The key spaces")
-  const namespace = await onStore(flags, (engine) => {
-    const namespace = flags.allNamespaces ? null : engine.root.namespace
-    return Effect.as(markOutside(engine, namespace ?? "", spaces, "reprise invalidate"), namespace)
-  })
+  const spaces = [...new Set(toSpaces(typed.flatMap(readings), "The key spaces"))]
+  const namespace = await onStore(
+    flags,
+    Effect.fnUntraced(function* (engine) {
+      const namespace = flags.allNamespaces ? null : engine.root.namespace
+      yield* markOutside(engine, namespace ?? "", spaces, "reprise invalidate")
+      if (namespace !== null && !(yield* holdsResults(engine.store.database, namespace)))
+        note(`Namespace "${namespace}" holds no results. Name another with --namespace, or use --all-namespaces.`)
+      return namespace
+    }),
+  )
   const where = namespace === null ? "every namespace" : `namespace "${namespace}"`
   printResult(flags, { namespace, spaces }, () => oneLine(`Invalidated ${spaces.join(", ")} in ${where}.`))
 }
@@ -82,6 +93,11 @@ export async function prune(flags: Flags & retention.PruneOptions): Promise<void
   const { namespace, olderThan } = flags
   if (namespace !== undefined) throw new InvalidInput("--namespace", "cannot go with prune, which covers them all.")
   toMillisOr(olderThan, "--older-than", undefined)
+  if (typeof olderThan === "string" && /\d\s*M\b/.test(olderThan))
+    throw new InvalidInput(
+      "--older-than",
+      `is "${olderThan.trim()}", which may be months or minutes. Write days or minutes.`,
+    )
   const pruned = await withProgress("Pruning", () => onStore(flags, (engine) => retention.prune(engine, { olderThan })))
   const rows = Object.entries(pruned).flatMap(([kind, n]: [string, number]) => (n > 0 ? [[kind, count(n)]] : []))
   printResult(flags, pruned, () => (rows.length > 0 ? table(["KIND", "REMOVED"], rows) : "Nothing is past retention."))
