@@ -175,17 +175,16 @@ function answer(call: Call, progress: Progress): Promise<unknown> {
 }
 
 /** As the engine's `barUnpartitioned`. */
-function markPersonal(around: Frame | undefined, inner: Definition): void {
+export function markPersonal(around: Frame | undefined, inner: Definition, partition: string): void {
   for (let frame = around; frame; frame = frame.outer) {
     const { step } = frame
-    if (step && answersForCaller(step.definition)) return
+    if (step && answersForCaller(step.definition, partition)) return
     if (step && isCacheable(step.definition.kind) && step.definition.ttl !== 0) step.personal = personalReason(inner)
   }
 }
 
 export function perform(call: Call): Promise<unknown> {
   const { around, definition, request } = call
-  if (definition.followsCaller) markPersonal(around, definition)
   if (!around?.trace) return answer(call, { source: "live" })
 
   const { trace, depth } = around

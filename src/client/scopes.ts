@@ -19,7 +19,7 @@ import { Unreachable } from "./link.ts"
 import { LocalReplay } from "./recording.ts"
 import { remoteStep } from "./tool.ts"
 import { refuseLocalOptions } from "./toolbox.ts"
-import { aheadOfServer, viewOf } from "./trace.ts"
+import { unseenResults, viewOf } from "./trace.ts"
 
 type Remote<Options> = Omit<Options, "onDuplicate" | "semantic"> & { readonly onDuplicate?: "reuse" | "throw" }
 export type TaskOptions = Remote<Library.TaskOptions>
@@ -135,7 +135,7 @@ async function run<A>(
   const text = scope.frame.outer && Result.getOrUndefined(encode(result))
   scope.result = text && fits(text) ? text : undefined
   const outer = scope.kind === "tasks" && scope.keptOpenBy.length > 0 && scope.frame.outer?.trace
-  if (outer) aheadOfServer.add(outer)
+  if (outer) unseenResults.set(outer, digest(`${unseenResults.get(outer)}${text ?? scope.frame.id}`))
   const drain = async () => {
     while (scope.keptOpenBy.length > 0) await Promise.all(scope.keptOpenBy.splice(0))
   }

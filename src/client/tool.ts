@@ -10,10 +10,10 @@ import { businessKey, callIdFor, canonical, identityOf } from "../values/keys.ts
 import { limits } from "../values/limits.ts"
 import { readableJson } from "../values/readable.ts"
 import { toSpaces } from "../values/spaces.ts"
-import { perform } from "./call.ts"
+import { markPersonal, perform } from "./call.ts"
 import { ambient, branch, type Core, type Frame, joinable } from "./frame.ts"
 import { declarationOf, refuseLocalOptions } from "./toolbox.ts"
-import { aheadOfServer } from "./trace.ts"
+import { unseenResults } from "./trace.ts"
 
 type Fn = (...args: unknown[]) => unknown
 
@@ -43,6 +43,7 @@ export function remoteTool(own: Core, options: ToolOptions<unknown[], unknown>, 
     const given = options.partition
     const instance = typeof given === "function" ? this : undefined
     const partition = definition.partition(instance)
+    if (definition.followsCaller) markPersonal(around, definition, partition)
     const identity = key ? key(...args) : identityOf(args)
     const identityText = canonical(identity, key ? "key" : "args")
     const business = typeof once === "function" ? once(...args) : undefined
@@ -74,8 +75,9 @@ export function remoteTool(own: Core, options: ToolOptions<unknown[], unknown>, 
 /** It belongs to the task that it is called on, nested in whichever of that task's steps is running. */
 export async function remoteStep(task: Frame, name: string, fn: Fn, options: StepOptions = {}): Promise<unknown> {
   if (typeof fn !== "function") throw new InvalidInput(`Step "${name}"`, "needs a function to run.")
-  const mustRun = options?.inputs === undefined && task.trace && aheadOfServer.has(task.trace)
-  const definition = defineStep(name, fn.toString(), mustRun ? { ...options, ttl: 0 } : options)
+  const unseen = options?.inputs === undefined && task.trace && unseenResults.get(task.trace)
+  const source = fn.toString() + (unseen || "")
+  const definition = defineStep(name, source, options)
   refuseLocalOptions(options, `"${name}"`)
   const here = ambient.getStore()
   const args = options.inputs === undefined ? [] : [options.inputs]
@@ -85,7 +87,7 @@ export async function remoteStep(task: Frame, name: string, fn: Fn, options: Ste
     around: joinable(here?.trace === task.trace ? here : task, `Step "${name}"`),
     definition,
     request: {
-      tool: declarationOf(definition, options.version, fn.toString()),
+      tool: declarationOf(definition, options.version, source),
       inputs: args.length > 0 ? toWire(options.inputs, "inputs") : undefined,
       branch: args.length > 0 ? undefined : branch.getStore(),
     },

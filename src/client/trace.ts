@@ -22,8 +22,11 @@ export interface Traced extends Progress {
   view?: TraceStep
 }
 
-/** Of tasks that have been given an inner task's result which the server will not see until that task has closed. */
-export const aheadOfServer = new WeakSet<readonly Traced[]>()
+/**
+ * A digest of what inner tasks have returned while `waitUntil` kept them open. The server learns of that too late for the
+ * one-offs that follow, so it is part of their default version.
+ */
+export const unseenResults = new WeakMap<readonly Traced[], string>()
 
 export function viewOf(step: Traced): TraceStep {
   if (step.view) return step.view

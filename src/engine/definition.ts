@@ -37,6 +37,8 @@ export interface Definition {
   readonly reads: (args: Args) => string[]
   readonly writes: (args: Args) => string[]
   readonly key: AnyOptions["key"]
+  /** Its author has said what makes two calls identical. */
+  readonly isKeyed: boolean
   readonly cacheIf: AnyOptions["cacheIf"]
   readonly stream: boolean
   /** Its step may have to outlast its call, because its result may be a stream that matters. */
@@ -134,6 +136,7 @@ function define(kind: Kind, options: AnyOptions, source: string, isMethod = fals
     reads: spacesOf(options.reads, field("reads"), kind === "read" ? [EVERYTHING] : []),
     writes: spacesOf(options.writes, field("writes"), kind === "write" ? [EVERYTHING] : []),
     key: keyOf(options),
+    isKeyed: options.key !== undefined,
     cacheIf: options.cacheIf,
     stream: options.stream === true,
     mayStream: options.stream === true || kind === "write" || /^async\s*(function\s*)?\*/.test(source),
@@ -177,9 +180,9 @@ export function defineStep<R>(name: string, source: string, options: StepOptions
   return define("step", { ...options, name } as AnyOptions, source)
 }
 
-/** Its author has said what it depends on for each call. A fixed partition, such as a base URL, may leave the caller out. */
-export const answersForCaller = ({ isPartitioned, lineage, name }: Definition): boolean =>
-  isPartitioned && lineage === name
+/** Whether an outer tool's partition covers an inner one's. A fixed one, such as a base URL, may leave the caller out. */
+export const answersForCaller = ({ isPartitioned, lineage, name, partition }: Definition, inner: string): boolean =>
+  isPartitioned && (lineage === name || partition(undefined) === inner)
 
 /** Why the result of any other tool, which has called one that follows its caller, is not shared. */
 export const personalReason = (inner: Definition): string =>

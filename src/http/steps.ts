@@ -65,7 +65,14 @@ function call(around: Frame | undefined, request: BeginStep, wait: Wait, open: O
       retryIf: () => open.report?.nothingHappened === true,
     }),
   })
-  return callTool(around, () => visit.engine.root, definition, args, undefined, wait)
+  return callTool(
+    around,
+    () => visit.engine.root,
+    { ...definition, isKeyed: request.key !== undefined },
+    args,
+    undefined,
+    wait,
+  )
 }
 
 export const beginStep = (desk: Desk, grant: Grant, request: BeginStep, bytes: number) =>

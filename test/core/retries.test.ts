@@ -4,7 +4,7 @@ import { describeOneStore } from "../support/stores.ts"
 import { world } from "../support/tools.ts"
 
 describeOneStore("a run that takes another path", (store) => {
-  function job(body, once = "task") {
+  function job(body, once = "task", key = undefined) {
     const engine = store.engine()
     const sent = []
     let drafts = 0
@@ -13,7 +13,7 @@ describeOneStore("a run that takes another path", (store) => {
       attempt: 0,
       ...world(engine, { ann: "Ann", bob: "Bob", stock: 5 }),
       mail: engine.tool(
-        { name: "mail", kind: "write", writes: [], once },
+        { name: "mail", kind: "write", writes: [], once, key },
         (...args) => void sent.push(args.join(": ")),
       ),
       draft: (name) => `Dear ${name} ${++drafts}`,
@@ -114,6 +114,77 @@ describeOneStore("a run that takes another path", (store) => {
     await twice[first]()
     await expect(twice.run()).rejects.toMatchObject({ _tag: "IdempotencyConflict" })
     expect(twice.sent).toHaveLength(1)
+  })
+
+  test.each(["crash", "run"])(
+    "after a %s, a call that follows an equal one which failed is shown what it saw",
+    async (first) => {
+      let count = 0
+      const twice = job(async (_, { mail }) => {
+        await counter().catch(() => {})
+        await mail(await counter())
+      })
+      const counter = twice.engine.tool({ name: "counter", kind: "read", reads: [], ttl: "1 hour" }, () =>
+        count++ === 0 ? Promise.reject(new Error("busy")) : count,
+      )
+      await twice[first]()
+      await twice.run()
+      expect([twice.sent, count]).toEqual([["2"], 2])
+    },
+  )
+
+  test("a change of data still makes a new act after a try that failed", async () => {
+    let tries = 0
+    const { run, sent, set } = job(async (task, { get, mail, draft }) => {
+      const name = await get("ann")
+      const ask = () => task.step("letter", () => (tries++ === 0 ? Promise.reject(new Error("busy")) : draft(name)))
+      await mail(await ask().catch(ask))
+    })
+    await run()
+    await set("ann", "Anne")
+    await run()
+    expect(sent).toEqual(["Dear Ann 1", "Dear Anne 2"])
+  })
+
+  test("a write that has a key is judged by that when the list changes", async () => {
+    const { run, sent } = job(
+      async (task, { get, mail, attempt }) => {
+        for (const user of attempt === 1 ? ["ann", "bob"] : ["bob", "stock"]) {
+          await get(user)
+          await mail(user, await task.step("letter", () => attempt))
+        }
+      },
+      "task",
+      (user) => user,
+    )
+    await run().then(run)
+    expect(sent).toEqual(["ann: 1", "bob: 1", "stock: 2"])
+  })
+
+  test("a retry goes on with the items that are left, whatever one-off came before", async () => {
+    const { crash, run, sent } = job(
+      async (task, { get, mail, attempt }) => {
+        await get(`since/${attempt}`)
+        await task.step("clock", () => Date.now())
+        await mail(attempt === 1 ? "ann" : "bob")
+      },
+      (user) => user,
+    )
+    await crash()
+    await run()
+    expect(sent).toEqual(["ann", "bob"])
+  })
+
+  test("a one-off inside a live stream does not send again", async () => {
+    const { run, sent, engine } = job(async (task, { mail, draft }) => {
+      for await (const name of await names()) await mail(await task.step("letter", () => draft(name)))
+    })
+    const names = engine.tool({ name: "names", kind: "read", reads: [] }, async function* () {
+      yield "Ann"
+    })
+    await run()
+    await expect(run()).rejects.toMatchObject({ _tag: "IdempotencyConflict" })
+    expect(sent).toEqual(["Dear Ann 1"])
   })
 
   test("a resumed step keeps the steps inside it", async () => {

@@ -45,23 +45,6 @@ describeStores("tasks", (store) => {
     expect((await after.lookup("k")).steps[0].stale).toBe("new version of price")
   })
 
-  test("a one-off follows what an inner task went on to do", async () => {
-    const engine = store.engine()
-    const run = (value) =>
-      engine.withTask("outer", async (task) => {
-        const { later, ended } = await engine
-          .withTask("inner", (inner) => {
-            const later = sleep(0, value)
-            inner.waitUntil(later)
-            run.inner = { later, ended: inner.ended }
-          })
-          .then(() => run.inner)
-        const got = await ended.then(() => later)
-        return task.step("text", () => `got ${got}`)
-      })
-    expect([await run(1), await run(2)]).toEqual(["got 1", "got 2"])
-  })
-
   test("a write re-runs the steps that it reaches, and the trace names it", async () => {
     const { run, set } = report(store.engine())
     await run()

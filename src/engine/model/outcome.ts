@@ -66,6 +66,8 @@ export interface Recorded extends Outcome {
   readonly rank: number
   /** Of a one-off without inputs. */
   readonly branch?: Branch | undefined
+  /** Of a failure: the slot of a later try that succeeded. */
+  readonly retriedAs?: string | undefined
   readonly isTangled?: true | undefined
   readonly isDuplicate?: true | undefined
   /** The key of its per-call entry. */
@@ -79,7 +81,6 @@ export interface Recorded extends Outcome {
 /** Another step finished while this one ran. */
 export const wasOvertaken = ({ rank, before }: Recorded): boolean => rank > before
 
-/** Of several tries at one slot, the last counts. */
 export function bySlot(steps: ReadonlyArray<Recorded | undefined>): Map<string, Recorded> {
   const map = new Map<string, Recorded>()
   for (const step of steps) if (step) map.set(step.slot, step)
@@ -100,6 +101,8 @@ export class Recording {
   readonly isWhole: boolean
   /** Some of its steps ran at the same time. */
   readonly isParallel: boolean
+  /** It holds a `once` write. */
+  readonly holdsActs: boolean
   /** By position. A damaged row leaves a gap. */
   readonly steps: ReadonlyArray<Recorded | undefined>
   readonly bySlot: ReadonlyMap<string, Recorded>
@@ -114,6 +117,7 @@ export class Recording {
     this.steps = steps
     this.bySlot = bySlot(steps)
     this.isParallel = steps.some((step) => step && step.parent === undefined && wasOvertaken(step))
+    this.holdsActs = steps.some((step) => step?.acts)
     this.isWhole = head.replayable && this.bySlot.size === head.stepCount
   }
 }

@@ -153,8 +153,8 @@ export class Task {
   patience: number | undefined
   /** A step that ran again though nothing that it depends on need have changed. It may word a write anew. */
   rerun: string | undefined
-  /** A one-off that was handed a failed attempt's result, which may have been for another item. */
-  misplaced: string | undefined
+  /** One-offs that were handed a failed attempt's result, which may have been for another item. */
+  readonly misplaced: Step[] = []
   /** Replayed steps that wait for those that finished before them, latest first. */
   readonly turns: Array<{ readonly rank: number; readonly resume: () => void }> = []
   /** `replay()` was called. */

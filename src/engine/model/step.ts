@@ -31,6 +31,8 @@ export class Level {
   readonly finished: Step[] = []
   /** The latest one-off of each identity. */
   oneOffs: Map<string, Step> | undefined
+  /** By id: the calls that have failed since the last that did not, each with the write log's position. */
+  failures: Map<string, Array<{ readonly step: Step; readonly cursor: number }>> | undefined
   unfinished = 0
 }
 
@@ -60,6 +62,8 @@ export class Step implements Call {
   finishedAt = 0
   /** It ran at the same time as a one-off of the same name, so only their order tells them apart. */
   isTangled = false
+  /** If it failed: the slot of a later try that succeeded. */
+  retriedAs: string | undefined
   /** Masked, as JSON. */
   shownArgs: string | undefined
   reads = NONE

@@ -39,7 +39,8 @@ function witness(frame: Frame, call: Call, outcome: Outcome): void {
   if (!frame.task && !frame.step) return
   const step = beginStep({ ...call, frame })
   if (call.definition.followsCaller) barUnpartitioned(step)
-  if (frame.task?.resumes && call.definition.kind !== "write") frame.task.rerun ??= call.definition.name
+  const earlier = frame.task?.resumes?.get(step.slot)
+  if (frame.task && earlier && earlier.text !== outcome.text) frame.task.rerun ??= call.definition.name
   shownArgs(step)
   step.reason = "the program makes this call itself"
   step.outcome = { ...outcome, barred: step.reason }

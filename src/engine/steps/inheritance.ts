@@ -29,8 +29,16 @@ export function taint(step: Step, kind: NonNullable<Outcome["taint"]>, reason: s
 const stepAround = ({ step, task }: Frame): Step | undefined => step ?? task?.within
 
 /** An outer tool's key cannot take on a partition, so without one of its own it would hand one user's result to the next. */
-export function barUnpartitioned({ frame, definition }: Pick<Call, "frame" | "definition">): void {
-  for (let outer = stepAround(frame); outer && !answersForCaller(outer.definition); outer = stepAround(outer.frame)) {
+export function barUnpartitioned({
+  frame,
+  definition,
+  partition,
+}: Pick<Call, "frame" | "definition" | "partition">): void {
+  for (
+    let outer = stepAround(frame);
+    outer && !answersForCaller(outer.definition, partition);
+    outer = stepAround(outer.frame)
+  ) {
     const { name, kind, ttl } = outer.definition
     if (!isCacheable(kind) || ttl === 0) continue
     inheritanceOf(outer).barred ??= personalReason(definition)

@@ -8,8 +8,9 @@ import { limits } from "../../values/limits.ts"
 import { readableJson } from "../../values/readable.ts"
 import type { Definition } from "../definition.ts"
 import { type Call, type Frame, type Outcome, type Source, Step } from "../model.ts"
-import { giveBack, slotFor, takeOccurrence } from "../tasks/occurrences.ts"
+import { slotFor, takeOccurrence } from "../tasks/occurrences.ts"
 import { countStep } from "../tasks/session.ts"
+import { linkTries } from "../tasks/tries.ts"
 import { inherit } from "./inheritance.ts"
 import { resultOf } from "./results.ts"
 
@@ -86,7 +87,7 @@ export function placeStep(step: Step): void {
   if (task && step.source === "live") task.epoch++
   if (!task || !outcome || !rankStep(step)) return
   task.finished.push(step)
-  if (outcome.status === "failed") giveBack(step)
+  linkTries(task, step)
   const bytes = (outcome.text?.length ?? 0) + (step.shownArgs?.length ?? 0)
   if (task.bytes + bytes <= limits.recordingBytes) task.bytes += bytes
   else {

@@ -53,8 +53,8 @@ function rowsOf(task: Task, positions: Map<Step | undefined, number>): Recorded[
     const position = rows.length
     positions.set(step, position)
     rows.push(toRecorded(step, position, positions.get(step.frame.step)))
-    if (step.recorded && (step.source === "resumed" || step.recorded === recording?.bySlot.get(step.slot)))
-      carry(step.recorded, position)
+    const isStored = step.source === "resumed" || step.recorded === recording?.bySlot.get(step.slot)
+    if (step.recorded?.slot === step.slot && isStored) carry(step.recorded, position)
   }
   return rows
 }

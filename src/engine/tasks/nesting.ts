@@ -18,7 +18,7 @@ function takeOn(step: Step, inner: Task): void {
   for (const row of kept) {
     inherit(step, { ...row, name: row.tool, lineage: row.lineage ?? row.tool }, row)
     const definition = inner.engine.registry.find(row.tool)
-    if (definition?.followsCaller) barUnpartitioned({ frame: step.frame, definition })
+    if (definition?.followsCaller) barUnpartitioned({ frame: step.frame, definition, partition: "" })
   }
   for (const { definition, outcome } of level.finished) if (outcome) inherit(step, definition, outcome)
   if (level.unfinished > 0 || inner.isOverfull || !inner.session.closed)
@@ -57,8 +57,6 @@ export function asStep<A, E, R>(
       performance.now() - step.startedAt,
     )
     step.outcome = isComparable ? outcome : { ...outcome, text: undefined }
-    // What it goes on to do under `waitUntil` may reach the outer body by other ways, so no two such runs are alike.
-    if (inner.task && !inner.task.session.closed) step.outcome = { ...step.outcome, print: inner.task.run }
     finishStep(step)
     return Effect.void
   })

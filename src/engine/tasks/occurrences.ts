@@ -1,5 +1,5 @@
 // Which of a call's stored occurrences a step is matched to. Mostly it is the next. But one-offs without inputs that
-// share a name may be reached in another order, and a call that was tried again may succeed at once the next time.
+// share a name may be reached in another order.
 import { branchKey, conflicts } from "../../values/branch.ts"
 import { type Level, type Recorded, type Step, type Task, type Twins, wasOvertaken } from "../model.ts"
 
@@ -56,6 +56,10 @@ function firstOwn(task: Task, step: Step, next: number): number | undefined {
   return own.at(-1)
 }
 
+/** Whether its row failed and a later one in its branch did not. That was another try at it, or the next turn of a loop. */
+export const mayBeRetried = (task: Task, step: Step, row: Recorded): boolean =>
+  step.followsAll && row.status === "failed" && !step.frame.step && firstOwn(task, step, step.occurrence) !== undefined
+
 function firstSpare(task: Task, id: string, next: number): number {
   const { spare } = twinsOf(task)
   let occurrence = Math.max(next, spare.get(id) ?? 0)
@@ -82,7 +86,7 @@ function inRetry(task: Task, step: Step, next: number, row: Recorded): number {
   // A call with new arguments may be for another item, or hold the time of day.
   const isUnsure =
     differing.length > 0 || (twinsOf(task).areParallel && hasTwins(task, step) && !ownsRow(task, step, row))
-  if (isUnsure && row.status === "ok") task.misplaced ??= definition.name
+  if (isUnsure && row.status === "ok") task.misplaced.push(step)
   return next
 }
 
@@ -90,10 +94,8 @@ function forOneOff(task: Task, step: Step, next: number): number {
   const slot = slotFor(step.id, next)
   const row = rowAt(task, slot)
   const isOwn = row !== undefined && branchKey(row.branch) === branchKey(step.branch)
-  const own = isOwn || step.branch ? firstOwn(task, step, next) : undefined
-  if (!isOwn && own !== undefined) return own
-  // After a failure, the one that succeeded may have been another try at this, or the next turn of a loop.
-  if (row?.status === "failed" && own !== undefined) task.rerun ??= step.definition.name
+  const own = isOwn || !step.branch ? undefined : firstOwn(task, step, next)
+  if (own !== undefined) return own
   return row && task.resumes?.has(slot) ? inRetry(task, step, next, row) : next
 }
 
@@ -106,13 +108,4 @@ export function takeOccurrence(task: Task, level: Level, step: Step): number {
   if (occurrence === next) level.occurrences.set(id, next + 1)
   else twinsOf(task).taken.add(slotFor(id, occurrence))
   return occurrence
-}
-
-/**
- * Lets the next try at a failed call take its place. A later run that needs only one try would otherwise be matched to
- * the failure, run it again, and word the writes after it anew. A one-off without inputs may be for another item by then.
- */
-export function giveBack({ level, id, occurrence, followsAll, definition: { kind } }: Step): void {
-  if (followsAll || kind === "write" || kind === "task") return
-  if (level?.occurrences.get(id) === occurrence + 1) level.occurrences.set(id, occurrence)
 }

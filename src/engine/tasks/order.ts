@@ -1,5 +1,6 @@
 // Order in a replay. Steps are matched by identity, but a race and a one-off without inputs depend on what finished
 // first, so results are handed out in the order in which they were recorded.
+
 import { performance } from "node:perf_hooks"
 import { setImmediate } from "node:timers"
 import * as Effect from "effect/Effect"
@@ -8,6 +9,7 @@ import { SECOND } from "../../values/limits.ts"
 import { type Agreement, type Recorded, type Recording, type Step, type Task, wasOvertaken } from "../model.ts"
 import { pollDelay } from "../polling.ts"
 import { hasTwins, ownsRow } from "./occurrences.ts"
+import { rowFor } from "./tries.ts"
 
 /** How long a run waits, in all, for branches that something other than a step is holding up. */
 const PATIENCE_MS = SECOND
@@ -39,19 +41,16 @@ const gaveRecordedResult = ({ outcome }: Step, recorded: Recorded): boolean =>
 
 function agreementWith(task: Task, recording: Recording): Agreement {
   if (task.agreement?.recording !== recording) {
-    // A failed try whose place a later one took is not waited for.
-    const ahead = new Set(
-      recording.steps.flatMap((row) =>
-        row && row.parent === undefined && recording.bySlot.get(row.slot) !== row ? [row.rank] : [],
-      ),
-    )
+    // A failure that stands for a later try is not waited for.
+    const isPassed = (row: Recorded) => row.parent === undefined && rowFor(task, recording.bySlot, row.slot) !== row
+    const ahead = new Set([...recording.bySlot.values()].filter(isPassed).map(({ rank }) => rank))
     task.agreement = { recording, compared: 0, changed: undefined, prefix: 0, ahead, isInOrder: true }
   }
   const { agreement, level } = task
   for (; agreement.compared < level.finished.length && !agreement.changed; agreement.compared++) {
     const step = level.finished[agreement.compared] as Step
     if (!step.isFinished) break
-    const recorded = recording.bySlot.get(step.slot)
+    const recorded = rowFor(task, recording.bySlot, step.slot)
     if (!recorded || !gaveRecordedResult(step, recorded)) agreement.changed = step
     else {
       agreement.isInOrder &&= recorded.rank === step.rank
@@ -62,6 +61,7 @@ function agreementWith(task: Task, recording: Recording): Agreement {
   return agreement
 }
 
+export const STREAMING = "a stream before it has not ended"
 export const MISSING = "a step that came before it in the recording has not finished"
 
 export const REORDERED = "the steps before it came in another order"
@@ -71,8 +71,7 @@ export function departure(task: Task, recording: Recording, step: Step, recorded
   if (step.frame.step) return `${step.frame.step.definition.name} around it runs live`
   const { changed, prefix, compared, isInOrder } = agreementWith(task, recording)
   if (changed) return `${changed.definition.name} before it gave another result`
-  const open = task.level.finished[compared]
-  if (open) return `${open.definition.name} before it is still streaming`
+  if (compared < task.level.finished.length) return STREAMING
   // Steps of one name could be handed each other's results, unless their branches differ or the past is exactly the same.
   const isAmongTwins = hasTwins(task, step) && !ownsRow(task, step, recorded)
   if (isAmongTwins && conflicts(step.branch, recorded.branch).length > 0) return REORDERED

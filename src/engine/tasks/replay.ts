@@ -8,8 +8,9 @@ import type { Recorded, Recording, Source, Step, Task } from "../model.ts"
 import { type Answer, adopt } from "../steps/step.ts"
 import { ALWAYS_LIVE, isExcluded, unusable } from "../steps/validity.ts"
 import { checkRecorded } from "./freshness.ts"
-import { hasTwins } from "./occurrences.ts"
-import { awaitMissing, awaitTurn, departure, MISSING, needsTurn, REORDERED } from "./order.ts"
+import { hasTwins, mayBeRetried } from "./occurrences.ts"
+import { awaitMissing, awaitTurn, departure, MISSING, needsTurn, REORDERED, STREAMING } from "./order.ts"
+import { rowFor } from "./tries.ts"
 
 const NO_ANSWER: Effect.Effect<Answer> = Effect.succeed(Option.none())
 
@@ -62,16 +63,21 @@ function miss(step: Step, reason: string | undefined): Effect.Effect<Answer> {
 function fromRecording(task: Task, step: Step, hasWaited: boolean): Effect.Effect<Answer> {
   const { recording } = task
   if (!recording) return miss(step, task.miss)
-  const recorded = recording.bySlot.get(step.slot)
+  const recorded = rowFor(task, recording.bySlot, step.slot)
   if (!recorded) return miss(step, "new")
-  const reason = refusal(task, recording) ?? objection(task, recording, step, recorded)
+  const refused = refusal(task, recording)
+  if (!refused && mayBeRetried(task, step, recorded) && !departure(task, recording, step, recorded))
+    task.rerun ??= step.definition.name
+  const reason = refused ?? objection(task, recording, step, recorded)
   if (reason) return miss(step, reason)
   if (task.mode === "offline") return serve(task, step, recorded, "replay")
 
   const departed = step.followsAll ? departure(task, recording, step, recorded) : undefined
   if (departed === MISSING && !hasWaited)
     return Effect.flatMap(awaitMissing(task, recording, step, recorded), () => fromRecording(task, step, true))
-  if ((departed === MISSING || departed === REORDERED) && hasTwins(task, step)) task.rerun ??= step.definition.name
+  // These do not show that anything has changed.
+  if (departed === STREAMING || ((departed === MISSING || departed === REORDERED) && hasTwins(task, step)))
+    task.rerun ??= step.definition.name
   if (departed) return miss(step, departed)
 
   return Effect.flatMapEager(checkRecorded(task, recording, recorded), (outdated) =>
@@ -83,7 +89,8 @@ function fromRecording(task: Task, step: Step, hasWaited: boolean): Effect.Effec
 export function replay(step: Step): Effect.Effect<Answer> {
   const { task } = step.frame
   if (!task) return NO_ANSWER
-  const resumed = step.definition.kind === "write" ? undefined : task.resumes?.get(step.slot)
+  const resumed = step.definition.kind === "write" ? undefined : rowFor(task, task.resumes, step.slot)
+  if (resumed && mayBeRetried(task, step, resumed)) task.rerun ??= step.definition.name
   if (resumed?.status !== "ok") return fromRecording(task, step, false)
   return Effect.flatMapEager(serve(task, step, resumed, "resumed"), (answer) =>
     Option.isSome(answer) ? Effect.succeed(answer) : fromRecording(task, step, false),

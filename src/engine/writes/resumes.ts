@@ -2,11 +2,10 @@
 //
 // A task stores the steps of the tasks inside it too. Their own recordings cannot stand in for that, since the write
 // may be the very thing that outdates them.
-import type { ClaimRequest } from "../../store/store.ts"
 import { line } from "../../store/wire.ts"
 import { digest } from "../../values/keys.ts"
 import { limits } from "../../values/limits.ts"
-import { bySlot, type Recorded, type Recording, type Step, type Task } from "../model.ts"
+import { bySlot, type Recorded, type Task } from "../model.ts"
 import { parseSteps, stepFields, toRecorded } from "../steps/rows.ts"
 
 /** One task's steps, as a task around it (or itself) keeps them. */
@@ -27,9 +26,8 @@ interface Ledger {
   bytes: number
   /** What the failed attempt left for inner tasks, by prefix. */
   readonly handed: Map<string, Recorded[]>
-  /** From receipt to tool, for the `once` writes of the failed attempt, and of this recording once they matter. */
+  /** From receipt to tool, for the `once` writes of the failed attempt. */
   readonly written: Map<string, string>
-  recording?: Recording | undefined
 }
 
 const ledgers = new WeakMap<Task, Ledger>()
@@ -153,34 +151,4 @@ export function resumesFor(task: Task, stored: readonly string[][]): ReadonlyMap
   return stored.length > 0 || rows.length > 0 ? bySlot(rows) : undefined
 }
 
-/** A step whose result the failed attempt could not store, and which has therefore run again. */
-const isUnstored = ({ definition: { kind }, source, outcome, isStreamed }: Step): boolean =>
-  source === "live" &&
-  kind !== "write" &&
-  kind !== "task" &&
-  (outcome?.status === "ok" ? !outcome.text || outcome.isPrivate === true : isStreamed)
-
-/**
- * Where a run could not be shown just what an earlier one saw, a new write may be an earlier one in other words, or
- * carry another item's. This finds that earlier write: one of the same tool, which this run has not asked for.
- */
-export function possibleRepeat(
-  task: Task,
-  tool: string,
-  { once, receipt }: Pick<ClaimRequest, "once" | "receipt">,
-): { receipt: string; step: string } | undefined {
-  if (once === "session" || !(task.rerun || ledgers.has(task))) return undefined
-  const ledger = ledgerOf(task)
-  const { written } = ledger
-  if (task.rerun && ledger.recording !== task.recording) {
-    ledger.recording = task.recording
-    for (const [id, name] of task.recording?.steps.flatMap((row) => row?.acts ?? []) ?? []) written.set(id, name)
-  }
-  if (written.size === 0 || written.has(receipt)) return undefined
-  // A business key finds a repeat by itself, but not another item's result.
-  const step = task.misplaced ?? (once === "task" && (task.rerun ?? task.steps.find(isUnstored)?.definition.name))
-  if (!step) return undefined
-  const held = new Set(task.finished.flatMap(({ outcome }) => outcome?.acts?.map(([id]) => id) ?? []))
-  const [earlier] = [...written].find(([id, name]) => name === tool && !task.receipts.has(id) && !held.has(id)) ?? []
-  return earlier === undefined ? undefined : { receipt: earlier, step }
-}
+export const failedWrites = (task: Task): ReadonlyMap<string, string> | undefined => ledgers.get(task)?.written

@@ -28,7 +28,8 @@ import { gaveUp, hold } from "../tasks/opening.ts"
 import { onDuplicate } from "../tasks/session.ts"
 import { exclusively, tasksAround } from "./claims.ts"
 import { announce, newWrite, requestFor } from "./marking.ts"
-import { markUnsaved, possibleRepeat, unsavedSteps } from "./resumes.ts"
+import { possibleRepeat } from "./repeats.ts"
+import { markUnsaved, unsavedSteps } from "./resumes.ts"
 
 type Once = Pick<ClaimRequest, "once" | "receipt">
 
@@ -55,7 +56,7 @@ const claim = Effect.fnUntraced(function* (step: Step, write: Write, once: Once)
   if (blind) return yield* new StoreUnavailable(`it was down when task "${blind.key}" started`)
   if (isClosed(frame)) return yield* new ScopeClosed(`Tool "${definition.name}"`)
 
-  const repeat = task && possibleRepeat(task, definition.name, once)
+  const repeat = task && possibleRepeat(task, step, once)
   if (repeat) return yield* new IdempotencyConflict(definition.name, repeat.receipt, repeat.step)
 
   const keepers = once.once === "session" ? [] : tasks
