@@ -13,7 +13,10 @@ export const Texts = S.Array(S.String)
 export const namespace = maybe(S.String, "Default: the token's, else `default`.")
 export const Outcome = S.Literals(["hit", "partial", "miss", "failed"])
 const Label = S.String.check(S.isMaxLength(limits.nameLength))
-const Branch = S.Array(S.Tuple([Label, Label])).check(S.isMinLength(1), S.isMaxLength(BRANCH_LENGTH))
+const Branch = S.Array(S.Tuple([Label, Label, S.optionalKey(S.Literal(true))])).check(
+  S.isMinLength(1),
+  S.isMaxLength(BRANCH_LENGTH),
+)
 const Duration = S.Union([S.String, S.Literal(0)])
 const Version = S.Union([S.String, S.Finite])
 const Mode = S.Literals(["auto", "refresh", "off", "offline"])

@@ -17,6 +17,8 @@ const units: ReadonlyArray<readonly [RegExp, number]> = [
 ]
 
 function parse(input: string): number {
+  // In many tools a capital M is a month.
+  if (/\d\s*M(?![a-zA-Z])/.test(input)) return Number.NaN
   const text = input.trim().toLowerCase()
   if (text === "forever") return FOREVER
   if (text === "0") return 0

@@ -125,7 +125,7 @@ describeOne("the command", (store) => {
     expect(await run("invalidate", "a", "-n", "another")).toMatchObject(twice)
     expect(await run("-n", "another", "export")).toMatchObject(twice)
     const months = await whole(["prune", "--older-than", "6M"])
-    expect(months).toMatchObject({ code: 2, stderr: expect.stringContaining("months or minutes") })
+    expect(months).toMatchObject({ code: 2, stderr: expect.stringContaining("with its unit") })
   })
 
   test("sql keeps every digit of a number inside JSON", async () => {

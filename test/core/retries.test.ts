@@ -187,6 +187,35 @@ describeOneStore("a run that takes another path", (store) => {
     expect(sent).toEqual(["Dear Ann 1"])
   })
 
+  test("a pool whose workers take other items hands each its own draft", async () => {
+    let check
+    const { crash, run, sent, engine } = job(async (task, { get, mail, draft, attempt }) => {
+      const worker = async (users) => {
+        for (const user of users) {
+          await get(user)
+          const letter = await task.step("letter", () => draft(user))
+          await check(user).then(() => mail(letter))
+        }
+      }
+      await Promise.all(
+        (attempt === 1
+          ? [
+              ["a", "c"],
+              ["b", "d"],
+            ]
+          : [
+              ["a", "d"],
+              ["b", "c"],
+            ]
+        ).map(worker),
+      )
+    })
+    check = engine.tool({ name: "check", kind: "pure" }, () => true)
+    await crash()
+    await run()
+    expect(sent).toHaveLength(4)
+  })
+
   test("a resumed step keeps the steps inside it", async () => {
     let agent
     const { crash, run, sent, engine, get, draft, set } = job(async (task, { mail }) => mail(await agent(task)))

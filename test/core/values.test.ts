@@ -85,7 +85,7 @@ test("durations are read as people type them, and bare numbers are refused", () 
   expect([0, "5m", "5 Minutes", " 1h 30m ", "1.5 hours"].map((ttl) => toMillis(ttl, "ttl"))).toEqual([
     0, 3e5, 3e5, 5.4e6, 5.4e6,
   ])
-  for (const ttl of [-1, Number.NaN, 300, "300", "", "5 months", "-5m", "5m ago", null])
+  for (const ttl of [-1, Number.NaN, 300, "300", "", "5 months", "6M", "-5m", "5m ago", null])
     expect(() => toMillis(ttl, "ttl")).toThrow(/^ttl is .*with its unit/)
 })
 

@@ -93,11 +93,6 @@ export async function prune(flags: Flags & retention.PruneOptions): Promise<void
   const { namespace, olderThan } = flags
   if (namespace !== undefined) throw new InvalidInput("--namespace", "cannot go with prune, which covers them all.")
   toMillisOr(olderThan, "--older-than", undefined)
-  if (typeof olderThan === "string" && /\d\s*M\b/.test(olderThan))
-    throw new InvalidInput(
-      "--older-than",
-      `is "${olderThan.trim()}", which may be months or minutes. Write days or minutes.`,
-    )
   const pruned = await withProgress("Pruning", () => onStore(flags, (engine) => retention.prune(engine, { olderThan })))
   const rows = Object.entries(pruned).flatMap(([kind, n]: [string, number]) => (n > 0 ? [[kind, count(n)]] : []))
   printResult(flags, pruned, () => (rows.length > 0 ? table(["KIND", "REMOVED"], rows) : "Nothing is past retention."))

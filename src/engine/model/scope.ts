@@ -85,7 +85,7 @@ export interface Twins {
   readonly areParallel: boolean
   /** By id, and by id and branch. */
   readonly counts: Map<string, number>
-  /** By id and branch: the occurrences that succeeded, last first. */
+  /** By the same keys: the occurrences that succeeded, last first. */
   readonly waiting: Map<string, number[]>
   /** Slots that were taken ahead of the task's count of occurrences. */
   readonly taken: Set<string>

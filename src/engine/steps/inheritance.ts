@@ -42,6 +42,7 @@ export function barUnpartitioned({
     const { name, kind, ttl } = outer.definition
     if (!isCacheable(kind) || ttl === 0) continue
     inheritanceOf(outer).barred ??= personalReason(definition)
+    if (outer.frame.task) outer.frame.task.rerun ??= name
     frame.engine.warn(`personal ${name}`, `"${name}" is not reused: ${personalReason(definition)}.`)
   }
 }

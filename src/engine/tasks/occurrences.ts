@@ -1,6 +1,6 @@
 // Which of a call's stored occurrences a step is matched to. Mostly it is the next. But one-offs without inputs that
 // share a name may be reached in another order.
-import { branchKey, conflicts } from "../../values/branch.ts"
+import { branchKey, conflicts, turnKey } from "../../values/branch.ts"
 import { type Level, type Recorded, type Step, type Task, type Twins, wasOvertaken } from "../model.ts"
 
 export const slotFor = (id: string, occurrence: number): string => `${id}#${occurrence}`
@@ -12,7 +12,11 @@ const occurrenceOf = ({ slot }: Recorded): number => Number(slot.slice(slot.inde
 const rowAt = ({ resumes, recording }: Task, slot: string): Recorded | undefined =>
   resumes?.get(slot) ?? recording?.bySlot.get(slot)
 
-const keyOf = (id: string, { branch }: Pick<Step | Recorded, "branch">): string => `${id} ${branchKey(branch)}`
+/** By its whole branch, and by its turn alone. */
+const keysOf = (id: string, { branch }: Pick<Step | Recorded, "branch">): [whole: string, turn: string] => [
+  `${id} ${branchKey(branch)}`,
+  `${id} ${turnKey(branch)}`,
+]
 
 /** A run that has waited for another gets that one's recording, and keeps the slots that it has taken. */
 function twinsOf(task: Task): Twins {
@@ -27,10 +31,11 @@ function twinsOf(task: Task): Twins {
   }
   for (const row of new Map([...(task.recording?.bySlot ?? []), ...(task.resumes ?? [])]).values()) {
     if (row.kind !== "step" || !row.slot.includes("#")) continue
-    const key = keyOf(callIdOf(row), row)
-    for (const name of [callIdOf(row), key]) twins.counts.set(name, (twins.counts.get(name) ?? 0) + 1)
-    if (!twins.waiting.has(key)) twins.waiting.set(key, [])
-    if (row.status === "ok") twins.waiting.get(key)?.push(occurrenceOf(row))
+    for (const key of [callIdOf(row), ...keysOf(callIdOf(row), row)]) {
+      twins.counts.set(key, (twins.counts.get(key) ?? 0) + 1)
+      if (!twins.waiting.has(key)) twins.waiting.set(key, [])
+      if (row.status === "ok") twins.waiting.get(key)?.push(occurrenceOf(row))
+    }
   }
   for (const occurrences of twins.waiting.values()) occurrences.sort((a, b) => b - a)
   return (task.twins = twins)
@@ -39,18 +44,25 @@ function twinsOf(task: Task): Twins {
 /** Whether other stored steps have this one's id. */
 export const hasTwins = (task: Task, step: Step): boolean => (twinsOf(task).counts.get(step.id) ?? 0) > 1
 
+/** The key under which a step finds its own rows. Its turn will do where that singles one out among several. */
+function ownKey(task: Task, step: Step): string {
+  const { counts } = twinsOf(task)
+  const [whole, turn] = keysOf(step.id, step)
+  return !counts.has(whole) && counts.get(turn) === 1 && hasTwins(task, step) ? turn : whole
+}
+
 /** Whether its branch alone had this row. */
-export const ownsRow = (task: Task, step: Step, row: Recorded): boolean =>
-  step.branch !== undefined &&
-  branchKey(step.branch) === branchKey(row.branch) &&
-  twinsOf(task).counts.get(keyOf(step.id, step)) === 1
+export function ownsRow(task: Task, step: Step, row: Recorded): boolean {
+  const key = ownKey(task, step)
+  return step.branch !== undefined && keysOf(step.id, row).includes(key) && twinsOf(task).counts.get(key) === 1
+}
 
 const isTaken = ({ twins }: Task, id: string, occurrence: number): boolean =>
   twins?.taken.has(slotFor(id, occurrence)) === true
 
 /** The first occurrence from `next` on that succeeded in this step's branch and is still to be had. */
 function firstOwn(task: Task, step: Step, next: number): number | undefined {
-  const own = twinsOf(task).waiting.get(keyOf(step.id, step)) ?? []
+  const own = twinsOf(task).waiting.get(ownKey(task, step)) ?? []
   for (let last = own.at(-1); last !== undefined && (last < next || isTaken(task, step.id, last)); last = own.at(-1))
     own.pop()
   return own.at(-1)
