@@ -4,7 +4,6 @@ import { AsyncLocalStorage } from "node:async_hooks"
 import type { Definition } from "../engine/definition.ts"
 import type { Mode } from "../engine/options.ts"
 import type { Opening } from "../http/protocol.ts"
-import { type Branch, extend } from "../values/branch.ts"
 import { ScopeClosed } from "../values/errors.ts"
 import type { Link, Unreachable } from "./link.ts"
 import type { LocalReplay } from "./recording.ts"
@@ -52,12 +51,6 @@ export interface Frame {
 
 /** One for all clients, so that a tool joins whichever scope calls it. */
 export const ambient = new AsyncLocalStorage<Frame | undefined>()
-
-/** As the `branch` of the engine's frames. */
-export const branch = new AsyncLocalStorage<Branch | undefined>()
-
-/** The caller has yet to await its call, so this reaches what follows that and no other branch. */
-export const goOn = (tool: string, call: string): void => branch.enterWith(extend(branch.getStore(), tool, call))
 
 /** A callback may outlive the step that made it, and then belongs to whatever still runs around that step. */
 export function joinable(frame: Frame | undefined, operation: string): Frame | undefined {

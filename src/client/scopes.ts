@@ -13,8 +13,9 @@ import { toMillis } from "../values/duration.ts"
 import { InvalidInput, NotRecorded, ScopeClosed } from "../values/errors.ts"
 import { digest } from "../values/keys.ts"
 import { checkBody } from "../values/text.ts"
+import { goOn, inNewBranch, sessionBranch } from "./branches.ts"
 import { fits, fromWire } from "./call.ts"
-import { ambient, branch, type Core, type Frame, goOn, joinable, placement, visitFor } from "./frame.ts"
+import { ambient, type Core, type Frame, joinable, placement, visitFor } from "./frame.ts"
 import { Unreachable } from "./link.ts"
 import { LocalReplay } from "./recording.ts"
 import { remoteStep } from "./tool.ts"
@@ -198,7 +199,7 @@ export async function withTask<A>(
   checkBody(body, "withTask(key, body)")
   const opening = begin(core, "tasks", options, { key, replay: "steps" })
   if (ambient.getStore()?.trace) goOn(nestedScope.name, digest(String(key)))
-  return run(opening, options.signal, (scope) => branch.run(undefined, body, taskHandle(scope, key)))
+  return run(opening, options.signal, (scope) => inNewBranch(() => body(taskHandle(scope, key))))
 }
 
 export async function withSession<A>(
@@ -208,5 +209,7 @@ export async function withSession<A>(
 ): Promise<Awaited<A>> {
   checkBody(body, "withSession(body)")
   const { id, ...rest } = options
-  return run(begin(core, "sessions", rest, { sessionId: id }), options.signal, (scope) => body(sessionHandle(scope)))
+  const within = ambient.getStore()?.trace ? sessionBranch() : inNewBranch
+  const opening = begin(core, "sessions", rest, { sessionId: id })
+  return run(opening, options.signal, (scope) => within(() => body(sessionHandle(scope))))
 }

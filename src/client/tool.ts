@@ -10,8 +10,9 @@ import { businessKey, callIdFor, canonical, identityOf } from "../values/keys.ts
 import { limits } from "../values/limits.ts"
 import { readableJson } from "../values/readable.ts"
 import { toSpaces } from "../values/spaces.ts"
+import { currentBranch } from "./branches.ts"
 import { markPersonal, perform } from "./call.ts"
-import { ambient, branch, type Core, type Frame, joinable } from "./frame.ts"
+import { ambient, type Core, type Frame, joinable } from "./frame.ts"
 import { declarationOf, refuseLocalOptions } from "./toolbox.ts"
 import { unseenResults } from "./trace.ts"
 
@@ -89,7 +90,7 @@ export async function remoteStep(task: Frame, name: string, fn: Fn, options: Ste
     request: {
       tool: declarationOf(definition, options.version, source),
       inputs: args.length > 0 ? toWire(options.inputs, "inputs") : undefined,
-      branch: args.length > 0 ? undefined : branch.getStore(),
+      branch: args.length > 0 ? undefined : currentBranch(),
     },
     declared: undefined,
     id: (namespace) => callIdFor(namespace, "step", name, "", identity, undefined),

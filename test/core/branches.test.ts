@@ -87,13 +87,13 @@ describeOneStore("parallel branches", (store) => {
       expect(state).toEqual({ drafts: 3, sent: ["ann: Dear ann"] })
     })
 
-    test("a call that all branches share does not hide which is which", async () => {
+    test("neither a session nor a call that all branches share hides which is which", async () => {
       const { engine } = await mailing()
       const [find, template] = ["lookUp", "template"].map((name) => engine.tool({ name, kind: "pure" }, (text) => text))
       for (const order of ORDERS) {
         const { wait, pass } = turns(order)
         const branch = async (task, user) => {
-          const [name, greeting] = [await find(user), await template("Dear")]
+          const [name, greeting] = [await engine.withSession(() => find(user)), await template("Dear")]
           await wait(user)
           return task.step("letter", () => `${greeting} ${name}`).finally(() => pass(user))
         }
