@@ -63,7 +63,6 @@ function agreementWith(task: Task, recording: Recording): Agreement {
 
 export const STREAMING = "a stream before it has not ended"
 export const MISSING = "a step that came before it in the recording has not finished"
-
 export const REORDERED = "the steps before it came in another order"
 
 /** Why a one-off without inputs may not be replayed, if so. */

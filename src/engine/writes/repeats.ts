@@ -7,6 +7,8 @@ import { failedWrites } from "./resumes.ts"
 
 /** How many of the latest misplaced results a write's arguments are searched for. */
 const SEARCHED = 64
+/** A longer result is taken to be among them. */
+const SEARCHED_LENGTH = 16_384
 
 /** By tool, the receipts of earlier runs. A receipt is dropped once this run is seen to have asked for it. */
 interface Earlier {
@@ -40,8 +42,11 @@ const isUnstored = ({ definition: { kind }, source, outcome, isStreamed }: Step)
   (outcome?.status === "ok" ? !outcome.text || outcome.isPrivate === true : isStreamed)
 
 /** Whether any string or number of a step's result is among a write's arguments. Both are JSON text. */
-const isCarried = ({ outcome }: Step, args: string): boolean =>
-  (outcome?.text?.replace(/\\./g, "\n").match(/[^"\n,:[\]{}]+/g) ?? []).some((part) => args.includes(part))
+function isCarried({ outcome }: Step, args: string): boolean {
+  const text = outcome?.text ?? ""
+  if (text.length > SEARCHED_LENGTH) return true
+  return (text.replace(/\\./g, "\n").match(/[^"\n,:[\]{}]+/g) ?? []).some((part) => args.includes(part))
+}
 
 function suspectBefore(task: Task, write: Step, once: ClaimRequest["once"]): string | undefined {
   const carried = task.misplaced.slice(-SEARCHED).find((step) => isCarried(step, shownArgs(write)))
