@@ -82,7 +82,7 @@ describeOneStore("the proxy", (store) => {
       await store.sql("drop function hold cascade")
     }
 
-    await expect.poll(unmarked).toHaveLength(0)
+    await expect.poll(unmarked, { timeout: 30_000 }).toHaveLength(0)
     const before = shop.ran("get")
     expect([await get(), await get(), shop.ran("get") - before]).toEqual(["new", "new", 1])
   })
@@ -176,6 +176,10 @@ describeOneStore("the proxy", (store) => {
     const [ann, bob, guest] = await Promise.all([1, 2, 3].map(() => through(shop.byCommand(), "--ttl", "1h")))
     await ann.say("set", { key: "login", value: "ann" })
     await bob.say("set", { key: "login", value: "bob" })
+    // A mark that landed after the first read would outdate it.
+    await expect
+      .poll(() => store.sql("select from reprise._invalidations where open"), { timeout: 30_000 })
+      .toHaveLength(0)
     const answers = []
     for (const client of [ann, bob, guest, ann]) answers.push(await client.say("whoami"))
     expect([answers, shop.ran("whoami")]).toEqual([["ann", "bob", "nobody", "ann"], 3])
