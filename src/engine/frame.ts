@@ -3,7 +3,7 @@ import { AsyncLocalStorage } from "node:async_hooks"
 import { PartitionRequired, ScopeClosed } from "../values/errors.ts"
 import { checkName } from "../values/text.ts"
 import type { Definition } from "./definition.ts"
-import type { Engine, Frame, Task } from "./model.ts"
+import type { Engine, Frame, Step, Task } from "./model.ts"
 import { everyTool } from "./registry.ts"
 
 const slot = Symbol.for("reprise/frame/1")
@@ -16,6 +16,9 @@ export const isClosed = (frame: Frame): boolean => frame.session?.closed === tru
 
 /** The task that a write, or an inner task, belongs to. */
 export const taskOf = (frame: Frame | undefined): Task | undefined => frame?.task ?? frame?.session?.host
+
+/** The running step around a call, also through the tasks between them. */
+export const stepAround = ({ step, task }: Frame): Step | undefined => step ?? task?.within
 
 /** A callback may outlive the step that made it. It then belongs to whatever is still running around that step. */
 export function running(frame: Frame | undefined): Frame | undefined {

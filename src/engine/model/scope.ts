@@ -107,7 +107,7 @@ export interface RunSummary {
 
 type Identity = Pick<
   Task,
-  "engine" | "namespace" | "key" | "id" | "run" | "mode" | "ttl" | "version" | "session" | "parent"
+  "engine" | "namespace" | "key" | "id" | "run" | "mode" | "ttl" | "version" | "session" | "parent" | "within"
 >
 
 export class Task {
@@ -124,7 +124,7 @@ export class Task {
   /** The task around it, in any store or namespace. */
   readonly parent: Task | undefined
   /** The running step that it is inside of. */
-  within: Step | undefined
+  readonly within: Step | undefined
   readonly startedAt = performance.now()
   readonly level = new Level()
   /** In call order, nested ones included. */
@@ -171,7 +171,7 @@ export class Task {
   readonly afterCommit: Array<Effect.Effect<void>> = []
   readonly ended = Deferred.makeUnsafe<RunSummary>()
 
-  constructor({ engine, namespace, key, id, run, mode, ttl, version, session, parent }: Identity) {
+  constructor({ engine, namespace, key, id, run, mode, ttl, version, session, parent, within }: Identity) {
     this.engine = engine
     this.namespace = namespace
     this.key = key
@@ -182,5 +182,6 @@ export class Task {
     this.version = version
     this.session = session
     this.parent = parent
+    this.within = within
   }
 }

@@ -1,7 +1,8 @@
 // What an outer step takes on from the steps inside it, whether they ran or were hits.
 import { FOREVER } from "../../values/limits.ts"
 import { answersForCaller, type Definition, isCacheable, personalReason } from "../definition.ts"
-import type { Call, Frame, Inheritance, Outcome, Step } from "../model.ts"
+import { stepAround } from "../frame.ts"
+import type { Call, Inheritance, Outcome, Step } from "../model.ts"
 import { passUp } from "../stats/usage.ts"
 
 export const inheritanceOf = (step: Step): Inheritance =>
@@ -26,14 +27,13 @@ export function taint(step: Step, kind: NonNullable<Outcome["taint"]>, reason: s
   to.barred = reason
 }
 
-const stepAround = ({ step, task }: Frame): Step | undefined => step ?? task?.within
-
-/** An outer tool's key cannot take on a partition, so without one of its own it would hand one user's result to the next. */
+/** An outer tool's key cannot take on a partition, so unless its own covers the caller it would hand one user's result to the next. */
 export function barUnpartitioned({
   frame,
   definition,
   partition,
 }: Pick<Call, "frame" | "definition" | "partition">): void {
+  const reason = personalReason(definition)
   for (
     let outer = stepAround(frame);
     outer && !answersForCaller(outer.definition, partition);
@@ -41,9 +41,9 @@ export function barUnpartitioned({
   ) {
     const { name, kind, ttl } = outer.definition
     if (!isCacheable(kind) || ttl === 0) continue
-    inheritanceOf(outer).barred ??= personalReason(definition)
+    inheritanceOf(outer).barred ??= reason
     if (outer.frame.task) outer.frame.task.rerun ??= name
-    frame.engine.warn(`personal ${name}`, `"${name}" is not reused: ${personalReason(definition)}.`)
+    frame.engine.warn(`personal ${name}`, `"${name}" is not reused: ${reason}.`)
   }
 }
 

@@ -9,7 +9,7 @@ import { taskIdFor } from "../../values/keys.ts"
 import { defaults } from "../../values/limits.ts"
 import { checkChoice, checkOptions } from "../../values/text.ts"
 import { checkMatcher, versionOf } from "../definition.ts"
-import { namespaceIn, surrounding, taskOf } from "../frame.ts"
+import { namespaceIn, stepAround, surrounding, taskOf } from "../frame.ts"
 import { type Engine, type Frame, type Session, Task } from "../model.ts"
 import type { Mode, SessionOptions, TaskOptions } from "../options.ts"
 import { borrowRecording } from "../steps/reworded.ts"
@@ -95,8 +95,8 @@ export function runTask<A, E, R>(
     version: `${versionOf(options.version, "version of the task") ?? ""},${engine.version}`,
     session,
     parent: taskOf(around),
+    within: around && stepAround(around),
   })
-  task.within = around?.step ?? around?.task?.within
   const frame = { engine, namespace, mode, session, task, step: undefined, act: around?.act, branch: undefined }
   const opened = matcher ? Effect.flatMap(openTask(task), () => borrowRecording(task, matcher)) : openTask(task)
   const work = Effect.flatMap(opened, () => body(frame, task))

@@ -134,22 +134,20 @@ export const readTrajectory = (
     const { recordedAt, expiresAt } = recording
     const now = engine.store.now()
     const depths: number[] = []
-    const steps = recording.steps
-      .filter((row) => row !== undefined)
-      .map((row): RecordedStep => {
-        const depth = (depths[row.position] = row.parent === undefined ? 0 : (depths[row.parent] ?? 0) + 1)
-        const stale = reasonAgainst(engine, recording, row, stored.marks)
-        return {
-          ...fromRow(engine, row, row.source),
-          ...(row.reason && { reason: row.reason }),
-          ...(depth > 0 && { depth }),
-          ...(stale && { stale }),
-          kind: row.kind,
-          reads: row.reads.map(([space]) => space),
-          writes: [...(row.writes ?? [])],
-          durationMs: row.ms,
-        }
-      })
+    const steps = [...recording.bySlot.values()].map((row): RecordedStep => {
+      const depth = (depths[row.position] = row.parent === undefined ? 0 : (depths[row.parent] ?? 0) + 1)
+      const stale = reasonAgainst(engine, recording, row, stored.marks)
+      return {
+        ...fromRow(engine, row, row.source),
+        ...(row.reason && { reason: row.reason }),
+        ...(depth > 0 && { depth }),
+        ...(stale && { stale }),
+        kind: row.kind,
+        reads: row.reads.map(([space]) => space),
+        writes: [...(row.writes ?? [])],
+        durationMs: row.ms,
+      }
+    })
     const hasExpiredStep = topLevel(recording).some(
       (row) => now >= Math.min(row.until, row.oldest + expiresAt - recordedAt),
     )

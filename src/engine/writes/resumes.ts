@@ -90,7 +90,7 @@ export function discharge(task: Task): void {
  * A retry is handed a step as it was, however stale, unless it holds a write that has to run again. One that failed is
  * kept only to show that it was called.
  */
-const isKept = ({ kind, status, text, taint, isPrivate }: Recorded): boolean =>
+const isSaved = ({ kind, status, text, taint, isPrivate }: Recorded): boolean =>
   kind !== "write" &&
   kind !== "task" &&
   (status === "failed" || (text !== undefined && taint !== "write" && !isPrivate))
@@ -111,7 +111,7 @@ export function unsavedSteps(keeper: Task): { readonly lines: string[]; readonly
         .slice(saved)
         .map((step) => ({ ...toRecorded(step, 0, undefined), outer: step.frame.step?.slot })),
     ]
-    return Array.from(bySlot(rows.filter(isKept)).values(), (row) => {
+    return Array.from(bySlot(rows.filter(isSaved)).values(), (row) => {
       const slot = prefix ? `${prefix} ${row.slot}` : row.slot
       return line(keeper.id, slot, stepFields({ ...row, slot }))
     })
