@@ -146,6 +146,20 @@ describeStores("inspection", (store) => {
     expect(await look.why("first")).toMatchObject({ status: "missing", summary: expect.stringContaining("resumes") })
   })
 
+  test("why does not call a step resumed that failed in the attempt", async () => {
+    const { engine, look } = setUp()
+    const busy = engine.tool({ name: "busy", kind: "read" }, () => Promise.reject(new Error("busy")))
+    const mail = engine.tool({ name: "mail", kind: "write", writes: [], once: "task" }, () => "sent")
+    const ask = () => busy().catch(() => {})
+    await engine.withTask("k", ask)
+    const attempt = () =>
+      ask()
+        .then(() => mail())
+        .then(() => Promise.reject(new Error("late")))
+    await expect(engine.withTask("k", attempt)).rejects.toThrow("late")
+    expect((await look.why("k")).steps).toMatchObject([{ tool: "busy", next: "cache" }])
+  })
+
   test("why tells what answers each step instead, and the next run agrees", async () => {
     const { engine, look, get } = setUp()
     const write = (name, once) => engine.tool({ name, kind: "write", writes: [], once }, () => 1)

@@ -98,7 +98,8 @@ const pendingSteps = Effect.fnUntraced(function* (engine: Engine, task: string, 
     const { position, tool, kind, args, slot } = row
     const add = (reason: string, cause: Cause, next: Next) =>
       steps.push({ position, tool, args: readable(args, 1024), reason, cause, next, outlook: outlooks[next] })
-    if (resumed.has(slot)) add("it led to a write of an attempt that failed", { type: "resumed" }, "resume")
+    if (resumed.get(slot)?.status === "ok")
+      add("it led to a write of an attempt that failed", { type: "resumed" }, "resume")
     else if (reason) add(reason, yield* causeOf(engine, loaded, row, reason, times), nextOf(row, reason))
     else if (steps.length > 0 && kind === "step" && args === "[]")
       add("it runs if a step before it gives another result", { type: "follows" }, "follow")
