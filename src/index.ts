@@ -1,5 +1,5 @@
 // `reprise`: the Promise API.
-import { reportUsage as report, type Usage } from "./engine/stats/usage.ts"
+import { reportUsage as report, type Usage } from "./engine/index.ts"
 import { defaultEngine, type Engine } from "./promise/engine.ts"
 
 export { createEngine, type Engine, type SessionOptions, type TaskOptions } from "./promise/engine.ts"

@@ -1,6 +1,6 @@
 // Task keys as people type them: whole, by a unique beginning, or with a slip.
 import * as Effect from "effect/Effect"
-import type { Engine } from "../engine/model.ts"
+import type { Engine } from "../engine/index.ts"
 import { keySearch } from "../store/key-search.ts"
 import { NotRecorded } from "../values/errors.ts"
 import { oneLine } from "./output.ts"

@@ -1,5 +1,5 @@
 // What an inspection found, for people.
-import type * as inspect from "../engine/inspect/index.ts"
+import type * as inspect from "../inspect/index.ts"
 import { brief, call, count, counted, cut, duration, relative } from "./format.ts"
 import { oneLine } from "./output.ts"
 import { table } from "./table.ts"

@@ -1,7 +1,7 @@
 // One call: answered by the recording in hand, or by the server, or run here between asking and reporting.
 import { randomUUID } from "node:crypto"
 import * as Result from "effect/Result"
-import { answersForCaller, type Definition, isCacheable, marksBranch, personalReason } from "../engine/definition.ts"
+import { answersForCaller, type Definition, isCacheable, marksBranch, personalReason } from "../engine/index.ts"
 import { httpLimits } from "../http/limits.ts"
 import type { BeginStep, Report, StepAnswer } from "../http/protocol.ts"
 import { decode, encode } from "../values/codec.ts"

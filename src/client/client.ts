@@ -1,9 +1,8 @@
 // `createClient`: the members of an engine, each a request to the server.
-import type { Resolution } from "../engine/admin.ts"
-import type * as Inspect from "../engine/inspect/index.ts"
-import type { EngineOptions, NamespaceOptions, ToolOptions } from "../engine/options.ts"
-import type { Stats, StatsQuery } from "../engine/stats/report.ts"
+import type { EngineOptions, NamespaceOptions, Resolution, ToolOptions } from "../engine/index.ts"
 import { httpLimits } from "../http/limits.ts"
+import type * as Inspect from "../inspect/index.ts"
+import type { Stats, StatsQuery } from "../savings/report.ts"
 import { type DurationInput, toMillisOr } from "../values/duration.ts"
 import { toSpaces } from "../values/spaces.ts"
 import { checkOptions } from "../values/text.ts"

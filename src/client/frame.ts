@@ -1,8 +1,7 @@
 // Where a call is made: the client, the visit, and the scope or step around it.
 
 import { AsyncLocalStorage } from "node:async_hooks"
-import type { Definition } from "../engine/definition.ts"
-import type { Mode } from "../engine/options.ts"
+import type { Definition, Mode } from "../engine/index.ts"
 import type { Opening } from "../http/protocol.ts"
 import { ScopeClosed } from "../values/errors.ts"
 import type { Link, Unreachable } from "./link.ts"

@@ -1,6 +1,5 @@
 // `reprise/client`: the library's tools and tasks, with the engine behind `reprise serve`. It loads no database driver.
-export type { Source } from "../engine/model.ts"
-export type { TraceStep } from "../engine/tasks/trace.ts"
+export type { Source, TraceStep } from "../engine/index.ts"
 export type { CurrentStep } from "../promise/tool.ts"
 export * from "../values/errors.ts"
 export { taskKeyFor } from "../values/keys.ts"

@@ -2,9 +2,7 @@
 
 import { performance } from "node:perf_hooks"
 import * as Result from "effect/Result"
-import { nestedScope } from "../engine/definition.ts"
-import type { RunSummary } from "../engine/model.ts"
-import type { TraceStep } from "../engine/tasks/trace.ts"
+import { nestedScope, type RunSummary, type TraceStep } from "../engine/index.ts"
 import type { Begun, Ended } from "../http/protocol.ts"
 import type * as Library from "../promise/engine.ts"
 import type * as Handles from "../promise/scopes.ts"

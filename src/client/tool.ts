@@ -1,8 +1,7 @@
 // `tool`, `task.step` and `currentStep` for a client. Options are checked by the engine's own code, and those that are
 // functions are applied here, so that the server gets data.
 import * as Result from "effect/Result"
-import { type Definition, defineStep, defineTool } from "../engine/definition.ts"
-import type { StepOptions, ToolOptions } from "../engine/options.ts"
+import { type Definition, defineStep, defineTool, type StepOptions, type ToolOptions } from "../engine/index.ts"
 import type { CurrentStep } from "../promise/tool.ts"
 import { encode, snapshot } from "../values/codec.ts"
 import { InvalidInput, PartitionRequired, ScopeClosed } from "../values/errors.ts"

@@ -1,6 +1,5 @@
 // A client's tools as the server is told of them, so that it can judge a recording before any of them is called.
-import type { Definition } from "../engine/definition.ts"
-import { Registry } from "../engine/registry.ts"
+import { type Definition, Registry } from "../engine/index.ts"
 import { httpLimits } from "../http/limits.ts"
 import type { Tool } from "../http/protocol.ts"
 import { InvalidInput } from "../values/errors.ts"

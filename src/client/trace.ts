@@ -1,6 +1,5 @@
 // `task.steps` for a client. A step is kept as text, which the program cannot edit, and is decoded only if it is read.
-import type { Source } from "../engine/model.ts"
-import type { TraceStep } from "../engine/tasks/trace.ts"
+import type { Source, TraceStep } from "../engine/index.ts"
 import { decode } from "../values/codec.ts"
 
 export interface Progress {

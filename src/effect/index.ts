@@ -1,5 +1,5 @@
 // `reprise/effect`: the Effect API.
-export type { SessionOptions, TaskOptions } from "../engine/options.ts"
+export type { SessionOptions, TaskOptions } from "../engine/index.ts"
 export * from "../shared.ts"
 export { flush, forget, invalidate, lookup, metrics, prune, reportUsage, resolve, stats, subscribe } from "./admin.ts"
 export { Session, type SessionHandle, Task, type TaskHandle, withSession, withTask } from "./scopes.ts"

@@ -4,13 +4,22 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import { dual } from "effect/Function"
 import type * as Scope from "effect/Scope"
+import {
+  callOneOff,
+  checkByHand,
+  keepOpen,
+  type RecordOptions,
+  recordByHand,
+  replayWhole,
+  resetSession,
+  runSession,
+  runTask,
+  type SessionOptions,
+  type StepOptions,
+  type TaskOptions,
+  type TraceStep,
+} from "../engine/index.ts"
 import type * as Model from "../engine/model.ts"
-import type { RecordOptions, SessionOptions, StepOptions, TaskOptions } from "../engine/options.ts"
-import { checkByHand, recordByHand } from "../engine/steps/by-hand.ts"
-import { callOneOff } from "../engine/steps/call.ts"
-import { keepOpen, runSession, runTask } from "../engine/tasks/scopes.ts"
-import { resetSession } from "../engine/tasks/session.ts"
-import { replayWhole, type TraceStep } from "../engine/tasks/trace.ts"
 import { TaskView } from "../promise/scopes.ts"
 import type { Duplicate, RepriseError } from "../values/errors.ts"
 import { eagerly, forkInFrame, inFrame, type Reprise, withEngine } from "./service.ts"

@@ -1,9 +1,9 @@
 // The options that users write, shared by the Promise API and the Effect API.
 import type * as Schema from "effect/Schema"
+import type { StatsOptions } from "../savings/options.ts"
 import type { DurationInput } from "../values/duration.ts"
 import type { Duplicate } from "../values/errors.ts"
 import type { Matcher } from "../values/matcher.ts"
-import type { StatsOptions } from "./stats/options.ts"
 
 export type Mode = "auto" | "refresh" | "off" | "offline"
 

@@ -1,6 +1,6 @@
 // /metrics: the store's counts for the namespaces that the token reaches, and the server's own load.
 import * as Effect from "effect/Effect"
-import { metrics } from "../engine/stats/prometheus.ts"
+import { metrics } from "../savings/prometheus.ts"
 import type { Grant } from "./access.ts"
 import { reply } from "./reply.ts"
 import type { Services } from "./route.ts"

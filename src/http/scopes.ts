@@ -3,12 +3,18 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Result from "effect/Result"
-import type { Frame, Task } from "../engine/model.ts"
-import { handoverMs, takeHandedOver } from "../engine/tasks/handover.ts"
-import { callIdOf } from "../engine/tasks/occurrences.ts"
-import { runSession, runTask } from "../engine/tasks/scopes.ts"
-import { isCached, replayWhole } from "../engine/tasks/trace.ts"
-import { topLevel } from "../engine/tasks/verdict.ts"
+import {
+  callIdOf,
+  type Frame,
+  handoverMs,
+  isCached,
+  replayWhole,
+  runSession,
+  runTask,
+  type Task,
+  takeHandedOver,
+  topLevel,
+} from "../engine/index.ts"
 import { decode } from "../values/codec.ts"
 import { InvalidInput } from "../values/errors.ts"
 import { splitChunks } from "../values/stream.ts"

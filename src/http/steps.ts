@@ -3,11 +3,16 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import type { Frame, Observer, Step } from "../engine/model.ts"
-import { reportUsage } from "../engine/stats/usage.ts"
-import { callOneOff, callTool } from "../engine/steps/call.ts"
-import { runningStep } from "../engine/steps/live.ts"
-import { frameOn } from "../engine/tasks/branches.ts"
+import {
+  callOneOff,
+  callTool,
+  type Frame,
+  frameOn,
+  type Observer,
+  reportUsage,
+  runningStep,
+  type Step,
+} from "../engine/index.ts"
 import { DuplicateToolCall, InvalidInput } from "../values/errors.ts"
 import type { Grant } from "./access.ts"
 import type { Desk, Entered, Open, Wait } from "./desk.ts"

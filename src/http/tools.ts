@@ -1,7 +1,5 @@
 // A client's tools as the engine's definitions. The code is on the client, so it says what the engine would read off it.
-import { type Definition, defineTool } from "../engine/definition.ts"
-import type { ToolOptions } from "../engine/options.ts"
-import { Registry, toolOf } from "../engine/registry.ts"
+import { type Definition, defineTool, Registry, type ToolOptions, toolOf } from "../engine/index.ts"
 import { BoundedMap } from "../values/bounded.ts"
 import { InvalidInput } from "../values/errors.ts"
 import { digest } from "../values/keys.ts"

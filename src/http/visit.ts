@@ -2,8 +2,7 @@
 // engine, one deadline, and one order of requests.
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
-import { versionOf } from "../engine/definition.ts"
-import type { Engine } from "../engine/model.ts"
+import { type Engine, versionOf } from "../engine/index.ts"
 import { decode, encode } from "../values/codec.ts"
 import { toMillisOr } from "../values/duration.ts"
 import { InvalidInput } from "../values/errors.ts"

@@ -1,5 +1,5 @@
 // The pieces that views share.
-import type { Page } from "../engine/inspect/index.ts"
+import type { Page } from "../inspect/index.ts"
 import { get, type Query } from "./api.ts"
 import { type Child, fill, h } from "./dom.ts"
 import { fromNow, visible } from "./format.ts"

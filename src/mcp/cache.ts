@@ -1,9 +1,8 @@
 // The discovery cache: when a stored tool list may be served, and what a new one outdates. It contacts no server.
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
-import { flushEngine } from "../engine/engine.ts"
-import type { Engine } from "../engine/model.ts"
-import { markOutside } from "../engine/writes/marking.ts"
+import { type Engine, markOutside } from "../engine/index.ts"
+import { flushEngine } from "../runtime/engine.ts"
 import type { StoreError } from "../store/database.ts"
 import * as lists from "../store/tool-lists.ts"
 import { HOUR } from "../values/limits.ts"

@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto"
 import * as Effect from "effect/Effect"
 import * as Semaphore from "effect/Semaphore"
-import type { Engine } from "../engine/model.ts"
+import type { Engine } from "../engine/index.ts"
 import { type CountRow, saveCounts } from "../store/tool-lists.ts"
 import { SECOND } from "../values/limits.ts"
 

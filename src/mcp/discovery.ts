@@ -1,7 +1,6 @@
 // The discovery cache as promises. Each function works in the scope's engine and namespace unless it is given others.
 import * as Effect from "effect/Effect"
-import { ambient, namespaceIn, surrounding } from "../engine/frame.ts"
-import { OUTAGE, orElseInOutage } from "../engine/outage.ts"
+import { ambient, namespaceIn, OUTAGE, orElseInOutage, surrounding } from "../engine/index.ts"
 import { toPromise } from "../promise/bridge.ts"
 import { coreOf, defaultEngine, type Engine } from "../promise/engine.ts"
 import { allLists } from "../store/tool-lists.ts"

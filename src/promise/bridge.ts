@@ -3,10 +3,8 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import { ambient } from "../engine/frame.ts"
-import type { Frame } from "../engine/model.ts"
-import { enter } from "../engine/stats/spans.ts"
-import { frameOn, onBranch } from "../engine/tasks/branches.ts"
+import { ambient, type Frame, frameOn, onBranch } from "../engine/index.ts"
+import { enter } from "../observe/spans.ts"
 import type { Branch } from "../values/branch.ts"
 
 /** The caller has yet to await its call, so this reaches what follows that and no other branch. */

@@ -1,14 +1,21 @@
 // The objects that the bodies of `withSession` and `withTask` are handed.
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
-import { ambient } from "../engine/frame.ts"
+import {
+  ambient,
+  callOneOff,
+  checkByHand,
+  isCached,
+  keepOpen,
+  type RecordOptions,
+  recordByHand,
+  replayWhole,
+  resetSession,
+  type StepOptions,
+  type TraceStep,
+  traceOf,
+} from "../engine/index.ts"
 import type * as Model from "../engine/model.ts"
-import type { RecordOptions, StepOptions } from "../engine/options.ts"
-import { checkByHand, recordByHand } from "../engine/steps/by-hand.ts"
-import { callOneOff } from "../engine/steps/call.ts"
-import { keepOpen } from "../engine/tasks/scopes.ts"
-import { resetSession } from "../engine/tasks/session.ts"
-import { isCached, replayWhole, type TraceStep, traceOf } from "../engine/tasks/trace.ts"
 import { type Duplicate, InvalidInput } from "../values/errors.ts"
 import { inFrame, toPromise } from "./bridge.ts"
 

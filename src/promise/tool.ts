@@ -1,12 +1,16 @@
 // `tool` as a function and as a method decorator, and `currentStep`.
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import { type Definition, defineTool } from "../engine/definition.ts"
-import { ambient, declare } from "../engine/frame.ts"
-import type { Engine } from "../engine/model.ts"
-import type { ToolOptions } from "../engine/options.ts"
-import { callTool } from "../engine/steps/call.ts"
-import { runningStep } from "../engine/steps/live.ts"
+import {
+  ambient,
+  callTool,
+  type Definition,
+  declare,
+  defineTool,
+  type Engine,
+  runningStep,
+  type ToolOptions,
+} from "../engine/index.ts"
 import { InvalidInput } from "../values/errors.ts"
 import { inFrame, toPromise } from "./bridge.ts"
 

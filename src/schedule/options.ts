@@ -1,5 +1,5 @@
 // What users write to define a schedule, and the checked form of it that workers use.
-import type { Engine as Core } from "../engine/model.ts"
+import type { Engine as Core } from "../engine/index.ts"
 import { coreOf, defaultEngine, type Engine } from "../promise/engine.ts"
 import { type SlotStore, slotStore } from "../store/slots.ts"
 import { type DurationInput, toMillisOr } from "../values/duration.ts"

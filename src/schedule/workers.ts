@@ -1,5 +1,5 @@
 // The workers that run on each engine, so that a test engine can bring them along when it moves its clock.
-import type { Engine } from "../engine/model.ts"
+import type { Engine } from "../engine/index.ts"
 
 export interface Worker {
   /** Runs whatever is due, and resolves with the time at which something next will be. */

@@ -3,6 +3,9 @@
 // Tables change through the numbered migrations. Functions and views are kept whole in migrations/routines/ and are
 // applied again after every migration, so a change to one of them needs a new migration too, even an empty one.
 import tables from "../../migrations/0000_tables.sql"
+import after2 from "../../migrations/0001_after.sql"
+import before2 from "../../migrations/0001_before.sql"
+import tables2 from "../../migrations/0001_tables.sql"
 import cache from "../../migrations/routines/cache.sql"
 import marks from "../../migrations/routines/marks.sql"
 import reports from "../../migrations/routines/reports.sql"
@@ -17,7 +20,8 @@ import writes from "../../migrations/routines/writes.sql"
 import { SchemaMismatch } from "../values/errors.ts"
 import { codeOf, type Driver } from "./driver.ts"
 
-const migrations = [tables]
+/** One for each schema version. Hand-written steps stand before and after the changes that drizzle generates. */
+const migrations = [tables, [before2, tables2, after2].join("\n")]
 
 const routines = [
   storage,

@@ -1,5 +1,5 @@
 // A test engine's time: the real time plus an offset, the same in the database and in the engine.
-import type { Engine } from "../engine/model.ts"
+import type { Engine } from "../engine/index.ts"
 import { workersOf } from "../schedule/workers.ts"
 
 export class Clock {

@@ -1,10 +1,9 @@
 // `reprise/testing`: an engine in memory that stands in for the default one, with a clock that a test can move.
 import { existsSync } from "node:fs"
 import { fileURLToPath } from "node:url"
-import { makeEngine } from "../engine/engine.ts"
-import type { Engine as Core } from "../engine/model.ts"
-import type { EngineOptions } from "../engine/options.ts"
+import type { Engine as Core, EngineOptions } from "../engine/index.ts"
 import { type Engine, promiseApi, replaceDefault } from "../promise/engine.ts"
+import { makeEngine } from "../runtime/engine.ts"
 import { workersOf } from "../schedule/workers.ts"
 import { type DurationInput, toMillis } from "../values/duration.ts"
 import { InvalidInput } from "../values/errors.ts"

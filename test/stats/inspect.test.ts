@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import { expect, test, vi } from "vitest"
-import * as inspect from "../../src/engine/inspect/index.ts"
+import * as inspect from "../../src/inspect/index.ts"
 import { coreOf } from "../../src/promise/engine.ts"
 import { describeStores } from "../support/stores.ts"
 import { sources, world } from "../support/tools.ts"

@@ -1,12 +1,14 @@
 // A model call as a one-off step of the task around it, identified by everything that the model is sent.
 
-import { defineStep } from "../../engine/definition.ts"
-import { ambient } from "../../engine/frame.ts"
-import type { Frame } from "../../engine/model.ts"
-import type { StepOptions } from "../../engine/options.ts"
-import { reportUsage } from "../../engine/stats/usage.ts"
-import { callOneOff } from "../../engine/steps/call.ts"
-import { runningStep } from "../../engine/steps/live.ts"
+import {
+  ambient,
+  callOneOff,
+  defineStep,
+  type Frame,
+  reportUsage,
+  runningStep,
+  type StepOptions,
+} from "../../engine/index.ts"
 import { inFrame, toPromise } from "../../promise/bridge.ts"
 import { InvalidInput } from "../../values/errors.ts"
 import { isSecretName } from "../../values/secrets.ts"

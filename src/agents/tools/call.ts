@@ -1,9 +1,6 @@
 // One call of a framework's tool as a step. An adapter says what its framework does; the engine decides what runs.
 
-import { type Definition, defineTool } from "../../engine/definition.ts"
-import { ambient, declare } from "../../engine/frame.ts"
-import type { Engine } from "../../engine/model.ts"
-import { callTool } from "../../engine/steps/call.ts"
+import { ambient, callTool, type Definition, declare, defineTool, type Engine } from "../../engine/index.ts"
 import { inFrame, toPromise } from "../../promise/bridge.ts"
 import { DuplicateToolCall, isRepriseError } from "../../values/errors.ts"
 import { at, type Loose } from "../shapes.ts"

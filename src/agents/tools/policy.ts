@@ -1,5 +1,5 @@
 // The policy table: its types, and which entry belongs to which tool.
-import type { Partition, ReadOptions, WriteOptions } from "../../engine/options.ts"
+import type { Partition, ReadOptions, WriteOptions } from "../../engine/index.ts"
 import type { Engine } from "../../promise/engine.ts"
 import { InvalidInput, PartitionRequired } from "../../values/errors.ts"
 import { isObject, type Method } from "../shapes.ts"

@@ -1,9 +1,9 @@
 // `reprise invalidate`, `forget`, `resolve` and `prune`.
 import * as Effect from "effect/Effect"
-import * as admin from "../../engine/admin.ts"
-import { receipts } from "../../engine/inspect/index.ts"
-import * as retention from "../../engine/retention.ts"
-import { markOutside } from "../../engine/writes/marking.ts"
+import * as admin from "../../engine/index.ts"
+import { markOutside } from "../../engine/index.ts"
+import { receipts } from "../../inspect/index.ts"
+import * as retention from "../../runtime/retention.ts"
 import { holdsResults } from "../../store/transfer/staging.ts"
 import { toMillisOr } from "../../values/duration.ts"
 import { InvalidInput } from "../../values/errors.ts"

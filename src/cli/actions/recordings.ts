@@ -1,7 +1,7 @@
 // `reprise list`, `show`, `why` and `diff`.
 import * as Effect from "effect/Effect"
-import * as inspect from "../../engine/inspect/index.ts"
-import type { Engine } from "../../engine/model.ts"
+import type { Engine } from "../../engine/index.ts"
+import * as inspect from "../../inspect/index.ts"
 import { limits } from "../../values/limits.ts"
 import { noRecording, wholeKey } from "../keys.ts"
 import type { JsonFlag, StoreFlags } from "../options.ts"

@@ -1,5 +1,5 @@
 // `reprise sql`.
-import * as inspect from "../../engine/inspect/index.ts"
+import * as inspect from "../../inspect/index.ts"
 import { InvalidInput } from "../../values/errors.ts"
 import { counted } from "../format.ts"
 import { readText } from "../input.ts"

@@ -1,5 +1,5 @@
 // `reprise stats`.
-import { stats as read, type Savings, type Stats, type StatsQuery } from "../../engine/stats/report.ts"
+import { stats as read, type Savings, type Stats, type StatsQuery } from "../../savings/report.ts"
 import { count, duration, percent } from "../format.ts"
 import type { JsonFlag, StoreFlags } from "../options.ts"
 import { oneLine, printResult } from "../output.ts"

@@ -1,7 +1,7 @@
 // What a job's engines have done and are doing, and the one line that sums it up.
 import { performance } from "node:perf_hooks"
 import { setTimeout as sleep } from "node:timers/promises"
-import type { Engine, Observer, Step } from "../../engine/model.ts"
+import type { Engine, Observer, Step } from "../../engine/index.ts"
 
 const POLL_MS = 20
 

@@ -4,7 +4,7 @@ import { headOf } from "../../store/openings.ts"
 import type { Branch } from "../../values/branch.ts"
 import type { Read } from "../../values/spaces.ts"
 import type { Kind } from "../definition.ts"
-import type { Spend } from "../stats/usage.ts"
+import type { Spend } from "../usage.ts"
 
 export type Source = "live" | "replay" | "cache" | "dedup" | "receipt" | "resumed" | "semantic"
 

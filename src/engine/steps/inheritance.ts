@@ -3,7 +3,7 @@ import { FOREVER } from "../../values/limits.ts"
 import { answersForCaller, type Definition, isCacheable, personalReason } from "../definition.ts"
 import { stepAround } from "../frame.ts"
 import type { Call, Inheritance, Outcome, Step } from "../model.ts"
-import { passUp } from "../stats/usage.ts"
+import { passUp } from "../usage.ts"
 
 export const inheritanceOf = (step: Step): Inheritance =>
   (step.inherited ??= {

@@ -1,7 +1,7 @@
 // The endpoints that change a store from outside a step.
 import * as Effect from "effect/Effect"
 import * as S from "effect/Schema"
-import * as admin from "../../engine/admin.ts"
+import * as admin from "../../engine/index.ts"
 import { namespaceFor } from "../access.ts"
 import { field, maybe, namespace, Texts } from "../protocol.ts"
 import { type Route, route } from "../route.ts"

@@ -1,9 +1,9 @@
 // The endpoints that look into a store. The inspector uses no others.
 import * as Effect from "effect/Effect"
 import * as S from "effect/Schema"
-import * as inspect from "../../engine/inspect/index.ts"
-import type { Engine } from "../../engine/model.ts"
-import { stats } from "../../engine/stats/report.ts"
+import type { Engine } from "../../engine/index.ts"
+import * as inspect from "../../inspect/index.ts"
+import { stats } from "../../savings/report.ts"
 import { namespaceFor } from "../access.ts"
 import { Refusal } from "../problem.ts"
 import { maybe, namespace, Outcome, Texts } from "../protocol.ts"

@@ -1,5 +1,5 @@
 // Writes whose outcome is unknown, and settling them.
-import type { Page, Receipt } from "../../engine/inspect/index.ts"
+import type { Page, Receipt } from "../../inspect/index.ts"
 import { get, post } from "../api.ts"
 import { type Child, fill, h } from "../dom.ts"
 import { visible } from "../format.ts"

@@ -1,5 +1,5 @@
 // Trajectories, runs and invalidations.
-import type { Invalidation, Run, TrajectorySummary } from "../../engine/inspect/index.ts"
+import type { Invalidation, Run, TrajectorySummary } from "../../inspect/index.ts"
 import { type Child, fill, h } from "../dom.ts"
 import { count, duration, visible } from "../format.ts"
 import { badge, type Column, choices, empty, failure, heading, pagedTable, spaces, taskLink, time } from "../parts.ts"

@@ -1,5 +1,5 @@
 // Whether the cache pays: totals, a chart over time, and each tool.
-import type { SavingsPoint, Stats, ToolSavings } from "../../engine/stats/report.ts"
+import type { SavingsPoint, Stats, ToolSavings } from "../../savings/report.ts"
 import { get } from "../api.ts"
 import { type Child, fill, h } from "../dom.ts"
 import { count, duration, money, percent, plural, visible } from "../format.ts"

@@ -1,5 +1,5 @@
 // One task: what its next run would do, its recording, what changed since the one before, and its runs.
-import type { Diff, PendingStep, Run, StepDiff, TrajectoryDetail, Why } from "../../engine/inspect/index.ts"
+import type { Diff, PendingStep, Run, StepDiff, TrajectoryDetail, Why } from "../../inspect/index.ts"
 import { get, Problem, type Query } from "../api.ts"
 import { type Child, h } from "../dom.ts"
 import { argumentList, duration, inline, plural, visible } from "../format.ts"

@@ -1,5 +1,5 @@
 // A recorded run's steps on one time axis, beside everything about the one that is picked.
-import type { StepDetail, TrajectoryDetail } from "../../engine/inspect/index.ts"
+import type { StepDetail, TrajectoryDetail } from "../../inspect/index.ts"
 import { type Child, fill, h } from "../dom.ts"
 import { argumentList, bytes, duration, plural, visible } from "../format.ts"
 import { badge, empty, facts, json, spaces } from "../parts.ts"

@@ -1,11 +1,7 @@
 // `tools/call` as a call of one of the engine's tools, which decides whether it runs.
 import { randomUUID } from "node:crypto"
 import * as Effect from "effect/Effect"
-import type { Definition } from "../../engine/definition.ts"
-import type { Frame } from "../../engine/model.ts"
-import { callTool } from "../../engine/steps/call.ts"
-import { runSession } from "../../engine/tasks/scopes.ts"
-import { markOutside } from "../../engine/writes/marking.ts"
+import { callTool, type Definition, type Frame, markOutside, runSession } from "../../engine/index.ts"
 import { toPromise } from "../../promise/bridge.ts"
 import { BoundedMap } from "../../values/bounded.ts"
 import { isRepriseError } from "../../values/errors.ts"

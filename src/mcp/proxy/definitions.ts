@@ -1,6 +1,5 @@
 // From an MCP tool and its rule to one of the engine's tools.
-import { type Definition, defineTool } from "../../engine/definition.ts"
-import type { ToolOptions } from "../../engine/options.ts"
+import { type Definition, defineTool, type ToolOptions } from "../../engine/index.ts"
 import { InvalidInput } from "../../values/errors.ts"
 import { digest } from "../../values/keys.ts"
 import { definitionSpace } from "../cache.ts"

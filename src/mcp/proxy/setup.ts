@@ -1,5 +1,5 @@
 // What all connections of one proxy share.
-import type { Engine } from "../../engine/model.ts"
+import type { Engine } from "../../engine/index.ts"
 import { canonical, digest } from "../../values/keys.ts"
 import type { Place } from "../cache.ts"
 import { credentialMask, credentialsOf } from "../credentials.ts"

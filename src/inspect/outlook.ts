@@ -1,9 +1,6 @@
 // What answers a step that its recording does not. Not being replayed is not the same as running.
 import * as Effect from "effect/Effect"
-import { isCacheable } from "../definition.ts"
-import type { Engine, Recorded } from "../model.ts"
-import { ALWAYS_LIVE } from "../steps/validity.ts"
-import { callIdOf } from "../tasks/occurrences.ts"
+import { ALWAYS_LIVE, callIdOf, type Engine, isCacheable, type Recorded } from "../engine/index.ts"
 import { withQueries } from "./queries.ts"
 import type { Inspection } from "./request.ts"
 

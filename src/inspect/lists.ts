@@ -1,8 +1,9 @@
 // The pages of trajectories, runs, receipts and invalidations.
-import type { ReceiptState, RunOutcome, Status } from "../../store/inspection-types.ts"
-import { taskIdFor } from "../../values/keys.ts"
-import { checkChoice, printable } from "../../values/text.ts"
-import type { Engine } from "../model.ts"
+
+import type { Engine } from "../engine/index.ts"
+import type { ReceiptState, RunOutcome, Status } from "../store/inspection-types.ts"
+import { taskIdFor } from "../values/keys.ts"
+import { checkChoice, printable } from "../values/text.ts"
 import { withQueries } from "./queries.ts"
 import { type Inspection, isoOf, namespaceOf, type Page, type Paging, paged } from "./request.ts"
 import { readable, type Sized, sizeOf } from "./shown.ts"

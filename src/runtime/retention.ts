@@ -4,14 +4,12 @@ import { performance } from "node:perf_hooks"
 import { clearTimeout, setTimeout } from "node:timers"
 import * as Effect from "effect/Effect"
 import * as Semaphore from "effect/Semaphore"
+import { type Engine, type EngineOptions, type Mode, type Observer, pollDelay } from "../engine/index.ts"
 import type { StoreError } from "../store/database.ts"
 import { type BatchRequest, type Pruned, pruneBatch, vacuum } from "../store/pruning.ts"
 import { type DurationInput, toMillisOr } from "../values/duration.ts"
 import { defaults, HOUR, MINUTE, SECOND } from "../values/limits.ts"
 import { checkOptions } from "../values/text.ts"
-import type { Engine, Observer } from "./model.ts"
-import type { EngineOptions, Mode } from "./options.ts"
-import { pollDelay } from "./polling.ts"
 
 export type { Pruned }
 

@@ -12,8 +12,7 @@ import {
   SpanStatusCode,
   trace,
 } from "@opentelemetry/api"
-import { ambient } from "../frame.ts"
-import type { Frame, Observer, Step, Task } from "../model.ts"
+import { ambient, type Frame, type Observer, type Step, type Task } from "../engine/index.ts"
 
 const spans = new WeakMap<Step | Task, Span>()
 

@@ -1,12 +1,17 @@
 // One recording, step by step, each with what would make it run again.
 import * as Effect from "effect/Effect"
-import type { Marks } from "../../store/wire.ts"
-import { taskIdFor } from "../../values/keys.ts"
-import type { Kind } from "../definition.ts"
-import type { Engine, Recorded, Recording, Source } from "../model.ts"
-import { parseRecording } from "../steps/rows.ts"
-import { ALWAYS_LIVE } from "../steps/validity.ts"
-import { reasonAgainst } from "../tasks/verdict.ts"
+import {
+  ALWAYS_LIVE,
+  type Engine,
+  type Kind,
+  parseRecording,
+  type Recorded,
+  type Recording,
+  reasonAgainst,
+  type Source,
+} from "../engine/index.ts"
+import type { Marks } from "../store/wire.ts"
+import { taskIdFor } from "../values/keys.ts"
 import { summaryOf, type TrajectorySummary } from "./lists.ts"
 import { withQueries } from "./queries.ts"
 import { checked, type InNamespace, type Inspection, namespaceOf } from "./request.ts"

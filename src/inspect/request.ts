@@ -1,10 +1,10 @@
 // What every inspection has in common: checked options, a namespace, and pages.
 import * as Effect from "effect/Effect"
-import { type StoreError, toStoreError } from "../../store/database.ts"
-import type { Position, Slice } from "../../store/inspection-types.ts"
-import { InvalidInput } from "../../values/errors.ts"
-import { checkName } from "../../values/text.ts"
-import type { Engine } from "../model.ts"
+import type { Engine } from "../engine/index.ts"
+import { type StoreError, toStoreError } from "../store/database.ts"
+import type { Position, Slice } from "../store/inspection-types.ts"
+import { InvalidInput } from "../values/errors.ts"
+import { checkName } from "../values/text.ts"
 
 /** Bad input is a failure, `InvalidInput`, and never a throw. */
 export type Inspection<A> = Effect.Effect<A, StoreError>

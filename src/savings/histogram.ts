@@ -1,6 +1,6 @@
 // Times in buckets that grow by a fixed ratio, so that histograms of any processes and hours simply add up.
 // `reprise._median` in migrations/routines/reports.sql reads the same buckets.
-import type { Histogram } from "../../store/savings.ts"
+import type { Histogram } from "../store/savings.ts"
 
 const BUCKETS_PER_DOUBLING = 8
 /** Where bucket 0 starts: about a microsecond. */

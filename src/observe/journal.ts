@@ -2,11 +2,11 @@
 import { clearTimeout, setTimeout } from "node:timers"
 import * as Effect from "effect/Effect"
 import * as Semaphore from "effect/Semaphore"
-import type { Store } from "../../store/store.ts"
-import { line } from "../../store/wire.ts"
-import { SECOND } from "../../values/limits.ts"
-import { printable } from "../../values/text.ts"
-import type { Observer } from "../model.ts"
+import type { Observer } from "../engine/index.ts"
+import type { Store } from "../store/store.ts"
+import { line } from "../store/wire.ts"
+import { SECOND } from "../values/limits.ts"
+import { printable } from "../values/text.ts"
 
 const FLUSH_AFTER_MS = 2 * SECOND
 const ROWS_PER_STATEMENT = 500

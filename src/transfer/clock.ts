@@ -5,7 +5,7 @@
 // fresh stays fresh, and every write that this store has seen, or sees during the import, outdates the imported reads
 // that it overlaps. Our own clock does not move, so no lock is needed.
 import * as Option from "effect/Option"
-import type { Read } from "../../values/spaces.ts"
+import type { Read } from "../values/spaces.ts"
 import type { Row } from "./format.ts"
 
 /** The `seq` of a mark that has no number yet, and so no place to move. */

@@ -1,10 +1,10 @@
 // The queries, loaded on first use. Their types are drizzle's, so no exported type of another module may name them.
 import * as Effect from "effect/Effect"
-import type * as Queries from "../../store/inspection.ts"
+import type * as Queries from "../store/inspection.ts"
 import { checked, type Inspection } from "./request.ts"
 
 export const withQueries = <A>(build: (queries: typeof Queries) => Inspection<A>): Inspection<A> =>
   Effect.flatMap(
-    Effect.promise(() => import("../../store/inspection.ts")),
+    Effect.promise(() => import("../store/inspection.ts")),
     (queries) => checked(() => build(queries)),
   )

@@ -3,6 +3,20 @@ import { channel } from "node:diagnostics_channel"
 import { setImmediate } from "node:timers"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
+import {
+  checkMode,
+  type Engine,
+  type EngineOptions,
+  Leases,
+  Recordings,
+  Registry,
+  versionOf,
+  WriteLog,
+} from "../engine/index.ts"
+import { runLog } from "../observe/journal.ts"
+import { tracing } from "../observe/spans.ts"
+import { counters } from "../savings/counters.ts"
+import { tokenEstimate } from "../savings/options.ts"
 import { attempt, Database, type StoreError } from "../store/database.ts"
 import type { Driver } from "../store/driver.ts"
 import { locate, openDriver } from "../store/location.ts"
@@ -12,19 +26,7 @@ import { InvalidInput } from "../values/errors.ts"
 import { defaults, HOUR } from "../values/limits.ts"
 import { checkName, checkOptions } from "../values/text.ts"
 import { warnings } from "../values/warnings.ts"
-import { versionOf } from "./definition.ts"
-import type { Engine } from "./model.ts"
-import type { EngineOptions } from "./options.ts"
-import { Registry } from "./registry.ts"
 import { upkeep } from "./retention.ts"
-import { counters } from "./stats/counters.ts"
-import { runLog } from "./stats/journal.ts"
-import { tokenEstimate } from "./stats/options.ts"
-import { tracing } from "./stats/spans.ts"
-import { Recordings } from "./tasks/recordings.ts"
-import { checkMode } from "./tasks/scopes.ts"
-import { Leases } from "./writes/leases.ts"
-import { WriteLog } from "./writes/write-log.ts"
 
 const known = new Set([
   "databaseUrl",

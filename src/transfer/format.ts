@@ -1,8 +1,8 @@
 // The export file: one JSON object a line. A header says how many rows follow, and every line carries a checksum of
 // itself and all before it, so the first line that is changed, lost or out of place is the one that fails.
 import { crc32 } from "node:zlib"
-import { InvalidInput } from "../../values/errors.ts"
-import { MB } from "../../values/limits.ts"
+import { InvalidInput } from "../values/errors.ts"
+import { MB } from "../values/limits.ts"
 
 const FORMAT = "reprise-export"
 const VERSION = 1

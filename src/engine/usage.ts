@@ -1,8 +1,8 @@
 // What a live step spent. It is stored with the result, so that a hit in any process knows what it saved.
-import { InvalidInput } from "../../values/errors.ts"
-import { checkOptions } from "../../values/text.ts"
-import { ambient } from "../frame.ts"
-import type { Frame, Step } from "../model.ts"
+import { InvalidInput } from "../values/errors.ts"
+import { checkOptions } from "../values/text.ts"
+import { ambient } from "./frame.ts"
+import type { Frame, Step } from "./model.ts"
 
 export interface Usage {
   readonly inputTokens?: number | undefined

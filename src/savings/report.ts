@@ -1,12 +1,11 @@
 // `stats()`: what caching has saved. The figures are defined once, by `reprise._figures`.
 import * as Effect from "effect/Effect"
-import { type Range, readSavings } from "../../store/savings.ts"
-import { type DiscoveryTotals, discoveryTotals } from "../../store/tool-lists.ts"
-import { DAY, HOUR } from "../../values/limits.ts"
-import { checkOptions } from "../../values/text.ts"
-import type { Kind } from "../definition.ts"
+import type { Engine, Kind } from "../engine/index.ts"
 import { checked, type Inspection, isoOf, type Scope, scopeOf, whole } from "../inspect/request.ts"
-import type { Engine } from "../model.ts"
+import { type Range, readSavings } from "../store/savings.ts"
+import { type DiscoveryTotals, discoveryTotals } from "../store/tool-lists.ts"
+import { DAY, HOUR } from "../values/limits.ts"
+import { checkOptions } from "../values/text.ts"
 import { flushCounts } from "./counters.ts"
 import { cover, floorTo, type Moment, windowOf } from "./window.ts"
 

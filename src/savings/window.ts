@@ -1,8 +1,8 @@
 // A time window as users give it, and the rows of counts that cover it.
-import type { Range } from "../../store/savings.ts"
-import { type DurationInput, toMillis } from "../../values/duration.ts"
-import { InvalidInput } from "../../values/errors.ts"
-import { DAY, HOUR } from "../../values/limits.ts"
+import type { Range } from "../store/savings.ts"
+import { type DurationInput, toMillis } from "../values/duration.ts"
+import { InvalidInput } from "../values/errors.ts"
+import { DAY, HOUR } from "../values/limits.ts"
 
 /** A `Date`, ISO text (UTC unless it has an offset), or how long ago: `"7 days"`. */
 export type Moment = Date | DurationInput

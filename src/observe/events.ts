@@ -1,12 +1,20 @@
 // Events for listeners. An engine without listeners builds none.
 import { performance } from "node:perf_hooks"
-import { InvalidInput } from "../../values/errors.ts"
-import type { Kind } from "../definition.ts"
-import { ambient } from "../frame.ts"
+import {
+  ambient,
+  type Engine,
+  errorName,
+  type Kind,
+  type Observer,
+  type Outcome,
+  type RunSummary,
+  type Source,
+  type Step,
+  shownArgs,
+  type Task,
+} from "../engine/index.ts"
 import { readable } from "../inspect/shown.ts"
-import type { Engine, Observer, Outcome, RunSummary, Source, Step, Task } from "../model.ts"
-import { errorName } from "../steps/outcome.ts"
-import { shownArgs } from "../steps/step.ts"
+import { InvalidInput } from "../values/errors.ts"
 
 interface StepFields {
   /** Pairs a start with its end. Unique in this process. */

@@ -1,9 +1,8 @@
 // A recording against the one before it. Steps are paired as a replay pairs them, and then by tool.
 import * as Effect from "effect/Effect"
-import { MASK } from "../../values/secrets.ts"
-import { formatPath } from "../../values/shape.ts"
-import { bySlot, type Engine, type Recorded } from "../model.ts"
-import { parseSteps } from "../steps/rows.ts"
+import { bySlot, type Engine, parseSteps, type Recorded } from "../engine/index.ts"
+import { MASK } from "../values/secrets.ts"
+import { formatPath } from "../values/shape.ts"
 import { withQueries } from "./queries.ts"
 import { load, type ShowOptions } from "./recording.ts"
 import type { Inspection } from "./request.ts"

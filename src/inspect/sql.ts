@@ -1,7 +1,8 @@
 // SQL as a user typed it. It sees every namespace, so it is for those who may read the store itself.
-import { runStatement, type SqlResult } from "../../store/adhoc.ts"
-import { InvalidInput } from "../../values/errors.ts"
-import type { Engine } from "../model.ts"
+
+import type { Engine } from "../engine/index.ts"
+import { runStatement, type SqlResult } from "../store/adhoc.ts"
+import { InvalidInput } from "../values/errors.ts"
 import { checked, type Inspection } from "./request.ts"
 
 export interface SqlOptions {

@@ -1,7 +1,7 @@
 // Stored text as people are shown it: plain JSON, with secrets masked, cut to a size.
 import * as Option from "effect/Option"
-import { readableJson } from "../../values/readable.ts"
-import { revive } from "../steps/results.ts"
+import { revive } from "../engine/index.ts"
+import { readableJson } from "../values/readable.ts"
 import { whole } from "./request.ts"
 
 export interface Sized {

@@ -1,10 +1,10 @@
 // The counts as Prometheus text. They come from the store, so one scrape covers every process, cron jobs included.
 import * as Effect from "effect/Effect"
-import { type Counts, type Histogram, readTotals } from "../../store/savings.ts"
-import { SECOND } from "../../values/limits.ts"
-import { checkOptions } from "../../values/text.ts"
+import type { Engine } from "../engine/index.ts"
 import { checked, type Inspection, type Scope, scopeOf } from "../inspect/request.ts"
-import type { Engine } from "../model.ts"
+import { type Counts, type Histogram, readTotals } from "../store/savings.ts"
+import { SECOND } from "../values/limits.ts"
+import { checkOptions } from "../values/text.ts"
 import { flushCounts } from "./counters.ts"
 import { countBelow } from "./histogram.ts"
 

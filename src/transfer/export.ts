@@ -1,10 +1,10 @@
 // Writing a store, a namespace or some tasks out as of one instant, whatever workers do meanwhile.
 import * as Effect from "effect/Effect"
-import type { StoreError } from "../../store/database.ts"
-import { schemaVersion } from "../../store/migrate.ts"
-import { withStaging } from "../../store/transfer/staging.ts"
-import { taskIdFor } from "../../values/keys.ts"
-import type { Engine } from "../model.ts"
+import type { Engine } from "../engine/index.ts"
+import type { StoreError } from "../store/database.ts"
+import { schemaVersion } from "../store/migrate.ts"
+import { withStaging } from "../store/transfer/staging.ts"
+import { taskIdFor } from "../values/keys.ts"
 import { type Row, Writer } from "./format.ts"
 
 export type Progress = (done: number, total: number) => void

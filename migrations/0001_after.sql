@@ -1,0 +1,1 @@
+-- Schema 2, after its tables have changed and before the routines are applied.

@@ -1,0 +1,1 @@
+-- Schema 2, before its tables change: what must be moved or dropped first.
