@@ -133,20 +133,6 @@ begin
   if prints <> '' then insert into reprise._publications (prints) values (prints); end if;
 end $$;
 
--- Extends the leases in a JSON object from holder to key, and answers with the holders that still have theirs.
-create or replace function reprise._renew(held text, ms text) returns setof text language plpgsql
-set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
-begin
-  return next null;
-  return query
-  with ours as (
-    select l.key from json_each_text(held::json) h,
-      lateral (select key from reprise._leases where key = h.value and holder = h.key for update skip locked) l
-  )
-  update reprise._leases l set until = reprise._after(ms::float8) where l.key = any (array(select key from ours))
-  returning l.holder::text;
-end $$;
-
 create or replace function reprise._release(_key text, _holder text) returns setof text language sql
 set enable_seqscan = off set jit = off as $$
   delete from reprise._leases where key = _key and holder = _holder returning null::text

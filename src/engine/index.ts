@@ -69,6 +69,5 @@ export {
 } from "./tasks/trace.ts"
 export { reasonAgainst, topLevel } from "./tasks/verdict.ts"
 export { reportUsage, type Usage } from "./usage.ts"
-export { Leases } from "./writes/leases.ts"
 export { markOutside } from "./writes/marking.ts"
 export { WriteLog } from "./writes/write-log.ts"

@@ -7,6 +7,7 @@ import after2 from "../../migrations/0001_after.sql"
 import before2 from "../../migrations/0001_before.sql"
 import tables2 from "../../migrations/0001_tables.sql"
 import cache from "../../migrations/routines/cache.sql"
+import leases from "../../migrations/routines/leases.sql"
 import marks from "../../migrations/routines/marks.sql"
 import reports from "../../migrations/routines/reports.sql"
 import retention from "../../migrations/routines/retention.sql"
@@ -27,6 +28,7 @@ const routines = [
   storage,
   marks,
   cache,
+  leases,
   tasks,
   writes,
   watch,

@@ -8,6 +8,7 @@ import { commitParameters, commitRequest, type Publication, type Run } from "./c
 import { attempt, type Database, type Op } from "./database.ts"
 import type { Cell } from "./driver.ts"
 import { KeyFilter } from "./key-filter.ts"
+import { Leases } from "./leases.ts"
 import { type Intent, parseOpenings, type StoredTask } from "./openings.ts"
 import { FIELD, line, type Marks, parseMarks, ROW } from "./wire.ts"
 
@@ -133,6 +134,7 @@ export function makeStore(database: Database, leaseMs: number) {
   return {
     database,
     leaseMs,
+    leases: new Leases(database, leaseMs),
 
     /** The database's time in milliseconds: its last answer, plus what has passed here since. */
     now: (): number => Math.floor(skew + performance.now()),
@@ -170,10 +172,6 @@ export function makeStore(database: Database, leaseMs: number) {
     /** False when the run's lease has passed to another. */
     commit: (run: Run | undefined, { entries, keys }: Publication): Op<boolean> =>
       commit(commitRequest(run, entries, filter.publish(keys)), run?.recording ? WITH_STEPS : 1),
-
-    /** From holder to key. Answers with the holders that still have their lease. */
-    renew: (held: Record<string, string>): Op<Cell[]> =>
-      op("select reprise._renew($1, $2)", JSON.stringify(held), String(leaseMs)),
 
     release: (key: string, holder: string): Op<unknown> =>
       attempt(() => database.callIfUp("select reprise._release($1, $2)", [key, holder])),

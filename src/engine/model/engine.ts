@@ -9,7 +9,6 @@ import type { Warnings } from "../../values/warnings.ts"
 import type { Mode } from "../options.ts"
 import type { Registry } from "../registry.ts"
 import type { Recordings } from "../tasks/recordings.ts"
-import type { Leases } from "../writes/leases.ts"
 import type { WriteLog } from "../writes/write-log.ts"
 import type { Outcome, Recorded } from "./outcome.ts"
 import type { RunSummary, Session, Task } from "./scope.ts"
@@ -25,7 +24,6 @@ export interface Engine extends Warnings {
   readonly store: Store
   readonly registry: Registry
   readonly recordings: Recordings
-  readonly leases: Leases
   readonly writeLog: WriteLog
   readonly flights: Map<string, Gate>
   readonly observers: Set<Observer>

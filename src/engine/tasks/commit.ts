@@ -126,7 +126,7 @@ const commit = Effect.fnUntraced(function* (task: Task, isHit: boolean) {
     engine.warn("lease lost", `A run of "${task.key}" lost its lease to another run, so it was not recorded.`)
   if (isAccepted !== undefined) {
     task.lease = "none"
-    engine.leases.drop(task.run)
+    engine.store.leases.drop(task.run)
   }
   return isAccepted === true
 })

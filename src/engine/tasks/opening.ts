@@ -44,7 +44,7 @@ const load = Effect.fnUntraced(function* (task: Task, intent: Intent): Effect.fn
       if (stored) install(task, stored, known, check)
       task.cursor = check.cursor
       task.lease = stored?.lease ?? "unreachable"
-      if (task.lease === "held") engine.leases.keep(task.id, task.run, check.at)
+      if (task.lease === "held") engine.store.leases.keep(task.id, task.run, check.at)
       return true
     })
   })
@@ -61,7 +61,7 @@ export const release = (task: Task): Effect.Effect<void> =>
   Effect.suspend(() => {
     if (task.lease !== "held") return Effect.void
     task.lease = "none"
-    task.engine.leases.drop(task.run)
+    task.engine.store.leases.drop(task.run)
     return Effect.ignore(task.engine.store.release(task.id, task.run))
   })
 

@@ -35,10 +35,10 @@ export const requestFor = ({ frame, definition }: Step, write: Write, spaces = [
 
 export const announce = (step: Step, write: Write, spaces?: string[]): Effect.Effect<void, StoreError> =>
   Effect.suspend(() => {
-    const { store, leases } = step.frame.engine
+    const { store } = step.frame.engine
     const askedAt = performance.now()
     return Effect.map(store.announce(requestFor(step, write, spaces)), () =>
-      leases.keep(write.holder, write.holder, askedAt),
+      store.leases.keep(write.holder, write.holder, askedAt),
     )
   })
 
@@ -96,7 +96,7 @@ export const conclude = Effect.fnUntraced(function* (
     tasks,
     Effect.tap(storing, () => Effect.sync(() => tasks.forEach(markUnsaved))),
   )
-  const isCovered = engine.leases.drop(write.holder) && isAnnounced
+  const isCovered = engine.store.leases.drop(write.holder) && isAnnounced
   engine.writeLog.add(namespace, [...write.spaces])
 
   // An announcement that is still open keeps every reader away until it is settled, which is after now.

@@ -82,7 +82,7 @@ const claim = Effect.fnUntraced(function* (step: Step, write: Write, once: Once)
   const takeBack = Effect.sync(() => engine.store.takeBack(request))
   const claimed = yield* Effect.tapError(engine.store.claim(request, resumes), () => takeBack)
   if (claimed.verdict === "run") {
-    engine.leases.keep(write.holder, write.holder, askedAt)
+    engine.store.leases.keep(write.holder, write.holder, askedAt)
     for (const { markSaved } of saving) markSaved()
   }
   return claimed
@@ -123,7 +123,7 @@ export const runWrite = <A, E, R>(step: Step, body: Body<A, E, R>): Effect.Effec
           // An interruption that came during the claim must not leave a write in doubt that never began.
           yield* Effect.onInterrupt(restore(Effect.void), () =>
             Effect.sync(() => {
-              frame.engine.leases.drop(write.holder)
+              frame.engine.store.leases.drop(write.holder)
               frame.engine.store.takeBack({ ...requestFor(step, write), receipt: receipt.id })
               tasksAround(step).forEach(markUnsaved)
             }),
