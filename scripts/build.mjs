@@ -1,7 +1,8 @@
 // Bundles every entry point in package.json. Dependencies stay external; drizzle-orm is bundled, which takes its
 // import from about 650 ms to under 60.
-import { mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs"
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { build } from "esbuild"
+import { noticesFor } from "./notices.mjs"
 
 const { dependencies, peerDependencies, exports } = JSON.parse(readFileSync("package.json", "utf8"))
 const entries = Object.keys(exports)
@@ -11,7 +12,7 @@ const entries = Object.keys(exports)
 // The declarations are tsc's, and stay when only the bundle is built again, as it is before the tests.
 mkdirSync("dist", { recursive: true })
 for (const file of readdirSync("dist")) if (file !== "types") rmSync(`dist/${file}`, { recursive: true })
-await build({
+const library = await build({
   entryPoints: [
     ...entries,
     { in: "src/cli/index.ts", out: "cli" },
@@ -26,15 +27,19 @@ await build({
   target: "node20.19",
   external: Object.keys({ ...dependencies, ...peerDependencies }),
   loader: { ".sql": "text" },
+  metafile: true,
   logLevel: "warning",
 })
 
 // The inspector runs in the browser, and is served from these files.
-await build({
+const inspector = await build({
   entryPoints: ["app.ts", "app.css", "index.html", "icon.svg"].map((file) => `src/inspector/${file}`),
   outdir: "dist/inspector",
   bundle: true,
   format: "esm",
   loader: { ".html": "copy", ".svg": "copy" },
+  metafile: true,
   logLevel: "warning",
 })
+
+writeFileSync("dist/THIRD-PARTY-NOTICES.txt", noticesFor([library.metafile, inspector.metafile]))

@@ -22,9 +22,9 @@ function overlap(source, rewrite) {
 
 const rows = []
 for (const { source, rewrite, label } of lines.map((line) => JSON.parse(line))) {
-  const { qualityDelta, qualityReason } = await checkQuality(source, rewrite, { scorer })
-  assert.notEqual(qualityDelta, null, qualityReason)
-  rows.push({ faithful: label === "faithful", scorer: 1 - qualityDelta, overlap: overlap(source, rewrite) })
+  const { faithfulness, qualityReason } = await checkQuality(source, rewrite, { scorer })
+  assert.notEqual(faithfulness, null, qualityReason)
+  rows.push({ faithful: label === "faithful", scorer: faithfulness, overlap: overlap(source, rewrite) })
 }
 
 /** The chance that a faithful rewrite scores above an unfaithful one; a tie counts half. */

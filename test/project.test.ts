@@ -75,3 +75,13 @@ test("imports point from the edges to the engine, the store and the values", () 
   )
   expect(wrong).toEqual([])
 })
+
+test("every package whose code is in dist has its licence there", () => {
+  const bundled = filesIn("dist", ".js").flatMap((file) =>
+    Array.from(read(file).matchAll(/^\/\/ (?:.*\/)?node_modules\/((?:@[^/]+\/)?[^/]+)/gm), ([, name]) => name),
+  )
+  const sections = read("dist/THIRD-PARTY-NOTICES.txt").split(/^=+\n/m).slice(1)
+  const licensed = sections.filter((text) => /permission|redistribution/i.test(text)).map((text) => text.split(" ")[0])
+  expect(licensed).toContain("drizzle-orm")
+  expect(new Set(licensed)).toEqual(new Set(bundled))
+})

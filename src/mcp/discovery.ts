@@ -8,12 +8,13 @@ import { type DurationInput, toMillisOr } from "../values/duration.ts"
 import { InvalidInput } from "../values/errors.ts"
 import type { Matcher } from "../values/matcher.ts"
 import { checkOptions } from "../values/text.ts"
+import { messageOf } from "../values/thrown.ts"
 import { listOnce, listThrough, type McpClient, onListChanged } from "./ask.ts"
 import * as cache from "./cache.ts"
 import { credentialMask } from "./credentials.ts"
 import { identify, type KnownServer, type ServerDescription, type StdioServer, type UrlServer } from "./identity.ts"
 import { checkListing, compare, type Listing, type McpTool, merge, versionOf } from "./listing.ts"
-import { score } from "./search.ts"
+import { byMeaning, byWords } from "./search.ts"
 
 export interface CacheOptions {
   readonly engine?: Engine | undefined
@@ -178,7 +179,7 @@ export async function searchTools(query: string, options: SearchOptions = {}): P
   if (typeof query !== "string") throw new InvalidInput("The query", "must be a string.")
   if (!Number.isInteger(limit) || limit < 1) throw new InvalidInput("limit", "must be a whole number, 1 or more.")
   if (servers !== undefined && !Array.isArray(servers)) throw new InvalidInput("servers", "must be an array.")
-  if (semantic !== undefined && typeof semantic?.embed !== "function")
+  if (semantic !== undefined && typeof semantic?.embedAll !== "function")
     throw new InvalidInput("semantic", `must be what semantic() from "reprise/semantic" returns.`)
   const wanted = servers && new Set(servers.map((server: ServerDescription) => identify(server).id))
 
@@ -189,8 +190,14 @@ export async function searchTools(query: string, options: SearchOptions = {}): P
       for (const tool of cache.parseListing(listing)?.tools ?? [])
         tools.set(JSON.stringify([name, tool.name, versionOf(tool)]), { ...tool, server: name })
 
-  const scores = await score(query, [...tools.values()], semantic)
-  return [...tools.values()]
+  const all = [...tools.values()]
+  const withMeaning =
+    semantic &&
+    (await byMeaning(query, all, semantic).catch((error: unknown) =>
+      engine.warn(`search ${semantic.id}`, `searchTools() ranks by words alone for now: ${messageOf(error)}`),
+    ))
+  const scores = withMeaning || byWords(query, all)
+  return all
     .map((tool, index) => ({ ...tool, score: scores[index] ?? 0 }))
     .filter((match) => match.score > 0)
     .sort((a, b) => b.score - a.score || compare(a.server, b.server) || compare(a.name, b.name))

@@ -1,16 +1,19 @@
 // Ranks tools by their text: BM25 over name, description and parameters, joined by embeddings when a matcher is given.
+import MiniSearch from "minisearch"
 import { stemmer } from "stemmer"
 import { BoundedMap } from "../values/bounded.ts"
 import type { Matcher } from "../values/matcher.ts"
 import type { McpTool } from "./listing.ts"
 
-const SATURATION = 1.2
-const LENGTH_WEIGHT = 0.75
 const NAME_WEIGHT = 3
 /** Below this cosine, common embedding models see no relation. */
 const UNRELATED = 0.2
 /** Short enough for every embedder. What a tool is for comes first in its description. */
 const EMBEDDED_LENGTH = 400
+/** For a description in a script that takes many tokens. */
+const SHORT_LENGTH = 100
+/** The share of a score that comes from the embeddings. */
+const MEANING = 0.75
 const VECTORS = 20_000
 
 const filler = new Set(
@@ -30,53 +33,57 @@ const termsOf = (text: string): string[] => wordsOf(text).flatMap((word) => (fil
 
 const textOf = (value: unknown): string => (typeof value === "string" ? value : "")
 
-function documentOf({ name, title, description, inputSchema }: McpTool): string[] {
+function documentOf({ name, title, description, inputSchema }: McpTool, id: number) {
   const parameters = Object.entries((inputSchema?.properties ?? {}) as Record<string, { description?: unknown } | null>)
   const details = parameters.map(([name, schema]) => `${name} ${textOf(schema?.description)}`)
-  return termsOf([`${name} `.repeat(NAME_WEIGHT), textOf(title), textOf(description), ...details].join(" "))
+  return { id, name, text: [textOf(title), textOf(description), ...details].join(" ") }
 }
 
-/** From 0, for no word in common, towards 1. */
-function byWords(query: string, tools: readonly McpTool[]): number[] {
+/** One score per tool. The best tool gets the share of the query's words that it has, and a tool with none gets 0. */
+export function byWords(query: string, tools: readonly McpTool[]): number[] {
   const asked = new Set(termsOf(query))
-  const holders = new Map<string, number>()
-  const documents = tools.map((tool) => {
-    const terms = documentOf(tool)
-    const counts = new Map<string, number>()
-    for (const term of terms) if (asked.has(term)) counts.set(term, (counts.get(term) ?? 0) + 1)
-    for (const term of counts.keys()) holders.set(term, (holders.get(term) ?? 0) + 1)
-    return { counts, length: terms.length }
+  // The index serves one query, so it holds only that query's words.
+  const index = new MiniSearch({
+    fields: ["name", "text"],
+    tokenize: termsOf,
+    processTerm: (term) => asked.has(term) && term,
   })
-  const average = documents.reduce((sum, { length }) => sum + length, 0) / tools.length
-  const rarity = (term: string) => Math.log((tools.length + 1) / ((holders.get(term) ?? 0) + 0.5))
-  const best = [...asked].reduce((sum, term) => sum + rarity(term), 0)
-  return documents.map(({ counts, length }) => {
-    const damping = SATURATION * (1 - LENGTH_WEIGHT + (LENGTH_WEIGHT * length) / average)
-    return [...counts].reduce((sum, [term, count]) => sum + (rarity(term) * count) / (count + damping) / best, 0)
-  })
+  index.addAll(tools.map(documentOf))
+  const found = index.search(query, { boost: { name: NAME_WEIGHT } })
+  const scores = tools.map(() => 0)
+  const [best] = found
+  if (!best) return scores
+  for (const { id, score } of found) scores[id as number] = ((score / best.score) * best.queryTerms.length) / asked.size
+  return scores
 }
 
 const vectors = new BoundedMap<string, Float32Array>(VECTORS)
 
-async function vectorOf(matcher: Matcher, tool: McpTool): Promise<Float32Array> {
-  const text = `${wordsOf(tool.name).join(" ")}: ${textOf(tool.description)}`.slice(0, EMBEDDED_LENGTH)
-  const key = `${matcher.id}\n${text}`
-  const known = vectors.get(key)
-  if (known) return known
-  const vector = Float32Array.from((await matcher.embed(text)) ?? (await matcher.embed(text.slice(0, 100))) ?? [])
-  vectors.set(key, vector)
-  return vector
+/** Embeds those texts that this process has not embedded before. One that the model cannot read gets an empty vector. */
+async function vectorsOf(matcher: Matcher, texts: readonly string[]): Promise<Float32Array[]> {
+  const keyOf = (text: string) => `${matcher.id}\n${text}`
+  const found = new Map(texts.map((text) => [text, vectors.get(keyOf(text))]))
+  for (const length of [EMBEDDED_LENGTH, SHORT_LENGTH]) {
+    const missing = [...found.keys()].filter((text) => !found.get(text))
+    const embedded = await matcher.embedAll(missing.map((text) => text.slice(0, length)))
+    for (const [at, text] of missing.entries()) {
+      const vector = embedded[at] && Float32Array.from(embedded[at])
+      found.set(text, vector)
+      if (vector) vectors.set(keyOf(text), vector)
+    }
+  }
+  return texts.map((text) => found.get(text) ?? new Float32Array())
 }
 
 /** One score per tool, 0 for one that does not match. A search serves no result, so a matcher's guards do not apply. */
-export async function score(query: string, tools: readonly McpTool[], matcher?: Matcher): Promise<number[]> {
+export async function byMeaning(query: string, tools: readonly McpTool[], matcher: Matcher): Promise<number[]> {
+  if (tools.length === 0) return []
   const scores = byWords(query, tools)
-  const asked = tools.length > 0 && (await matcher?.embed(query.slice(0, EMBEDDED_LENGTH)))
-  if (!matcher || !asked) return scores
-  const joined: number[] = []
-  for (const [index, tool] of tools.entries()) {
-    const cosine = (await vectorOf(matcher, tool)).reduce((sum, value, i) => sum + value * (asked[i] ?? 0), 0)
-    joined.push(0.75 * (cosine < UNRELATED ? 0 : cosine) + 0.25 * (scores[index] ?? 0))
-  }
-  return joined
+  const texts = tools.map(({ name, description }) => `${wordsOf(name).join(" ")}: ${textOf(description)}`)
+  const [asked, ...described] = await vectorsOf(matcher, [query, ...texts])
+  if (!asked?.length) return scores
+  return described.map((vector, at) => {
+    const cosine = vector.reduce((sum, value, i) => sum + value * (asked[i] ?? 0), 0)
+    return MEANING * (cosine < UNRELATED ? 0 : Math.min(cosine, 1)) + (1 - MEANING) * (scores[at] ?? 0)
+  })
 }

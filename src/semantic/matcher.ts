@@ -3,7 +3,7 @@ import { inspect } from "node:util"
 import { InvalidInput } from "../values/errors.ts"
 import type { Matcher } from "../values/matcher.ts"
 import { checkChoice, checkOptions } from "../values/text.ts"
-import { type Embedder, longestText, unitVector } from "./embedder.ts"
+import { type Embedder, longestText, unitVector, unitVectors } from "./embedder.ts"
 import { difference } from "./guards.ts"
 import { defaultModel, localEmbedder } from "./local.ts"
 import { read } from "./reading.ts"
@@ -49,6 +49,7 @@ export function semantic<Args extends readonly unknown[] = never[]>(options: Sem
     threshold,
     split: (args) => split(pick, args),
     embed: (text) => unitVector(embedder, text),
+    embedAll: (texts) => unitVectors(embedder, texts),
     async choose(text, candidates) {
       if (text.length > longestText || candidates.length === 0) return undefined
       const asked = read(text)

@@ -31,6 +31,20 @@ const decodeAnswer = Schema.decodeUnknownSync(
   ),
 )
 
+class HttpFailure extends Error {
+  readonly status: number
+  readonly retryAfterMs: number
+
+  constructor({ status, headers }: Response, body: string) {
+    super(`HTTP ${status} ${body}`)
+    this.status = status
+    // The header holds seconds or a date.
+    const after = headers.get("retry-after") ?? "0"
+    const ms = Number.isNaN(Number(after)) ? Date.parse(after) - Date.now() : Number(after) * 1000
+    this.retryAfterMs = ms > 0 ? ms : 0
+  }
+}
+
 export function openAIEmbedder(options: OpenAIEmbedderOptions): Embedder {
   // With `baseURL`, as OpenAI's own client spells it, texts that were meant for a local server would go to OpenAI.
   checkOptions(options, "openAIEmbedder()", known)
@@ -53,7 +67,7 @@ export function openAIEmbedder(options: OpenAIEmbedderOptions): Embedder {
       signal: AbortSignal.timeout(timeoutMs),
     })
     const body = await response.text()
-    if (!response.ok) throw new Error(`HTTP ${response.status} ${body}`)
+    if (!response.ok) throw new HttpFailure(response, body)
     const { data } = decodeAnswer(body)
     if (data.length !== input.length) throw new Error(`${data.length} vectors came back for ${input.length} texts`)
     return data.toSorted((a, b) => (a.index ?? 0) - (b.index ?? 0)).map(({ embedding }) => [...embedding])
@@ -67,7 +81,9 @@ export function openAIEmbedder(options: OpenAIEmbedderOptions): Embedder {
         // Services echo a rejected key, so the original error is not passed on as a cause.
         const reason = whyFetchFailed(error)
         const shown = apiKey ? reason.replaceAll(apiKey, "[key]") : reason
-        throw new Error(`Embedding with ${model} at ${endpoint} failed: ${shown.slice(0, 300)}`)
+        const { status, retryAfterMs } = error as Partial<HttpFailure>
+        const message = `Embedding with ${model} at ${endpoint} failed: ${shown.slice(0, 300)}`
+        throw Object.assign(new Error(message), { status, retryAfterMs })
       }),
   }
 }

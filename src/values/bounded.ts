@@ -1,39 +1,27 @@
-// A map that forgets its oldest entries, for what a long-lived process would otherwise collect without end.
+// A map that forgets the entries used least recently, for what a long-lived process would otherwise collect without end.
+import { LRUCache } from "lru-cache"
 
-/** It forgets a tenth at a time: finding the first entry of a Map gets slower with every deletion since it last grew. */
-const KEPT = 0.9
+export class BoundedMap<K extends {}, V extends {}> {
+  private readonly entries: LRUCache<K, V>
 
-export class BoundedMap<K, V> {
-  private readonly entries = new Map<K, { value: V; weight: number }>()
-  private readonly capacity: number
-  private weight = 0
-
+  /** `capacity` bounds the sum of the weights. It is given as `maxSize`, because `max` would allocate all of it at once. */
   constructor(capacity: number) {
-    this.capacity = capacity
+    this.entries = new LRUCache({ maxSize: capacity })
   }
 
   get(key: K): V | undefined {
-    return this.entries.get(key)?.value
+    return this.entries.get(key)
   }
 
-  /** The room that forgetting makes does not count. */
+  /** Whether an entry of this weight would fit without pushing another one out. */
   hasRoomFor(weight: number): boolean {
-    return this.weight + weight <= this.capacity * KEPT
+    return this.entries.calculatedSize + weight <= this.entries.maxSize
   }
 
+  /** An entry that is heavier than the capacity is kept, alone. */
   set(key: K, value: V, weight = 1): void {
-    this.delete(key)
-    this.entries.set(key, { value, weight })
-    this.weight += weight
-    if (this.weight <= this.capacity) return
-    for (const oldest of this.entries.keys()) {
-      if (oldest === key || this.weight <= this.capacity * KEPT) break
-      this.delete(oldest)
-    }
-  }
-
-  private delete(key: K): void {
-    this.weight -= this.entries.get(key)?.weight ?? 0
-    this.entries.delete(key)
+    // The library keeps an entry's old weight when it is given the same value again.
+    if (this.entries.peek(key) === value) this.entries.delete(key)
+    this.entries.set(key, value, { size: Math.min(Math.ceil(weight) || 1, this.entries.maxSize) })
   }
 }

@@ -16,6 +16,8 @@ export interface Matcher {
   split(args: readonly unknown[]): { text: string; rest: unknown } | undefined
   /** A unit vector. Undefined when the text may not be matched, such as one longer than the model reads. */
   embed(text: string): Promise<number[] | undefined>
+  /** The same for many texts, in few requests. Unlike `embed`, it waits and asks again when the service is busy. */
+  embedAll(texts: readonly string[]): Promise<(number[] | undefined)[]>
   /** Given the nearest few, best first, the index of the one that is safe to serve. */
   choose(text: string, candidates: readonly Candidate[]): Promise<number | undefined>
 }

@@ -9,12 +9,12 @@ const text = "Please note that the parcel left on Monday."
 const sentences = Array.from({ length: 400 }, (_, i) => `Parcel ${i} went to depot ${i * 7} on time.`)
 const supported = ({ premise, hypothesis }) => hypothesis.split(/(?<=\.) /).every((part) => premise.includes(part))
 
-describe("qualityDelta", () => {
+describe("faithfulness", () => {
   test("is 1 minus the score of the compressed text against the original", async () => {
     const seen = []
     const result = await compressText(text, { scorer: scorerOf((pair) => seen.push(pair) && 0.75) })
     expect(seen).toEqual([{ premise: text, hypothesis: "The parcel left on Monday." }])
-    expect(result.qualityDelta).toBe(0.25)
+    expect(result.faithfulness).toBe(0.75)
     expect(result).not.toHaveProperty("qualityReason")
   })
 
@@ -39,7 +39,7 @@ describe("qualityDelta", () => {
   ])("is null with a reason, and the text is still compressed (%#)", async (options, reason) => {
     expect(await compressText(text, options)).toMatchObject({
       text: "The parcel left on Monday.",
-      qualityDelta: null,
+      faithfulness: null,
       qualityReason: expect.stringContaining(reason),
     })
   })
@@ -52,14 +52,14 @@ describe("a long text", () => {
     const kept = sentences.filter((_, i) => i % 3 !== 0)
     const seen = []
     const scorer = scorerOf((pair) => seen.push(pair.hypothesis) && Number(supported(pair)))
-    expect((await checkQuality(original, kept.join(" "), { scorer })).qualityDelta).toBe(0)
+    expect((await checkQuality(original, kept.join(" "), { scorer })).faithfulness).toBe(1)
     expect(seen.join(" ")).toBe(kept.join(" "))
   })
 
   test("cannot hide a false last sentence", async () => {
     const scorer = scorerOf((pair) => Number(supported(pair)))
     expect(await checkQuality(original, `${original} Parcel 3 was lost.`, { scorer })).toMatchObject({
-      qualityDelta: 1,
+      faithfulness: 0,
       weakestPiece: expect.stringContaining("Parcel 3 was lost."),
     })
   })
@@ -68,7 +68,7 @@ describe("a long text", () => {
     const scorer = scorerOf((pair) =>
       pair.premise.length + pair.hypothesis.length > 500 ? null : Number(supported(pair)),
     )
-    expect((await checkQuality(original, original, { scorer })).qualityDelta).toBe(0)
+    expect((await checkQuality(original, original, { scorer })).faithfulness).toBe(1)
   })
 })
 
@@ -100,7 +100,7 @@ describe("hhemScorer", () => {
       res.end('{"scores":[0.5]}')
     })
     const result = await compressText(text, { scorer: hhemScorer({ url, headers: { authorization: "Bearer t" } }) })
-    expect(result.qualityDelta).toBe(0.5)
+    expect(result.faithfulness).toBe(0.5)
     expect(request).toEqual({
       method: "POST",
       token: "Bearer t",
@@ -117,7 +117,7 @@ describe("hhemScorer", () => {
     ["timeout", () => {}, 50],
   ])("reports %s, without the URL's query", async (reason, handler, timeoutMs) => {
     const result = await compressText(text, { scorer: hhemScorer({ url: await sidecar(handler), timeoutMs }) })
-    expect(result).toMatchObject({ qualityDelta: null, qualityReason: expect.stringContaining(reason) })
+    expect(result).toMatchObject({ faithfulness: null, qualityReason: expect.stringContaining(reason) })
     expect(result.qualityReason).not.toContain("secret")
   })
 

@@ -36,15 +36,15 @@ describe.each([
   ])("passes a compression (%#)", async (text) => {
     const result = await compressText(text, { scorer })
     expect(result.compressionRatio).toBeGreaterThan(1)
-    expect(result.qualityDelta ?? 1, result.qualityReason).toBeLessThan(0.2)
+    expect(result.faithfulness ?? 0, result.qualityReason).toBeGreaterThan(0.8)
   })
 
   test("finds a false sentence past the model's length", async () => {
     const original = `${long} The refund was not sent.`
     const result = await checkQuality(original, `${long} The refund was sent.`, { scorer })
-    expect(result.qualityDelta).toBeGreaterThan(0.8)
+    expect(result.faithfulness ?? 1).toBeLessThan(0.2)
     expect(result.weakestPiece).toContain("The refund was sent.")
-    expect((await checkQuality(original, original, { scorer })).qualityDelta ?? 1).toBeLessThan(0.5)
+    expect((await checkQuality(original, original, { scorer })).faithfulness ?? 0).toBeGreaterThan(0.5)
   })
 
   test("declines a pair that it would have to cut off", async () => {
@@ -65,5 +65,5 @@ test("the sidecar says what it expects", async () => {
 
 test("a folder with no model gives a reason, not a score", async () => {
   const result = await compressText("The parcel left.", { scorer: nliScorer({ model: import.meta.dirname }) })
-  expect(result).toMatchObject({ qualityDelta: null, qualityReason: expect.stringContaining("config.json") })
+  expect(result).toMatchObject({ faithfulness: null, qualityReason: expect.stringContaining("config.json") })
 })

@@ -96,7 +96,7 @@ describeOneStore("access", (store) => {
     )
     const compressed = await ask("/v1/compress", { text, qualityCheck: true })
     expect(compressed.compressionRatio).toBeGreaterThan(2)
-    expect(compressed.qualityDelta).toBe(0.25)
+    expect(compressed.faithfulness).toBe(0.75)
     expect((await ask("/v1/compress", { text, scorer: url })).http).toBe(400)
     expect(await ask("/v1/compress", { text: "x".repeat(2 ** 20) })).toMatchObject({ http: 413, error: "BodyTooLarge" })
     expect((await ask("/v1/compress", { text }, { "content-type": "text/plain" })).http).toBe(415)

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises"
 import { createEngine } from "reprise"
 import { discoverTools, discoveryStats, lookupTools, outdateTools, searchTools, storeTools } from "reprise/mcp"
-import { semantic } from "reprise/semantic"
+import { openAIEmbedder, semantic } from "reprise/semantic"
 import { describe, expect, test } from "vitest"
 import { identify } from "../../src/mcp/identity.ts"
 import { listAll } from "../../src/mcp/listing.ts"
+import { embeddingService } from "../semantic/service.ts"
 import { describeStores } from "../support/stores.ts"
 import { closedPort, connect, newShop } from "./support.ts"
 
@@ -137,6 +138,28 @@ describeStores("the discovery cache", (store) => {
     const embed = async (texts) => texts.map((text) => (/bill|payment/.test(text) ? [1, 0] : [0, 1]))
     const matcher = semantic({ embedder: { id: "money", embed } })
     expect(names(await searchTools("bill somebody", { engine, semantic: matcher }))).toEqual(["charge"])
+  })
+
+  test("a search embeds in batches, waits for a busy service, and falls back to words when it is down", async () => {
+    const warnings = []
+    const engine = store.engine({ onWarning: (warning) => warnings.push(warning) })
+    const tools = Array.from({ length: 100 }, (_, i) => tool(`t${i}`, i === 77 ? "Takes a payment" : `Does job ${i}`))
+    await storeTools({ identity: "many" }, { tools }, { engine })
+    const { requests, options } = await embeddingService(({ input }, count) => {
+      if (count === 2) return [429, {}, { "retry-after": "0.01" }]
+      if (input.includes("payment")) return [429, {}, { "retry-after": "3600" }]
+      return [200, { data: input.map((text) => ({ embedding: /bill|payment/.test(text) ? [1, 0] : [0, 1] })) }]
+    })
+    const search = (query) => searchTools(query, { engine, semantic: semantic({ embedder: openAIEmbedder(options) }) })
+
+    expect(names(await search("bill somebody"))).toEqual(["t77"])
+    expect(names(await search("send a bill"))).toEqual(["t77"])
+    expect(requests.map(({ body }) => body.input.length)).toEqual([32, 32, 32, 32, 5, 1])
+    expect(warnings).toEqual([])
+
+    expect(names(await search("payment"))).toEqual(["t77"])
+    expect(requests).toHaveLength(7)
+    expect(JSON.stringify(warnings)).toMatch(/by words alone.*HTTP 429/)
   })
 })
 

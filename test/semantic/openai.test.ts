@@ -1,20 +1,8 @@
-import { once } from "node:events"
-import { createServer } from "node:http"
-import { json } from "node:stream/consumers"
 import { expect, onTestFinished, test, vi } from "vitest"
 import { openAIEmbedder, semantic } from "../../src/semantic/index.ts"
+import { embeddingService } from "./service.ts"
 
-/** A service on loopback. `answer` gives a status and a body, or nothing to leave the request hanging. */
-async function service(answer) {
-  const requests = []
-  const server = createServer(async (request, response) => {
-    requests.push({ url: request.url, key: request.headers.authorization, body: await json(request) })
-    if (answer) response.writeHead(answer[0]).end(JSON.stringify(answer[1]))
-  }).listen(0, "127.0.0.1")
-  await once(server, "listening")
-  onTestFinished(() => server.close().closeAllConnections())
-  return { requests, options: { model: "m", baseUrl: `http://127.0.0.1:${server.address().port}/v1/` } }
-}
+const service = (answer) => embeddingService(() => answer)
 
 test("posts the texts and returns the vectors in their order", async () => {
   const data = [
@@ -59,4 +47,11 @@ test("the id tells models, widths and services apart, and holds no key", async (
   expect(openAIEmbedder({ ...one, baseUrl: `${one.baseUrl}?key=k1`, apiKey: "k2" }).id).toBe(ids[0])
   expect(() => openAIEmbedder({ ...one, baseUrl: "not a url" })).toThrow(/http\(s\) URL/)
   expect(() => openAIEmbedder({ model: "m", baseURL: "http://localhost:11434/v1" })).toThrow("baseURL is not an option")
+})
+
+test("one text is not held up by a busy service, and a batch is not sent again after another failure", async () => {
+  const [busy, broken] = [await service([429, {}]), await service([400, {}])]
+  await expect(semantic({ embedder: openAIEmbedder(busy.options) }).embed("a")).rejects.toThrow("HTTP 429")
+  await expect(semantic({ embedder: openAIEmbedder(broken.options) }).embedAll(["a"])).rejects.toThrow("HTTP 400")
+  expect([busy.requests.length, broken.requests.length]).toEqual([1, 1])
 })

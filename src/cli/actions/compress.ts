@@ -39,14 +39,14 @@ export async function compress(file: string | undefined, flags: Flags): Promise<
   if (expand) return emit(`${expanded(text)}\n`)
   const scorer = hhem ? hhemScorer({ url: hhem }) : nli ? nliScorer(nli === true ? {} : { model: nli }) : undefined
   const result = await withProgress("Compressing", () => compressText(text, { scorer }))
-  const { originalTokens, compressedTokens, compressionRatio, factsKept, qualityDelta, qualityReason } = result
+  const { originalTokens, compressedTokens, compressionRatio, factsKept, faithfulness, qualityReason } = result
   if (json) printJson(result)
   else {
-    const quality = qualityDelta === null ? "" : `, quality delta ${qualityDelta.toFixed(2)}`
+    const quality = faithfulness === null ? "" : `, faithfulness ${faithfulness.toFixed(2)}`
     note(
       `${count(originalTokens)} tokens became ${count(compressedTokens)} (ratio ${compressionRatio.toFixed(2)}), ${percent(factsKept)} of facts kept${quality}.`,
     )
     emit(result.text)
   }
-  if (scorer && qualityDelta === null && text.trim() !== "") throw new Error(`It was not scored: ${qualityReason}`)
+  if (scorer && faithfulness === null && text.trim() !== "") throw new Error(`It was not scored: ${qualityReason}`)
 }

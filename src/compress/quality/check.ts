@@ -1,10 +1,11 @@
 // Scores a rewrite against its original. A figure comes from the scorer or not at all: any failure is `null` and why.
+
+import type { Scorer } from "../../models/scorer.ts"
 import { checkOptions } from "../../values/text.ts"
 import { messageOf } from "../../values/thrown.ts"
 import { requireText } from "../input.ts"
 import { shareOfFactsKept } from "./facts.ts"
 import { pairsOf } from "./pieces.ts"
-import type { Scorer } from "./scorer.ts"
 
 export interface QualityOptions {
   /** `false` turns the scorer off. By default it runs when there is one. */
@@ -13,11 +14,11 @@ export interface QualityOptions {
 }
 
 export interface Faithfulness {
-  /** 1 minus the scorer's score for the weakest piece: 0 is faithful, 1 is made up. `null` if nothing was scored. */
-  readonly qualityDelta: number | null
-  /** Why `qualityDelta` is `null`. */
+  /** The scorer's score for the weakest piece: 1 is faithful, 0 is made up. `null` if nothing was scored. */
+  readonly faithfulness: number | null
+  /** Why `faithfulness` is `null`. */
   readonly qualityReason?: string
-  /** The piece that `qualityDelta` comes from. */
+  /** The piece that `faithfulness` comes from. */
   readonly weakestPiece?: string
 }
 
@@ -31,12 +32,12 @@ const PIECE_SIZES = [400, 200, 100, 40]
 const BATCH = 16
 const known = new Set(["qualityCheck", "scorer"])
 
-const unscored = (qualityReason: string): Faithfulness => ({ qualityDelta: null, qualityReason })
+const unscored = (qualityReason: string): Faithfulness => ({ faithfulness: null, qualityReason })
 
 /** Resolves to `undefined` if a piece of this size is too long for the model. */
 async function scoreAt(size: number, original: string, rewrite: string, scorer: Scorer) {
   const pairs = pairsOf(original, rewrite, size)
-  let weakest = { qualityDelta: -1, weakestPiece: "" }
+  let weakest = { faithfulness: Infinity, weakestPiece: "" }
   for (let start = 0; start < pairs.length; start += BATCH) {
     const batch = pairs.slice(start, start + BATCH)
     const scores = await scorer.score(batch)
@@ -48,7 +49,7 @@ async function scoreAt(size: number, original: string, rewrite: string, scorer: 
         throw new Error(`it gave ${String(score)}, which is not a number from 0 to 1`)
       }
       // The weakest piece decides: in a mean, a long text would hide a false sentence.
-      if (1 - score > weakest.qualityDelta) weakest = { qualityDelta: 1 - score, weakestPiece: hypothesis }
+      if (score < weakest.faithfulness) weakest = { faithfulness: score, weakestPiece: hypothesis }
     }
   }
   return weakest

@@ -1,7 +1,8 @@
 // Models read a few hundred words. This cuts a rewrite into pieces, all of which are scored, and finds for each the
 // parts of the original that it came from.
+
+import type { Pair } from "../../models/scorer.ts"
 import { WORD } from "../words.ts"
-import type { Pair } from "./scorer.ts"
 
 const PIECES_PER_PREMISE = 3
 /** A word in more pieces than this says little about where a piece came from. The cap keeps the search linear. */

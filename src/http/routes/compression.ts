@@ -19,7 +19,7 @@ export const compression: Route = route("POST", "/v1/compress", {
     originalTokens: Count,
     compressedTokens: Count,
     factsKept: S.Finite,
-    qualityDelta: field(S.NullOr(S.Finite), "Null if it was not measured."),
+    faithfulness: field(S.NullOr(S.Finite), "1 is faithful and 0 is made up. Null if it was not scored."),
     dropped: S.Array(S.Unknown),
     legend: S.Record(S.String, S.String),
   }),

@@ -1,8 +1,8 @@
 // A local scorer: the probability, by a natural language inference model, that the original entails the rewrite.
 
-import { loadTransformers } from "../../models/transformers.ts"
-import { checkOptions } from "../../values/text.ts"
+import { checkOptions } from "../values/text.ts"
 import type { Pair, Scorer } from "./scorer.ts"
+import { loadTransformers } from "./transformers.ts"
 
 export interface NliOptions {
   /** A name on Hugging Face or a folder, with ONNX weights. Default `Xenova/nli-deberta-v3-xsmall`. */

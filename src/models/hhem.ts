@@ -1,8 +1,8 @@
 // The client of an HHEM sidecar. docs/compression.md has the protocol, and examples/hhem-sidecar a server.
 
-import { serviceUrl, whyFetchFailed } from "../../values/endpoint.ts"
-import { InvalidInput } from "../../values/errors.ts"
-import { checkOptions } from "../../values/text.ts"
+import { serviceUrl, whyFetchFailed } from "../values/endpoint.ts"
+import { InvalidInput } from "../values/errors.ts"
+import { checkOptions } from "../values/text.ts"
 import type { Scorer } from "./scorer.ts"
 
 export interface HhemOptions {
