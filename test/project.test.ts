@@ -63,7 +63,8 @@ test("imports point from the edges to the engine, the store and the values", () 
     semantic: apart,
     compress: apart,
     store: ["values"],
-    engine: ["store", "values"],
+    source: ["values"],
+    engine: ["source", "store", "values"],
   }
   const folderOf = (file) => relative("src", file).split("/")[0]
   const wrong = filesIn("src", ".ts").flatMap((file) =>

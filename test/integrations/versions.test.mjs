@@ -2,6 +2,8 @@
 import assert from "node:assert/strict"
 import { execFileSync } from "node:child_process"
 import { randomUUID } from "node:crypto"
+import { rmSync, writeFileSync } from "node:fs"
+import { join } from "node:path"
 import { test } from "node:test"
 import { databaseUrl } from "./support.mjs"
 
@@ -18,27 +20,26 @@ const frameworks = {
 }
 
 for (const [name, sourceFor] of Object.entries(frameworks))
-  await test(`the default version follows the function's body: ${name}`, () => {
+  await test(`the default version follows the function's body: ${name}`, (context) => {
     const namespace = randomUUID()
-    const run = (word, before = "") => {
+    const file = join(import.meta.dirname, `${namespace}.mjs`)
+    context.after(() => rmSync(file))
+    const run = (word) => {
       const [tool, call] = sourceFor(`() => "${word} " + process.pid`)
       const program = `
         import * as framework from "${name}"
         import { createEngine } from "reprise"
         import { wrapTools } from "reprise/agents"
         import { z } from "zod"
-        ${before}
         const schema = z.object({})
         const engine = createEngine(${JSON.stringify({ databaseUrl, namespace })})
         const [get] = wrapTools([${tool}], { get: { kind: "pure" } }, { partition: "shared", engine })
         console.log(await get.${call})
         await engine.close()`
-      const args = ["--import", "./quiet.mjs", "--input-type=module", "-e", program]
+      writeFileSync(file, program)
+      const args = ["--import", "./quiet.mjs", file]
       return execFileSync(process.execPath, args, { cwd: import.meta.dirname, encoding: "utf8" })
     }
     assert.equal(run("old"), run("old"))
     assert.match(run("new"), /^new /)
-
-    const noInspector = `(await import("node:inspector")).Session.prototype.connect = () => { throw new Error("None") }`
-    assert.notEqual(run("old", noInspector), run("old", noInspector))
   })

@@ -19,7 +19,6 @@ const plainOutput = (output: unknown) =>
 export const aiSdk: Adapter = {
   matches: (tool) => typeof tool.execute === "function",
   parts: (tool) => [tool.execute, tool.inputSchema, tool.outputSchema],
-  encloses: false,
   members(tool, { call, compress, stream }) {
     // By the input object, since the call ids of two conversations may be the same.
     const repeats = new WeakSet<object>()

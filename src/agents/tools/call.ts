@@ -38,8 +38,6 @@ export interface Adapter {
   readonly matches: (tool: Loose) => boolean
   /** The function that does the work, then the schemas: what the default version is made of. */
   readonly parts: (tool: Loose) => readonly [work: unknown, ...schemas: unknown[]]
-  /** Whether that function may be the framework's own, around the user's. */
-  readonly encloses: boolean
   /** The members that the tool's copy has in place of the original's. */
   readonly members: (tool: Loose, wrapped: Wrapped) => Loose
 }

@@ -52,7 +52,6 @@ function callToItsEnd(tool: Loose, input: unknown, runManager: unknown, config: 
 export const langChain: Adapter = {
   matches: (tool) => typeof tool._call === "function" && Array.isArray(tool.lc_namespace),
   parts: (tool) => [tool.func ?? tool._call, tool.schema],
-  encloses: true,
   members: (tool, { call, compress }) => ({
     async _call(input: unknown, runManager: unknown, config: unknown) {
       // LangGraph counts the calls of `interrupt()` here.

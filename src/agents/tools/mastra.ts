@@ -12,7 +12,6 @@ const isBadInput = (result: unknown) =>
 export const mastra: Adapter = {
   matches: (tool) => MARKER in tool && typeof tool.execute === "function",
   parts: (tool) => [tool.execute, tool.inputSchema, tool.outputSchema],
-  encloses: true,
   members(tool, { call, compress }) {
     // `toModelOutput` is told nothing of the call, but each caller has a copy of the result of its own.
     const repeats = new WeakSet<object>()

@@ -37,7 +37,6 @@ const isBlock = (item: unknown) => ["text", "image", "file"].includes(at(item, "
 export const openAiAgents: Adapter = {
   matches: (tool) => tool.type === "function" && typeof tool.invoke === "function",
   parts: (tool) => [tool.invoke, tool.parameters, tool.outputSchema],
-  encloses: true,
   members: (tool, { call, compress }) => ({
     async invoke(context: unknown, json: string, given: unknown) {
       const { details, wasRefused, hasFailed } = watch(given)

@@ -1,11 +1,11 @@
 // `wrapTools`: finds each tool's framework and policy, and returns copies whose calls are steps.
 import { coreOf, defaultEngine } from "../../promise/engine.ts"
+import { codeVersion } from "../../source/index.ts"
 import { InvalidInput } from "../../values/errors.ts"
 import { checkOptions } from "../../values/text.ts"
 import { copyWith, isObject, type Loose, schemaText } from "../shapes.ts"
 import { aiSdk } from "./ai-sdk.ts"
 import { defineWrapped } from "./call.ts"
-import { enclosedSource } from "./enclosed.ts"
 import { langChain } from "./langchain.ts"
 import { mastra } from "./mastra.ts"
 import { openAiAgents } from "./openai.ts"
@@ -33,8 +33,8 @@ function wrapOne(name: string, tool: Loose, entry: ToolPolicy | undefined, optio
 
   const [work, ...schemas] = adapter.parts(tool)
   const needsVersion = entry !== undefined && entry.kind !== "write" && entry.version === undefined
-  const enclosed = adapter.encloses && needsVersion ? [enclosedSource(work as object)] : []
-  const source = [String(work), ...enclosed, String(tool.description), ...schemas.map(schemaText)].join("\n")
+  const code = needsVersion ? codeVersion() : ""
+  const source = [String(work), code, String(tool.description), ...schemas.map(schemaText)].join("\n")
   const engine = () => coreOf(options.engine ?? defaultEngine)
   const wrapped = defineWrapped(name, policyFor(name, entry, options), source, engine)
   return copyWith(tool, { ...adapter.members(tool, wrapped), [WRAPPED]: true })
