@@ -1,5 +1,6 @@
 // Each conversation is held once with the server itself and once through the proxy, and must give the same answers.
-import { execFileSync } from "node:child_process"
+import { execFileSync, spawn } from "node:child_process"
+import { once } from "node:events"
 import { mkdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs"
 import { join, resolve } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
@@ -10,7 +11,7 @@ import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/
 import * as types from "@modelcontextprotocol/sdk/types.js"
 import { discoverTools, searchTools } from "reprise/mcp"
 import { expect, onTestFinished, test } from "vitest"
-import { cli, connect, eventually, listening, proxied } from "../mcp/support.ts"
+import { cli, closedPort, connect, eventually, listening, policyFile, proxied } from "../mcp/support.ts"
 import { describeOneStore, tempFolder } from "../support/stores.ts"
 
 const reference = (name, ...args) => ({
@@ -211,16 +212,43 @@ describeOneStore("the reference servers", (store) => {
     expect((await entries())[0].n).toBe(2)
   })
 
-  test("a task's end outdates reads", async () => {
-    const client = await clients.v1(proxied(store, reference("everything"), "--ttl", "1h"), { tasks: {} })
-    await eventually(async () => expect(JSON.stringify(await client.listTools())).toContain("simulate-research-query"))
-    const call = { name: "simulate-research-query", arguments: { topic: "tea" } }
-    const kinds = []
-    for await (const { type } of client.experimental.tasks.callToolStream(call, undefined, { task: {} }))
-      kinds.push(type)
-    expect([kinds[0], kinds.at(-1)]).toEqual(["taskCreated", "result"])
+  test("the receipt of a write that ran as a task is its result, and the task's end outdates reads", async () => {
+    const config = policyFile({ tools: { "simulate-research-query": { once: ["topic"] } } })
+    const research = async () => {
+      const client = await clients.v1(proxied(store, reference("everything"), "--config", config), { tasks: {} })
+      await eventually(async () => expect(JSON.stringify(await client.listTools())).toContain("simulate-research"))
+      const call = { name: "simulate-research-query", arguments: { topic: "tea" } }
+      const messages = []
+      for await (const message of client.experimental.tasks.callToolStream(call, undefined, { task: {} }))
+        messages.push(message)
+      await client.close()
+      return { status: messages[0].task.status, content: messages.at(-1).result.content }
+    }
+    const first = await research()
+    expect(first).toMatchObject({ status: "working", content: [{ text: expect.stringContaining("tea") }] })
+    expect(await research()).toEqual({ ...first, status: "completed" })
     const marks = await store.sql("select source from reprise._invalidations where namespace = $1", [store.namespace])
     expect(marks).toContainEqual({ source: "server-everything: a task" })
+  })
+
+  test("--url carries on after the server has restarted", async () => {
+    const port = await closedPort()
+    const start = async () => {
+      const { command, args } = reference("everything", "streamableHttp")
+      const server = spawn(command, args, { env: { PORT: `${port}` }, stdio: ["ignore", "ignore", "pipe"] })
+      onTestFinished(() => void server.kill("SIGKILL"))
+      while (!/listening/.test(await once(server.stderr, "data")));
+      return server
+    }
+    const server = await start()
+    const client = await clients.v1(proxied(store, { url: `http://127.0.0.1:${port}/mcp` }))
+    const echo = () => client.call("echo", { message: "x" })
+    const before = await echo()
+    server.kill("SIGKILL")
+    await once(server, "exit")
+    await expect(echo()).rejects.toThrow("the request to the server failed")
+    await start()
+    expect(await echo()).toEqual(before)
   })
 
   test("their tools are discovered once and found by their text, also through the first client", async () => {
@@ -262,6 +290,10 @@ describeOneStore("the reference servers", (store) => {
     expect(await client.say("read_text_file", { path })).toBe("first")
     await client.say("write_file", { path, content: "second" })
     expect(await client.say("read_text_file", { path })).toBe("second")
+    for (const [oldText, newText] of ["second third", "third second", "second third"].map((edit) => edit.split(" "))) {
+      await client.say("edit_file", { path, edits: [{ oldText, newText }] })
+      expect([readFileSync(path, "utf8"), await client.say("read_text_file", { path })]).toEqual([newText, newText])
+    }
     expect(client.stderr).not.toContain("warning")
 
     const run = () => execFileSync(process.execPath, ["--input-type=module", "-e", program], { env, encoding: "utf8" })

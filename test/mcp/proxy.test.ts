@@ -5,7 +5,7 @@ import postgres from "postgres"
 import { discoverTools, discoveryStats } from "reprise/mcp"
 import { describe, expect, test } from "vitest"
 import { describeOneStore, tempFolder } from "../support/stores.ts"
-import { closedPort, connect, eventually, newShop, policyFile, proxied } from "./support.ts"
+import { anyResult, closedPort, connect, eventually, newShop, policyFile, proxied } from "./support.ts"
 
 const run = ({ command, args, env, cwd }, input = "") => spawnSync(command, args, { env, cwd, input, encoding: "utf8" })
 
@@ -169,6 +169,30 @@ describeOneStore("the proxy", (store) => {
     expect(await other.say("charge", { order: "o2", fail: true })).toContain("WriteInDoubt")
     expect(shop.ran("charge")).toBe(2)
     expect(client.stderr).toContain("tools.gte in the policy names no tool")
+  })
+
+  test("a repeat of a once-per-connection write is refused aloud after a write that may have undone it", async () => {
+    const shop = newShop()
+    const config = policyFile({ tools: { set: { writes: "files/{key}", once: "session" } } })
+    const client = await through(shop.byCommand(), "--config", config)
+    const set = (key, value) => client.callTool({ name: "set", arguments: { key, value } })
+    const first = await set("a", "on")
+    await set("b", "on")
+    expect(await set("a", "on")).toEqual(first)
+    await set("a", "off")
+    expect(await set("a", "on")).toMatchObject({ isError: true, content: [{ text: expect.stringMatching(/undone/) }] })
+    expect([(await set("a", "off")).isError, shop.ran("set")]).toEqual([undefined, 3])
+  })
+
+  test.each(["updated", "list_changed"])("resources/%s outdates the reads of every proxy", async (kind) => {
+    const shop = newShop()
+    const [told, other] = await Promise.all([1, 2].map(() => through(shop.byCommand(), "--ttl", "1h")))
+    const announce = `notifications/resources/${kind}`
+    const heard = new Promise((resolve) => told.setNotificationHandler(announce, resolve))
+    for (const client of [told, other]) await client.say("get", { key: "a" })
+    await told.request({ method: "x/change", params: { key: "a", value: "new", announce } }, anyResult)
+    await heard
+    expect([await other.say("get", { key: "a" }), await told.say("get", { key: "a" })]).toEqual(["new", "new"])
   })
 
   test("what a write left in the server's memory reaches no other connection", async () => {

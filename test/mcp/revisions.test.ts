@@ -76,12 +76,19 @@ describeOneStore("the proxy", (store) => {
     })
   })
 
-  test("begins a new session when the server has forgotten its own", async () => {
-    const { url, sessions } = await newShop().byUrl()
-    const client = await connect(proxied(store, { url }))
+  test.each([404, 400])("begins a new session when the server says %i of its old one", async (forgotten) => {
+    const shop = newShop({ forgotten })
+    const { url, sessions } = await shop.byUrl()
+    const client = await connect(proxied(store, { url }, "--ttl", "1h"))
+    await client.subscribeResource({ uri: "shop://a" })
     await client.say("whoami")
     sessions.clear()
-    expect(await Promise.all([client.say("whoami"), client.say("get", { key: "none" })])).toEqual(["nobody", ""])
+    expect(await Promise.all([client.say("pid"), client.say("get", { key: "none" })])).toEqual([`${process.pid}`, ""])
+    // The server may have lost what it held, so nothing from before is served.
+    await client.say("whoami")
+    expect([shop.ran("whoami"), shop.ran("resources/subscribe")]).toEqual([2, 2])
+
+    await expect(client.say("get", { key: "malformed" })).rejects.toThrow("HTTP 400")
     expect(sessions.size).toBe(1)
   })
 

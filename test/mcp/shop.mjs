@@ -15,7 +15,10 @@ export function shop({ folder, token = "nobody", ttlMs, pageSize = 100, announce
   const read = (key) => (existsSync(join(folder, key)) ? readFileSync(join(folder, key), "utf8") : "")
   const write = (key, value) => text(writeFileSync(join(folder, key), value) ?? "ok")
   const user = token.split("-")[0]
-  const server = new Server({ name: "shop", version: "1" }, { capabilities: { tools: { listChanged: true } } })
+  const server = new Server(
+    { name: "shop", version: "1" },
+    { capabilities: { tools: { listChanged: true }, resources: { subscribe: true } } },
+  )
 
   let login = user
   const reads = {
@@ -89,6 +92,13 @@ export function shop({ folder, token = "nobody", ttlMs, pageSize = 100, announce
     return run(args, request, context)
   })
   server.fallbackRequestHandler = async ({ method, params }) => {
+    if (method === "resources/subscribe") return log(method) ?? {}
+    // A change that comes through no tool.
+    if (method === "x/change") {
+      write(params.key, params.value)
+      await server.notification({ method: params.announce, params: { uri: `shop://${params.key}` } })
+      return {}
+    }
     if (method === "x/echo") return { echoed: params.value }
     throw new ProtocolError(-32601, "Method not found")
   }

@@ -19,6 +19,7 @@ import { shop } from "./shop.mjs"
 
 export const cli = resolve("dist/cli.js")
 export const current = { versionNegotiation: { mode: { pin: "2026-07-28" } } }
+export const anyResult = { "~standard": { version: 1, vendor: "test", validate: (value) => ({ value }) } }
 export const eventually = (check) => vi.waitFor(check, { timeout: 20_000, interval: 25 })
 
 export function newShop(options = {}) {
@@ -50,7 +51,8 @@ async function serveShop(options) {
     if (tokenOf(request)?.startsWith("bad")) return new Response(`${tokenOf(request)} is unknown`, { status: 401 })
     if (options.isCurrent && !(await isLegacyRequest(request))) return handler.fetch(request)
     const id = request.headers.get("mcp-session-id")
-    if (id) return sessions.get(id)?.handleRequest(request) ?? new Response(null, { status: 404 })
+    if (id && (await request.clone().text()).includes("malformed")) return new Response(null, { status: 400 })
+    if (id) return sessions.get(id)?.handleRequest(request) ?? new Response(null, { status: options.forgotten ?? 404 })
     const transport = new WebStandardStreamableHTTPServerTransport({
       sessionIdGenerator: randomUUID,
       onsessioninitialized: (id) => void sessions.set(id, transport),

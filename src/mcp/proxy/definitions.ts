@@ -33,16 +33,18 @@ function kindOf(setup: Setup, name: string, entry: Entry | undefined): NonNullab
   return ruleFor(setup, name).kind ?? (isReadOnly(entry?.tool) ? "read" : "write")
 }
 
+/** A misspelt name would make all calls one, so a key counts only if the schema or the call has each of its arguments. */
+export const keyFor = ({ key }: Rule, entry: Entry | undefined, args: unknown): unknown =>
+  key?.every((part) => isInSchema(entry?.tool, part) || argument(args, part) !== undefined)
+    ? Object.fromEntries(key.map((part) => [part, argument(args, part)]))
+    : args
+
 /** `caller`, for a write with a business key, is who asks. Another one gets a conflict: no second run, and no receipt. */
 export function define(setup: Setup, name: string, entry: Entry | undefined, caller?: string): Definition {
   const rule = ruleFor(setup, name)
   const { once = false, key } = rule
   const kind = kindOf(setup, name, entry)
-  // A misspelt name would make all calls one, so a key counts only if the schema or the call has each of its arguments.
-  const keyOf = (args: unknown) =>
-    key?.every((part) => isInSchema(entry?.tool, part) || argument(args, part) !== undefined)
-      ? Object.fromEntries(key.map((part) => [part, argument(args, part)]))
-      : args
+  const keyOf = (args: unknown) => keyFor(rule, entry, args)
   const common = {
     name: `${setup.identity.name}/${storedName(name)}`,
     partition: (context: unknown) => context,

@@ -65,3 +65,9 @@ export class Refusal extends Error {
 
 export const refusal = (message: string, didNothing = false): Refusal =>
   new Refusal({ code: INTERNAL_ERROR, message: `Reprise: ${message}` }, didNothing, true)
+
+/** A failed call as a result, not as an error of the protocol, so that the model is told why. */
+export const failure = (why: string): Fields => ({
+  content: [{ type: "text", text: `Reprise: ${why}` }],
+  isError: true,
+})

@@ -1,11 +1,14 @@
 // One client's conversation with one server. It works on messages, not methods, so that whatever it does not know, of
 // any revision, passes through as it is.
+import { SECOND } from "../../values/limits.ts"
 import { messageOf } from "../../values/thrown.ts"
+import { within } from "../within.ts"
 import { Calls } from "./calls.ts"
 import { Catalog } from "./catalog.ts"
 import { CANCELLED, type Call, type Fields, type Id, isCall, type Message, Refusal, refusal } from "./messages.ts"
 import { Peer } from "./peer.ts"
 import type { Setup } from "./setup.ts"
+import { hasEnded } from "./tasks.ts"
 import { type RequestOptions, Upstream } from "./upstream.ts"
 
 export interface Downstream {
@@ -15,8 +18,10 @@ export interface Downstream {
   readonly onClose: (why: string) => void
 }
 
-const endsATask = (fields: Fields | undefined) =>
-  ["completed", "failed", "cancelled"].includes(fields?.status as string)
+/** The server says that its data has changed. */
+const announcements = new Set(["notifications/resources/updated", "notifications/resources/list_changed"])
+/** The longest that news of a change is held back for its mark, so that no other proxy serves the client the old data. */
+const MARK_WAIT_MS = SECOND
 
 export class Relay {
   private readonly downstream: Downstream
@@ -31,10 +36,11 @@ export class Relay {
     this.downstream = downstream
     this.upstream = new Upstream(setup.server, {
       onMessage: (message) => this.fromServer(message),
-      onLate: () => this.track(this.calls.outdateAll("a cancelled write")),
+      onLate: () => this.track(this.calls.changes.outdateAll("a cancelled write")),
       onRenewed: () => {
         this.peer.renew()
         this.catalog.forget()
+        this.track(this.calls.changes.outdateAll("a new session"))
       },
       onClose: (why) => void this.idle().then(() => downstream.onClose(why)),
       log: setup.log,
@@ -52,15 +58,24 @@ export class Relay {
   /** Every request so far has been answered, and its marks are stored. */
   private async idle(): Promise<void> {
     while (this.working.size > 0) await Promise.all(this.working)
-    await Promise.all(this.calls.marking)
+    await Promise.all([...this.calls.writes.marking, this.calls.writes.tasks.concludeAll()])
   }
 
   private fromServer(message: Message): void {
     if (this.catalog.hear(message)) return
     this.peer.fromServer(message)
-    if (message.method?.startsWith("notifications/tasks") && endsATask(message.params))
-      this.track(this.calls.outdateAll("a task").then(() => this.downstream.send(message)))
-    else this.downstream.send(message)
+    const { method = "", params } = message
+    const send = () => this.downstream.send(message)
+    if (method.startsWith("notifications/tasks") && hasEnded(params))
+      this.track(this.endTask(params?.taskId).then(send))
+    else if (announcements.has(method))
+      this.track(within(MARK_WAIT_MS, this.calls.changes.outdateAll("a changed resource")).then(send))
+    else send()
+  }
+
+  /** Before the client hears of a task's end. Another connection may have started it, so reads are outdated anyway. */
+  private async endTask(taskId: unknown): Promise<void> {
+    await Promise.all([this.calls.writes.tasks.conclude(taskId), this.calls.changes.outdateAll("a task")])
   }
 
   /** `headers` are the `Mcp-Param-*` of a stateless request that came over HTTP. */
@@ -111,10 +126,13 @@ export class Relay {
       this.catalog.forget()
       return result
     }
+    if (call.method.startsWith("tasks/")) return this.calls.finished.answer(call) ?? this.askAboutTask(call, options)
+    return this.upstream.request(call, options)
+  }
+
+  private async askAboutTask(call: Call, options: RequestOptions): Promise<Fields> {
     const result = await this.upstream.request(call, options)
-    // A write that runs as a task takes effect after its call was answered with a handle.
-    if (call.method === "tasks/result" || (call.method.startsWith("tasks/") && endsATask(result)))
-      await this.calls.outdateAll("a task")
+    if (call.method === "tasks/result" || hasEnded(result)) await this.endTask(call.params?.taskId)
     return result
   }
 

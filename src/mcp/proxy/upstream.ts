@@ -68,6 +68,8 @@ export class Upstream {
   private readonly prefix = `reprise-${randomUUID().slice(0, 8)}-`
   private count = 0
   private handshake: Call | undefined
+  /** The client's subscriptions and log level, which a new session is told again. */
+  private readonly standing = new Map<string, Call>()
   private renewal: { of: string; done: Promise<void> } | undefined
   private ended: string | undefined
 
@@ -123,7 +125,10 @@ export class Upstream {
         clearTimeout(timer)
         if (answer instanceof Refusal) reject(answer)
         else if (answer.error) reject(new Refusal(answer.error, beforeAnyTool.has(answer.error.code)))
-        else resolve(answer.result ?? {})
+        else {
+          this.remember(call)
+          resolve(answer.result ?? {})
+        }
       }
       const fail = (why: Refusal) => (signal?.aborted ? undefined : settle(why))
       const cancel = () => {
@@ -151,17 +156,35 @@ export class Upstream {
     return result
   }
 
-  /** A 404 for a session means that the request was not served. A client on stdio cannot be told, so we start anew. */
+  private remember(call: Call): void {
+    const { method, params } = call
+    if (method === "logging/setLevel") this.standing.set(method, call)
+    if (method === "resources/subscribe") this.standing.set(String(params?.uri), call)
+    if (method === "resources/unsubscribe") this.standing.delete(String(params?.uri))
+  }
+
+  /**
+   * Whether a request failed because the server no longer knows its session. The protocol's answer for that is 404.
+   * Many servers say 400, as they do of any bad request, so a ping shows which they mean.
+   */
+  private async isForgotten(wire: Wire, session: string, error: unknown): Promise<boolean> {
+    if (statusOf(error) !== 400) return statusOf(error) === 404
+    const status = await wire.send(this.call("ping", {})).then(() => 200, statusOf)
+    return status === 400 || status === 404 || this.renewal?.of === session
+  }
+
+  /** A request to a forgotten session was not served. A client on stdio cannot be told, so the proxy starts anew. */
   private async send(call: Call, options: Parameters<Wire["send"]>[1]): Promise<void> {
     const wire = await this.wire.catch(() => undefined)
     const session = wire?.sessionId
     try {
       await wire?.send(call, options)
     } catch (error) {
-      if (statusOf(error) !== 404 || session === undefined || call.method === "initialize") throw error
+      if (!wire || session === undefined || call.method === "initialize") throw error
+      if (!(await this.isForgotten(wire, session, error))) throw error
       if (this.renewal?.of !== session) this.renewal = { of: session, done: this.renew() }
       await this.renewal.done
-      await wire?.send(call, options)
+      await wire.send(call, options)
     }
   }
 
@@ -173,6 +196,7 @@ export class Upstream {
       throw error
     }
     this.pass({ jsonrpc: "2.0", method: "notifications/initialized" })
+    for (const { method, params = {} } of this.standing.values()) this.pass(this.call(method, params))
     await this.turn
     this.listeners.onRenewed()
   }
