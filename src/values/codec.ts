@@ -2,6 +2,7 @@
 // starts with "~", so no value can imitate the other form.
 import * as devalue from "devalue"
 import * as Result from "effect/Result"
+import { putTogether, putTogetherToShow, takeApart } from "./effect-values.ts"
 import { limits } from "./limits.ts"
 import { readableJson } from "./readable.ts"
 import { base64Of, describeOpaque, formatPath, isJsonLeaf, shapeOf, typeName } from "./shape.ts"
@@ -13,20 +14,26 @@ const RICH = "~"
 
 const reducers = {
   Bytes: (value: unknown) => ArrayBuffer.isView(value) && [typeName(value), base64Of(value)],
+  Effect: (value: unknown) =>
+    typeof value === "object" && value !== null && shapeOf(value) === "effect" && takeApart(value),
 }
 
 const revivers = {
+  Effect: putTogether,
   Bytes: ([type, base64]: [string, string]) => {
     const bytes = Buffer.from(base64, "base64")
     return type === "Buffer" ? bytes : new globalThis[type as "Uint8Array"](new Uint8Array(bytes).buffer)
   },
 }
 
+const reviversToShow = { ...revivers, Effect: putTogetherToShow }
+
 /** Finds out whether JSON would bring a value back equal. Throws if nothing would. */
 class Survey {
   isPlainJson = true
   private readonly path: Array<string | number> = []
   private readonly seen = new Set<unknown>()
+  private readonly unfinished: unknown[] = []
 
   constructor(value: unknown) {
     if (!isJsonLeaf(value)) this.visit(value)
@@ -39,6 +46,13 @@ class Survey {
     this.path.pop()
   }
 
+  /** One of Effect's values is made from its finished parts, so it cannot be among them. */
+  private inside(value: object): void {
+    this.unfinished.push(value)
+    this.visit(takeApart(value)[1])
+    this.unfinished.pop()
+  }
+
   private visit(value: unknown): void {
     const { size } = this.seen
     if (
@@ -47,6 +61,7 @@ class Survey {
       value === undefined ||
       this.seen.add(value).size === size
     ) {
+      if (this.unfinished.includes(value)) throw new Error("the result has an instance that holds itself")
       this.isPlainJson = false
       return
     }
@@ -62,6 +77,7 @@ class Survey {
       return
     }
     this.isPlainJson &&= shape === "array"
+    if (shape === "effect") this.inside(value as object)
     if (shape !== "array" && shape !== "set" && shape !== "map") return
     let index = 0
     for (const item of value as Iterable<unknown>) {
@@ -106,7 +122,7 @@ export function snapshot(args: readonly unknown[]): () => unknown[] {
 export function shownForm(text: string): string | undefined {
   const stream = splitChunks(text)
   if (stream) return `[${stream.texts.map((chunk) => shownForm(chunk) ?? chunk).join(",")}]`
-  const shown = text[0] === RICH ? readableJson(decode(text)) : jsonbSafe(text)
+  const shown = text[0] === RICH ? readableJson(devalue.parse(text.slice(1), reviversToShow)) : jsonbSafe(text)
   return shown === text ? undefined : shown
 }
 

@@ -1,6 +1,7 @@
 // From values to keys. The canonical text and its digest are a stored format: task keys and receipts depend on them.
 import { hash } from "node:crypto"
 import { BoundedMap } from "./bounded.ts"
+import { effectIdentity } from "./effect-values.ts"
 import { InvalidInput, UnkeyableArgument } from "./errors.ts"
 import { limits } from "./limits.ts"
 import { readableJson } from "./readable.ts"
@@ -42,6 +43,8 @@ class Canonical {
         return this.leaf(`${typeName(value)}(${base64Of(value)})`)
       case "text":
         return this.leaf(`${typeName(value)}(${JSON.stringify((value as URL).toString())})`)
+      case "effect":
+        return this.leaf("Effect") + this.list(effectIdentity(value))
       case "opaque":
         throw this.refusal(`is ${describeOpaque(value)}`)
     }

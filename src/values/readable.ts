@@ -1,4 +1,5 @@
 // Any value as plain JSON for people and SQL. It is lossy, never fails, and is never replayed.
+import { effectShown } from "./effect-values.ts"
 import { limits } from "./limits.ts"
 import { holdsSecretText, isSecretName, MASK, maskText } from "./secrets.ts"
 import { base64Of, shapeOf, typeName } from "./shape.ts"
@@ -125,6 +126,8 @@ class Readable {
         return this.text(base64Of(value))
       case "text":
         return this.text((value instanceof URLSearchParams ? "?" : "") + (value as URL).toString())
+      case "effect":
+        return this.of(effectShown(value))
       case "opaque":
         return `[${typeName(value)}]`
     }

@@ -1,6 +1,7 @@
 // The one answer to "what kind of object is this?", shared by keys, the codec and the readable form.
+import { effectTypeOf } from "./effect-values.ts"
 
-export type Shape = "record" | "array" | "date" | "map" | "set" | "bytes" | "text" | "opaque"
+export type Shape = "record" | "array" | "date" | "map" | "set" | "bytes" | "text" | "effect" | "opaque"
 
 const byteTypes = [
   ArrayBuffer,
@@ -54,7 +55,7 @@ function hasNamedProperties(array: readonly unknown[]): boolean {
 
 export function shapeOf(value: object): Shape {
   const prototype = Object.getPrototypeOf(value)
-  const shape = shapes.get(prototype) ?? foreignShape(prototype)
+  const shape = shapes.get(prototype) ?? (effectTypeOf(value) ? "effect" : foreignShape(prototype))
   if (shape === "record") return Object.getOwnPropertySymbols(value).length === 0 ? shape : "opaque"
   return shape === "array" && hasNamedProperties(value as unknown[]) ? "opaque" : shape
 }
