@@ -1,21 +1,9 @@
-// Gives a command the same variables and the same store as the job that it runs or inspects, wherever it is started.
-import { existsSync, readFileSync } from "node:fs"
-import { dirname, join, resolve } from "node:path"
+// Gives a command the same variables as the job that it runs or inspects, wherever it is started.
+import { readFileSync } from "node:fs"
+import { dirname, resolve } from "node:path"
 import { parseEnv } from "node:util"
-import { unnamedStore } from "../store/location.ts"
 import { InvalidInput } from "../values/errors.ts"
 import { messageOf } from "../values/thrown.ts"
-
-/** The nearest folder that holds one of these names, from `folder` upwards. */
-export function nearest(folder: string, ...names: string[]): string | undefined {
-  if (names.some((name) => existsSync(join(folder, name)))) return folder
-  return dirname(folder) === folder ? undefined : nearest(dirname(folder), ...names)
-}
-
-/** An unnamed store is the project's. In the working directory, a run from cron would have other receipts than one by hand. */
-export function useProjectAround(folder: string): void {
-  unnamedStore.parent = nearest(folder, ".reprise", "package.json") ?? folder
-}
 
 function readEnvFile(file: string): NodeJS.ProcessEnv {
   try {

@@ -25,7 +25,8 @@ const program = new Command("reprise")
 acceptBeforeCommand(program)
 program.hook("preAction", async (_, command) => {
   if (!hasOption(command, "--env-file")) return
-  const { loadEnvFiles, useProjectAround } = await import("./environment.ts")
+  const { loadEnvFiles } = await import("./environment.ts")
+  const { useProjectAround } = await import("../store/project.ts")
   loadEnvFiles(command.opts<{ envFile?: string[] }>().envFile ?? [])
   useProjectAround(process.cwd())
 })

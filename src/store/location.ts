@@ -2,11 +2,9 @@
 import { resolve } from "node:path"
 import { InvalidInput } from "../values/errors.ts"
 import { type Driver, malformedUrl } from "./driver.ts"
+import { unnamedFolder } from "./project.ts"
 
 export type Location = { readonly url: string } | { readonly folder: string }
-
-/** Where `.reprise/` is when no folder is named. The command makes it the project, whatever cron's folder is. */
-export const unnamedStore = { parent: "." }
 
 const prismaSetting = /^(schema|connection_limit|pool_timeout|socket_timeout|pgbouncer|statement_cache_size)=/
 
@@ -37,7 +35,7 @@ export function locate(options: { databaseUrl?: string | undefined; dataDir?: st
       "The store",
       "must be named under NODE_ENV=production, because a disk per instance would split the receipts. Set REPRISE_DATABASE_URL, or REPRISE_DATA_DIR for a single machine.",
     )
-  return { folder: folder ? resolve(folder) : resolve(unnamedStore.parent, ".reprise") }
+  return { folder: folder ? resolve(folder) : unnamedFolder() }
 }
 
 export const openDriver = async (

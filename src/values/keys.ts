@@ -3,6 +3,7 @@ import { hash } from "node:crypto"
 import { BoundedMap } from "./bounded.ts"
 import { effectIdentity } from "./effect-values.ts"
 import { InvalidInput, UnkeyableArgument } from "./errors.ts"
+import { checkNoHoles } from "./holes.ts"
 import { limits } from "./limits.ts"
 import { readableJson } from "./readable.ts"
 import { base64Of, describeOpaque, formatPath, shapeOf, typeName } from "./shape.ts"
@@ -10,13 +11,23 @@ import { printable } from "./text.ts"
 
 export const digest = (text: string): string => hash("sha256", text, "hex").slice(0, 32)
 
+export interface KeyOptions {
+  /** For reads alone. A write's id and a task key are stored formats, and never depend on the order of keys. */
+  readonly keepsSortOrder?: boolean
+}
+
+/** Mongo, TypeORM and others take the priority of a sort from the order of the keys in such a field. */
+const sortFields = new Set<string | number>(["sort", "$sort", "order", "orderBy"])
+
 class Canonical {
   private readonly root: string
+  private readonly keepsSortOrder: boolean
   private readonly path: Array<string | number> = []
   private size = 0
 
-  constructor(root: string) {
+  constructor(root: string, options: KeyOptions | undefined) {
     this.root = root
+    this.keepsSortOrder = options?.keepsSortOrder === true
   }
 
   of(value: unknown): string {
@@ -29,8 +40,11 @@ class Canonical {
       case "array":
         return this.list(value as unknown[])
       case "record": {
-        let text = this.leaf("{")
-        for (const key of Object.keys(value).sort())
+        const keys = Object.keys(value)
+        const isOrdered = this.keepsSortOrder && keys.length > 1 && this.path.some((field) => sortFields.has(field))
+        // The prefix is there for keys in sorted order too, since version 0.1 stored every order under that one text.
+        let text = this.leaf(isOrdered ? "Ordered{" : "{")
+        for (const key of isOrdered ? keys : keys.sort())
           text += `${this.leaf(JSON.stringify(key))}:${this.child((value as Record<string, unknown>)[key], key)},`
         return `${text}}`
       }
@@ -77,11 +91,12 @@ class Canonical {
 }
 
 /** Equal for equal values and for no others. Object keys are sorted; a Map's or a Set's order is part of its value. */
-export const canonical = (value: unknown, root: string): string => new Canonical(root).of(value)
+export const canonical = (value: unknown, root: string, options?: KeyOptions): string =>
+  new Canonical(root, options).of(value)
 
 /** The same for a call's arguments, which are known to be a plain array. */
-export const canonicalArguments = (args: readonly unknown[], root: string): string =>
-  new Canonical(root).list(identityOf(args))
+export const canonicalArguments = (args: readonly unknown[], root: string, options?: KeyOptions): string =>
+  new Canonical(root, options).list(identityOf(args))
 
 /** The arguments that identify a call. An omitted argument and an undefined one are the same call. */
 export const identityOf = (args: readonly unknown[]): readonly unknown[] =>
@@ -110,6 +125,7 @@ const recentParts = new BoundedMap<string, { id: string; parts: readonly unknown
 export function taskKeyFor(...parts: readonly unknown[]): string {
   if (parts.length === 0) throw new InvalidInput("taskKeyFor", "needs at least one part, such as the job's name.")
   const text = canonical(parts, "parts")
+  checkNoHoles(parts, "The list of parts of taskKeyFor")
   const id = digest(text)
   // A key is a stored format, so a new rule in secrets.ts changes the keys whose first part it masks.
   const label = typeof parts[0] === "string" ? parts[0] : readableJson(parts[0], { redact: [] })

@@ -7,7 +7,7 @@ import { promisify } from "node:util"
 import { buildSync } from "esbuild"
 import { root } from "../support/tools.ts"
 
-const newFolder = () => realpathSync(mkdtempSync(join(process.env.REPRISE_TEST_HOME, "source-")))
+export const newFolder = () => realpathSync(mkdtempSync(join(process.env.REPRISE_TEST_HOME, "source-")))
 
 export function write(folder, files) {
   for (const [name, content] of Object.entries(files)) {

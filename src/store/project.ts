@@ -1,0 +1,48 @@
+// Where `.reprise/` is when no store is named. A project has one, wherever its scripts are started from. Otherwise a run
+// from cron would have other receipts than a run by hand, and would repeat its writes.
+import { existsSync } from "node:fs"
+import { createRequire } from "node:module"
+import { dirname, isAbsolute, join, sep } from "node:path"
+import * as Result from "effect/Result"
+
+const NAME = ".reprise"
+
+/** The nearest folder that holds one of these names, from `folder` upwards. */
+export function nearest(folder: string, ...names: string[]): string | undefined {
+  if (names.some((name) => existsSync(join(folder, name)))) return folder
+  return dirname(folder) === folder ? undefined : nearest(dirname(folder), ...names)
+}
+
+const projectAround = (folder: string): string => nearest(folder, NAME, "package.json") ?? folder
+
+/** The file that Node was started with, behind its links. There is none in the REPL or under `node -e`. */
+function runningScript(): string | undefined {
+  const path = process.argv[1]
+  const isEvaluated = process.execArgv.some((flag) => /^(-e|-p|-pe|--eval|--print)(=|$)/.test(flag))
+  if (!path || !isAbsolute(path) || isEvaluated) return undefined
+  return Result.getOrUndefined(Result.try(() => createRequire(path).resolve(path)))
+}
+
+function projectOfScript(cwd: string): string {
+  const script = runningScript()
+  if (!script) return projectAround(cwd)
+  const [owner = "", ...installed] = script.split(`${sep}node_modules${sep}`)
+  if (installed.length === 0) return projectAround(dirname(script))
+  // An installed program, such as `next`, works for the project that installed it. In a workspace it is shared, and a
+  // global or `npx` one belongs to no project, so there the working directory decides.
+  const isProject = existsSync(join(owner, "package.json")) && !owner.includes(`${sep}_npx${sep}`)
+  return isProject && !cwd.startsWith(owner + sep) ? owner : projectAround(cwd)
+}
+
+let chosenProject: string | undefined
+
+/** For the command, which is the running script itself, but works for a job's project or the working directory's. */
+export function useProjectAround(folder: string): void {
+  chosenProject = projectAround(folder)
+}
+
+export function unnamedFolder(): string {
+  if (chosenProject) return join(chosenProject, NAME)
+  const cwd = process.cwd()
+  return join(existsSync(join(cwd, NAME)) ? cwd : projectOfScript(cwd), NAME)
+}
