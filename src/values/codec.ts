@@ -5,6 +5,7 @@ import * as Result from "effect/Result"
 import { putTogether, putTogetherToShow, takeApart } from "./effect-values.ts"
 import { limits } from "./limits.ts"
 import { readableJson } from "./readable.ts"
+import { plainRows, reviveRows } from "./rows.ts"
 import { base64Of, describeOpaque, formatPath, isJsonLeaf, shapeOf, typeName } from "./shape.ts"
 import { splitChunks } from "./stream.ts"
 import { jsonbSafe } from "./text.ts"
@@ -13,6 +14,7 @@ import { messageOf } from "./thrown.ts"
 const RICH = "~"
 
 const reducers = {
+  Rows: plainRows,
   Bytes: (value: unknown) => ArrayBuffer.isView(value) && [typeName(value), base64Of(value)],
   Effect: (value: unknown) =>
     typeof value === "object" && value !== null && shapeOf(value) === "effect" && takeApart(value),
@@ -20,6 +22,7 @@ const reducers = {
 
 const revivers = {
   Effect: putTogether,
+  Rows: reviveRows,
   Bytes: ([type, base64]: [string, string]) => {
     const bytes = Buffer.from(base64, "base64")
     return type === "Buffer" ? bytes : new globalThis[type as "Uint8Array"](new Uint8Array(bytes).buffer)
@@ -67,6 +70,11 @@ class Survey {
     }
     const shape = typeof value === "object" && value !== null ? shapeOf(value) : "opaque"
     if (shape === "opaque") throw new Error(`${formatPath("result", this.path)} is ${describeOpaque(value)}`)
+    const rows = shape === "record" ? undefined : plainRows(value)
+    if (rows) {
+      this.isPlainJson = false
+      return this.visit(rows)
+    }
     if (shape === "record") {
       this.isPlainJson &&= Object.getPrototypeOf(value) !== null
       const record = value as Record<string, unknown>

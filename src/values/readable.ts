@@ -1,6 +1,7 @@
 // Any value as plain JSON for people and SQL. It is lossy, never fails, and is never replayed.
 import { effectShown } from "./effect-values.ts"
 import { limits } from "./limits.ts"
+import { plainRows } from "./rows.ts"
 import { holdsSecretText, isSecretName, MASK, maskText } from "./secrets.ts"
 import { base64Of, shapeOf, typeName } from "./shape.ts"
 import { jsonbSafe } from "./text.ts"
@@ -120,6 +121,8 @@ class Readable {
         )
       case "map":
         return this.some(value as Map<unknown, unknown>, (entry) => [this.of(entry[0]), this.field(entry)])
+      case "rows":
+        return this.of(plainRows(value))
       case "date":
         return (value as Date).toJSON()
       case "bytes":
