@@ -17,6 +17,8 @@ export interface Tally {
 
 export interface Calibration {
   readonly embedder: string
+  /** The id of the scorer that verified, if one did. */
+  readonly scorer?: string
   readonly defaultThreshold: number
   readonly pairs: number
   readonly same: number
@@ -24,6 +26,9 @@ export interface Calibration {
   readonly unmatchable: number
   readonly rows: readonly (Tally & { readonly threshold: number; readonly cosineAlone: Tally })[]
 }
+
+/** Their vectors are in memory together. */
+const PAIRS_AT_ONCE = 64
 
 const cosine = (a: readonly number[], b: readonly number[]): number =>
   a.reduce((sum, value, at) => sum + value * (b[at] ?? 0), 0)
@@ -35,11 +40,15 @@ export async function calibrate(pairs: readonly Pair[], options: CalibrateOption
   if (loosest === undefined) throw new InvalidInput("thresholds", "must hold at least one number.")
 
   const scored: { same: boolean; score: number; safe: boolean }[] = []
-  for (const { a, b, same } of pairs) {
-    const [stored, asked] = await Promise.all([loosest.embed(a), loosest.embed(b)])
-    if (!stored || !asked) continue
-    const score = cosine(stored, asked)
-    scored.push({ same, score, safe: (await loosest.choose(b, [{ text: a, score }])) === 0 })
+  for (let start = 0; start < pairs.length; start += PAIRS_AT_ONCE) {
+    const some = pairs.slice(start, start + PAIRS_AT_ONCE)
+    const vectors = await loosest.embedAll(some.flatMap(({ a, b }) => [a, b]))
+    for (const [at, { a, b, same }] of some.entries()) {
+      const [stored, asked] = vectors.slice(2 * at)
+      if (!stored || !asked) continue
+      const score = cosine(stored, asked)
+      scored.push({ same, score, safe: (await loosest.choose(b, [{ text: a, score }])) === 0 })
+    }
   }
   const tally = (hits: typeof scored): Tally => ({
     hits: hits.length,
@@ -47,6 +56,7 @@ export async function calibrate(pairs: readonly Pair[], options: CalibrateOption
   })
   return {
     embedder: loosest.id,
+    ...(typeof settings.verify === "object" && { scorer: settings.verify.id }),
     defaultThreshold: semantic(settings).threshold,
     pairs: pairs.length,
     same: pairs.filter(({ same }) => same).length,
@@ -59,7 +69,8 @@ export async function calibrate(pairs: readonly Pair[], options: CalibrateOption
 }
 
 /** The report as a table for a terminal. */
-export function formatCalibration({ embedder, defaultThreshold, pairs, same, unmatchable, rows }: Calibration): string {
+export function formatCalibration(calibration: Calibration): string {
+  const { embedder, scorer, defaultThreshold, pairs, same, unmatchable, rows } = calibration
   const cells = ({ hits, wrongHits }: Tally) => [
     hits,
     `${wrongHits} (${hits ? ((100 * wrongHits) / hits).toFixed(1) : "0.0"}%)`,
@@ -70,6 +81,7 @@ export function formatCalibration({ embedder, defaultThreshold, pairs, same, unm
   ]
   return [
     `${pairs} pairs (${same} same, ${pairs - same} different) with ${embedder}; default threshold ${defaultThreshold}`,
+    ...(scorer === undefined ? [] : [`Matches are verified by ${scorer}.`]),
     ...(unmatchable > 0
       ? [`${unmatchable} hold a text that is never matched, such as one longer than the model reads.`]
       : []),

@@ -5,7 +5,7 @@ import * as lexicon from "./lexicon.ts"
 import { isTerm, type Reading, type Word } from "./reading.ts"
 
 /** The role that each term has from the preposition before it: in "from the old account", "from" for two terms. */
-function rolesOf({ words }: Reading): Map<string, Set<string>> {
+export function rolesOf({ words }: Reading): Map<string, Set<string>> {
   const found = new Map<string, Set<string>>()
   let role = ""
   for (const word of words) {
@@ -131,7 +131,7 @@ function crosses(shared: readonly { word: Word; at: number }[]): boolean {
 }
 
 /** Names keep their order ("USD EUR rate") unless a direction says which is which ("to Rome from Oslo"). */
-function reordersNames(a: Reading, b: Reading): boolean {
+export function reordersNames(a: Reading, b: Reading): boolean {
   const [inA, inB] = [rolesOf(a), rolesOf(b)]
   const pinned = (key: string) => [...(inA.get(key) ?? [])].some((role) => role !== "" && inB.get(key)?.has(role))
   const names = align(a, b).filter(({ word }) => word.kind === "name" && !pinned(word.key))

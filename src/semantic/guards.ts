@@ -5,13 +5,13 @@ import * as lexicon from "./lexicon.ts"
 import { isTerm, type Kind, keyOf, type Reading, unhedged, unmatched, type Word } from "./reading.ts"
 import type { Ask } from "./request.ts"
 
-type Guard = (a: Reading, b: Reading) => boolean
+export type Guard = (a: Reading, b: Reading) => boolean
 
-const eitherWay =
+export const eitherWay =
   (guard: Guard): Guard =>
   (a, b) =>
     guard(a, b) || guard(b, a)
-const differ =
+export const differ =
   (pick: (reading: Reading, other: Reading) => readonly string[]): Guard =>
   (a, b) =>
     pick(a, b).join("\n") !== pick(b, a).join("\n")
@@ -22,21 +22,25 @@ const conflict =
   (pick: (reading: Reading) => readonly string[]): Guard =>
   (a, b) =>
     pick(a).length > 0 && pick(b).length > 0 && !pick(a).some((each) => pick(b).includes(each))
-const inOrder = (kind: Kind) => differ(({ terms }) => terms.filter((word) => word.kind === kind).map(({ key }) => key))
+export const inOrder = (kind: Kind): Guard =>
+  differ(({ terms }) => terms.filter((word) => word.kind === kind).map(({ key }) => key))
 
 /** The ending of "closed" and "agreed", which "need" and "speed" only seem to have. */
 const hasEd = (plain: string) => /.(?:[^e]|re|nte)ed$/.test(plain)
 
-/** A name is spelt alike in both texts. A rare word may be a name too, but may also be inflected. */
-const lacksName = eitherWay((a, b) => {
+/** A name is spelt alike in both texts. */
+export const lacksName: Guard = (a, b) => {
   const spelt = new Set(b.terms.flatMap(({ plain }) => [plain, `${plain}s`, plain.replace(/s$/, "")]))
-  return a.terms.some(({ kind, key, plain }) =>
-    kind === "name" ? !spelt.has(plain) : kind === "rare" && !b.keys.has(key),
-  )
-})
+  return a.terms.some(({ kind, plain }) => kind === "name" && !spelt.has(plain))
+}
+
+/** A rare word may be a name too, but may also be inflected. */
+export const lacksRareWord: Guard = (a, b) => unmatched(a, b).some(({ kind }) => kind === "rare")
+
+export const otherOwner: Guard = conflict((reading) => lookUp(lexicon.owners, reading))
 
 /** "Order ABC" is not "order abc". */
-const recased = eitherWay((a, b) =>
+export const recased: Guard = eitherWay((a, b) =>
   a.terms.some(({ plain, typed, code }) => {
     const theirs = b.words.filter((word) => word.plain === plain)
     return code === true && theirs.length > 0 && !theirs.some((word) => word.typed === typed)
@@ -79,14 +83,15 @@ const pluralised = eitherWay((a, b) => {
 })
 
 /** The word after a number may be its unit. */
-const lacksUnit = eitherWay((a, b) => {
+export const lacksUnit: Guard = (a, b) => {
   const missing = unmatched(a, b)
   return a.words.some((word, at) => a.words[at - 1]?.kind === "number" && missing.includes(word))
-})
+}
 
 /** "In 5 minutes" is not "for 5 minutes". */
-const prepositionsOfNumbers = ({ words }: Reading) =>
-  words.flatMap(({ plain }, at) => (lexicon.roles.has(plain) && words[at + 1]?.kind === "number" ? plain : []))
+export const otherPreposition: Guard = conflict(({ words }) =>
+  words.flatMap(({ plain }, at) => (lexicon.roles.has(plain) && words[at + 1]?.kind === "number" ? plain : [])),
+)
 
 /** One entry for each negation: the shared terms that it covers, which are those of its clause. */
 function negated({ words }: Reading, other: Reading): string[] {
@@ -107,7 +112,7 @@ function negated({ words }: Reading, other: Reading): string[] {
 const poles = lexicon.opposites.map((pair) => pair.map((pole) => pole.map(keyOf)))
 const keysOf = ({ words }: Reading) => new Set(words.map(({ plain }) => keyOf(plain)))
 
-const opposed: Guard = (a, b) => {
+export const opposed: Guard = (a, b) => {
   const [inA, inB] = [keysOf(a), keysOf(b)]
   const only = (pole: readonly string[], mine: Set<string>, theirs: Set<string>) =>
     pole.some((key) => mine.has(key) && !theirs.has(key))
@@ -168,6 +173,8 @@ function tensesOf({ words }: Reading): string[] {
   return marked.length === 0 && words.some(({ plain }) => isPastForm(plain)) ? ["past", "present"] : marked
 }
 
+export const otherTense: Guard = conflict(tensesOf)
+
 /** "Who approved it" is not "who approves it". */
 const pastAndPresent = eitherWay((a, b) => {
   const present = formsOnlyIn(b, a).filter(({ plain }) => /[^s]s$/.test(plain))
@@ -194,23 +201,24 @@ const otherModal: Guard = (a, b) => {
 const pointed: readonly Ask[] = ["how", "why", "when", "duration", "where", "who", "amount"]
 
 const guards = {
-  number: (a, b) => inOrder("number")(a, b) || lacksUnit(a, b) || conflict(prepositionsOfNumbers)(a, b),
-  time: (a, b) => inOrder("time")(a, b) || conflict(tensesOf)(a, b) || pastAndPresent(a, b) || doneAndPossible(a, b),
+  number: (a, b) => inOrder("number")(a, b) || eitherWay(lacksUnit)(a, b) || otherPreposition(a, b),
+  time: (a, b) => inOrder("time")(a, b) || otherTense(a, b) || pastAndPresent(a, b) || doneAndPossible(a, b),
   identifier: (a, b) => inOrder("identifier")(a, b) || differ(({ quotes }) => quotes)(a, b) || recased(a, b),
   negation: differ(negated),
   opposite: eitherWay((a, b) => opposed(a, b) || opposedByAffix(a, b)),
-  name: (a, b) => lacksName(a, b) || conflict((reading) => lookUp(lexicon.owners, reading))(a, b),
+  name: eitherWay((a, b) => lacksName(a, b) || lacksRareWord(a, b) || otherOwner(a, b)),
   quantity: (a, b) => differ((reading) => lookUp(lexicon.quantifiers, reading))(a, b) || pluralised(a, b),
   direction: eitherWay(directionDiffers),
   question: (a, b) =>
     conflict(({ asks }) => pointed.filter((ask) => asks.has(ask)))(a, b) ||
     otherModal(a, b) ||
     eitherWay((x, y) => x.asks.has("whether") && (y.asks.has("want") || y.asks.has("can")))(a, b),
-  subject: eitherWay((a, b) => a.keys.size === 0 || swapsOneWord(a, b) || narrows(a, b) || describesOrActs(a, b)),
 } satisfies Record<string, Guard>
 
-export type Difference = keyof typeof guards
+/** Whether the texts differ in a way that forbids a match. */
+export const difference: Guard = (a, b) => Object.values(guards).some((guard) => guard(a, b))
 
-/** The first kind of difference that forbids the match, if there is one. */
-export const difference = (a: Reading, b: Reading): Difference | undefined =>
-  (Object.keys(guards) as Difference[]).find((name) => guards[name](a, b))
+/** Without a scorer, nothing can tell whether an added or replaced word matters. */
+export const otherSubject: Guard = eitherWay(
+  (a, b) => a.keys.size === 0 || swapsOneWord(a, b) || narrows(a, b) || describesOrActs(a, b),
+)

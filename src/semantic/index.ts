@@ -1,4 +1,7 @@
 // reprise/semantic: a reworded request finds the result of an earlier one.
+export { type HhemOptions, hhemScorer } from "../models/hhem.ts"
+export { type NliOptions, nliScorer } from "../models/nli.ts"
+export type { Scorer } from "../models/scorer.ts"
 export type { Matcher } from "../values/matcher.ts"
 export { type CalibrateOptions, type Calibration, calibrate, formatCalibration } from "./calibrate.ts"
 export type { Embedder } from "./embedder.ts"

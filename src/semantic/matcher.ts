@@ -1,26 +1,33 @@
 // Builds the value of a `semantic` option from an embedder, the guards and the verifier.
 import { inspect } from "node:util"
+import { type Scorer, scoreAll } from "../models/scorer.ts"
 import { InvalidInput } from "../values/errors.ts"
 import type { Matcher } from "../values/matcher.ts"
-import { checkChoice, checkOptions } from "../values/text.ts"
+import { checkOptions } from "../values/text.ts"
+import { messageOf } from "../values/thrown.ts"
 import { type Embedder, longestText, unitVector, unitVectors } from "./embedder.ts"
-import { difference } from "./guards.ts"
+import { difference, otherSubject } from "./guards.ts"
 import { defaultModel, localEmbedder } from "./local.ts"
 import { read } from "./reading.ts"
+import { isForbidden } from "./reworded.ts"
 import { type PickText, split } from "./split.ts"
 import { verified } from "./verifier.ts"
 
 export interface SemanticOptions<Args extends readonly unknown[] = never[]> {
   /** Default: `localEmbedder()`. */
   readonly embedder?: Embedder
-  /** The least cosine similarity. Default: 0.75 for the default model with its verifier, else 0.95. */
+  /** The least cosine similarity. Default: 0.75 with a scorer, or for the default model with its word rules; else 0.95. */
   readonly threshold?: number
   /** The free text: a function of the arguments, or a field of the first one. Default: the first, if a string. */
   readonly text?: string | ((...args: Args) => string | undefined)
-  /** Whether the verifier follows the guards. Default: only for the default model, whose scores it is set for. */
-  readonly verify?: boolean
+  /**
+   * What decides after the guards: a scorer such as `nliScorer()`, the word rules (`true`), or the threshold alone.
+   * Default: the word rules for the default model, whose scores they are set for, else `false`.
+   */
+  readonly verify?: boolean | Scorer
 }
 
+const LEAST_SUPPORT = 0.5
 const known = new Set(["embedder", "threshold", "text", "verify"])
 
 function picker(text: unknown): PickText {
@@ -30,6 +37,17 @@ function picker(text: unknown): PickText {
   throw new InvalidInput("text", "of semantic() must be a function of the arguments, or the name of a field.")
 }
 
+/** Each text must follow from the other: "my account history" supports "my account", but not the other way round. */
+async function meanTheSame(scorer: Scorer, a: string, b: string): Promise<boolean> {
+  const scores = await scoreAll(scorer, [
+    { premise: a, hypothesis: b },
+    { premise: b, hypothesis: a },
+  ]).catch((cause: unknown) => {
+    throw new Error(`The scorer ${scorer.id} failed: ${messageOf(cause)}`, { cause })
+  })
+  return scores.every((score) => score !== null && score >= LEAST_SUPPORT)
+}
+
 export function semantic<Args extends readonly unknown[] = never[]>(options: SemanticOptions<Args> = {}): Matcher {
   checkOptions(options, "semantic()", known)
   const { embedder = localEmbedder() } = options
@@ -37,8 +55,10 @@ export function semantic<Args extends readonly unknown[] = never[]>(options: Sem
     throw new InvalidInput("embedder", "of semantic() must be { id, embed(texts) }, where id names the model.")
   }
   const isDefault = embedder.id.includes(defaultModel)
-  const { verify = isDefault, threshold = isDefault && verify ? 0.75 : 0.95 } = options
-  checkChoice(verify, "verify of semantic()", [true, false])
+  const { verify = isDefault, threshold = (isDefault && verify) || verify instanceof Object ? 0.75 : 0.95 } = options
+  if (typeof verify !== "boolean" && typeof verify?.score !== "function") {
+    throw new InvalidInput("verify", "of semantic() must be true, false or a scorer, as in verify: nliScorer().")
+  }
   if (typeof threshold !== "number" || !(threshold >= 0 && threshold <= 1)) {
     throw new InvalidInput("threshold", `of semantic() must be a number from 0 to 1, not ${inspect(threshold)}.`)
   }
@@ -53,13 +73,19 @@ export function semantic<Args extends readonly unknown[] = never[]>(options: Sem
     async choose(text, candidates) {
       if (text.length > longestText || candidates.length === 0) return undefined
       const asked = read(text)
-      const index = candidates.findIndex((candidate) => {
-        if (!(candidate.score >= threshold) || candidate.text.length > longestText) return false
-        if (candidate.text === text) return true
+      for (const [index, candidate] of candidates.entries()) {
+        if (!(candidate.score >= threshold) || candidate.text.length > longestText) continue
+        if (candidate.text === text) return index
         const stored = read(candidate.text)
-        return difference(asked, stored) === undefined && (!verify || verified(asked, stored, candidate.score))
-      })
-      return index < 0 ? undefined : index
+        const isMatch =
+          typeof verify === "boolean"
+            ? !difference(asked, stored) &&
+              !otherSubject(asked, stored) &&
+              (!verify || verified(asked, stored, candidate.score))
+            : !isForbidden(asked, stored) && (await meanTheSame(verify, text, candidate.text))
+        if (isMatch) return index
+      }
+      return undefined
     },
   }
 }

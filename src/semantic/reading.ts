@@ -67,7 +67,7 @@ function classify(typed: string, marked: boolean): Word {
   if (lexicon.negations.has(plain)) return word("negation")
   const number = lexicon.numbers.get(plain)
   if (number !== undefined) return word("number", number)
-  const time = lexicon.times.get(plain) ?? lexicon.times.get(plain.replace(/s$/, ""))
+  const time = lexicon.times.get(plain) ?? lexicon.times.get(plain.replace(/(?<!^thu)s$/, ""))
   if (time !== undefined) return word("time", time)
   if (marked && plain !== "i") return word("name", keyOf(plain))
   if (lexicon.grammar.has(plain)) return word("grammar")
@@ -80,6 +80,8 @@ function kindInContext(before: string, plain: string, after: string): Kind | und
   const afterNumber = /\d$/.test(before)
   const stranded = /^[,;.?!]?$/.test(after) || lexicon.roles.has(after)
   if (plain === "may" && !/^(?:i|we|be|have|not)$/.test(after)) return "time"
+  // "How can one" counts nothing.
+  if (plain === "one" && lexicon.modals.has(before.toLowerCase())) return "grammar"
   if (/^[ap]m$/.test(plain) && afterNumber) return "time"
   if (/^th(?:is|at)$/.test(plain) && lexicon.times.has(after)) return "time"
   if (/^[kmgtp]i?b(?:ps)?$/.test(plain) && afterNumber) return "identifier"

@@ -94,7 +94,9 @@ test("calibrate counts hits per threshold with a service's embedder", async () =
   const keys = new Set()
   const server = createServer(async (request, response) => {
     keys.add(request.headers.authorization)
-    const data = (await json(request)).input.map((text) => ({
+    const { input, pairs } = await json(request)
+    if (pairs) return response.end(JSON.stringify({ scores: [0.9, 0.1] }))
+    const data = input.map((text) => ({
       embedding: text.startsWith("how") ? [1, 0] : [0.9, 0.436],
     }))
     response.end(JSON.stringify({ data }))
@@ -103,8 +105,8 @@ test("calibrate counts hits per threshold with a service's embedder", async () =
   onTestFinished(() => void server.close())
   const file = join(tempFolder(), "pairs.jsonl")
   const service = ["--model", "m", "--base-url", `http://127.0.0.1:${server.address().port}`, "--api-key-env", "KEY"]
-  const calibrate = () =>
-    reprise(["calibrate", file, ...service, "--thresholds", "0.8,0.95", "--json"], { env: { KEY: "k" } })
+  const calibrate = (...flags) =>
+    reprise(["calibrate", file, ...service, "--thresholds", "0.8,0.95", "--json", ...flags], { env: { KEY: "k" } })
 
   writeFileSync(file, '{"a": "how do I reset my password", "b": "password reset steps", "same": true}\n')
   expect(JSON.parse((await calibrate()).stdout).rows).toMatchObject([
@@ -112,6 +114,8 @@ test("calibrate counts hits per threshold with a service's embedder", async () =
     { threshold: 0.95, hits: 0 },
   ])
   expect([...keys]).toEqual(["Bearer k"])
+  const scorer = `${service[3]}/score`
+  expect(JSON.parse((await calibrate("--hhem", scorer)).stdout)).toMatchObject({ scorer, rows: [{ hits: 0 }, {}] })
   writeFileSync(file, "{", { flag: "a" })
   expect(await calibrate()).toMatchObject({ code: 2, stderr: expect.stringContaining("line 2") })
 })

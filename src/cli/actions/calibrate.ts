@@ -4,8 +4,9 @@ import { InvalidInput } from "../../values/errors.ts"
 import type { JsonFlag } from "../options.ts"
 import { printResult } from "../output.ts"
 import { withProgress } from "../progress.ts"
+import { type ScorerFlags, scorerOf } from "../scorer.ts"
 
-interface Flags extends JsonFlag {
+interface Flags extends JsonFlag, ScorerFlags {
   readonly thresholds?: number[]
   readonly model?: string
   readonly baseUrl?: string
@@ -23,7 +24,7 @@ function embedderOf({ model, baseUrl, apiKeyEnv }: Flags): semantic.Embedder {
 }
 
 export async function calibrate(file: string, flags: Flags): Promise<void> {
-  const options = { embedder: embedderOf(flags), thresholds: flags.thresholds, verify: flags.verify }
+  const options = { embedder: embedderOf(flags), thresholds: flags.thresholds, verify: scorerOf(flags) ?? flags.verify }
   const pairs = await semantic.readPairs(file).catch((error: Error) => {
     throw new InvalidInput("The pairs", `cannot be read. ${error.message}`)
   })

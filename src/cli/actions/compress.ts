@@ -1,6 +1,6 @@
 // `reprise compress`. It is a filter: a pipe or a file gets the text exactly, and only a terminal gets it escaped.
 import { statSync } from "node:fs"
-import { compressText, expandJson, hhemScorer, nliScorer } from "../../compress/index.ts"
+import { compressText, expandJson } from "../../compress/index.ts"
 import { MAX_TEXT_LENGTH } from "../../compress/input.ts"
 import { InvalidInput } from "../../values/errors.ts"
 import { messageOf } from "../../values/thrown.ts"
@@ -9,11 +9,10 @@ import { readText } from "../input.ts"
 import type { JsonFlag } from "../options.ts"
 import { note, print, printJson } from "../output.ts"
 import { withProgress } from "../progress.ts"
+import { type ScorerFlags, scorerOf } from "../scorer.ts"
 
-interface Flags extends JsonFlag {
+interface Flags extends JsonFlag, ScorerFlags {
   readonly expand?: boolean
-  readonly nli?: true | string
-  readonly hhem?: string
 }
 
 function emit(text: string): void {
@@ -30,14 +29,14 @@ function expanded(text: string): string {
 }
 
 export async function compress(file: string | undefined, flags: Flags): Promise<void> {
-  const { expand, nli, hhem, json } = flags
+  const { expand, nli, json } = flags
   // In `--nli notes.txt` the flag took the file for its model, but a model is a name or a folder.
   if (file === undefined && typeof nli === "string" && statSync(nli, { throwIfNoEntry: false })?.isFile()) {
     return compress(nli, { ...flags, nli: true })
   }
   const text = await readText(file, "A file to compress", MAX_TEXT_LENGTH)
   if (expand) return emit(`${expanded(text)}\n`)
-  const scorer = hhem ? hhemScorer({ url: hhem }) : nli ? nliScorer(nli === true ? {} : { model: nli }) : undefined
+  const scorer = scorerOf(flags)
   const result = await withProgress("Compressing", () => compressText(text, { scorer }))
   const { originalTokens, compressedTokens, compressionRatio, factsKept, faithfulness, qualityReason } = result
   if (json) printJson(result)

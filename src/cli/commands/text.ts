@@ -24,6 +24,7 @@ export function register(program: Command): void {
   withExamples(
     withJson(program.command("calibrate").description("count semantic hits and wrong hits per threshold")),
     "reprise calibrate pairs.jsonl",
+    "reprise calibrate pairs.jsonl --nli",
     "reprise calibrate pairs.jsonl --model nomic-embed-text --base-url http://localhost:11434/v1",
   )
     .argument("<pairs>", 'a file of lines such as {"a": "…", "b": "…", "same": true}')
@@ -31,7 +32,9 @@ export function register(program: Command): void {
     .option("--model <name>", "a local model's name or folder, or the service's model")
     .option("--base-url <url>", "embed with a service that speaks OpenAI's API")
     .option("--api-key-env <name>", "the environment variable that holds the service's key")
-    .option("--verify", "run the verifier (default: with the default model only)")
-    .option("--no-verify", "leave it out")
+    .option("--verify", "verify by the word rules (default: with the default model only)")
+    .option("--no-verify", "leave them out")
+    .addOption(new Option("--nli [model]", "verify with a local model instead").conflicts(["hhem", "verify"]))
+    .addOption(new Option("--hhem <url>", "verify with a sidecar instead").conflicts("verify"))
     .action(async (file, flags) => (await import("../actions/calibrate.ts")).calibrate(file, flags))
 }

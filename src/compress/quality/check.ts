@@ -1,6 +1,6 @@
 // Scores a rewrite against its original. A figure comes from the scorer or not at all: any failure is `null` and why.
 
-import type { Scorer } from "../../models/scorer.ts"
+import { type Scorer, scoreAll } from "../../models/scorer.ts"
 import { checkOptions } from "../../values/text.ts"
 import { messageOf } from "../../values/thrown.ts"
 import { requireText } from "../input.ts"
@@ -40,14 +40,10 @@ async function scoreAt(size: number, original: string, rewrite: string, scorer: 
   let weakest = { faithfulness: Infinity, weakestPiece: "" }
   for (let start = 0; start < pairs.length; start += BATCH) {
     const batch = pairs.slice(start, start + BATCH)
-    const scores = await scorer.score(batch)
-    if (scores.length !== batch.length) throw new Error(`it gave ${scores.length} scores for ${batch.length} pairs`)
+    const scores = await scoreAll(scorer, batch)
     for (const [i, { hypothesis }] of batch.entries()) {
       const score = scores[i]
-      if (score === null) return undefined
-      if (typeof score !== "number" || !(score >= 0 && score <= 1)) {
-        throw new Error(`it gave ${String(score)}, which is not a number from 0 to 1`)
-      }
+      if (typeof score !== "number") return undefined
       // The weakest piece decides: in a mean, a long text would hide a false sentence.
       if (score < weakest.faithfulness) weakest = { faithfulness: score, weakestPiece: hypothesis }
     }
