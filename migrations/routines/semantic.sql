@@ -24,7 +24,7 @@ begin
       unique (entry, family),
       unique (task, family)
     );
-    alter table reprise._vectors alter embedding set storage main;
+    alter table reprise._vectors alter embedding set storage main, replica identity full;
     create index if not exists _vectors_family on reprise._vectors (family);
     create index if not exists %3$I on reprise._vectors using hnsw ((embedding::%1$s.halfvec(%2$s)) %1$s.halfvec_ip_ops)
     where %1$s.vector_dims(embedding) = %2$s;

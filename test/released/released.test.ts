@@ -43,11 +43,11 @@ describe.each(releases)("what %s stored", (release) => {
     await expectWhole({ dataDir })
   })
 
-  test.skipIf(!serverUrl)("on a server", async () => {
+  test.skipIf(!serverUrl)("on a server that publishes all of its tables", async () => {
     const { url, drop } = await newDatabase()
     onTestFinished(drop)
     const sql = postgres(url, { max: 1, onnotice() {} })
-    await sql.unsafe(unpack("postgres.sql.br").toString()).finally(() => sql.end())
+    await sql.unsafe(`${unpack("postgres.sql.br")}; create publication cdc for all tables`).finally(() => sql.end())
     await expectWhole({ databaseUrl: url })
   })
 
