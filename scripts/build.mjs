@@ -12,6 +12,23 @@ const entries = Object.keys(exports)
 // The declarations are tsc's, and stay when only the bundle is built again, as it is before the tests.
 mkdirSync("dist", { recursive: true })
 for (const file of readdirSync("dist")) if (file !== "types") rmSync(`dist/${file}`, { recursive: true })
+
+// The backup heartbeat's thread runs from a string, so it needs no file that a user's bundler could leave behind.
+const heartbeat = await build({
+  entryPoints: ["src/store/heartbeat/thread.ts"],
+  bundle: true,
+  minify: true,
+  format: "cjs",
+  platform: "node",
+  target: "node20.19",
+  define: { "import.meta.url": "libraryUrl" },
+  banner: { js: `const libraryUrl = require("node:worker_threads").workerData;` },
+  write: false,
+  metafile: true,
+  logLevel: "warning",
+})
+writeFileSync("dist/heartbeat-source.js", `export default ${JSON.stringify(heartbeat.outputFiles[0].text)}\n`)
+
 const library = await build({
   entryPoints: [
     ...entries,
@@ -42,4 +59,4 @@ const inspector = await build({
   logLevel: "warning",
 })
 
-writeFileSync("dist/THIRD-PARTY-NOTICES.txt", noticesFor([library.metafile, inspector.metafile]))
+writeFileSync("dist/THIRD-PARTY-NOTICES.txt", noticesFor([heartbeat.metafile, library.metafile, inspector.metafile]))

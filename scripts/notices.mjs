@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 
 const PACKAGE_FOLDER = /^.*node_modules\/(?:@[^/]+\/)?[^/]+/
-const NOTICE_FILE = /^(?:licen[cs]e|copying|notice)\b/i
+const NOTICE_FILE = /^(?:(?:un)?licen[cs]e|copying|notice)\b/i
 
 function noticeOf(folder) {
   const { name, version, license, author, homepage } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"))

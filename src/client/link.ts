@@ -1,5 +1,6 @@
 // The way to one server: requests, its problems as the library's errors, and the heartbeat of whatever is open there.
 import { performance } from "node:perf_hooks"
+import { Backup } from "../store/heartbeat/backup.ts"
 import { serviceUrl } from "../values/endpoint.ts"
 import * as errors from "../values/errors.ts"
 import { SECOND } from "../values/limits.ts"
@@ -53,6 +54,9 @@ export class Link {
   private readonly beating = new Set<Beating>()
   private timer: NodeJS.Timeout | undefined
   private heardAt = 0
+  /** The user's own `fetch` cannot be called from another thread, so it gets no backup heartbeat. */
+  private readonly canBackUp: boolean
+  private backup: Backup | undefined
 
   constructor(url: string | URL | undefined, token: string | undefined, timeoutMs: number, send?: typeof fetch) {
     const parsed = serviceUrl(url)
@@ -65,6 +69,7 @@ export class Link {
     this.prefix = parsed.pathname.replace(/\/$/, "")
     this.headers = { authorization: `Bearer ${secret}`, "content-type": "application/json" }
     this.timeoutMs = timeoutMs
+    this.canBackUp = !send
     this.send = send ? overFetch(parsed, send) : overNode(parsed)
   }
 
@@ -94,24 +99,43 @@ export class Link {
 
   /** One heartbeat serves every visit. It is also how a request that may wait for minutes notices a dead server. */
   keep(visit: Beating): void {
+    if (this.beating.size === 0) this.heardAt = performance.now()
     this.beating.add(visit)
-    if (this.timer) return
-    this.heardAt = performance.now()
-    this.timer = setInterval(() => this.beat(), this.timeoutMs / 4).unref()
+    this.timer ??= setInterval(() => this.beat(), this.timeoutMs / 4).unref()
   }
 
   drop(visit: Beating): void {
     this.beating.delete(visit)
-    if (this.beating.size > 0) return
-    clearInterval(this.timer)
-    this.timer = undefined
+  }
+
+  /** Keeps `id` open on the server even while the program blocks this thread. */
+  backUp(id: string): void {
+    if (!this.canBackUp) return
+    const url = `${this.origin}${this.prefix}/v1/heartbeats`
+    this.backup ??= new Backup({ kind: "http", url, headers: this.headers }, this.timeoutMs)
+    this.backup.keep(id, id, performance.now())
+  }
+
+  letGo(id: string): void {
+    this.backup?.drop(id)
   }
 
   private beat(): void {
+    if (this.beating.size === 0) {
+      clearInterval(this.timer)
+      this.backup?.close()
+      this.timer = this.backup = undefined
+      return
+    }
     const ids = [...this.beating].flatMap((visit) => [...visit.ids()])
-    this.post("heartbeats", { ids }, this.timeoutMs).catch((error: unknown) => {
-      if (error instanceof Unreachable && performance.now() - this.heardAt >= this.timeoutMs)
-        for (const visit of this.beating) visit.lose(error)
-    })
+    const askedAt = performance.now()
+    this.post("heartbeats", { ids }, this.timeoutMs).then(
+      () => this.backup?.renewed(ids, askedAt),
+      (error: unknown) => {
+        for (const { answeredAt } of this.backup?.news() ?? []) this.heardAt = Math.max(this.heardAt, answeredAt)
+        if (error instanceof Unreachable && performance.now() - this.heardAt >= this.timeoutMs)
+          for (const visit of this.beating) visit.lose(error)
+      },
+    )
   }
 }

@@ -40,10 +40,11 @@ export class Visit implements Beating {
   enter(id: string, isWrite = false): void {
     this.open.set(id, isWrite)
     this.link.keep(this)
+    if (isWrite || !this.lost) this.link.backUp(id)
   }
 
   leave(id?: string): void {
-    if (id !== undefined) this.open.delete(id)
+    if (id !== undefined && this.open.delete(id)) this.link.letGo(id)
     if (this.open.size + this.pending === 0) this.link.drop(this)
   }
 
@@ -51,6 +52,7 @@ export class Visit implements Beating {
     if (this.lost) return
     this.lost = error
     this.onLost(error)
+    for (const [id, isWrite] of this.open) if (!isWrite) this.link.letGo(id)
     for (const cancel of this.cancels) cancel()
     for (const deliver of this.early.values()) deliver()
     this.early.clear()

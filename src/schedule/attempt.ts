@@ -36,9 +36,15 @@ async function perform(
   const controller = new AbortController()
   const slot: Slot = { ...about, timezone, signal: controller.signal }
 
+  const renewal = { at, holder, state: "running", afterMs: leaseMs } as const
+  const backup = store.backUp(renewal)
+  backup?.keep(holder, holder, performance.now())
   let isLost = false
   const beat = async () => {
-    isLost ||= !(await store.renew({ at, holder, state: "running", afterMs: leaseMs }).catch(() => true))
+    const askedAt = performance.now()
+    const isOurs = await store.renew(renewal).catch(() => undefined)
+    if (isOurs) backup?.renewed([holder], askedAt)
+    isLost ||= isOurs === false
     if (isLost) controller.abort(abortError("The slot has passed to another worker."))
   }
   let beating: Promise<unknown> | undefined
@@ -62,6 +68,7 @@ async function perform(
     failure = { error }
   }
   clearInterval(heartbeat)
+  backup?.close()
   clearTimeout(timer)
   halt.removeEventListener("abort", onHalt)
   await beating

@@ -7,7 +7,16 @@ import { setTimeout as sleep } from "node:timers/promises"
 import * as Effect from "effect/Effect"
 import { type InvalidInput, isRepriseError, type SchemaMismatch, StoreUnavailable } from "../values/errors.ts"
 import { messageOf } from "../values/thrown.ts"
-import { type Cell, codeOf, type Driver, failure, type Statement, type Table, TIMED_OUT } from "./driver.ts"
+import {
+  type Address,
+  type Cell,
+  codeOf,
+  type Driver,
+  failure,
+  type Statement,
+  type Table,
+  TIMED_OUT,
+} from "./driver.ts"
 import { ensureSchema } from "./migrate.ts"
 
 export type StoreError = StoreUnavailable | SchemaMismatch | InvalidInput
@@ -58,6 +67,11 @@ export class Database {
     this.opened = this.options.open()
     this.opened.catch(() => (this.opened = undefined))
     return this.opened
+  }
+
+  /** Known once a statement has been sent. */
+  get address(): Address | undefined {
+    return this.ready?.address
   }
 
   private async connect(): Promise<Driver> {

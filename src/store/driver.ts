@@ -1,5 +1,6 @@
 // What the store needs of a database. Every value crosses as Postgres's own text, so both drivers behave alike.
-import { InvalidInput } from "../values/errors.ts"
+import type { Folder } from "./embedded/folder.ts"
+import type { Server } from "./url.ts"
 
 export type Cell = string | null
 
@@ -14,7 +15,12 @@ export interface Table {
   readonly rows: Cell[][]
 }
 
+/** Plain data from which another thread can reach the same database. */
+export type Address = { readonly server: Server; readonly timeoutMs: number } | { readonly folder: Folder }
+
 export interface Driver {
+  /** A database in memory has none. */
+  readonly address?: Address
   /** One of the engine's fixed statements: prepared, under the deadline, and answering with one text column. */
   call(sql: string, params: readonly Cell[]): Promise<Cell[]>
   /** Any statements, in one transaction, for as long as they take. */
@@ -34,9 +40,3 @@ export const codeOf = (error: unknown): string | undefined =>
   typeof error === "object" && error !== null && "code" in error && typeof error.code === "string"
     ? error.code
     : undefined
-
-export const malformedUrl = (code = "malformed"): InvalidInput =>
-  new InvalidInput(
-    "The database URL",
-    `cannot be used (${code}). Write it as postgres://user:password@host:5432/database, with special characters percent-encoded.`,
-  )

@@ -1,7 +1,10 @@
 // The heartbeat: one statement renews every lease that an engine holds. It never keeps a process alive.
+// When this thread is too busy to send it in time, the backup heartbeat does.
 import { performance } from "node:perf_hooks"
 import { clearInterval, setInterval } from "node:timers"
 import type { Database } from "./database.ts"
+import { Backup } from "./heartbeat/backup.ts"
+import { type Renewed, renewLeases } from "./heartbeat/renewal.ts"
 
 const BEATS_PER_LEASE = 4
 
@@ -10,6 +13,7 @@ export class Leases {
   private readonly leaseMs: number
   private readonly held = new Map<string, { readonly key: string; safeUntil: number }>()
   private timer: NodeJS.Timeout | undefined
+  private backup: Backup | undefined
 
   constructor(database: Database, leaseMs: number) {
     this.database = database
@@ -18,32 +22,53 @@ export class Leases {
 
   /** `askedAt` is this process's time from before the statement that took the lease. */
   keep(key: string, holder: string, askedAt: number): void {
-    if (!this.held.has(holder)) this.held.set(holder, { key, safeUntil: askedAt + this.leaseMs })
+    if (this.held.has(holder)) return
+    this.held.set(holder, { key, safeUntil: askedAt + this.leaseMs })
     this.timer ??= setInterval(() => this.beat(), this.leaseMs / BEATS_PER_LEASE).unref()
+    const store = this.database.address
+    if (store) this.backup ??= new Backup({ kind: "leases", store }, this.leaseMs)
+    this.backup?.keep(holder, key, askedAt)
   }
 
   /** Stops renewing. True if the lease is known to have lasted without a gap until now. */
   drop(holder: string): boolean {
-    const safeUntil = this.held.get(holder)?.safeUntil ?? 0
+    const lease = this.held.get(holder)
+    if (!lease) return false
+    if (performance.now() >= lease.safeUntil) this.hearBackup()
     this.held.delete(holder)
-    return performance.now() < safeUntil
+    this.backup?.drop(holder)
+    return performance.now() < lease.safeUntil
+  }
+
+  /** A renewal that was answered after the lease's end leaves a gap, in which another worker may have acted. */
+  private extend({ holders, askedAt, answeredAt }: Renewed): void {
+    for (const holder of holders) {
+      const lease = this.held.get(holder)
+      if (lease && answeredAt < lease.safeUntil) lease.safeUntil = Math.max(lease.safeUntil, askedAt + this.leaseMs)
+    }
+  }
+
+  private hearBackup(): void {
+    for (const renewed of this.backup?.news() ?? []) this.extend(renewed)
   }
 
   private beat(): void {
+    this.hearBackup()
     if (this.held.size === 0) {
       clearInterval(this.timer)
-      this.timer = undefined
+      this.backup?.close()
+      this.timer = this.backup = undefined
       return
     }
     const askedAt = performance.now()
-    const held = JSON.stringify(Array.from(this.held, ([holder, { key }]) => [key, holder]))
-    const extend = (holder: string | null) => {
-      const lease = this.held.get(holder ?? "")
-      if (lease && performance.now() < lease.safeUntil) lease.safeUntil = askedAt + this.leaseMs
-    }
-    const sql = `select reprise._renew(array_agg(h ->> 0), array_agg(h ->> 1), $2::text::float8) from json_array_elements($1::text::json) h`
-    this.database.call(sql, [held, String(this.leaseMs)]).then(
-      (renewed) => renewed.forEach(extend),
+    const { sql, params } = renewLeases([...this.held], this.leaseMs)
+    this.database.call(sql, params).then(
+      (answer) => {
+        const holders = answer as string[]
+        this.hearBackup()
+        this.extend({ holders, askedAt, answeredAt: performance.now() })
+        this.backup?.renewed(holders, askedAt)
+      },
       () => {},
     )
   }

@@ -1,6 +1,7 @@
 // The store's operations on one schedule's slots: one for each function in migrations/routines/schedule.sql.
 // Times are the database's, in milliseconds.
 import { type Database, toStoreError } from "./database.ts"
+import { Backup } from "./heartbeat/backup.ts"
 
 export interface ScheduleKey {
   readonly namespace: string
@@ -76,6 +77,13 @@ export function slotStore(database: Database, key: ScheduleKey) {
     claim: (request: ClaimRequest) => ask<Claim>("_claim_slot", request),
     /** False if the slot has passed to another worker. */
     renew: (update: Update) => ask<boolean>("_update_slot", update),
+    /** Sends `update` whenever the job keeps this thread from renewing in time. */
+    backUp: (update: Update): Backup | undefined =>
+      database.address &&
+      new Backup(
+        { kind: "statement", store: database.address, statement: statement("_update_slot", update) },
+        update.afterMs,
+      ),
     /** If this fails, the statement stays owed and is sent again until it is stored. */
     end: (update: Update): Promise<unknown> =>
       ask("_update_slot", update).catch(() => database.owe(update.holder, statement("_update_slot", update))),

@@ -3,12 +3,11 @@
 import { clearInterval, setImmediate, setInterval } from "node:timers"
 
 const TICKS_PER_TIMEOUT = 16
-/** How often a statement's wait starts again because it queues behind others that are being answered. */
-const EXTENSIONS = 3
 
 export interface Wait {
   readonly sentAt: number
   readonly ticks: number
+  /** How often the wait has started again, because statements that were sent before it were still being answered. */
   extensions: number
   giveUp: (() => void) | undefined
 }
@@ -52,7 +51,10 @@ export class Watchdog {
       const { sentAt, ticks, extensions, giveUp } = wait
       if (this.now - sentAt <= ticks * (extensions + 1)) continue
       const isQueueMoving = this.now - this.answeredAt < ticks / 2 && this.askedAt < sentAt + ticks / 2
-      if (isQueueMoving && wait.extensions++ < EXTENSIONS) continue
+      if (isQueueMoving) {
+        wait.extensions++
+        continue
+      }
       this.end(wait, false)
       giveUp?.()
     }

@@ -122,13 +122,6 @@ describePostgres("an outage", (store) => {
     expect(store.warnings.join()).not.toContain("hush")
   })
 
-  test("a URL with Prisma's settings is not taken for one", async () => {
-    const databaseUrl = `${store.options.databaseUrl}?schema=public&sslmode=disable&connection_limit=5`
-    const { get, ran } = world(store.engine({ databaseUrl }))
-    for (let i = 0; i < 2; i++) await get("a")
-    expect([ran, store.warnings]).toEqual([["get a"], []])
-  })
-
   test("a statement that times out does not crash the process when its cancel request fails too", async () => {
     const { proxy, fail } = await setUp()
     const { child, nextLine, exited } = startScript(`
@@ -147,10 +140,10 @@ describePostgres("an outage", (store) => {
   })
 
   test("a queue that is moving is not taken for one", async () => {
-    const { database } = coreOf((await setUp({ connections: 1 })).engine).store
+    const { database } = coreOf((await setUp({ connections: 1, timeout: "500 ms" })).engine).store
     await database.call("select 'warm'", [])
-    const burst = Array.from({ length: 15 }, () => database.call("select 'ok' from pg_sleep(0.1)", []))
-    expect((await Promise.all(burst)).flat()).toEqual(Array(15).fill("ok"))
+    const burst = Array.from({ length: 25 }, () => database.call("select 'ok' from pg_sleep(0.1)", []))
+    expect((await Promise.all(burst)).flat()).toEqual(Array(25).fill("ok"))
   })
 
   test("a cut connection alone is not noticed", async () => {

@@ -94,6 +94,21 @@ test.each([
   expect(proxy.roundTrips - before).toBe(1)
 })
 
+test("behind PgBouncer, a new engine's first burst succeeds, also with long statements", async () => {
+  const cluster = await server({ settings: { fsync: "off" } })
+  const bouncer = await startPgBouncer(cluster.url)
+  onTestFinished(() => bouncer.stop())
+  for (const round of range(6)) {
+    const { workers, warnings, sent } = fleet({ databaseUrl: bouncer.url }, { size: 1 })
+    const [{ engine, get, send }] = workers
+    const padding = "x".repeat(round % 2 ? 200_000 : 0)
+    const job = (id) => engine.withTask(id, async () => [await get(id), await send(id + padding)])
+    await Promise.all(range(30).map((i) => job(`${round}-${i}`)))
+    await engine.close()
+    expect([sent.length, warnings]).toEqual([30, []])
+  }
+})
+
 test("a role that owns nothing but the schema migrates and works", async () => {
   const cluster = await server()
   await client(cluster.url)("create role plain login; create schema reprise authorization plain")

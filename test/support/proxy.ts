@@ -11,6 +11,8 @@ export async function startProxy(databaseUrl) {
     roundTrips: 0,
     /** "up", "refusing" (connections are reset) or "silent" (bytes vanish). */
     state: "up",
+    /** How long a new connection waits before anything is relayed, as for a database that has to wake. */
+    wakeMs: 0,
     cut() {
       for (const socket of sockets) socket.destroy()
     },
@@ -40,6 +42,7 @@ export async function startProxy(databaseUrl) {
         to.write(chunk)
       })
     }
+    if (proxy.wakeMs > 0) setTimeout(() => client.resume(), proxy.wakeMs, client.pause())
   }).listen(0, "127.0.0.1")
   await once(server, "listening")
   const url = new URL(databaseUrl)

@@ -2,11 +2,11 @@
 import { once } from "node:events"
 import { createRequire } from "node:module"
 import type { Socket } from "node:net"
-import { clearTimeout, setTimeout } from "node:timers"
 import { Worker } from "node:worker_threads"
 import { MINUTE } from "../../values/limits.ts"
 import { type Driver, failure, TIMED_OUT } from "../driver.ts"
-import { prepareFolder, reachOwner } from "./folder.ts"
+import { type Wait, Watchdog } from "../watchdog.ts"
+import { type Folder, reachOwner } from "./folder.ts"
 import { type Reply, receive, send, type Work } from "./messages.ts"
 
 /** Long, because a first start and other clients' queries come before ours. It only catches a frozen owner. */
@@ -20,11 +20,13 @@ const ANALYZE = `do $$ begin
   execute (select 'analyze ' || string_agg(format('reprise.%I', tablename), ', ') from pg_tables where schemaname = 'reprise');
 end $$`
 
-export function embeddedDriver(root: string): Driver {
-  const folder = prepareFolder(root)
+/** An urgent client's requests go before all others. */
+export function embeddedDriver(folder: Folder, { isUrgent = false } = {}): Driver {
+  const { root } = folder
   /** Each gets its reply, or undefined if the owner left first. */
   const waiting = new Map<number, (reply: Reply | undefined) => void>()
   const inFlight = new Set<Promise<unknown>>()
+  const watchdog = new Watchdog(DEADLINE_MS)
   let connection: Promise<Socket> | undefined
   let host: Worker | undefined
   let nextId = 0
@@ -61,17 +63,18 @@ export function embeddedDriver(root: string): Driver {
     })
     const socket = await connection
     const id = nextId++
-    let timer: NodeJS.Timeout | undefined
+    let wait: Wait | undefined
     return new Promise<Reply | undefined>((resolve, reject) => {
-      waiting.set(id, resolve)
+      waiting.set(id, (reply) => {
+        if (wait) watchdog.end(wait, reply !== undefined)
+        resolve(reply)
+      })
       if ("sql" in work)
-        timer = setTimeout(
-          () => reject(failure(TIMED_OUT, `the process that owns ${root} does not answer`)),
-          DEADLINE_MS,
+        wait = watchdog.start(DEADLINE_MS, () =>
+          reject(failure(TIMED_OUT, `the process that owns ${root} does not answer`)),
         )
-      send(socket.ref(), { id, ...work })
+      send(socket.ref(), { id, isUrgent, ...work })
     }).finally(() => {
-      clearTimeout(timer)
       waiting.delete(id)
       if (waiting.size === 0) socket.unref()
     })
@@ -93,6 +96,7 @@ export function embeddedDriver(root: string): Driver {
   }
 
   return {
+    address: { folder },
     call: async (sql, params) => (await ask({ sql, params })).cells ?? [],
     run: async (statements) => (await ask({ statements })).tables ?? [],
     script: (script) => ask({ script }).then(() => {}),

@@ -12,6 +12,7 @@ import { join } from "node:path"
 import { codeOf } from "../driver.ts"
 
 export interface Folder {
+  readonly root: string
   /** Holds owners and sockets. Only this user may enter it, which is all the access control that the socket has. */
   readonly run: string
   /** Named after PGlite's minor version, because its folders do not open across those. */
@@ -25,7 +26,7 @@ export function prepareFolder(root: string): Folder {
   if (fs.readdirSync(root).length === 0) fs.writeFileSync(join(root, ".gitignore"), "*\n")
   fs.mkdirSync(join(home, "run"), { recursive: true, mode: 0o700 })
   fs.writeFileSync(join(home, ".gitignore"), "*\n")
-  return { run: join(home, "run"), data: join(home, "pglite-0.6") }
+  return { root, run: join(home, "run"), data: join(home, "pglite-0.6") }
 }
 
 /** A socket's path may be about 100 bytes long, so one in a deep folder is reached through a passing link. */

@@ -2,6 +2,7 @@
 // On a thread of its own, a query blocks no event loop, and a process that waits for a child can still serve it.
 import { createServer, type Socket } from "node:net"
 import { setInterval } from "node:timers"
+import { setImmediate as nextTurn } from "node:timers/promises"
 import { parentPort, workerData } from "node:worker_threads"
 import { SECOND } from "../../values/limits.ts"
 import { messageOf } from "../../values/thrown.ts"
@@ -11,6 +12,11 @@ import { type Reply, type Request, receive, send } from "./messages.ts"
 
 type Answer = Omit<Reply, "id">
 
+interface Turn {
+  readonly reply: typeof serving
+  readonly work: () => Promise<unknown>
+}
+
 const folder = workerData as Folder
 const sockets = new Set<Socket>()
 let stopping = false
@@ -18,6 +24,8 @@ let driver: Promise<Driver> | undefined
 /** Answers the latest request. Undefined if there has been none since the log was last looked at. */
 let serving: ((answer: Answer) => void) | undefined
 let elected: (won: boolean) => void
+/** A heartbeat must not wait behind a burst. */
+const turns = { urgent: [] as Turn[], others: [] as Turn[] }
 /** Requests run one at a time, and none before the election is won. */
 let queue: Promise<unknown> = new Promise((resolve) => (elected = resolve))
 
@@ -32,7 +40,7 @@ async function open(): Promise<Driver> {
   const { checkpointIfDue, openFolder, pgliteDriver } = await import("./pglite.ts")
   const db = pgliteDriver(await openFolder(folder.data, crash))
   setInterval(() => {
-    if (serving) inTurn(undefined, () => checkpointIfDue(db).catch(() => {}))
+    if (serving) inTurn({ reply: undefined, work: () => checkpointIfDue(db).catch(() => {}) })
   }, SECOND)
   return db
 }
@@ -49,10 +57,14 @@ async function answer(request: Request): Promise<Answer> {
 }
 
 /** A request that is left unanswered has not run, and its client takes it to the next owner. */
-function inTurn(reply: typeof serving, work: () => Promise<unknown>): void {
-  queue = queue.then(() => {
-    serving = reply
-    return stopping || work()
+function inTurn(turn: Turn, isUrgent = false): void {
+  turns[isUrgent ? "urgent" : "others"].push(turn)
+  queue = queue.then(async () => {
+    // PGlite never yields to the event loop, where an urgent request may be waiting to be read.
+    if (turns.others.length > 1) await nextTurn()
+    const next = turns.urgent.shift() ?? turns.others.shift()
+    serving = next?.reply
+    if (!stopping) await next?.work()
   })
 }
 
@@ -60,7 +72,7 @@ const server = createServer((socket) => {
   sockets.add(socket.once("close", () => sockets.delete(socket)))
   receive<Request>(socket, (request) => {
     const reply = (answer: Answer) => send(socket, { id: request.id, ...answer })
-    inTurn(reply, () => answer(request).then(reply))
+    inTurn({ reply, work: () => answer(request).then(reply) }, request.isUrgent)
   })
 })
 

@@ -3,7 +3,7 @@ import type { Socket } from "node:net"
 import type { Cell, Statement, Table } from "../driver.ts"
 
 export type Work = Required<Statement> | { readonly statements: readonly Statement[] } | { readonly script: string }
-export type Request = Work & { readonly id: number }
+export type Request = Work & { readonly id: number; readonly isUrgent?: boolean }
 
 export interface Reply {
   readonly id: number
