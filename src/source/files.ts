@@ -1,6 +1,6 @@
 // The project's files as they are on disk. Each is read once, and again only after one of them has changed.
 import { readFileSync, statSync } from "node:fs"
-import { extname } from "node:path"
+import { dirname, extname } from "node:path"
 import { performance } from "node:perf_hooks"
 import * as Result from "effect/Result"
 import { digest } from "../values/keys.ts"
@@ -29,13 +29,28 @@ export const withPlainLineEnds = (text: string): string => text.replaceAll("\r\n
 
 export const textOf = (path: string): string => withPlainLineEnds(readFileSync(path, "utf8"))
 
+/** A folder's two times are set by one change of its entries, but not always in the same instant. */
+const SAME_CHANGE_MS = 10
+const movedFolders = new Map<string, boolean>()
+
+/** A deploy may swap folders, which leaves the times of their files alone. A move sets a folder's `ctime` alone. */
+function wasMoved(folder: string): boolean {
+  const known = movedFolders.get(folder)
+  if (known !== undefined || dirname(folder) === folder) return known === true
+  const { ctimeMs, mtimeMs } = statSync(folder)
+  const isMoved = (ctimeMs > performance.timeOrigin && ctimeMs - mtimeMs > SAME_CHANGE_MS) || wasMoved(dirname(folder))
+  movedFolders.set(folder, isMoved)
+  return isMoved
+}
+
 function read(path: string): SourceFile {
   const isScript = scripts.has(extname(path))
   // Latin-1 keeps every byte of a file that is not text.
   const text = isScript ? textOf(path) : withPlainLineEnds(readFileSync(path, "latin1"))
   // Taken after the text, so that an edit in between is seen.
   const changed = statSync(path).ctimeMs
-  let doubt = changed > performance.timeOrigin ? `${path} has changed since this process started` : undefined
+  const isNew = changed > performance.timeOrigin || wasMoved(dirname(path))
+  let doubt = isNew ? `${path} has changed since this process started` : undefined
   const found = isScript && !path.endsWith(".d.ts") ? importsOf(text, path) : []
   const imports = found.flatMap(({ specifier }) => {
     // A package that defines tools is followed through its own files, and not into other packages.
@@ -88,6 +103,7 @@ export function currentEdition(): number {
   lookedAt = performance.now()
   if ([...known].every(([path, file]) => changedAt(path) === file.changedAt)) return edition
   known.clear()
+  movedFolders.clear()
   forgetResolutions()
   return ++edition
 }

@@ -1,20 +1,26 @@
 // What a file imports, read from its text.
 import { createRequire } from "node:module"
+import { dirname } from "node:path"
 import * as Result from "effect/Result"
 import { parse } from "es-module-lexer"
 
 export interface Import {
-  /** Undefined where the program computes it, as in `import(path)`. */
+  /** Undefined where the program computes it, as in `import(path)`. A template's substitution is a `*`. */
   readonly specifier: string | undefined
   /** An `import` declaration, which is loaded once and with its file. The others are `import()` and `require()`. */
   readonly isStatic: boolean
 }
 
+/** Such as `./locales/*.js`: the files of one folder that it can stand for can be listed. */
+const isFilePattern = (glob = ""): boolean => glob.startsWith(".") && !dirname(glob).includes("*")
+
+const requireCalls = ["require(", "require (", "createRequire(import.meta.url)("]
+
 const lexed = (text: string, path: string): Import[] =>
   parse(text, path)[0].flatMap((found): Import[] => {
     if (found.type === "import-meta") return []
     if (found.type !== "dynamic") return found.typeOnly ? [] : [{ specifier: found.specifier, isStatic: true }]
-    return [{ specifier: found.glob ? undefined : found.specifier, isStatic: false }]
+    return [{ specifier: found.glob && !isFilePattern(found.specifier) ? undefined : found.specifier, isStatic: false }]
   })
 
 /** The lexer is ten times as quick, but it does not know JSX. */
@@ -45,6 +51,6 @@ export function importsOf(text: string, path: string): Import[] {
           () => parsed(code, path),
         )
   // Neither library reports `require()`, but both know an `import()` from the same letters in a string or a comment.
-  const requiring = text.replaceAll("require(", " import(").replaceAll("require (", " import(")
+  const requiring = requireCalls.reduce((code, call) => code.replaceAll(call, " import("), text)
   return requiring === text ? read(text) : [...read(text), ...read(requiring).filter(({ isStatic }) => !isStatic)]
 }

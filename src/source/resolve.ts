@@ -1,7 +1,7 @@
 // Which file an import names, and whose file that is: the project's, a package's or Reprise's own.
-import { readFileSync } from "node:fs"
+import { existsSync, readdirSync, readFileSync } from "node:fs"
 import { createRequire, isBuiltin } from "node:module"
-import { dirname, isAbsolute, join, resolve, sep } from "node:path"
+import { basename, dirname, extname, isAbsolute, join, resolve, sep } from "node:path"
 import { fileURLToPath } from "node:url"
 import * as Result from "effect/Result"
 import type { ResolverFactory } from "oxc-resolver"
@@ -25,6 +25,8 @@ export const isPath = (specifier: string): boolean => specifier.startsWith(".") 
 export const isAlias = (specifier: string): boolean =>
   ["@/", "~", "#", "$"].some((start) => specifier.startsWith(start))
 
+const loadable = [".js", ".ts", ".tsx", ".jsx", ".mjs", ".mts", ".cjs", ".cts", ".json"]
+
 let resolvers: readonly ResolverFactory[] | undefined
 
 /** One for `import` and one for `require`, because a package's `exports` and `imports` may give each its own file. */
@@ -33,7 +35,7 @@ function makeResolvers(): ResolverFactory[] {
   const options = (condition: string) => ({
     tsconfig: "auto" as const,
     conditionNames: ["node", condition],
-    extensions: [".js", ".ts", ".tsx", ".jsx", ".mjs", ".mts", ".cjs", ".cts", ".json", ".node", ".d.ts"],
+    extensions: [...loadable, ".node", ".d.ts"],
     extensionAlias: {
       ".js": [".js", ".ts", ".tsx", ".d.ts"],
       ".jsx": [".jsx", ".tsx"],
@@ -47,9 +49,20 @@ function makeResolvers(): ResolverFactory[] {
 
 export const forgetResolutions = (): void => resolvers?.[0]?.clearCache()
 
+/** The ending is not compared, since `.js` may stand for `.ts`. */
+function filesLike(pattern: string): string[] {
+  const folder = dirname(pattern)
+  const [start = ""] = basename(pattern).split("*")
+  const names = existsSync(folder) ? readdirSync(folder).sort() : []
+  return names
+    .filter((name) => name.startsWith(start) && loadable.includes(extname(name)))
+    .map((name) => join(folder, name))
+}
+
 /** Every file that `specifier` may stand for in the file `importer`. Undefined if it is not found. */
 export function filesFor(specifier: string, importer: string): string[] | undefined {
   if (isBuiltin(specifier) || specifier === "reprise" || specifier.startsWith("reprise/")) return []
+  if (specifier.includes("*")) return filesLike(resolve(dirname(importer), specifier))
   // A bundler has resolved all that belongs to the project, and a bundle may run without the resolver beside it.
   if (ownFolder === undefined) return isPath(specifier) ? [resolve(dirname(importer), specifier)] : []
   resolvers ??= makeResolvers()

@@ -26,6 +26,7 @@ const edits = {
     "b/rate.json": "19",
   },
   "a file that is imported later": { "a.js": main("tool(() => import(`./b.js`))"), "b.js": RATE },
+  "a file that a template may name": { "a.js": main("tool((name) => import(`./tax/${name}.js`))"), "tax/b.js": RATE },
   "imported JSON": { "a.js": main(`import r from "./b.json" with { type: "json" }; tool(() => r)`), "b.json": "19" },
   "a file behind #imports": {
     "a.js": uses("#lib/b"),
@@ -148,6 +149,11 @@ describe("a version holds in one process alone, and says why, when", () => {
   test.for([
     ["a helper was edited after it was loaded", after(edit), /b\.js has changed since/],
     ["the edit kept an old date", after(`${edit}; fs.utimesSync("b.js", 1, 1)`), /b\.js has changed since/],
+    [
+      "its folder was swapped for an older one",
+      after(`fs.renameSync("lib", "old"); fs.renameSync("next", "lib")`).replace("./b.js", "./lib/b.js"),
+      /b\.js has changed since/,
+    ],
     ["a helper was deleted", after(`fs.rmSync("b.js")`), /imports "\.\/b\.js", which is not found/],
     ["the file was deleted", after(`fs.rmSync("a.js")`), /a\.js cannot be read/],
     ["the code was evaluated", main(`for (const _ of [1, 2]) new Function("tool", "tool()")(tool)`), /cannot be read/],
@@ -157,7 +163,13 @@ describe("a version holds in one process alone, and says why, when", () => {
       /a\.js imports a computed path/,
     ],
   ])("%s", async ([, program, reason]) => {
-    const files = { "a.js": program, "b.js": RATE, "plugin.js": "export const get = () => 1 + 1" }
+    const files = {
+      "a.js": program,
+      "b.js": RATE,
+      "lib/b.js": RATE,
+      "next/b.js": "",
+      "plugin.js": "export const get = () => 1 + 1",
+    }
     const [[first, again], [other]] = await Promise.all([1, 2].map(() => run(project(files), "a.js", "change")))
     expect(first.doubt).toMatch(reason)
     expect(again).toEqual(first)
