@@ -60,6 +60,7 @@ test("imports point from the edges to the engine, the store and the values", () 
   const allowed = {
     values: [],
     models: ["values"],
+    plans: ["values"],
     semantic: apart,
     compress: apart,
     store: ["values"],

@@ -34,8 +34,7 @@ export class Sightings {
             visit(item, [...path, isArgument ? index : EACH], [...picked, pick])
           }
         else if (isRecord(value))
-          for (const [name, item] of Object.entries(value))
-            visit(item, [...path, name], [...picked, name])
+          for (const [name, item] of Object.entries(value)) visit(item, [...path, name], [...picked, name])
         else if (value !== undefined && value !== null) this.add({ at, value, from: { tool, path }, picked })
       }
       visit(data, [], [])
@@ -161,7 +160,7 @@ class Explainer {
   private shows(value: Exclude<Scalar, bigint>): boolean {
     if (typeof value === "number" && !Number.isFinite(value)) return false
     const json = JSON.stringify(value)
-    return [..."[,:"].some((before) => [..."],}"].some((after) => this.shown.includes(before + json + after)))
+    return ["[", ",", ":"].some((before) => ["]", ",", "}"].some((after) => this.shown.includes(before + json + after)))
   }
 
   private fields(text: string, fits: (value: Scalar) => boolean): Term[] {

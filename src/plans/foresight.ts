@@ -59,7 +59,11 @@ export class Foresight {
     this.requested.add(key)
     this.chances.set(key, 1)
     const due = this.active.flatMap((by) =>
-      this.expect(by, by.rule.tool === tool ? dueAfter(by.rule, by.held, key, (other) => this.requested.has(other)) : [], by.share),
+      this.expect(
+        by,
+        by.rule.tool === tool ? dueAfter(by.rule, by.held, key, (other) => this.requested.has(other)) : [],
+        by.share,
+      ),
     )
     const guessed = this.results.get(key)
     return guessed ? [...due, ...this.follow(guessed)] : due
@@ -86,7 +90,10 @@ export class Foresight {
     if (by.rule.unlessCalled && this.called.has(by.rule.tool)) return []
     return batchesOf(by.rule, this.history, this.budget, latest).flatMap((batch) => {
       // A guess that rests on another guess is only as likely as both together.
-      const chance = batch.from.reduce((all, seen) => all * (this.chances.get(this.keys.get(seen) ?? "") ?? 1), by.share)
+      const chance = batch.from.reduce(
+        (all, seen) => all * (this.chances.get(this.keys.get(seen) ?? "") ?? 1),
+        by.share,
+      )
       if (!by.rule.pace) return chance >= TRUST.chance ? this.expect(by, batch.guesses, chance) : []
       if (chance === by.share) by.held.push(batch)
       return []

@@ -42,7 +42,9 @@ export function keep(rule: Rule, partitions: Partitions, earlier?: Kept): Kept {
   return {
     id,
     tool: rule.tool,
-    rule: createCipheriv(...cipherFor(id, [...owners.keys()])).update(JSON.stringify(rule), "utf8").toString("base64"),
+    rule: createCipheriv(...cipherFor(id, [...owners.keys()]))
+      .update(JSON.stringify(rule), "utf8")
+      .toString("base64"),
     owners: Array.from(owners, ([partition, tool]) => [ownerOf(partition), tool]),
   }
 }
@@ -53,5 +55,9 @@ export function open({ id, rule, owners = [] }: Kept, partitions: Partitions): R
   const known = [...new Set(partitions.values())]
   const keys = owners.map(([owner]) => known.find((partition) => ownerOf(partition) === owner))
   if (!keys.every((key) => key !== undefined)) return undefined
-  return JSON.parse(createDecipheriv(...cipherFor(id, keys)).update(rule, "base64").toString()) as Rule
+  return JSON.parse(
+    createDecipheriv(...cipherFor(id, keys))
+      .update(rule, "base64")
+      .toString(),
+  ) as Rule
 }

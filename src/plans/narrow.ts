@@ -26,7 +26,9 @@ export function narrowed(rule: Rule, batches: readonly Batch[], isWanted: (guess
   const results = toolsOf(rule).flatMap((tool) => (tool === PARAMETERS ? [] : [{ tool, path: ["result"] }]))
   const tests = [...listsOf(rule), ...results]
     .flatMap((from) => (wanted[0] ? testsOf(from, within(wanted[0].items, from)[0]) : []))
-    .filter((test) => wanted.every(({ items }) => holds(test, items)) && !others.some(({ items }) => holds(test, items)))
+    .filter(
+      (test) => wanted.every(({ items }) => holds(test, items)) && !others.some(({ items }) => holds(test, items)),
+    )
     .sort((a, b) => Number(typeof a.is === "string") - Number(typeof b.is === "string"))
   const { guesses = [] } = batches.find((batch) => batch.guesses.some(isWanted)) ?? {}
   const first = guesses.findIndex((guess) => !isWanted(guess))

@@ -27,7 +27,9 @@ export function outlineOf(results: readonly Seen[], history: History): Outline {
       fields.set(field, isTelling && (!fields.has(field) || fields.get(field) === value) ? value : undefined)
     })
   return Object.fromEntries(
-    [...fields].slice(0, MOST_FIELDS).map(([field, value]) => [mark(field), value === undefined ? VARIES : mark(`${field} ${value}`)]),
+    [...fields]
+      .slice(0, MOST_FIELDS)
+      .map(([field, value]) => [mark(field), value === undefined ? VARIES : mark(JSON.stringify([field, value]))]),
   )
 }
 

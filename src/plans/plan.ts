@@ -41,9 +41,16 @@ export interface PlanLine {
 /** The rules that are at work, those that have been, and the turns on their way there. */
 export const linesOf = ({ reads, turns }: Plan): PlanLine[] => [
   ...reads.rules.flatMap((rule): PlanLine[] => {
-    const { tool, words, runs, started: [guessed, used] } = rule
+    const {
+      tool,
+      words,
+      runs,
+      started: [guessed, used],
+    } = rule
     const status = isTrusted(rule) ? "active" : "dropped"
-    return words && (status === "active" || guessed > 0) ? [{ kind: "read", turn: null, tool, rule: words, status, runs, guessed, used }] : []
+    return words && (status === "active" || guessed > 0)
+      ? [{ kind: "read", turn: null, tool, rule: words, status, runs, guessed, used }]
+      : []
   }),
   ...turns
     .filter(({ runs }) => runs > 1)

@@ -1,10 +1,10 @@
 // Learning which reads a job will make. Each run proposes rules for the reads that no trusted rule foresaw, and every
 // rule is then tried on that run on paper. So a rule earns trust, and loses it, without a guess being spent on it.
 import { costOf, type Explained, explain, Sightings } from "./explain.ts"
-import { type Budget, batchesOf, dueAfter, EACH, type Guess, listsOf, type Rule, toolsOf } from "./rule.ts"
 import { bounds, callKey, type History } from "./history.ts"
 import { idOf, type Kept, keep, open, type Partitions } from "./kept.ts"
 import { narrowed } from "./narrow.ts"
+import { type Budget, batchesOf, dueAfter, EACH, type Guess, listsOf, type Rule, toolsOf } from "./rule.ts"
 import { inWords } from "./words.ts"
 
 /** A rule is trusted once this many runs have borne it out, while a guess of it has this chance of being used. */
@@ -120,7 +120,10 @@ class Paper {
         if (tool !== rule.tool || this.budget.left <= 0) continue
         const known = batches.filter((batch) => batch.at < at)
         this.budget.left -= known.reduce((sum, { guesses }) => sum + guesses.length, 0) / 20
-        guess(dueAfter(rule, known, key, (other) => (this.asked.get(other)?.at ?? at + 1) <= at), at)
+        guess(
+          dueAfter(rule, known, key, (other) => (this.asked.get(other)?.at ?? at + 1) <= at),
+          at,
+        )
       }
     return [...times].flatMap(([key, at]) => {
       const read = this.asked.get(key)
@@ -185,18 +188,20 @@ function* proposals(run: Run, paper: Paper, known: ReadonlyMap<string, ReadRule>
 /** The order in which rules get the credit for a guess. */
 function better({ kept: a }: Tried, { kept: b }: Tried): number {
   const merit = ({ all }: ReadRule) => all[1] / (all[0] + 1)
-  return (
-    Number(b.runs >= TRUST.runs) - Number(a.runs >= TRUST.runs) ||
-    merit(b) - merit(a) ||
-    a.cost - b.cost
-  )
+  return Number(b.runs >= TRUST.runs) - Number(a.runs >= TRUST.runs) || merit(b) - merit(a) || a.cost - b.cost
 }
 
 function scored(kept: ReadRule, trials: readonly Trial[]): ReadRule {
   if (trials.length === 0) return kept
   const tally = tallyOf(trials)
   const isUsed = tally[1] > 0
-  return { ...kept, tries: kept.tries + 1, all: plus(kept.all, tally, FADE), runs: kept.runs + Number(isUsed), misses: isUsed ? 0 : kept.misses + 1 }
+  return {
+    ...kept,
+    tries: kept.tries + 1,
+    all: plus(kept.all, tally, FADE),
+    runs: kept.runs + Number(isUsed),
+    misses: isUsed ? 0 : kept.misses + 1,
+  }
 }
 
 const UNTRIED = { tries: 0, chance: 0, runs: 0, misses: 0, all: [0, 0], own: [0, 0], started: [0, 0] } as const

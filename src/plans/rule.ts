@@ -176,7 +176,12 @@ export function batchesOf(rule: Rule, history: History, budget: Budget, latest?:
 }
 
 /** The guesses of a paced rule that are due when the task asks for the call `key`, if that is one of them. */
-export function dueAfter(rule: Rule, batches: readonly Batch[], key: string, isAsked: (key: string) => boolean): Guess[] {
+export function dueAfter(
+  rule: Rule,
+  batches: readonly Batch[],
+  key: string,
+  isAsked: (key: string) => boolean,
+): Guess[] {
   const lists = batches.map(({ guesses }) => guesses)
   const all = (rule.pace === "next" ? lists : lists.filter((list) => list.some((guess) => guess.key === key))).flat()
   const index = all.findIndex((guess) => guess.key === key)

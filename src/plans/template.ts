@@ -12,10 +12,15 @@ export function blanking(parameters: readonly unknown[]): (text: string) => stri
   const values = scalarsOf(new History(parameters).all[0]?.data.args)
   const texts = values.map((value) => (typeof value === "object" || value === undefined ? "" : String(value)))
   const today = values.map(dayOf).find((day) => !Number.isNaN(day))
-  const patterns = [...new Set(texts)].filter(Boolean).sort((a, b) => b.length - a.length).map(literally)
+  const patterns = [...new Set(texts)]
+    .filter(Boolean)
+    .sort((a, b) => b.length - a.length)
+    .map(literally)
   if (patterns.length === 0) return (text) => text
   const anyDay = today === undefined ? "" : String.raw`|\d{4}-\d\d-\d\d(?!\d)`
   const pattern = new RegExp(String.raw`(?<![\p{L}\p{N}])(?:(?:${patterns.join("|")})(?![\p{L}\p{N}])${anyDay})`, "gu")
   return (text) =>
-    text.replace(pattern, (found) => (texts.includes(found) ? `\0${texts.indexOf(found)}\0` : `\0day ${dayOf(found) - (today ?? 0)}\0`))
+    text.replace(pattern, (found) =>
+      texts.includes(found) ? `\0${texts.indexOf(found)}\0` : `\0day ${dayOf(found) - (today ?? 0)}\0`,
+    )
 }

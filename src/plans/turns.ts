@@ -148,7 +148,11 @@ function learnTurn(known: TurnRule | undefined, answered: Answered, partitions: 
     const chosen = isPlain && cover(fitting, keys)
     if (!chosen) return undefined
     const rules = [...new Set([...chosen, ...fitting])].slice(0, MOST.rulesPerTurn).map(({ kept }) => kept)
-    const shown = chosen.map(({ kept: { id, tool, owners }, rule }) => ({ id, tool, words: inWords(rule, owners !== undefined) }))
+    const shown = chosen.map(({ kept: { id, tool, owners }, rule }) => ({
+      id,
+      tool,
+      words: inWords(rule, owners !== undefined),
+    }))
     return { rules, chosen: shown, usage, detours: 0, unchecked: 0 }
   }
 
@@ -157,9 +161,11 @@ function learnTurn(known: TurnRule | undefined, answered: Answered, partitions: 
     return again ? fit(keep(again, partitions, kept), again) : fit(kept, open(kept, partitions))
   })
   const agreed = survivors && madeOf(survivors)
-  if (known && agreed) return { ...known, ...agreed, runs: known.runs + 1, outline: widened(known.outline, situation.outline) }
+  if (known && agreed)
+    return { ...known, ...agreed, runs: known.runs + 1, outline: widened(known.outline, situation.outline) }
   // On such results the plan would not have answered, so the model has not contradicted it.
-  const isDetour = known && known.runs >= TRUST.runs && (situation.hasFailure || !isFamiliar(situation.outline, known.outline))
+  const isDetour =
+    known && known.runs >= TRUST.runs && (situation.hasFailure || !isFamiliar(situation.outline, known.outline))
   if (isDetour && known.detours + 1 < TRUST.runs) return { ...known, detours: known.detours + 1 }
   const anew = madeOf([...proposed.values()].flatMap((rule) => fit(keep(rule, partitions), rule)))
   return anew && { ...anew, id: situation.id, turn: situation.turn, runs: 1, outline: situation.outline, planned: 0 }
@@ -184,7 +190,15 @@ export function learnTurns(turns: readonly TurnRule[], run: TurnsOfRun): TurnRul
   }
   for (const id of run.planned) {
     const turn = known.get(id)
-    put(id, turn && { ...turn, planned: turn.planned + 1, detours: 0, unchecked: run.hasFailed ? SAMPLE_EVERY : turn.unchecked + 1 })
+    put(
+      id,
+      turn && {
+        ...turn,
+        planned: turn.planned + 1,
+        detours: 0,
+        unchecked: run.hasFailed ? SAMPLE_EVERY : turn.unchecked + 1,
+      },
+    )
   }
   // A run that holds the same conversation twice is still one run.
   const once = new Map(run.answered.map((answered) => [answered.situation.id, answered]))

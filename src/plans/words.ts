@@ -11,7 +11,9 @@ function sourceText({ tool, path }: Source): string {
   if (side === "result") return `${each}\`${tool}${pathText(path.slice(1))}\``
   const field = rest.length > 0 ? `${each}\`${pathText(rest).replace(/^\./, "")}\` of ` : ""
   if (tool === PARAMETERS) return `${field}parameter ${Number(position) + 1}`
-  return field && position === 0 ? `the argument ${field}\`${tool}\`` : `${field}argument ${Number(position) + 1} of \`${tool}\``
+  return field && position === 0
+    ? `the argument ${field}\`${tool}\``
+    : `${field}argument ${Number(position) + 1} of \`${tool}\``
 }
 
 const plural = (count: number, noun: string) => `${count} ${noun}${count === 1 ? "" : "s"}`
@@ -26,7 +28,8 @@ function valueText(term: Term, isSealed: boolean): string {
     case "all":
       return `the list of ${sourceText(term.from)}`
     case "shifted": {
-      const distance = term.days === 0 ? "" : ` ${term.days < 0 ? "minus" : "plus"} ${plural(Math.abs(term.days), "day")}`
+      const distance =
+        term.days === 0 ? "" : ` ${term.days < 0 ? "minus" : "plus"} ${plural(Math.abs(term.days), "day")}`
       return `the date in ${sourceText(term.from)}${distance}`
     }
     case "text":

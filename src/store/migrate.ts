@@ -9,6 +9,7 @@ import tables2 from "../../migrations/0001_tables.sql"
 import cache from "../../migrations/routines/cache.sql"
 import leases from "../../migrations/routines/leases.sql"
 import marks from "../../migrations/routines/marks.sql"
+import plans from "../../migrations/routines/plans.sql"
 import reports from "../../migrations/routines/reports.sql"
 import retention from "../../migrations/routines/retention.sql"
 import schedule from "../../migrations/routines/schedule.sql"
@@ -38,6 +39,7 @@ const routines = [
   views,
   reports,
   schedule,
+  plans,
 ]
 
 export const schemaVersion: number = migrations.length

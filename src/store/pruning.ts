@@ -14,6 +14,7 @@ export interface Pruned {
   marks: number
   slots: number
   toolLists: number
+  plans: number
   counters: number
 }
 

@@ -4,6 +4,7 @@ import { getTableConfig, type PgTable } from "drizzle-orm/pg-core"
 import { defaults } from "../../values/limits.ts"
 import * as core from "../schema/core.ts"
 import { mcpCounts, toolLists } from "../schema/mcp.ts"
+import { plans } from "../schema/plans.ts"
 import { toolCounts } from "../schema/savings.ts"
 import { slots } from "../schema/slots.ts"
 import { upkeep } from "../schema/upkeep.ts"
@@ -137,6 +138,7 @@ export const carried: readonly Carried[] = [
   carry(toolLists, {
     replaces: "r.changed_at >= old.listed_at and r.changed_at > coalesce(old.changed_at, '-infinity')",
   }),
+  carry(plans),
   carry(mcpCounts, { replaces: "r.at > old.at" }),
   // Adding two stores' counts would count a second import twice, so the larger stands.
   carry(toolCounts, { replaces: "r.hits + r.misses + r.uncached > old.hits + old.misses + old.uncached" }),
