@@ -132,6 +132,7 @@ begin
   pruned := jsonb_build_object(
     'entries', reprise._drop('reprise._entries', 'drop_at <= $1', now, size),
     'runs', reprise._drop('reprise._runs', 'started_at <= $1', before, size),
+    'runSteps', reprise._drop('reprise._run_steps', 'started_at <= $1', greatest(before, reprise._run_steps_since()), size),
     'receipts', reprise._drop('reprise._receipts', $c$ expires_at <= $1 and state in ('done', 'retry') $c$, now, size),
     -- They keep a retry from wording a write anew, so they last as long as any receipt that they led to.
     'resumes', reprise._drop('reprise._resumes', $c$ saved_at <= $1

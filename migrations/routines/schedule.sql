@@ -120,7 +120,8 @@ begin
 
   return next json_build_object('now', reprise._ms(_now), 'abandoned', abandoned, 'missed', missed,
     'slot', case when slot.holder = r ->> 'holder' then json_build_object(
-      'at', reprise._ms(slot.scheduled_at), 'date', slot.local_date, 'timezone', slot.timezone, 'attempt', slot.attempts) end,
+      'at', reprise._ms(slot.scheduled_at), 'date', slot.local_date, 'timezone', slot.timezone, 'attempt', slot.attempts,
+      'backfill', slot.backfill) end,
     'wakeAt', case when slot.holder is null then (
       select reprise._ms(min(free_at)) from reprise._slots
       where namespace = _namespace and schedule = _schedule and finished_at is null and free_at > _now) end,

@@ -8,6 +8,16 @@ exception when data_exception or program_limit_exceeded then
   return null;
 end $$;
 
+-- A key from `taskKeyFor` is its job, a colon and a digest. Any other key is its own job and its only part.
+create or replace function reprise._job(task_key text, key_parts text) returns text language sql immutable as $$
+  select coalesce(reprise._jsonb(key_parts) ->> 0,
+    case when right(task_key, 33) collate "C" ~ '^:[0-9a-f]{32}$' then left(task_key, -33) else task_key end)
+$$;
+
+create or replace function reprise._parts(task_key text, key_parts text) returns jsonb language sql stable as $$
+  select coalesce(reprise._jsonb(key_parts), case when reprise._job(task_key, null) = task_key then jsonb_build_array(task_key) end)
+$$;
+
 -- A write whose process has gone is in doubt, though nobody was left to say so.
 -- It runs as its owner, so that the views work for a role that cannot read the tables.
 create or replace function reprise._receipt_state(state text, holder text) returns text language sql stable
@@ -42,7 +52,8 @@ $$;
 create or replace view reprise.trajectories as
 select t.namespace::text collate "default" as namespace, t.task_key,
   reprise._status_of(t.expires_at, t.valid_until, (table reprise._mark_bounds), t.namespace, t.probes, t.acts) as status,
-  t.step_count, t.hits, t.recorded_at, t.expires_at, t.duration_ms, t.replayable
+  t.step_count, t.hits, t.recorded_at, t.expires_at, t.duration_ms, t.replayable,
+  reprise._job(t.task_key, t.key_parts) as job, reprise._parts(t.task_key, t.key_parts) as key_parts
 from reprise._trajectories t;
 
 create or replace view reprise.steps as
@@ -61,19 +72,16 @@ select t.namespace::text collate "default" as namespace, t.task_key, s.position,
   s.duration_ms,
   (reprise._jsonb(s.meta) -> 'parent')::int as parent,
   reprise._jsonb(s.meta) ->> 'source' as source,
-  reprise._jsonb(s.meta) ->> 'reason' as reason
+  reprise._jsonb(s.meta) ->> 'reason' as reason,
+  reprise._jsonb(s.meta) ->> 'error' as error
 from reprise._trajectories t join reprise._steps s on s.recording = t.recording;
-
-create or replace view reprise.runs as
-select r.id::text collate "default" as id, r.namespace::text collate "default" as namespace, r.task_key, r.outcome,
-  r.live_steps, r.replayed_steps, r.why, r.started_at, r.duration_ms, r.saved_ms
-from reprise._runs r;
 
 create or replace view reprise.receipts as
 select r.id::text collate "default" as id, r.namespace::text collate "default" as namespace, r.tool, r.once,
   reprise._receipt_state(r.state, r.holder) as state, r.task_key, reprise._jsonb(r.args) as args,
   reprise._jsonb(coalesce(r.shown, r.value)) as result, r.spaces as writes,
-  r.act::text collate "default" as idempotency_key, r.claimed_at, r.settled_at, r.expires_at
+  r.act::text collate "default" as idempotency_key, r.claimed_at, r.settled_at, r.expires_at,
+  r.tries as try, r.error, reprise._jsonb(r.business_key) as business_key, r.resolved_at
 from reprise._receipts r;
 
 create or replace view reprise.invalidations as
@@ -101,7 +109,9 @@ call reprise._describe('trajectories', 'The current recording of each task.', '{
   "recorded_at": "When it was committed.",
   "expires_at": "When it can no longer be replayed.",
   "duration_ms": "How long the recorded run took.",
-  "replayable": "False if a step has to run on every run, however fresh the recording is."
+  "replayable": "False if a step has to run on every run, however fresh the recording is.",
+  "job": "The first part that taskKeyFor was given, or else the whole key.",
+  "key_parts": "All the parts as a JSON array, with secrets masked. Null for a key that release 0.1 made with taskKeyFor."
 }');
 
 call reprise._describe('steps', 'The steps of each current recording.', '{
@@ -118,20 +128,8 @@ call reprise._describe('steps', 'The steps of each current recording.', '{
   "duration_ms": "What the tool took when it ran, in the recorded run or an earlier one.",
   "parent": "The position of the step that called it. Null at the top level.",
   "source": "How the recorded run got its answer: live, replay, cache, dedup, receipt, resumed or semantic.",
-  "reason": "Why it ran, if it did."
-}');
-
-call reprise._describe('runs', 'One row for each run of a task. Engines store them every few seconds.', '{
-  "id": "Names the run, here and in events and spans.",
-  "namespace": "The tenant.",
-  "task_key": "The key of its task.",
-  "outcome": "hit (replayed whole), partial (replayed in part), miss (nothing replayed) or failed.",
-  "live_steps": "Steps that ran their tool.",
-  "replayed_steps": "Steps that did not, whatever answered them.",
-  "why": "Why its first live step ran, or how it failed. Null for a hit.",
-  "started_at": "When it began.",
-  "duration_ms": "How long it took.",
-  "saved_ms": "What its replayed steps took when they ran."
+  "reason": "Why it ran, if it did.",
+  "error": "The name and the message of what it threw, with secrets masked, if the task caught that."
 }');
 
 call reprise._describe('receipts', 'The writes that run once.', '{
@@ -147,7 +145,11 @@ call reprise._describe('receipts', 'The writes that run once.', '{
   "idempotency_key": "What currentStep() gave the tool, to look the act up in the service behind it.",
   "claimed_at": "When its last try began.",
   "settled_at": "When that try ended. Null while it runs, and if its process died.",
-  "expires_at": "From when a write that is done may run again."
+  "expires_at": "From when a write that is done may run again.",
+  "try": "The number of its latest try, from 1. A resolution names the try that it answers.",
+  "error": "The name and the message of what that try threw, with secrets masked.",
+  "business_key": "What its once function returned, with secrets masked.",
+  "resolved_at": "When a person said how that try ended."
 }');
 
 call reprise._describe('invalidations', 'The writes and invalidations that outdate results.', '{

@@ -27,6 +27,9 @@ export function relative(time: string): string {
   return ahead > 0 ? `in ${duration(ahead)}` : `${duration(-ahead)} ago`
 }
 
+/** In UTC, to the second. */
+export const exact = (time: string): string => time.replace(/\.\d+Z$/, "Z")
+
 export const percent = (share: number | null): string => (share === null ? "-" : `${(share * 100).toFixed(1)}%`)
 
 export const cut = (text: string, width: number): string =>

@@ -17,6 +17,11 @@ export const oneLine = (text: string): string =>
 export const harmless = (text: string): string =>
   text.replace(unsafe, (found) => (found === "\n" || found === "\t" ? found : escaped(found)))
 
+/** Each text stays on one line. */
+export const lines = (...texts: string[]): string => texts.map(oneLine).join("\n")
+
+export const paragraphs = (...texts: Array<string | false>): string => texts.filter(Boolean).join("\n\n")
+
 export function print(text: string): void {
   process.stdout.write(`${harmless(text)}\n`)
 }

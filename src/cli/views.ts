@@ -1,27 +1,28 @@
 // What an inspection found, for people.
 import type * as inspect from "../inspect/index.ts"
-import { brief, call, count, counted, cut, duration, relative } from "./format.ts"
-import { oneLine } from "./output.ts"
-import { table } from "./table.ts"
-
-const lines = (...texts: string[]) => texts.map(oneLine).join("\n")
-export const paragraphs = (...texts: Array<string | false>): string => texts.filter(Boolean).join("\n\n")
+import { labelOf, parametersOf } from "../values/labels.ts"
+import { brief, call, count, counted, duration, exact, relative } from "./format.ts"
+import { lines, paragraphs } from "./output.ts"
+import { doubtText, runTable } from "./run-views.ts"
+import { type Cell, table } from "./table.ts"
 
 export function listText(items: readonly inspect.TrajectorySummary[], hasNamespace: boolean): string {
-  const first = hasNamespace ? 0 : 1
-  const rows = items.map((item) => [
-    item.namespace,
-    item.key,
-    item.status,
-    count(item.stepCount),
-    count(item.hits),
-    duration(item.durationMs),
-    relative(item.recordedAt),
-    relative(item.expiresAt),
-  ])
+  type Item = inspect.TrajectorySummary
+  const hasParts = items.some((item) => parametersOf(item).length > 0)
+  const columns: Record<string, (item: Item) => Cell> = {
+    ...(hasNamespace && { NAMESPACE: (item: Item) => item.namespace }),
+    ...(hasParts ? { TASK: labelOf } : { KEY: (item: Item) => item.key }),
+    STATUS: (item) => item.status,
+    STEPS: (item) => count(item.stepCount),
+    HITS: (item) => count(item.hits),
+    TOOK: (item) => duration(item.durationMs),
+    RECORDED: (item) => relative(item.recordedAt),
+    EXPIRES: (item) => relative(item.expiresAt),
+    ...(hasParts && { KEY: (item: Item) => item.key }),
+  }
   return table(
-    ["NAMESPACE", "KEY", "STATUS", "STEPS", "HITS", "TOOK", "RECORDED", "EXPIRES"].slice(first),
-    rows.map((row) => row.slice(first)),
+    Object.keys(columns),
+    items.map((item) => Object.values(columns).map((cell) => cell(item))),
   )
 }
 
@@ -48,7 +49,7 @@ const stepInFull = (step: inspect.StepDetail): string =>
   ].join("\n")
 
 export function showText(recording: inspect.TrajectoryDetail, isFull: boolean): string {
-  const { key, status, steps, hits, durationMs, recordedAt, expiresAt, damaged } = recording
+  const { status, steps, hits, durationMs, recordedAt, expiresAt, damaged } = recording
   const firstMs = steps.reduce((least, step) => Math.min(least, step.startMs), Number.POSITIVE_INFINITY)
   const lastMs = steps.reduce((most, step) => Math.max(most, step.startMs + step.elapsedMs), 0)
   const rows = steps.map((step) => [
@@ -62,7 +63,7 @@ export function showText(recording: inspect.TrajectoryDetail, isFull: boolean): 
   ])
   return paragraphs(
     lines(
-      `${key} is ${status}: ${counted(steps.length, "step")} in ${duration(durationMs)}, ${counted(hits, "hit")}.`,
+      `${labelOf(recording)} is ${status}: ${counted(steps.length, "step")} in ${duration(durationMs)}, ${counted(hits, "hit")}.`,
       `Recorded ${relative(recordedAt)} (${recordedAt}), ${status === "expired" ? "expired" : "expires"} ${relative(expiresAt)}.`,
     ),
     steps.length > 0 && table(["#", "STEP", "SOURCE", "WHEN", "TOOK", "STATUS", "RESULT"], rows),
@@ -71,49 +72,42 @@ export function showText(recording: inspect.TrajectoryDetail, isFull: boolean): 
   )
 }
 
-export const doubtText = (receipts: readonly inspect.Receipt[]): string =>
-  table(
-    ["RECEIPT", "NAMESPACE", "WRITE", "TRIED", "IDEMPOTENCY KEY", "TASK"],
-    receipts.map((r) => [r.id, r.namespace, call(r.tool, r.args), relative(r.claimedAt), r.idempotencyKey, r.key]),
-  )
-
 export function whyText({ key, status, summary, steps, inDoubt, runs }: inspect.Why): string {
   const pending = steps.map(({ position, tool, args, reason, cause, outlook }) => [
     position,
     call(tool, args),
-    "at" in cause && cause.at ? `${reason}, ${relative(cause.at)} (${cause.at})` : reason,
+    "at" in cause && cause.at ? `${reason}, ${relative(cause.at)} (${exact(cause.at)})` : reason,
     outlook,
-  ])
-  const past = runs.map((run) => [
-    relative(run.startedAt),
-    run.outcome,
-    run.liveSteps,
-    run.replayedSteps,
-    duration(run.durationMs),
-    cut(run.why ?? "", 200),
   ])
   return paragraphs(
     lines(`${key} is ${status}.`, summary),
     steps.length > 0 && table(["#", "NOT REPLAYED", "BECAUSE", "IN THE NEXT RUN IT"], pending),
     inDoubt.length > 0 && doubtText(inDoubt),
-    runs.length > 0 && table(["LAST RUNS", "OUTCOME", "LIVE", "REPLAYED", "TOOK", "WHY"], past),
+    runs.length > 0 && `The last runs:\n${runTable(runs)}`,
   )
 }
 
 const signs = { same: " ", changed: "~", added: "+", removed: "-" }
 
-export function diffText({ key, hasPrevious, counts, steps }: inspect.Diff, isFull: boolean): string {
-  if (!hasPrevious) return lines(`${key} has been recorded only once, so there is nothing to compare.`)
-  const width = isFull ? Number.POSITIVE_INFINITY : 60
-  const changes = steps.flatMap(({ change, tool, before, after, differences, isNewVersion }) => {
+export function diffText(diff: inspect.Diff, isFull: boolean): string {
+  const { hasPrevious, counts, steps } = diff
+  if (!hasPrevious) return lines(`${labelOf(diff)} has been recorded only once, so there is nothing to compare.`)
+  const width = isFull ? Number.POSITIVE_INFINITY : 80
+  const differenceText = ({ path, before, after, note }: inspect.Difference) =>
+    before === undefined && after === undefined
+      ? `    ${path}: ${note}`
+      : `    ${path}: ${brief(before, width)} → ${brief(after, width)}${note ? ` (${note})` : ""}`
+  const changes = steps.flatMap(({ change, tool, before, after, differences, differenceCount, isNewVersion }) => {
     const side = after ?? before
     if (!side || (change === "same" && !isNewVersion)) return []
-    return lines(
+    const left = differenceCount - differences.length
+    return [
       `${signs[change]} ${side.position}. ${call(tool, side.args, width)}${isNewVersion ? ", in a new version" : ""}`,
-      ...differences.map((place) => `    ${place.path}: ${brief(place.before, width)} → ${brief(place.after, width)}`),
+      ...differences.map(differenceText),
+      ...(left > 0 ? [`    And ${counted(left, "more difference")}: add --full.`] : []),
       ...(before && after ? [] : [`    result: ${brief(side.result, width)}`]),
-    )
+    ].map((line) => lines(line))
   })
   const tally = Object.entries(counts).map(([change, n]) => `${count(n)} ${change}`)
-  return paragraphs(lines(`${key} against the recording before: ${tally.join(", ")}.`), changes.join("\n"))
+  return paragraphs(lines(`${labelOf(diff)} against the recording before: ${tally.join(", ")}.`), changes.join("\n"))
 }

@@ -1,12 +1,14 @@
 // A recording against the one before it. Steps are paired as a replay pairs them, and then by tool.
 import * as Effect from "effect/Effect"
 import { bySlot, type Engine, parseSteps, type Recorded } from "../engine/index.ts"
-import { MASK } from "../values/secrets.ts"
-import { formatPath } from "../values/shape.ts"
+import type { StoreError } from "../store/database.ts"
+import { SECOND } from "../values/limits.ts"
+import { type Bounds, type Difference, Differences } from "./differences.ts"
+import { type Named, nameOf } from "./lists.ts"
 import { withQueries } from "./queries.ts"
-import { load, type ShowOptions } from "./recording.ts"
-import type { Inspection } from "./request.ts"
-import { readable, sizeOf } from "./shown.ts"
+import { type Loaded, load, type ShowOptions } from "./recording.ts"
+import { checked, type Inspection, whole } from "./request.ts"
+import { innerKeyOf, readable, sizeOf } from "./shown.ts"
 
 export interface DiffSide {
   readonly position: number
@@ -15,28 +17,20 @@ export interface DiffSide {
   readonly status: Recorded["status"]
 }
 
-/** One place that differs, such as `result.orders[2].total`. A side that lacks it is left out. */
-export interface Difference {
-  readonly path: string
-  readonly before?: unknown
-  readonly after?: unknown
-}
-
 export interface StepDiff {
   readonly change: "same" | "changed" | "added" | "removed"
   readonly tool: string
   readonly before: DiffSide | null
   readonly after: DiffSide | null
-  /** The first 50. */
+  /** The first `maxDifferences` out of `differenceCount`. Those of an inner task include its steps'. */
   readonly differences: Difference[]
+  readonly differenceCount: number
   readonly isNewVersion: boolean
   /** Why it ran in the later recording. */
   readonly reason: string | null
 }
 
-export interface Diff {
-  readonly namespace: string
-  readonly key: string
+export interface Diff extends Named {
   readonly recordedAt: string
   /** False for a first recording, which has no steps here. */
   readonly hasPrevious: boolean
@@ -45,79 +39,117 @@ export interface Diff {
   readonly steps: StepDiff[]
 }
 
-const MAX_DIFFERENCES = 50
-
-const isContainer = (value: unknown): value is Record<string, unknown> => typeof value === "object" && value !== null
-
-function differencesOf(before: Recorded, after: Recorded, size: number): Difference[] {
-  const found: Difference[] = []
-  const cut = (side: string, value: unknown) => value !== undefined && { [side]: readable(JSON.stringify(value), size) }
-  const walk = (a: unknown, b: unknown, root: string, path: Array<string | number>): void => {
-    if (a === b || found.length >= MAX_DIFFERENCES) return
-    if (!isContainer(a) || !isContainer(b) || Array.isArray(a) !== Array.isArray(b))
-      return void found.push({ path: formatPath(root, path), ...cut("before", a), ...cut("after", b) })
-    const own = (value: Record<string, unknown>, key: string) => (Object.hasOwn(value, key) ? value[key] : undefined)
-    for (const key of new Set([...Object.keys(a), ...Object.keys(b)]))
-      walk(own(a, key), own(b, key), root, [...path, Array.isArray(a) ? Number(key) : key])
-  }
-  walk(before.status, after.status, "status", [])
-  walk(readable(before.args), readable(after.args), "args", [])
-  walk(readable(before.text), readable(after.text), "result", [])
-  // What differs is masked, kept out of the store, or invisible in JSON.
-  return found.length > 0
-    ? found
-    : [{ path: before.slot === after.slot ? "result" : "args", before: MASK, after: MASK }]
+export interface DiffOptions extends ShowOptions {
+  /** How many differences of each step are listed. Default: 50. */
+  readonly maxDifferences?: number | undefined
 }
 
-function compare(before: Recorded | undefined, after: Recorded | undefined, size: number): StepDiff {
-  const side = (row: Recorded | undefined) =>
-    row
-      ? {
-          position: row.position,
-          args: readable(row.args, size),
-          result: readable(row.text, size),
-          status: row.status,
-        }
-      : null
-  const isSame = (["slot", "text", "print", "status"] as const).every((field) => before?.[field] === after?.[field])
-  return {
-    change: !before ? "added" : !after ? "removed" : isSame ? "same" : "changed",
-    tool: (after ?? before)?.tool ?? "",
-    before: side(before),
-    after: side(after),
-    differences: before && after && !isSame ? differencesOf(before, after, size) : [],
-    isNewVersion: !!before && !!after && before.version !== after.version,
-    reason: after?.reason ?? null,
-  }
-}
+export const MAX_DIFFERENCES = 1_000_000
+/** How long one diff may search its lists for inserted and removed items. */
+const SEARCH_MS = 2 * SECOND
 
-function pair(earlier: ReadonlyMap<string, Recorded>, later: ReadonlyMap<string, Recorded>, size: number): StepDiff[] {
+type Pair = readonly [before: Recorded | undefined, after: Recorded | undefined]
+
+function pair(earlier: ReadonlyMap<string, Recorded>, later: ReadonlyMap<string, Recorded>): Pair[] {
   const unmatched = new Map<string, Recorded[]>()
   for (const row of [...earlier.values()].reverse()) {
     if (later.has(row.slot)) continue
     if (!unmatched.has(row.tool)) unmatched.set(row.tool, [])
     unmatched.get(row.tool)?.push(row)
   }
-  const kept = Array.from(later.values(), (row) =>
-    compare(earlier.get(row.slot) ?? unmatched.get(row.tool)?.pop(), row, size),
-  )
+  const kept = Array.from(later.values(), (row): Pair => [earlier.get(row.slot) ?? unmatched.get(row.tool)?.pop(), row])
   const removed = [...unmatched.values()].flat().sort((a, b) => a.position - b.position)
-  return [...kept, ...removed.map((row) => compare(row, undefined, size))]
+  return [...kept, ...removed.map((row): Pair => [row, undefined])]
 }
 
-/** Undefined if the task has no recording. */
-export const diff = (engine: Engine, key: string, options: ShowOptions = {}): Inspection<Diff | undefined> =>
-  withQueries(({ stepsOf }) => {
-    const size = sizeOf(options)
-    return Effect.gen(function* () {
-      const loaded = yield* load(engine, key, options)
-      if (!loaded) return undefined
-      const { summary, recording, previous } = loaded
-      const rows = previous === null ? undefined : yield* stepsOf(engine.store.database, previous)
-      const steps = rows ? pair(bySlot(parseSteps(rows)), recording.bySlot, size) : []
-      const counts = { same: 0, changed: 0, added: 0, removed: 0 }
-      for (const { change } of steps) counts[change]++
-      const { namespace, recordedAt, hasPrevious } = summary
-      return { namespace, key: summary.key, recordedAt, hasPrevious, counts, steps }
+const pairsOf = (engine: Engine, { previous, recording }: Loaded): Inspection<Pair[]> =>
+  previous === null
+    ? Effect.succeed([])
+    : withQueries(({ stepsOf }) =>
+        Effect.map(stepsOf(engine.store.database, previous), (rows) =>
+          pair(bySlot(parseSteps(rows)), recording.bySlot),
+        ),
+      )
+
+/** `within` names the inner task's step that is compared, if it is one. */
+function compareSteps(found: Differences, before: Recorded, after: Recorded, within: string): void {
+  const { count } = found
+  found.compare(`${within}status`, JSON.stringify(before.status), JSON.stringify(after.status))
+  found.compare(`${within}args`, before.args, after.args)
+  if (found.count === count && before.slot !== after.slot)
+    found.add({ path: `${within}args`, note: "a secret, a type, the partition or the calling step changed" })
+  const path = `${within}result`
+  if (before.text !== undefined && after.text !== undefined) found.compare(path, before.text, after.text)
+  else if (before.status === after.status && (before.text !== after.text || before.print !== after.print))
+    found.add({ path, note: "it changed, but is not stored" })
+}
+
+/** An inner task has a recording of its own, which is compared if it was made between the outer task's two. */
+const compareInner = Effect.fnUntraced(function* (
+  engine: Engine,
+  found: Differences,
+  outer: Loaded,
+  row: Recorded,
+  within: string,
+): Effect.fn.Return<void, StoreError> {
+  const key = innerKeyOf(row)
+  const inner = key === undefined ? undefined : yield* load(engine, key, { namespace: outer.summary.namespace })
+  if (!inner || inner.recording.id <= (outer.previous ?? 0)) return
+  if (inner.recording.id >= outer.recording.id || (inner.previous ?? 0) > (outer.previous ?? 0)) {
+    const note = "the inner task has been recorded again since, so see its own diff"
+    return row.source === "live" ? found.add({ path: `${within}steps`, note }) : undefined
+  }
+  for (const [before, after] of yield* pairsOf(engine, inner)) {
+    const { position, tool } = (after ?? before) as Recorded
+    const step = `${within}step ${position} (${tool})`
+    if (!before || !after) found.add({ path: step, note: after ? "the step was added" : "the step was removed" })
+    else {
+      compareSteps(found, before, after, `${step} `)
+      yield* compareInner(engine, found, inner, after, `${step} `)
+    }
+  }
+})
+
+const diffOf = Effect.fnUntraced(function* (engine: Engine, loaded: Loaded, bounds: Bounds) {
+  const side = (row: Recorded | undefined): DiffSide | null =>
+    row
+      ? {
+          position: row.position,
+          args: readable(row.args, bounds.size),
+          result: readable(row.text, bounds.size),
+          status: row.status,
+        }
+      : null
+  const steps: StepDiff[] = []
+  const counts = { same: 0, changed: 0, added: 0, removed: 0 }
+  for (const [before, after] of yield* pairsOf(engine, loaded)) {
+    const found = new Differences(bounds)
+    if (before && after) {
+      compareSteps(found, before, after, "")
+      yield* compareInner(engine, found, loaded, after, "")
+    }
+    const change = !before ? "added" : !after ? "removed" : found.count === 0 ? "same" : "changed"
+    counts[change]++
+    steps.push({
+      change,
+      tool: (after ?? before)?.tool ?? "",
+      before: side(before),
+      after: side(after),
+      differences: found.listed,
+      differenceCount: found.count,
+      isNewVersion: !!before && !!after && before.version !== after.version,
+      reason: after?.reason ?? null,
     })
+  }
+  const { recordedAt, hasPrevious } = loaded.summary
+  return { ...nameOf(loaded.summary), recordedAt, hasPrevious, counts, steps }
+})
+
+/** Undefined if the task has no recording. */
+export const diff = (engine: Engine, key: string, options: DiffOptions = {}): Inspection<Diff | undefined> =>
+  checked(() => {
+    const [size, most] = [sizeOf(options), whole(options.maxDifferences, "maxDifferences", 50, MAX_DIFFERENCES)]
+    return Effect.flatMap(load(engine, key, options), (loaded) =>
+      loaded ? diffOf(engine, loaded, { size, most, deadline: Date.now() + SEARCH_MS }) : Effect.undefined,
+    )
   })

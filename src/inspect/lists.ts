@@ -1,16 +1,24 @@
-// The pages of trajectories, runs, receipts and invalidations.
+// The pages of trajectories, receipts and invalidations.
 
 import type { Engine } from "../engine/index.ts"
-import type { ReceiptState, RunOutcome, Status } from "../store/inspection-types.ts"
+import type { ReceiptState, Status } from "../store/inspection-types.ts"
 import { taskIdFor } from "../values/keys.ts"
-import { checkChoice, printable } from "../values/text.ts"
+import type { KeyName } from "../values/labels.ts"
+import { checkChoice } from "../values/text.ts"
 import { withQueries } from "./queries.ts"
-import { type Inspection, isoOf, namespaceOf, type Page, type Paging, paged } from "./request.ts"
+import { type Inspection, isoOf, namespaceOf, type Page, type Paging, paged, type Search, wordsOf } from "./request.ts"
 import { readable, type Sized, sizeOf } from "./shown.ts"
 
-export interface TrajectorySummary {
+/** Which task something belongs to. */
+export interface Named extends KeyName {
   readonly namespace: string
-  readonly key: string
+}
+
+export const nameOf = ({ namespace, key, job, keyParts }: Named): Named => ({ namespace, key, job, keyParts })
+
+export interface TrajectorySummary extends Named {
+  /** Another number once the task has been recorded again. */
+  readonly recording: number
   readonly status: Status
   readonly stepCount: number
   /** Runs that replayed it whole. */
@@ -31,8 +39,8 @@ interface Head extends Omit<TrajectorySummary, "hasPrevious" | "recordedAt"> {
 }
 
 export const summaryOf = (head: Head): TrajectorySummary => ({
-  namespace: head.namespace,
-  key: head.key,
+  ...nameOf(head),
+  recording: head.recording,
   status: head.status,
   stepCount: head.stepCount,
   hits: head.hits,
@@ -43,62 +51,31 @@ export const summaryOf = (head: Head): TrajectorySummary => ({
   expiresAt: isoOf(head.expiresAt),
 })
 
-const choice = <const T>(value: unknown, field: string, choices: readonly T[]): T | undefined =>
+export const choice = <const T>(value: unknown, field: string, choices: readonly T[]): T | undefined =>
   value === undefined ? undefined : checkChoice(value, field, choices)
 
-export interface ListOptions extends Paging {
-  /** Text that the key contains, in any case. No character is special. */
-  readonly search?: string | undefined
+export interface ListOptions extends Paging, Search {
   readonly status?: Status | undefined
 }
 
 export const list = (engine: Engine, options: ListOptions = {}): Inspection<Page<TrajectorySummary>> =>
   withQueries(({ listHeads }) => {
     const status = choice(options.status, "status", ["fresh", "stale", "expired"])
-    const search = options.search && printable(options.search)
-    return paged(engine, options, (slice) => listHeads(engine.store.database, slice, search, status), summaryOf)
+    const words = wordsOf(options)
+    return paged(engine, options, (slice) => listHeads(engine.store.database, slice, words, status), summaryOf)
   })
 
-/** Those that hold a trajectory. */
+/** Those that hold anything, with the number of their recordings. */
 export const namespaces = (engine: Engine): Inspection<Array<{ namespace: string; trajectories: number }>> =>
   withQueries(({ listNamespaces }) => listNamespaces(engine.store.database))
 
-interface OfTask extends Paging {
+export interface OfTask extends Paging {
   /** Only those of this task, which is in one namespace. */
   readonly key?: string | undefined
 }
 
-const taskOf = (engine: Engine, options: OfTask) =>
+export const taskOf = (engine: Engine, options: OfTask): string | undefined =>
   options.key === undefined ? undefined : taskIdFor(namespaceOf(engine, options), options.key)
-
-export interface Run {
-  readonly id: string
-  readonly namespace: string
-  readonly key: string
-  readonly outcome: RunOutcome
-  readonly liveSteps: number
-  readonly replayedSteps: number
-  /** Why it was no hit. */
-  readonly why: string | null
-  readonly durationMs: number
-  readonly savedMs: number
-  readonly startedAt: string
-}
-
-export interface RunsOptions extends OfTask {
-  readonly outcome?: RunOutcome | undefined
-}
-
-export const runs = (engine: Engine, options: RunsOptions = {}): Inspection<Page<Run>> =>
-  withQueries(({ listRuns }) => {
-    const outcome = choice(options.outcome, "outcome", ["hit", "partial", "miss", "failed"])
-    return paged(
-      engine,
-      options,
-      (slice) => listRuns(engine.store.database, slice, taskOf(engine, options), outcome),
-      ({ at, ...run }) => ({ ...run, startedAt: isoOf(at) }),
-    )
-  })
 
 export interface Receipt {
   /** What `resolve` takes. */
@@ -108,35 +85,51 @@ export interface Receipt {
   readonly once: "session" | "task" | "key"
   /** `doubt`: it threw or its process died. `retry`: known not to have taken effect. */
   readonly state: ReceiptState
+  /** The number of its latest try, which `resolve` takes too. */
+  readonly try: number
+  /** The name and the masked message of what that try threw. */
+  readonly error: string | null
   /** The task that ran it. */
   readonly key: string | null
+  readonly job: string | null
+  readonly keyParts: KeyName["keyParts"]
+  /** What its `once` function returned. */
+  readonly businessKey: unknown
+  /** Never cut: a person decides by them whether the write took effect. */
   readonly args: unknown
   readonly result: unknown
   readonly writes: string[]
   readonly idempotencyKey: string
   readonly claimedAt: string
   readonly settledAt: string | null
+  /** When a person said how the try ended. */
+  readonly resolvedAt: string | null
   readonly expiresAt: string
 }
 
 export interface ReceiptsOptions extends OfTask, Sized {
   readonly state?: ReceiptState | undefined
+  /** Only those whose latest try a person has resolved. */
+  readonly resolved?: boolean | undefined
 }
 
 export const receipts = (engine: Engine, options: ReceiptsOptions = {}): Inspection<Page<Receipt>> =>
   withQueries(({ listReceipts }) => {
-    const state = choice(options.state, "state", ["done", "running", "doubt", "retry"])
+    const wanted = choice(options.state, "state", ["done", "running", "doubt", "retry"])
+    const filter = { wanted, task: taskOf(engine, options), isResolved: options.resolved === true }
     const size = sizeOf(options)
     return paged(
       engine,
       options,
-      (slice) => listReceipts(engine.store.database, slice, taskOf(engine, options), state),
-      ({ at, args, value, settledAt, expiresAt, ...receipt }) => ({
+      (slice) => listReceipts(engine.store.database, slice, filter),
+      ({ at, args, value, businessKey, settledAt, resolvedAt, expiresAt, ...receipt }) => ({
         ...receipt,
-        args: readable(args, size),
+        businessKey: readable(businessKey),
+        args: readable(args),
         result: readable(value, size),
         claimedAt: isoOf(at),
         settledAt: settledAt && isoOf(settledAt),
+        resolvedAt: resolvedAt && isoOf(resolvedAt),
         expiresAt: isoOf(expiresAt),
       }),
     )
@@ -146,18 +139,19 @@ export interface Invalidation {
   readonly id: string
   /** Null for one that reached every namespace. */
   readonly namespace: string | null
+  /** Empty if it reached every namespace and the list is of one, since they may name another tenant's data. */
   readonly spaces: string[]
   /** The tool that wrote, or how the invalidation was made. */
   readonly source: string
   readonly at: string
 }
 
-export const invalidations = (engine: Engine, options: Paging = {}): Inspection<Page<Invalidation>> =>
+export const invalidations = (engine: Engine, options: Paging & Search = {}): Inspection<Page<Invalidation>> =>
   withQueries(({ listInvalidations }) =>
     paged(
       engine,
       options,
-      (slice) => listInvalidations(engine.store.database, slice),
+      (slice) => listInvalidations(engine.store.database, slice, wordsOf(options)),
       (row) => ({ ...row, at: isoOf(row.at) }),
     ),
   )

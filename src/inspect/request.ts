@@ -4,7 +4,7 @@ import type { Engine } from "../engine/index.ts"
 import { type StoreError, toStoreError } from "../store/database.ts"
 import type { Position, Slice } from "../store/inspection-types.ts"
 import { InvalidInput } from "../values/errors.ts"
-import { checkName } from "../values/text.ts"
+import { checkName, printable } from "../values/text.ts"
 
 /** Bad input is a failure, `InvalidInput`, and never a throw. */
 export type Inspection<A> = Effect.Effect<A, StoreError>
@@ -32,6 +32,19 @@ export function whole(value: number | undefined, field: string, fallback: number
   if (value === undefined) return fallback
   if (Number.isInteger(value) && value >= 1 && value <= most) return value
   throw new InvalidInput(field, `must be a whole number from 1 to ${most}.`)
+}
+
+export interface Search {
+  /** Words that must all be found, in any order and any case. No character is special. */
+  readonly search?: string | undefined
+}
+
+const MAX_WORDS = 100
+
+export function wordsOf({ search = "" }: Search): string[] {
+  const words = [...new Set(printable(search).match(/\S+/g))]
+  if (words.length > MAX_WORDS) throw new InvalidInput("search", `has more than ${MAX_WORDS} words.`)
+  return words
 }
 
 export interface Paging extends Scope {

@@ -1,6 +1,6 @@
 // Stored text as people are shown it: plain JSON, with secrets masked, cut to a size.
 import * as Option from "effect/Option"
-import { revive } from "../engine/index.ts"
+import { type Recorded, revive } from "../engine/index.ts"
 import { readableJson } from "../values/readable.ts"
 import { whole } from "./request.ts"
 
@@ -13,18 +13,25 @@ export const sizeOf = ({ maxBytes }: Sized): number => whole(maxBytes, "maxBytes
 
 type Stored = string | null | undefined
 
-const valueOf = (text: Stored): unknown => (text ? Option.getOrNull(revive(text, undefined, true)) : null)
+/** Not masked, so it is only for comparing. */
+export const storedValue = (text: Stored): unknown => (text ? Option.getOrNull(revive(text, undefined, true)) : null)
 const masked = (value: unknown, maxBytes: number) => readableJson(value, { redact: [], maxBytes })
 
 /** Null if there is no text. */
 export const readable = (text: Stored, maxBytes = Number.POSITIVE_INFINITY): unknown =>
-  JSON.parse(masked(valueOf(text), maxBytes))
+  JSON.parse(masked(storedValue(text), maxBytes))
 
 /** The same, and whether anything is left out, which takes a second pass. */
 export function excerpt(text: Stored, maxBytes: number): { value: unknown; isCut: boolean } {
-  const value = valueOf(text)
+  const value = storedValue(text)
   const json = masked(value, maxBytes)
   // `readableJson` counts four bytes for each value, so text much shorter than the limit may still be cut.
   const isCut = (text?.length ?? 0) * 4 > maxBytes && json !== masked(value, maxBytes * 2 + 8)
   return { value: JSON.parse(json), isCut }
+}
+
+/** The key of the task that a step entered, if it is one of the same namespace. */
+export function innerKeyOf({ kind, args }: Pick<Recorded, "kind" | "args">): string | undefined {
+  const [key] = kind === "task" ? (JSON.parse(args) as unknown[]) : []
+  return typeof key === "string" ? key : undefined
 }

@@ -6,11 +6,12 @@ import type { Status } from "../store/inspection-types.ts"
 import { taskIdFor } from "../values/keys.ts"
 import { FOREVER } from "../values/limits.ts"
 import { tagsOf } from "../values/spaces.ts"
-import { type Receipt, type Run, receipts, runs } from "./lists.ts"
+import { type Receipt, receipts } from "./lists.ts"
 import { type Next, nextFor, outlooks } from "./outlook.ts"
 import { withQueries } from "./queries.ts"
 import { type Loaded, load } from "./recording.ts"
 import { type InNamespace, type Inspection, isoOf, namespaceOf } from "./request.ts"
+import { type Run, runs } from "./runs.ts"
 import { readable } from "./shown.ts"
 
 export type Cause =

@@ -37,6 +37,12 @@ async function request<Answer>(path: string, init: RequestInit): Promise<Answer>
 export const get = <Answer>(path: string, query: Query = {}) => request<Answer>(`${path}?${queryText(query)}`, {})
 export const post = (path: string, body: string) => request<unknown>(path, { method: "POST", body })
 
+/** For `catch`: what does not exist is undefined, and any other problem stays one. */
+export function ifFound(error: unknown): undefined {
+  if (error instanceof Problem && error.status === 404) return undefined
+  throw error
+}
+
 export interface Access {
   readonly readOnly: boolean
   readonly namespace: string | null

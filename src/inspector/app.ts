@@ -3,18 +3,27 @@ import { type Access, get, Problem, token } from "./api.ts"
 import { type Child, fill, h } from "./dom.ts"
 import { visible } from "./format.ts"
 import { empty, failure } from "./parts.ts"
-import { type Context, here, href } from "./place.ts"
+import { type Context, here, href, keepPlace, placeKept, remember } from "./place.ts"
 import { doubts, writesInDoubt } from "./views/doubts.ts"
 import { invalidations, runs, trajectories } from "./views/lists.ts"
+import { run } from "./views/run.ts"
 import { savings } from "./views/savings.ts"
 import { trajectory } from "./views/trajectory.ts"
 
-const sections = new Map<string, readonly [title: string, view: (context: Context) => Promise<Child>]>([
+type View = (context: Context) => Promise<Child>
+
+const sections = new Map<string, readonly [title: string, view: View]>([
   ["trajectories", ["Trajectories", trajectories]],
   ["runs", ["Runs", runs]],
   ["doubts", ["In doubt", doubts]],
   ["invalidations", ["Invalidations", invalidations]],
   ["savings", ["Savings", savings]],
+])
+
+/** The pages of one thing, each under the section that lists such things. */
+const pages = new Map<string, readonly [section: string, view: View]>([
+  ["trajectory", ["trajectories", trajectory]],
+  ["run", ["runs", run]],
 ])
 
 const brand = () => [h("img", { src: "icon.svg", alt: "", width: 24, height: 24 }), "Reprise"]
@@ -106,11 +115,19 @@ function reload(): void {
   void draw()
 }
 
+/** A token that is limited to a namespace sees that one, whichever the address was made in. */
+function contextFor(access: Access): Context {
+  if (access.namespace !== null) remember({ ns: undefined })
+  const { view, params } = here()
+  const namespace = access.namespace ?? params.ns
+  return { view, params, access, scope: namespace ? { namespace } : { allNamespaces: true }, refresh: reload }
+}
+
 async function draw(): Promise<void> {
   const turn = ++latest
   if (!token.get()) return signIn(false)
-  const { view, params } = here()
-  const section = view === "trajectory" ? "trajectories" : view
+  const { view } = here()
+  const [section = view, page] = pages.get(view) ?? []
   const [title, list] = sections.get(section) ?? [
     "Not found",
     async () => empty("There is no such page", "Pick a section above."),
@@ -120,29 +137,35 @@ async function draw(): Promise<void> {
   let content: Child
   try {
     access ??= await get<Access>("access")
-    const scope = params.ns ? { namespace: params.ns } : { allNamespaces: true }
-    context = { view, params, access, scope, refresh: reload }
-    content = await (view === "trajectory" ? trajectory : list)(context)
+    context = contextFor(access)
+    content = await (page ?? list)(context)
   } catch (error) {
     if (error instanceof Problem && error.status === 401) token.clear()
     content = [failure(error), h("button", { onclick: reload }, "Try again")]
   }
   // A slower, earlier view must not replace this one.
   if (turn !== latest) return
+  if (!token.get()) signIn(true)
+  else {
+    const focused = document.activeElement?.id
+    const main = h("main", { tabindex: -1 }, content)
+    fill(document.body, context && topBar(context, section), main)
+    document.title = `${main.querySelector("h1 .key")?.textContent ?? title} · Reprise`
+    ;((focused && document.getElementById(focused)) || main).focus({ preventScroll: true })
+    window.scrollTo(0, placeKept().scroll ?? 0)
+    main.querySelector("[data-sought]")?.scrollIntoView({ block: "center" })
+  }
   document.body.ariaBusy = null
-  if (!token.get()) return signIn(true)
-  const focused = document.activeElement?.id
-  const main = h("main", { tabindex: -1 }, content)
-  fill(document.body, context && topBar(context, section), main)
-  document.title = `${params.key ?? title} · Reprise`
-  ;((focused && document.getElementById(focused)) || main).focus({ preventScroll: true })
-  window.scrollTo(0, 0)
 }
 
+// A view is drawn after its data has come, which is too late for the browser's own way of restoring the scroll.
+history.scrollRestoration = "manual"
+for (const type of ["click", "scrollend"])
+  addEventListener(type, () => !document.body.ariaBusy && keepPlace({ scroll: scrollY }), { capture: true })
 addEventListener("hashchange", () => void draw())
 addEventListener("keydown", (event) => {
   const search = document.querySelector<HTMLElement>("input[type=search]")
-  if (event.key !== "/" || !search || event.target === search) return
+  if (event.key !== "/" || !search || (event.target as Element).matches("input, textarea")) return
   event.preventDefault()
   search.focus()
 })

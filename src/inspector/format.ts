@@ -9,12 +9,6 @@ export const count = (value: number): string =>
 export const percent = (share: number | null): string => (share === null ? "–" : `${digits.format(share * 100)}%`)
 export const plural = (n: number, noun: string): string => `${count(n)} ${noun}${n === 1 ? "" : "s"}`
 
-/** A tool's `cost` has no currency. */
-export const money = (value: number): string =>
-  value > 0 && value < 0.01
-    ? digits.format(value)
-    : value.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 })
-
 export function duration(ms: number | null): string {
   if (ms === null) return "–"
   const size = Math.abs(ms)
@@ -26,6 +20,16 @@ export function duration(ms: number | null): string {
 
 export const bytes = (n: number): string =>
   n < 1000 ? `${n} B` : n < 1e6 ? `${digits.format(n / 1e3)} kB` : `${digits.format(n / 1e6)} MB`
+
+// Swedish writes a date as ISO does.
+const clock = new Intl.DateTimeFormat("sv", { dateStyle: "short", timeStyle: "medium" })
+const zone = new Intl.DateTimeFormat("en", { timeZoneName: "short" })
+
+/** In the reader's time zone, which it names. */
+export function exactly(iso: string): string {
+  const date = new Date(iso)
+  return `${clock.format(date)} ${zone.formatToParts(date).find(({ type }) => type === "timeZoneName")?.value}`
+}
 
 export function fromNow(iso: string): string {
   const seconds = (Date.parse(iso) - Date.now()) / 1000

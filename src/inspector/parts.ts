@@ -1,14 +1,15 @@
 // The pieces that views share.
-import type { Page } from "../inspect/index.ts"
-import { get, type Query } from "./api.ts"
-import { type Child, fill, h } from "./dom.ts"
-import { fromNow, visible } from "./format.ts"
+import type { Named, Run } from "../inspect/index.ts"
+import { type KeyName, parametersOf } from "../values/labels.ts"
+import { type Child, h } from "./dom.ts"
+import { bytes, exactly, fromNow, visible } from "./format.ts"
 import { href, withParams } from "./place.ts"
 
 /** The word carries the meaning, and the colour only repeats it. */
 export const badge = (tone: string, label: string = tone) => h("span.badge", { "data-tone": tone }, label)
 
-export const time = (iso: string) => h("time", { datetime: iso, title: new Date(iso).toLocaleString() }, fromNow(iso))
+export const time = (iso: string) =>
+  h("time", { datetime: iso }, h("span", {}, exactly(iso)), " ", h("span.muted", {}, `(${fromNow(iso)})`))
 
 export const spaces = (list: readonly string[]): Child =>
   list.length === 0
@@ -19,14 +20,22 @@ export const spaces = (list: readonly string[]): Child =>
         list.map((space) => h("code", {}, space === "*" ? "* (everything)" : visible(space))),
       )
 
-/** The digest that `taskKeyFor` appends is set back, since people know a task by its name. */
-export function keyText(key: string): Child {
-  const [, name = key, digest] = /^(.+)(:[0-9a-f]{32})$/s.exec(key) ?? []
-  return [visible(name), digest && h("span.digest", {}, digest)]
-}
+/** A task's job and parts. Where the parts are unknown, the key's digest has to tell two tasks apart. */
+export const taskName = (name: KeyName): Child =>
+  h(
+    "span.key",
+    {},
+    visible(name.job),
+    name.keyParts === null && h("span.digest", {}, name.key.slice(name.job.length)),
+    parametersOf(name).map((part) => [" ", h("span.part", {}, visible(part))]),
+  )
 
-export const taskLink = (key: string, namespace: string) =>
-  h("a.key", { href: href("trajectory", { key, of: namespace }), title: key }, keyText(key))
+export const taskLink = (task: Named) =>
+  h("a", { href: href("trajectory", { key: task.key, of: task.namespace }) }, taskName(task))
+
+/** Only a run that failed has a page. */
+export const runLink = (run: Run, text: Child = taskName(run)) =>
+  h("a", { href: href("run", { id: run.id, of: run.namespace }) }, text)
 
 export const heading = (title: Child, subtitle: Child, ...actions: Child[]) =>
   h("div.heading", {}, h("div", {}, h("h1", {}, title), h("p.muted", {}, subtitle)), h("div.actions", {}, actions))
@@ -57,72 +66,8 @@ export const choices = (label: string, name: string, current: string, options: R
     ),
   )
 
-export interface Column<Row> {
-  readonly title: string
-  readonly cell: (row: Row) => Child
-  /** `number` aligns right, `minor` is left out of a narrow window, and `main` takes the spare width. */
-  readonly style?: string
-}
-
-const classOf = ({ style }: { style?: string }) => (style ? `.${style}` : "")
-
-const rowsOf = <Row>(columns: ReadonlyArray<Column<Row>>, rows: readonly Row[]) =>
-  rows.map((row) =>
-    h(
-      "tr",
-      {},
-      columns.map((column) => h(`td${classOf(column)}`, {}, column.cell(row))),
-    ),
-  )
-
-export const table = <Row>(columns: ReadonlyArray<Column<Row>>, rows: readonly Row[]) =>
-  h(
-    "div.card.scrolls",
-    {},
-    h(
-      "table",
-      {},
-      h(
-        "thead",
-        {},
-        h(
-          "tr",
-          {},
-          columns.map((column) => h(`th${classOf(column)}`, { scope: "col" }, column.title)),
-        ),
-      ),
-      h("tbody", {}, rowsOf(columns, rows)),
-    ),
-  )
-
-/** A table of the first page, and a button for each next one. */
-export async function pagedTable<Row>(path: string, query: Query, columns: ReadonlyArray<Column<Row>>, none: Child) {
-  let page = await get<Page<Row>>(path, query)
-  if (page.items.length === 0) return none
-  const view = table(columns, page.items)
-  const problem = h("div")
-  const more = h<HTMLButtonElement>(
-    "button.more",
-    { hidden: page.next === null, onclick: () => void next() },
-    "Show more",
-  )
-  async function next() {
-    more.disabled = true
-    try {
-      page = await get<Page<Row>>(path, { ...query, cursor: page.next ?? undefined })
-      view.querySelector("tbody")?.append(...rowsOf(columns, page.items))
-      fill(problem)
-    } catch (error) {
-      fill(problem, failure(error))
-    }
-    more.disabled = false
-    more.hidden = page.next === null
-    more.focus({ preventScroll: true })
-  }
-  return [view, problem, more]
-}
-
-const MAX_COLOURED = 100_000
+/** A browser is slow to lay out more text than this at once. */
+const PIECE = 100_000
 
 /** Indented, but with whatever is short enough on one line. */
 function pretty(value: unknown, indent: string): string {
@@ -138,12 +83,23 @@ function pretty(value: unknown, indent: string): string {
     : `${open}\n${indent}  ${items.join(`,\n${indent}  `)}\n${indent}${close}`
 }
 
-export function json(value: unknown): HTMLElement {
+/** A long value is shown a piece at a time, and without colours. */
+export function json(value: unknown): Child {
   const text = visible(pretty(value, ""))
-  const parts = text.length > MAX_COLOURED ? [text] : text.split(/("[^"\\]*(?:\\.[^"\\]*)*":?)/)
   const paint = (part: string, index: number) =>
     index % 2 === 0 ? part : h(part.endsWith(":") ? "span.name" : "span.string", {}, part)
-  return h("pre.json", { tabindex: 0 }, parts.map(paint))
+  if (text.length <= PIECE) return h("pre.json", { tabindex: 0 }, text.split(/("[^"\\]*(?:\\.[^"\\]*)*":?)/).map(paint))
+
+  const view = h("pre.json", { tabindex: 0 })
+  const more = h("button.more", { onclick: showMore })
+  let shown = 0
+  function showMore() {
+    view.append(text.slice(shown, (shown += PIECE)))
+    more.hidden = shown >= text.length
+    more.textContent = `Show more (${bytes(text.length - shown)} left)`
+  }
+  showMore()
+  return [view, more]
 }
 
 export const facts = (...pairs: Array<readonly [string, Child] | false>) =>

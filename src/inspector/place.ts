@@ -26,4 +26,14 @@ export const href = (view: string, params: Query = {}): string =>
 export const withParams = (params: Query): string => href(here().view, { ...here().params, ...params })
 
 /** Changes the address without drawing the view again or adding to the history. */
-export const remember = (params: Query): void => history.replaceState(null, "", withParams(params))
+export const remember = (params: Query): void => history.replaceState(history.state, "", withParams(params))
+
+/** How far the user had got in a view. It is kept with the history's entry, so Back and a reload return there. */
+interface Progress {
+  readonly scroll?: number
+  readonly rows?: number | undefined
+}
+
+export const placeKept = (): Progress => (history.state ?? {}) as Progress
+
+export const keepPlace = (progress: Progress): void => history.replaceState({ ...placeKept(), ...progress }, "")

@@ -31,10 +31,10 @@ async function perform(
   { begun, halt }: Shutdown,
 ): Promise<void> {
   const { name: schedule, store, job, leaseMs, timeoutMs, retries, retryDelayMs, tell } = definition
-  const { at, date, attempt, timezone } = claimed
+  const { at, date, attempt, timezone, backfill } = claimed
   const about = { schedule, at: new Date(at), date, attempt }
   const controller = new AbortController()
-  const slot: Slot = { ...about, timezone, signal: controller.signal }
+  const slot: Slot = { ...about, timezone, backfill, signal: controller.signal }
 
   const renewal = { at, holder, state: "running", afterMs: leaseMs } as const
   const backup = store.backUp(renewal)

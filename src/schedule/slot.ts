@@ -11,6 +11,8 @@ export interface Slot {
   readonly timezone: string
   /** From 1. */
   readonly attempt: number
+  /** A backfill asked for it, so it may lie far in the past. A job can leave out its email then. */
+  readonly backfill: boolean
   /** Aborted on a timeout, at the end of a shutdown's grace, and when the slot has passed to another worker. */
   readonly signal: AbortSignal
 }

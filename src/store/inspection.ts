@@ -1,19 +1,13 @@
 // The queries behind the command and the inspector. It loads drizzle, so import it lazily.
-import { and, asc, type Column, desc, eq, inArray, or, type SQL, type SQLWrapper, sql } from "drizzle-orm"
+import { and, asc, desc, eq, inArray, isNotNull, or, type SQL, type SQLWrapper, sql } from "drizzle-orm"
 import type { PgRemoteDatabase } from "drizzle-orm/pg-proxy"
 import type { Database } from "./database.ts"
-import type { Position, ReceiptState, RunOutcome, Slice, Status } from "./inspection-types.ts"
+import { before, contains, equals, hasWords, iso, named, partsOfTask } from "./inspection/terms.ts"
+import type { ReceiptState, Slice, Status } from "./inspection-types.ts"
 import { query } from "./orm.ts"
-import { invalidations, marks, receipts, runs, steps, trajectories } from "./schema/core.ts"
+import { invalidations, marks, receipts, steps, trajectories } from "./schema/core.ts"
 
-/** To the microsecond, so that it can also say where a page ended. */
-const iso = (time: Column) => sql<string>`to_char(${time} at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')`
-
-const equals = (column: Column | SQL, value: string | undefined) =>
-  value === undefined ? undefined : sql`${column} = ${value}`
-
-const before = (time: Column, id: Column, after: Position | undefined) =>
-  after && sql`${time} <= ${after[0]}::timestamptz and (${time}, ${id}) < (${after[0]}::timestamptz, ${after[1]})`
+export * from "./inspection/runs.ts"
 
 const t = trajectories
 /** See `_mark_bounds` in migrations/routines/views.sql. A bound for each tag pays only over many rows. */
@@ -28,6 +22,7 @@ const head = {
   at: iso(t.recordedAt),
   namespace: t.namespace,
   key: t.taskKey,
+  ...named(t.taskKey, t.keyParts),
   status: statusIn(t, oneBound),
   stepCount: t.stepCount,
   hits: t.hits,
@@ -44,11 +39,11 @@ const selectHeads = (db: PgRemoteDatabase) => db.select(head).from(t)
  * A status costs a look at the marks, so the rows are put in order first, and looked at only until the page is full.
  * `offset 0` keeps the planner from doing it the other way round.
  */
-export const listHeads = (database: Database, slice: Slice, search: string | undefined, wanted: Status | undefined) => {
+export const listHeads = (database: Database, slice: Slice, words: readonly string[], wanted: Status | undefined) => {
   const isCandidate = and(
     equals(t.namespace, slice.namespace),
     before(t.recordedAt, t.task, slice.after),
-    search ? sql`strpos(lower(${t.taskKey}), lower(${search})) > 0` : undefined,
+    hasWords(t.taskKey, t.keyParts, words),
     wanted && sql`${t.expiresAt} ${sql.raw(wanted === "expired" ? "<=" : ">")} reprise._now()`,
   )
   const page = sql`select task from (
@@ -63,6 +58,16 @@ export const listHeads = (database: Database, slice: Slice, search: string | und
 
 export const findHead = (database: Database, task: string) =>
   query(database, async (db) => (await selectHeads(db).where(eq(t.task, task)))[0])
+
+export const findResult = (database: Database, task: string, position: number) =>
+  query(database, async (db) => {
+    const [step] = await db
+      .select({ recording: steps.recording, value: steps.value })
+      .from(t)
+      .innerJoin(steps, eq(steps.recording, t.recording))
+      .where(and(eq(t.task, task), sql`${steps.position} = ${position}::bigint`))
+    return step
+  })
 
 /** Rows of [meta, args, value]. */
 export const stepsOf = (database: Database, recording: number) =>
@@ -87,43 +92,16 @@ export const markedAt = (database: Database, namespace: string, tag: string, seq
     return row?.at
   })
 
-export const listRuns = (database: Database, slice: Slice, task: string | undefined, outcome: RunOutcome | undefined) =>
-  query(database, (db) =>
-    db
-      .select({
-        id: runs.id,
-        at: iso(runs.startedAt),
-        namespace: runs.namespace,
-        key: runs.taskKey,
-        outcome: runs.outcome,
-        liveSteps: runs.liveSteps,
-        replayedSteps: runs.replayedSteps,
-        why: runs.why,
-        durationMs: runs.durationMs,
-        savedMs: runs.savedMs,
-      })
-      .from(runs)
-      .where(
-        and(
-          equals(runs.namespace, slice.namespace),
-          equals(runs.task, task),
-          equals(runs.outcome, outcome),
-          before(runs.startedAt, runs.id, slice.after),
-        ),
-      )
-      .orderBy(desc(runs.startedAt), desc(runs.id))
-      .limit(slice.limit),
-  )
-
 const state = sql<ReceiptState>`reprise._receipt_state(${receipts.state}, ${receipts.holder})`
 const latestReceipts = [desc(receipts.claimedAt), desc(receipts.id)]
 
-export const listReceipts = (
-  database: Database,
-  slice: Slice,
-  task: string | undefined,
-  wanted: ReceiptState | undefined,
-) =>
+export interface ReceiptFilter {
+  readonly task: string | undefined
+  readonly wanted: ReceiptState | undefined
+  readonly isResolved: boolean
+}
+
+export const listReceipts = (database: Database, slice: Slice, { task, wanted, isResolved }: ReceiptFilter) =>
   query(database, (db) =>
     db
       .select({
@@ -134,6 +112,11 @@ export const listReceipts = (
         once: receipts.once,
         state,
         key: receipts.taskKey,
+        ...named(receipts.taskKey, partsOfTask(sql`_receipts.task`)),
+        try: receipts.tries,
+        error: receipts.error,
+        businessKey: receipts.businessKey,
+        resolvedAt: sql<string | null>`${iso(receipts.resolvedAt)}`,
         args: receipts.args,
         value: receipts.value,
         writes: receipts.spaces,
@@ -155,6 +138,7 @@ export const listReceipts = (
                 equals(receipts.task, task),
                 wanted && inArray(receipts.state, [wanted, "running"]),
                 equals(state, wanted),
+                isResolved ? isNotNull(receipts.resolvedAt) : undefined,
                 before(receipts.claimedAt, receipts.id, slice.after),
               ),
             )
@@ -180,34 +164,44 @@ export const standingReceipts = (database: Database, task: string, calls: readon
       ),
   )
 
-export const listInvalidations = (database: Database, { namespace, after, limit }: Slice) =>
-  query(database, (db) =>
+/** One that reached every namespace may name any tenant's data, so a list of one namespace leaves out its key spaces. */
+export function listInvalidations(database: Database, { namespace, after, limit }: Slice, words: readonly string[]) {
+  const i = invalidations
+  const spaces = sql`case when ${equals(i.namespace, namespace) ?? sql`true`} then ${i.spaces} else '{}' end`
+  return query(database, (db) =>
     db
       .select({
-        id: invalidations.id,
-        at: iso(invalidations.at),
-        namespace: sql<string | null>`nullif(${invalidations.namespace}, '')`,
-        spaces: invalidations.spaces,
-        source: invalidations.source,
+        id: i.id,
+        at: iso(i.at),
+        namespace: sql<string | null>`nullif(${i.namespace}, '')`,
+        spaces: sql`${spaces}`.mapWith(i.spaces),
+        source: i.source,
       })
-      .from(invalidations)
+      .from(i)
       .where(
         and(
-          namespace === undefined
-            ? undefined
-            : or(eq(invalidations.namespace, namespace), eq(invalidations.namespace, "")),
-          before(invalidations.at, invalidations.id, after),
+          namespace === undefined ? undefined : inArray(i.namespace, [namespace, ""]),
+          ...words.map((word) => contains(sql`${i.source} || ' ' || array_to_string(${spaces}, ' ')`, word)),
+          before(i.at, i.id, after),
         ),
       )
-      .orderBy(desc(invalidations.at), desc(invalidations.id))
+      .orderBy(desc(i.at), desc(i.id))
       .limit(limit),
   )
+}
 
+/** Every namespace that has a row in some list. A run that did not fail has a recording, or its calls were counted. */
 export const listNamespaces = (database: Database) =>
   query(database, (db) =>
     db
-      .select({ namespace: t.namespace, trajectories: sql`count(*)`.mapWith(Number) })
-      .from(t)
-      .groupBy(t.namespace)
-      .orderBy(t.namespace),
+      .select({ namespace: sql<string>`namespace`, trajectories: sql`sum(n)`.mapWith(Number) })
+      .from(
+        sql`(select namespace, count(*) as n from ${t} group by 1
+          union all select distinct namespace, 0 from reprise._tool_counts where grain = 'all'
+          union all select distinct namespace, 0 from reprise._all_runs where outcome = 'failed'
+          union all select distinct namespace, 0 from ${receipts}
+          union all select distinct namespace, 0 from ${invalidations} where namespace <> '') used`,
+      )
+      .groupBy(sql`namespace`)
+      .orderBy(sql`namespace`),
   )

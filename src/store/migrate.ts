@@ -12,6 +12,7 @@ import marks from "../../migrations/routines/marks.sql"
 import plans from "../../migrations/routines/plans.sql"
 import reports from "../../migrations/routines/reports.sql"
 import retention from "../../migrations/routines/retention.sql"
+import runs from "../../migrations/routines/runs.sql"
 import schedule from "../../migrations/routines/schedule.sql"
 import semantic from "../../migrations/routines/semantic.sql"
 import storage from "../../migrations/routines/storage.sql"
@@ -37,6 +38,7 @@ const routines = [
   semantic,
   // Views come after the functions that they call.
   views,
+  runs,
   reports,
   schedule,
   plans,

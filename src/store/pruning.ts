@@ -7,6 +7,7 @@ export interface Pruned {
   trajectories: number
   entries: number
   runs: number
+  runSteps: number
   receipts: number
   resumes: number
   leases: number

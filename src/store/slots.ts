@@ -18,6 +18,7 @@ export interface SlotTime {
 export interface Attempt extends SlotTime {
   readonly timezone: string
   readonly attempt: number
+  readonly backfill: boolean
 }
 
 export interface ClaimRequest {

@@ -1,58 +1,14 @@
-// The inspector in Chromium, against the server at REPRISE_URL, whose store must be new and whose tokens are
-// REPRISE_TOKEN and "viewer,read-only". SCREENSHOTS names a folder for pictures of each view.
+// Each view of the inspector, on a small shop's jobs. SCREENSHOTS names a folder for pictures of them.
 import assert from "node:assert/strict"
-import { execFileSync } from "node:child_process"
-import { after, afterEach, before, test } from "node:test"
-import { chromium } from "playwright-core"
+import { test } from "node:test"
 import { MARKUP, reportKey, seed } from "./seed.mjs"
+import { go, open, PHONE, rowCount, shows, token, url, useInspector } from "./support.mjs"
 
-const { REPRISE_URL: url, REPRISE_TOKEN: token, SCREENSHOTS: folder, CHROMIUM } = process.env
-const requested = []
-const errors = []
-let browser
+const { SCREENSHOTS: folder, BROWSER = "chromium" } = process.env
 
-before(async () => {
-  await seed()
-  browser = await chromium.launch({
-    executablePath: CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim(),
-    args: ["--disable-background-networking", "--disable-component-update", "--disable-quic"],
-  })
-})
-after(() => browser?.close())
-afterEach(async () => {
-  await Promise.all(browser.contexts().map((context) => context.close()))
-  assert.deepEqual(errors.splice(0), [])
-  assert.deepEqual(
-    requested.splice(0).filter((address) => !address.startsWith(`${url}/`) || address.includes(token)),
-    [],
-  )
-})
+useInspector(seed)
 
-const address = (view, params) => `${url}/#/${view}?${new URLSearchParams(params).toString()}`
 const reportOf = (shop, params) => ["trajectory", { ns: "shop", of: "shop", key: reportKey(shop), ...params }]
-
-async function open([view, params], { secret = token, ...options } = {}) {
-  const page = await browser.newPage({ viewport: { width: 1320, height: 790 }, ...options })
-  page.on("request", (request) => requested.push(request.url()))
-  page.on("pageerror", (error) => errors.push(error.message))
-  page.on(
-    "console",
-    (message) => message.type() === "error" && !/status of 40[14]/.test(message.text()) && errors.push(message.text()),
-  )
-  await page.goto(address(view, params))
-  await page.getByLabel("Token").fill(secret)
-  await page.keyboard.press("Enter")
-  await page.locator("header.top, [role=alert]").waitFor()
-  return page
-}
-
-async function go(page, [view, params]) {
-  await page.evaluate(() => document.querySelector("main").remove())
-  await page.goto(address(view, { ...params, at: requested.length }))
-  await page.locator("main h1").waitFor()
-}
-
-const rowCount = (page, count) => page.waitForFunction((n) => document.querySelectorAll("tbody tr").length === n, count)
 
 void test("a wrong token is asked for again, and signing out forgets the right one", async () => {
   const page = await open(["trajectories"], { secret: "wrong" })
@@ -67,7 +23,7 @@ void test("a wrong token is asked for again, and signing out forgets the right o
   assert.doesNotMatch(policy, /unsafe|\*/)
 })
 
-void test("trajectories are searched, filtered and paged", async () => {
+void test("trajectories are searched by their parts, and filtered", async () => {
   const page = await open(["trajectories", { ns: "shop" }])
   await rowCount(page, 4)
   await page.keyboard.press("/")
@@ -76,11 +32,6 @@ void test("trajectories are searched, filtered and paged", async () => {
   assert.match(await page.locator("tbody").innerText(), /globex.*stale/s)
   await page.getByRole("link", { name: "Fresh" }).click()
   await page.getByText("No trajectory matches").waitFor()
-  await go(page, ["trajectories"])
-  await page.getByLabel("Namespace").selectOption("many")
-  await page.waitForFunction(() => !document.querySelector("thead").innerText.includes("Namespace"))
-  await page.getByRole("button", { name: "Show more" }).click()
-  await rowCount(page, 55)
 })
 
 void test("the waterfall shows each step's source and time, and is read by keyboard", async () => {
@@ -109,8 +60,8 @@ void test("the waterfall shows each step's source and time, and is read by keybo
 
   const details = page.getByLabel("The picked step")
   assert.match(await details.innerText(), /list_orders.*outdated by refund \(orders\/acme\/1042\).*"refunded"/s)
-  await page.getByRole("link", { name: "Runs" }).last().focus()
-  for (const key of ["Tab", "End", "ArrowUp"]) await page.keyboard.press(key)
+  await page.getByRole("listbox").focus()
+  for (const key of ["End", "ArrowUp"]) await page.keyboard.press(key)
   assert.match(await details.innerText(), /render_pdf/)
   await page.reload()
   assert.match(await details.innerText(), /render_pdf/)
@@ -130,7 +81,7 @@ void test("the next run, the diff and the savings are explained", async () => {
 void test("markup, quotes and escapes in stored data stay text", async () => {
   const ns = "<b>odd</b>"
   const page = await open(["trajectories", { ns }])
-  await page.locator("a.key").click()
+  await page.locator("a .key").click()
   await page.getByRole("listbox").waitFor()
   const tabs = ["", "next", "diff", "runs"].map((tab) => ["trajectory", { ns, of: ns, key: MARKUP, tab }])
   for (const view of [
@@ -160,7 +111,7 @@ void test("every view fits its window, light and dark, wide and narrow", async (
   const looks = {
     light: { deviceScaleFactor: 1.5 },
     dark: { colorScheme: "dark" },
-    narrow: { viewport: { width: 375, height: 800 } },
+    narrow: PHONE,
   }
   const backgrounds = new Set()
   for (const [look, options] of Object.entries(looks)) {
@@ -170,15 +121,25 @@ void test("every view fits its window, light and dark, wide and narrow", async (
       await go(page, view)
       assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${name}, ${look}`)
       await page.locator(".count").waitFor()
-      if (folder) await page.screenshot({ path: `${folder}/${name}-${look}.png` })
+      if (folder) await page.screenshot({ path: `${folder}/${name}-${look}-${BROWSER}.png` })
     }
   }
   assert.equal(backgrounds.size, 2)
 })
 
+void test("a phone shows each run's exact time and whole reason", async () => {
+  const page = await open(["runs", { ns: "shop", outcome: "partial" }], PHONE)
+  await shows(page, "tbody", /outdated by refund \(orders\/acme\/1042\).*\d{4}-\d\d-\d\d \d\d:\d\d:\d\d \S+/s)
+  const isCut = (cells) =>
+    cells.some((cell) => cell.scrollWidth > cell.clientWidth + 1 || cell.getBoundingClientRect().right > innerWidth)
+  assert.equal(await page.locator("td").evaluateAll(isCut), false)
+})
+
 void test("a write in doubt is resolved after a confirmation, but not with a read-only token", async () => {
   const viewer = await open(views.doubts, { secret: "viewer" })
   await viewer.getByText("may only read").waitFor()
+  await viewer.locator(".doubt a").click()
+  assert.doesNotMatch(await shows(viewer, "main", /is in doubt.*See it/s), /Resolve it/)
   const page = await open(views.doubts)
   await page.getByRole("button", { name: "It took effect" }).click()
   await page.getByLabel("Result as JSON").fill("{ oops")

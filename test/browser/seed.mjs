@@ -1,12 +1,13 @@
-// A small shop's jobs, run through a server, for the inspector to show. The tools only wait.
+// A small shop's jobs, for the inspector to show. The tools only wait.
 import { setTimeout as sleep } from "node:timers/promises"
-import { createClient, taskKeyFor } from "../../dist/client.js"
+import { taskKeyFor } from "../../dist/index.js"
+import { engineIn } from "./support.mjs"
 
 export const MARKUP = `<img src=x onerror="document.title='run'"></pre><script>1</script>'"\u001b[31m\u202e`
-export const reportKey = (shop) => taskKeyFor(`daily-report/${shop}`, "2027-01-04")
+export const reportKey = (shop) => taskKeyFor("daily-report", shop, "2027-01-04")
 
 export async function seed() {
-  const { tool, withTask, invalidate } = createClient({ namespace: "shop" })
+  const { tool, withTask, invalidate } = engineIn("shop")
   const read = (name, ms, space, result, cost) =>
     tool({ name, kind: "read", cost, reads: (shop) => [`${space}/${shop}`] }, (shop) =>
       sleep(ms).then(() => result(shop)),
@@ -58,7 +59,7 @@ export async function seed() {
   await invalidate("stock/globex")
   await withTask("refunds/initech", () => refund("initech", 1041)).catch(() => {})
 
-  const odd = createClient({ namespace: "<b>odd</b>" })
+  const odd = engineIn("<b>odd</b>")
   let calls = 0
   const echo = odd.tool({ name: "<i>echo</i>", kind: "read", reads: [MARKUP] }, (text) => ({
     [text]: text,
@@ -69,6 +70,4 @@ export async function seed() {
   )
   for (let run = 0; run < 2; run++)
     await odd.withTask(MARKUP, () => echo(MARKUP).then(() => fail(MARKUP).catch(() => {})))
-  const many = createClient({ namespace: "many" })
-  for (let i = 0; i < 55; i++) await many.withTask(`task-${i}`, () => {})
 }

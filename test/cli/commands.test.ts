@@ -150,7 +150,7 @@ describeOne("the command", (store) => {
       run(...advice.paid[0], "--result", "sent"),
       run("resolve", "nope", "--done"),
     ])
-    expect(listed.stdout).toMatch(new RegExp(`${advice.paid[0][1]} .* charge\\("paid"\\)`))
+    expect(listed.stdout).toMatch(new RegExp(`${advice.paid[0][1]} --try 1 charge\\("paid"\\)`))
     expect(mistakes.map(({ code }) => code)).toEqual([2, 2, 2, 2])
     await Promise.all([text(...advice.paid[0], "--result", '{"id":7}'), text(...advice.lost[1])])
     data.down = false
@@ -186,6 +186,19 @@ describeOne("the command", (store) => {
     ])
     expect(table).toMatch(/\nget +4 +3 +1 +75\.0% /)
     expect([before.total.calls, wrong.code]).toEqual([0, 2])
+  })
+
+  test("show prints one step's result whole", async () => {
+    const big = "x".repeat(100_000)
+    await app(store.engine(), { big }).job("job", "a", "big")
+    const [found, missing] = await Promise.all([text("show", "job", "--step", "1"), run("show", "job", "--step", "2")])
+    expect([JSON.parse(found), missing.code]).toEqual([big, 3])
+  })
+
+  test("a server that may only read makes no store", async () => {
+    const folder = tempFolder()
+    const answer = await reprise(["serve", "--read-only", "--port", "0", "--data-dir", folder])
+    expect([answer.code, readdirSync(folder)]).toEqual([3, []])
   })
 
   test("prune removes an expired recording and keeps a live one", async () => {

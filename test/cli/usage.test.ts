@@ -35,7 +35,8 @@ test.for([
   [["invalidate", ""], "It is empty"],
   [["schedule", "0", "7", "README.md", "job.ts"], "goes first, in quotes"],
   [["schedule", "job.ts", "0 7 * * *"], "goes first, in quotes"],
-  [["show"], "missing required argument 'key'"],
+  [["show"], "either a key or --run"],
+  [["why"], "missing required argument 'key'"],
   [["--data-dir", "x", "compress"], "compress has no option '--data-dir'"],
   [[], "Usage:"],
 ])("%j is a mistake", async ([args, advice]) => {

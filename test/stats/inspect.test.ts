@@ -218,19 +218,37 @@ describeStores("inspection", (store) => {
     await set("s", { token: 2 })
     await run(["b", "a", "d", "s"], "new")
     const { counts, steps } = await look.diff("k")
+    const secret = { before: "[redacted]", after: "[redacted]", note: "a secret changed" }
     expect(counts).toEqual({ same: 1, changed: 3, added: 1, removed: 1 })
     expect(steps.map(({ differences }) => differences)).toEqual([
       [
         { path: "result.rows[1]", before: 2, after: 3 },
         { path: "result.rows[2]", after: 4 },
         { path: "result.note", before: "x" },
+        { path: "result.token", ...secret },
       ],
       [],
       [{ path: "args[0]", before: "c", after: "d" }],
-      [{ path: "result", before: "[redacted]", after: "[redacted]" }],
+      [{ path: "result.token", ...secret }],
       [],
       [],
     ])
+  })
+
+  test("diff looks into an inner task, but only as it was in the two runs", async () => {
+    const { engine, look, get, set } = setUp({ a: 1, b: 1 })
+    const inner = () => engine.withTask("inner", () => get("a").then(() => {}))
+    const run = () => engine.withTask("k", () => inner().then(() => get("b")))
+    const ofInner = async () => (await look.diff("k")).steps[0].differences
+    await run()
+    await set("a", 2)
+    await run()
+    expect(await ofInner()).toEqual([{ path: "step 0 (get) result", before: 1, after: 2 }])
+    await set("a", 3)
+    await inner()
+    expect(await ofInner()).toEqual([{ path: "steps", note: expect.stringContaining("recorded again since") }])
+    for (const value of [2, 3]) await set("b", value).then(run)
+    expect(await ofInner()).toEqual([])
   })
 
   test("sql is read-only unless asked, and leaves nothing on the connection", async () => {

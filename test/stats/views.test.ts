@@ -76,7 +76,7 @@ describeStores("the views", (store) => {
       "select reprise._count('x', '1', '[]')",
       "select reprise._mark('x', '', '{*}', 'x', null, false)",
       "call reprise._describe('runs', 'x', '{}')",
-      "delete from reprise.runs",
+      "delete from reprise.receipts",
       "select * from reprise._entries",
       "select * from reprise._mark_bounds",
       "select reprise.retire('x')",

@@ -14,9 +14,9 @@ import { noRecording } from "../keys.ts"
 import type { JsonFlag, StoreFlags } from "../options.ts"
 import { note, oneLine, print, printJson, printResult } from "../output.ts"
 import { withProgress } from "../progress.ts"
+import { doubtText } from "../run-views.ts"
 import { onStore } from "../store.ts"
 import { table } from "../table.ts"
-import { doubtText } from "../views.ts"
 
 type Flags = StoreFlags & JsonFlag
 

@@ -9,7 +9,7 @@ import { SECOND } from "../../values/limits.ts"
 import type { StoreFlags } from "../options.ts"
 import { note, print, report } from "../output.ts"
 import { firstSignal } from "../signals.ts"
-import { withEngine } from "../store.ts"
+import { withEngine, withExistingStore } from "../store.ts"
 
 export interface ServeFlags extends StoreFlags {
   readonly port: number
@@ -47,7 +47,9 @@ export async function serve(flags: ServeFlags): Promise<void> {
     throw new InvalidInput("A token", `needs ${MIN_EXPOSED_SECRET} characters or more when other machines can try it.`)
   const scorer = scorerUrl ? (await import("../../compress/index.ts")).hhemScorer({ url: scorerUrl }) : undefined
 
-  await withEngine(flags, async (engine) => {
+  // A server that may only read has no business making or migrating a store.
+  const withStore = tokens.every(({ isReadOnly }) => isReadOnly) ? withExistingStore : withEngine
+  await withStore(flags, async (engine) => {
     // A store that cannot be opened is better said now than on the first request.
     await engine.lookup("serve")
     const options = { host, port, tokens, scorer, allowedHosts: [host, ...(flags.allowHost ?? [])], onDefect: report }

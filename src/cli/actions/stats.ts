@@ -1,11 +1,13 @@
 // `reprise stats`.
+import * as Effect from "effect/Effect"
 import { stats as read, type Savings, type Stats, type StatsQuery } from "../../savings/report.ts"
+import { money } from "../../values/labels.ts"
 import { count, duration, percent } from "../format.ts"
 import type { JsonFlag, StoreFlags } from "../options.ts"
-import { oneLine, printResult } from "../output.ts"
+import { note, oneLine, paragraphs, printResult } from "../output.ts"
 import { onStore } from "../store.ts"
 import { table } from "../table.ts"
-import { paragraphs } from "../views.ts"
+import { otherNamespaces } from "./recordings.ts"
 
 const figures = (savings: Savings) => [
   count(savings.calls),
@@ -16,12 +18,13 @@ const figures = (savings: Savings) => [
   duration(savings.p50HitMs),
   duration(savings.p50MissMs),
   duration(savings.netSavedMs),
-  savings.savedCost.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 4 }),
+  money(savings.savedCost),
   count(savings.resultTokens),
+  count(savings.savedInputTokens + savings.savedOutputTokens),
 ]
 
 const measured = ["CALLS", "HITS", "MISSES", "HIT RATE", "AVOIDED", "P50 HIT", "P50 MISS"]
-const estimated = ["NET TIME*", "COST*", "TOKENS*"]
+const estimated = ["NET TIME*", "COST*", "TOKENS*", "MODEL TOKENS*"]
 
 function statsText({ namespace, since, until, total, tools, toolCount, costly, discovery, method }: Stats): string {
   const scope = `${namespace === null ? "Every namespace" : `Namespace "${namespace}"`}, from ${since ?? "the first call"} to ${until}`
@@ -39,7 +42,7 @@ function statsText({ namespace, since, until, total, tools, toolCount, costly, d
     input + output > 0 && `Model tokens saved*: ${count(input)} in, ${count(output)} out.`,
     lists,
     costly.length > 0 && oneLine(`Caching costs more than it saves for: ${costly.join(", ")}. Consider ttl: 0.`),
-    `* Estimated: time saved less overhead, money saved, and tokens of the results served. ${method.statement}`
+    `* Estimated: time saved less overhead, money saved, tokens of the results served, and model tokens saved. ${method.statement}`
       .replace(/(.{1,100})(?: |$)/g, "$1\n")
       .trimEnd(),
   )
@@ -47,5 +50,12 @@ function statsText({ namespace, since, until, total, tools, toolCount, costly, d
 
 export async function stats(flags: StoreFlags & JsonFlag & StatsQuery): Promise<void> {
   const { since, until, top, allNamespaces } = flags
-  printResult(flags, await onStore(flags, (engine) => read(engine, { since, until, top, allNamespaces })), statsText)
+  const [found, elsewhere] = await onStore(flags, (engine) =>
+    Effect.all([
+      read(engine, { since, until, top, allNamespaces }),
+      otherNamespaces(engine, flags.json || flags.namespace !== undefined || allNamespaces),
+    ]),
+  )
+  printResult(flags, found, statsText)
+  if (elsewhere) note(elsewhere)
 }

@@ -3,38 +3,70 @@ import { type Command, Option } from "commander"
 import { allNamespaces, repeated, storeCommand, wholeNumber } from "../options.ts"
 
 const recordings = () => import("../actions/recordings.ts")
-const KEY = "a task key, or the beginning of only one"
+const KEY = "a task key, its job and parts (the latest that matches), or the beginning of only one key"
 const FULL = "print arguments and results whole"
 
-export function register(program: Command): void {
-  storeCommand(
-    program,
-    "list",
-    "list recordings, the latest first",
-    "reprise list",
-    "reprise list daily-report --status stale",
-    "reprise list --all-namespaces --json",
-  )
-    .argument("[search]", "text that the key contains")
-    .addOption(new Option("--status <status>", "only these").choices(["fresh", "stale", "expired"]))
+const withPaging = (command: Command): Command =>
+  command
+    .argument("[words...]", "words that the key or its parts contain")
     .option("--limit <n>", "the most to show", wholeNumber(1, 10_000), 50)
     .option("--cursor <next>", "go on from an earlier page")
     .addOption(allNamespaces())
-    .action(async (search, flags) => (await recordings()).list(search, flags))
 
-  storeCommand(program, "show", "draw a recording's steps", "reprise show daily-report", "reprise show daily --full")
-    .argument("<key>", KEY)
+export function register(program: Command): void {
+  withPaging(
+    storeCommand(
+      program,
+      "list",
+      "list recordings, the latest first",
+      "reprise list",
+      "reprise list revenue acme --status stale",
+      "reprise list --all-namespaces --json",
+    ),
+  )
+    .addOption(new Option("--status <status>", "only these").choices(["fresh", "stale", "expired"]))
+    .action(async (words, flags) => (await recordings()).list(words, flags))
+
+  withPaging(
+    storeCommand(
+      program,
+      "runs",
+      "list runs, the latest first, and why each was no hit",
+      "reprise runs acme 2027-01-03",
+      "reprise runs --outcome failed",
+    ),
+  )
+    .addOption(new Option("--outcome <outcome>", "only these").choices(["hit", "partial", "miss", "failed"]))
+    .action(async (words, flags) => (await recordings()).runs(words, flags))
+
+  storeCommand(
+    program,
+    "show",
+    "draw the steps of a recording, or of a run that failed",
+    "reprise show daily-report --full",
+    "reprise show revenue acme --step 2 > result.json",
+    "reprise show --run RUN",
+  )
+    .argument("[key...]", KEY)
     .option("--full", FULL)
-    .action(async (key, flags) => (await recordings()).show(key, flags))
+    .option("--step <n>", "print only this step's result, whole, as JSON", wholeNumber(0, 1e9))
+    .addOption(new Option("--run <id>", "a run from `reprise runs --outcome failed`").conflicts("step"))
+    .action(async (words, flags) => (await recordings()).show(words, flags))
 
-  storeCommand(program, "why", "say which steps the next run would not replay, and why", "reprise why daily-report")
-    .argument("<key>", KEY)
-    .action(async (key, flags) => (await recordings()).why(key, flags))
+  storeCommand(
+    program,
+    "why",
+    "say why the last run failed, and which steps the next would not replay",
+    "reprise why daily-report",
+    "reprise why revenue acme 2027-01-03",
+  )
+    .argument("<key...>", KEY)
+    .action(async (words, flags) => (await recordings()).why(words, flags))
 
   storeCommand(program, "diff", "compare a recording with the one before", "reprise diff daily-report")
-    .argument("<key>", KEY)
-    .option("--full", FULL)
-    .action(async (key, flags) => (await recordings()).diff(key, flags))
+    .argument("<key...>", KEY)
+    .option("--full", "print every difference, and each one whole")
+    .action(async (words, flags) => (await recordings()).diff(words, flags))
 
   storeCommand(
     program,
@@ -46,7 +78,7 @@ export function register(program: Command): void {
   )
     .option("--since <when>", 'a time ago such as "7 days", or a date in UTC (default: the first call)')
     .option("--until <when>", "the same (default: now)")
-    .option("--top <n>", "the most tools to show", wholeNumber(1, 100_000), 20)
+    .option("--top <n>", "the most tools to show (default: 100)", wholeNumber(1, 100_000))
     .addOption(allNamespaces())
     .action(async (flags) => (await import("../actions/stats.ts")).stats(flags))
 

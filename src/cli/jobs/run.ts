@@ -35,7 +35,7 @@ function slotOfNow(file: string, flags: RunFlags): Omit<Slot, "signal"> {
   const timezone = checkTimezone(flags.timezone ?? Intl.DateTimeFormat().resolvedOptions().timeZone ?? "UTC")
   const at = new Date()
   const date = flags.date === undefined ? datesIn(timezone)(at.getTime()) : checkDate(flags.date, "--date")
-  return { schedule: basename(file), at, date, timezone, attempt: 1 }
+  return { schedule: basename(file), at, date, timezone, attempt: 1, backfill: false }
 }
 
 /** The error and those inside it: a job may wrap one, or gather one for each tenant. */

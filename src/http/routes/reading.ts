@@ -6,7 +6,7 @@ import * as inspect from "../../inspect/index.ts"
 import { stats } from "../../savings/report.ts"
 import { namespaceFor } from "../access.ts"
 import { Refusal } from "../problem.ts"
-import { maybe, namespace, Outcome, Texts } from "../protocol.ts"
+import { Count, maybe, namespace, Outcome, Texts } from "../protocol.ts"
 import { type Input, type Route, route } from "../route.ts"
 import * as Shape from "./shapes.ts"
 
@@ -20,7 +20,7 @@ const ofTask = { key: S.String, namespace }
 const maxBytes = maybe(S.Int, "About how much of each result is shown. Default: 4096.")
 const key = maybe(S.String, "Only those of this task.")
 
-const notRecorded = () => new Refusal("NotFound", "Nothing is recorded under this key in this namespace.")
+const search = maybe(S.String, "Words that the key or its parts contain.")
 
 /** The token's namespace is put in before the engine is asked, and a named namespace always limits. */
 const get = <In extends Input, Out extends S.Top>(
@@ -29,6 +29,7 @@ const get = <In extends Input, Out extends S.Top>(
   input: In,
   output: Out,
   ask: (engine: Engine, query: In["Type"]) => Effect.Effect<Out["Type"] | undefined, unknown>,
+  missing = "Nothing is recorded under this key in this namespace.",
 ) =>
   route("GET", path, {
     name: `get${path.slice(3).replace(/\/(.)/g, (_, first: string) => first.toUpperCase())}`,
@@ -38,7 +39,9 @@ const get = <In extends Input, Out extends S.Top>(
     handle: (query, { engine, grant }) => {
       const asked = query as { readonly namespace?: string }
       const answer = ask(engine, { ...asked, namespace: namespaceFor(grant, asked.namespace) })
-      return Effect.flatMap(answer, (found) => (found ? Effect.succeed(found) : Effect.fail(notRecorded())))
+      return Effect.flatMap(answer, (found) =>
+        found ? Effect.succeed(found) : Effect.fail(new Refusal("NotFound", missing)),
+      )
     },
   })
 
@@ -47,7 +50,7 @@ export const reading: Route[] = [
     "/v1/trajectories",
     "List recordings",
     S.Struct({
-      search: maybe(S.String, "Text that the key contains."),
+      search,
       status: S.optional(Shape.Summary.fields.status),
       ...paging,
     }),
@@ -56,6 +59,18 @@ export const reading: Route[] = [
   ),
   get("/v1/trajectory", "Read a recording", S.Struct({ ...ofTask, maxBytes }), Shape.Trajectory, (engine, query) =>
     inspect.show(engine, query.key, query),
+  ),
+  get(
+    "/v1/trajectory/result",
+    "Read one step's result, whole",
+    S.Struct({
+      ...ofTask,
+      position: Count,
+      recording: maybe(Count, "Answer only if this is still the task's recording."),
+    }),
+    S.Struct({ result: S.Unknown }),
+    (engine, query) => inspect.result(engine, query.key, query),
+    "The task has no such step, or it has been recorded again.",
   ),
   get(
     "/v1/trajectory/why",
@@ -67,28 +82,42 @@ export const reading: Route[] = [
   get(
     "/v1/trajectory/diff",
     "Compare a recording with the one before it",
-    S.Struct({ ...ofTask, maxBytes }),
+    S.Struct({ ...ofTask, maxBytes, maxDifferences: maybe(S.Int, "For each step. Default: 50.") }),
     Shape.Diff,
     (engine, query) => inspect.diff(engine, query.key, query),
   ),
   get(
     "/v1/runs",
     "List task runs",
-    S.Struct({ key, outcome: S.optional(Outcome), ...paging }),
+    S.Struct({ key, search, outcome: S.optional(Outcome), ...paging }),
     Shape.page(Shape.Run),
     inspect.runs,
   ),
   get(
+    "/v1/run",
+    "Read a run that failed, with its error and its steps",
+    S.Struct({ id: S.String, ...scope }),
+    Shape.FailedRun,
+    (engine, query) => inspect.failedRun(engine, query.id, query),
+    "No run with this id has failed in this namespace. Retention may have removed it.",
+  ),
+  get(
     "/v1/receipts",
     "List `once` writes, such as those in doubt",
-    S.Struct({ key, state: S.optional(Shape.ReceiptState), maxBytes, ...paging }),
+    S.Struct({
+      key,
+      state: S.optional(Shape.ReceiptState),
+      resolved: maybe(S.Boolean, "Only those that a person has resolved."),
+      maxBytes,
+      ...paging,
+    }),
     Shape.page(Shape.Receipt),
     inspect.receipts,
   ),
   get(
     "/v1/invalidations",
     "List invalidations",
-    S.Struct(paging),
+    S.Struct({ search: maybe(S.String, "Words that its source or its key spaces contain."), ...paging }),
     Shape.page(Shape.Invalidation),
     inspect.invalidations,
   ),

@@ -5,13 +5,15 @@ import { Count, field, Outcome, Texts } from "../protocol.ts"
 const Text = S.NullOr(S.String)
 const Figure = S.NullOr(S.Finite)
 const Status = S.Literals(["fresh", "stale", "expired"])
-const ofTask = { namespace: S.String, key: S.String }
+const keyParts = field(S.NullOr(S.Array(S.Unknown)), "What the key was made of, with secrets masked.")
+const ofTask = { namespace: S.String, key: S.String, job: S.String, keyParts }
 
 export const page = <Item extends S.Top>(item: Item) =>
   S.Struct({ items: field(S.Array(item), "Newest first."), next: field(Text, "The next page's `cursor`.") })
 
 export const Summary = S.Struct({
   ...ofTask,
+  recording: field(Count, "Another number once the task has been recorded again."),
   status: Status,
   stepCount: Count,
   hits: Count,
@@ -52,6 +54,9 @@ export const Run = S.Struct({
   liveSteps: Count,
   replayedSteps: Count,
   why: Text,
+  error: field(Text, "The name and the masked message of what it threw."),
+  failedStep: Text,
+  failedPosition: S.NullOr(Count),
   durationMs: S.Finite,
   savedMs: S.Finite,
   startedAt: S.String,
@@ -65,20 +70,47 @@ export const Receipt = S.Struct({
   tool: S.String,
   once: S.String,
   state: ReceiptState,
+  try: field(Count, "The number of its latest try, which a resolution names."),
+  error: Text,
   key: Text,
+  job: Text,
+  keyParts,
+  businessKey: S.Unknown,
   args: S.Unknown,
   result: S.Unknown,
   writes: Texts,
   idempotencyKey: S.String,
   claimedAt: S.String,
   settledAt: Text,
+  resolvedAt: Text,
   expiresAt: S.String,
 }).annotate({ identifier: "Receipt" })
+
+export const FailedRun = S.Struct({
+  ...Run.fields,
+  steps: S.Array(
+    S.Struct({
+      position: Count,
+      parent: S.NullOr(Count),
+      tool: S.String,
+      kind: S.String,
+      args: S.Unknown,
+      result: S.Unknown,
+      status: S.String,
+      error: Text,
+      source: S.String,
+      durationMs: S.Finite,
+    }),
+  ),
+  inDoubt: S.Array(Receipt),
+  markedDone: S.Array(Receipt),
+})
 
 export const Invalidation = S.Struct({ id: S.String, namespace: Text, spaces: Texts, source: S.String, at: S.String })
 
 export const Why = S.Struct({
-  ...ofTask,
+  namespace: S.String,
+  key: S.String,
   status: S.Literals([...Status.literals, "missing"]),
   wouldReplay: S.Boolean,
   summary: S.String,
@@ -110,7 +142,15 @@ export const Diff = S.Struct({
       tool: S.String,
       before: Side,
       after: Side,
-      differences: S.Array(S.Struct({ path: S.String, before: S.optional(S.Unknown), after: S.optional(S.Unknown) })),
+      differences: S.Array(
+        S.Struct({
+          path: S.String,
+          before: S.optional(S.Unknown),
+          after: S.optional(S.Unknown),
+          note: S.optional(S.String),
+        }),
+      ),
+      differenceCount: Count,
       isNewVersion: S.Boolean,
       reason: Text,
     }),

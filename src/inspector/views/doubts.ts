@@ -51,7 +51,7 @@ function confirm(receipt: Receipt, outcome: "done" | "retry", onResolved: () => 
   dialog.showModal()
 }
 
-const card = ({ access, refresh }: Context, receipt: Receipt) =>
+export const receiptCard = ({ access, refresh }: Context, receipt: Receipt) =>
   h(
     "section.card.details.doubt",
     {},
@@ -63,7 +63,7 @@ const card = ({ access, refresh }: Context, receipt: Receipt) =>
       badge("doubt", "in doubt"),
     ),
     facts(
-      receipt.key !== null && ["Task", taskLink(receipt.key, receipt.namespace)],
+      receipt.key !== null && ["Task", taskLink({ ...receipt, key: receipt.key, job: receipt.job ?? receipt.key })],
       ["Namespace", visible(receipt.namespace)],
       ["Writes", spaces(receipt.writes)],
       ["Idempotency key", h("code", {}, receipt.idempotencyKey)],
@@ -95,7 +95,7 @@ export async function doubts(context: Context): Promise<Child> {
       : h(
           "div.cards",
           {},
-          items.map((receipt) => card(context, receipt)),
+          items.map((receipt) => receiptCard(context, receipt)),
         ),
     next !== null && h("p.muted", {}, "Older ones show as these are resolved."),
   ]

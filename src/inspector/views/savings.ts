@@ -1,10 +1,12 @@
 // Whether the cache pays: totals, a chart over time, and each tool.
-import type { SavingsPoint, Stats, ToolSavings } from "../../savings/report.ts"
+import type { Savings, SavingsPoint, Stats, ToolSavings } from "../../savings/report.ts"
+import { money } from "../../values/labels.ts"
 import { get } from "../api.ts"
 import { type Child, fill, h } from "../dom.ts"
-import { count, duration, money, percent, plural, visible } from "../format.ts"
-import { badge, choices, empty, heading, table } from "../parts.ts"
-import type { Context } from "../place.ts"
+import { count, duration, percent, plural, visible } from "../format.ts"
+import { badge, choices, empty, heading } from "../parts.ts"
+import { type Context, withParams } from "../place.ts"
+import { table } from "../tables.ts"
 
 interface Measure {
   readonly show: (value: number) => string
@@ -91,6 +93,8 @@ function chart({ series, interval }: Stats, { show, parts }: Measure): Child {
 const figure = (label: string, value: string, note: string) =>
   h("div.card.figure", {}, h("span.muted", {}, label), h("strong", {}, value), h("small.muted", {}, note))
 
+const modelTokens = (savings: Savings) => savings.savedInputTokens + savings.savedOutputTokens
+
 const toolTable = (tools: readonly ToolSavings[]) =>
   table<ToolSavings>(
     [
@@ -102,43 +106,54 @@ const toolTable = (tools: readonly ToolSavings[]) =>
           isCostly && [" ", badge("stale", "costs more than it saves")],
         ],
       },
-      { title: "Calls", style: "number.minor", cell: (tool) => count(tool.calls) },
+      { title: "Calls", style: "number", cell: (tool) => count(tool.calls) },
+      { title: "Hits", style: "number", cell: (tool) => count(tool.hits) },
       {
         title: "Hit rate",
         style: "number",
-        cell: ({ hitRate }) => [percent(hitRate), h("span.meter.minor", { "--share": hitRate ?? 0 })],
+        cell: ({ hitRate }) => [percent(hitRate), h("span.meter", { "--share": hitRate ?? 0 })],
       },
-      { title: "Median hit", style: "number.minor", cell: (tool) => duration(tool.p50HitMs) },
-      { title: "Median miss", style: "number.minor", cell: (tool) => duration(tool.p50MissMs) },
+      { title: "Median hit", style: "number", cell: (tool) => duration(tool.p50HitMs) },
+      { title: "Median miss", style: "number", cell: (tool) => duration(tool.p50MissMs) },
       { title: "Net time saved", style: "number", cell: (tool) => duration(tool.netSavedMs) },
-      { title: "Money saved", style: "number.minor", cell: (tool) => money(tool.savedCost) },
+      { title: "Money saved", style: "number", cell: (tool) => money(tool.savedCost) },
+      { title: "Model tokens", style: "number", cell: (tool) => count(modelTokens(tool)) },
+      { title: "Result tokens", style: "number", cell: (tool) => count(tool.resultTokens) },
     ],
     tools,
   )
 
 export async function savings({ scope, params }: Context): Promise<Child> {
-  const { since = "7d", measure = "" } = params
-  const stats = await get<Stats>("stats", { ...scope, since })
-  const { total } = stats
+  const { since = "", measure = "", top } = params
+  const stats = await get<Stats>("stats", { ...scope, since, top })
+  const { total, tools, toolCount } = stats
   const windows = choices("Window", "since", since, {
-    "24h": "24 hours",
-    "7d": "7 days",
+    "": "All time",
     "30d": "30 days",
-    "365d": "Year",
+    "7d": "7 days",
+    "24h": "24 hours",
   })
-  const head = heading("Savings", "Counts and medians are measured. Time, money and tokens are estimated.", windows)
+  const head = heading(
+    "Savings",
+    `${stats.namespace === null ? "In every namespace" : `In ${visible(stats.namespace)}`}. Counts and medians are measured. Time, money and tokens are estimated.`,
+    windows,
+  )
   if (total.calls === 0)
     return [head, empty("No calls in this window", "Counts show a few seconds after a tool is called.")]
-  const modelTokens = total.savedInputTokens + total.savedOutputTokens
+  const alwaysRun = total.uncached > 0 ? `, and ${plural(total.uncached, "more call")} that always run` : ""
   return [
     head,
     h(
       "div.figures",
       {},
-      figure("Hit rate", percent(total.hitRate), `${count(total.hits)} of ${plural(total.calls, "call")} avoided`),
+      figure(
+        "Hit rate",
+        percent(total.hitRate),
+        `${count(total.hits)} of ${plural(total.hits + total.misses, "look-up")}${alwaysRun}`,
+      ),
       figure("Time saved", duration(total.netSavedMs), `after ${duration(total.overheadMs)} of overhead`),
       figure("Money saved", money(total.savedCost), "in the unit of each tool's cost"),
-      figure("Model tokens saved", count(modelTokens), `${count(total.resultTokens)} tokens of results served`),
+      figure("Model tokens saved", count(modelTokens(total)), `${count(total.resultTokens)} tokens of results served`),
     ),
     h(
       "section.card.plot",
@@ -151,7 +166,14 @@ export async function savings({ scope, params }: Context): Promise<Child> {
       ),
       chart(stats, measures.get(measure) ?? calls),
     ),
-    toolTable(stats.tools),
+    toolTable(tools),
+    toolCount > tools.length &&
+      h(
+        "p.muted",
+        {},
+        `These are the top ${count(tools.length)} of ${count(toolCount)} tools. `,
+        h("a", { href: withParams({ top: toolCount }) }, "Show all"),
+      ),
     h("p.muted.method", {}, stats.method.statement),
   ]
 }

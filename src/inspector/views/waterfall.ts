@@ -1,45 +1,14 @@
 // A recorded run's steps on one time axis, beside everything about the one that is picked.
 import type { StepDetail, TrajectoryDetail } from "../../inspect/index.ts"
 import { type Child, fill, h } from "../dom.ts"
-import { argumentList, bytes, duration, plural, visible } from "../format.ts"
-import { badge, empty, facts, json, spaces } from "../parts.ts"
-import { remember, withParams } from "../place.ts"
+import { argumentList, count, duration, visible } from "../format.ts"
+import { badge, empty } from "../parts.ts"
+import { type Place, remember } from "../place.ts"
+import { searchBox } from "../tables.ts"
+import { meanings, stepPanel } from "./step.ts"
 
-/** A recording may hold 100,000 steps, so rows are added as they are asked for. */
-const BATCH = 500
-export const LARGER_BYTES = 1_000_000
-
-const meanings: Record<string, string> = {
-  live: "The tool ran.",
-  replay: "Replayed from the task's earlier recording.",
-  cache: "Answered by the per-call cache.",
-  dedup: "A repeat of an earlier call in the same run.",
-  receipt: "The write had run before, so it got its receipt.",
-  resumed: "Handed over from an attempt that failed after a write.",
-  semantic: "Answered by a reworded request's result.",
-}
-
-function details(step: StepDetail, isLarger: boolean): Child {
-  const { tool, kind, source, reason, stale, position } = step
-  const hasResult = step.resultBytes > 0
-  const larger = h("a", { href: withParams({ step: position, larger: 1 }) }, "Show more of it")
-  return [
-    h("header", {}, h("h2", {}, visible(tool)), h("span.muted", {}, `${kind} · step ${position}`), badge(source)),
-    facts(
-      reason ? ["Why it ran", visible(reason)] : ["Answer", meanings[source]],
-      ["Next run", stale ? [badge(step.status), " ", visible(stale)] : [badge("fresh"), " replays it"]],
-      [source === "live" ? "Took" : "Saved", duration(step.durationMs)],
-      kind !== "write" && ["Reads", spaces(step.reads)],
-      step.writes.length > 0 && ["Writes", spaces(step.writes)],
-    ),
-    h("h3", {}, "Arguments"),
-    json(step.args),
-    h("h3", {}, "Result", hasResult && h("span.muted", {}, bytes(step.resultBytes))),
-    hasResult ? json(step.result) : h("p.muted", {}, "None is stored."),
-    step.isCut &&
-      h("p.muted", {}, "This is its beginning. ", isLarger ? "The view reprise.steps has all of it." : larger),
-  ]
-}
+/** A recording may hold 100,000 steps, so they are shown a page at a time. */
+const PAGE = 500
 
 function row(step: StepDetail, total: number): HTMLElement {
   const { position, depth, source, startMs, elapsedMs, status } = step
@@ -55,6 +24,7 @@ function row(step: StepDetail, total: number): HTMLElement {
       "data-position": position,
       "data-tone": source,
     },
+    h("span.position", {}, position),
     h(
       "span.call",
       { "--depth": Math.min(depth, 8) },
@@ -80,34 +50,50 @@ function inTreeOrder(steps: readonly StepDetail[]): StepDetail[] {
   return under(null)
 }
 
-export function waterfall(detail: TrajectoryDetail, picked: string | undefined, isLarger: boolean): Child {
-  const steps = inTreeOrder(detail.steps)
-  if (steps.length === 0) return empty("No steps", "This task ended without calling a tool.")
-  const total = steps.reduce((end, step) => Math.max(end, step.startMs + step.elapsedMs), 0) || detail.durationMs || 1
-  const panel = h("aside.card.details", { "aria-label": "The picked step" })
-  const list = h("div.steps", { role: "listbox", tabindex: 0, "aria-label": "Steps", onkeydown, onclick })
-  const more = h("button.more", { onclick: () => showUpTo(list.children.length) })
-  let index = 0
+/** The steps that hold every word, in call order or with the slowest first. */
+function chosen(steps: readonly StepDetail[], search: string, order: string): StepDetail[] {
+  const words = search.toLowerCase().match(/\S+/g) ?? []
+  const found = steps.filter(({ tool, args, source, status, reads, writes }) => {
+    const text =
+      words.length > 0 ? [tool, JSON.stringify(args), source, status, ...reads, ...writes].join(" ").toLowerCase() : ""
+    return words.every((word) => text.includes(word))
+  })
+  return order === "time" ? found.sort((a, b) => b.elapsedMs - a.elapsedMs) : found
+}
 
-  function showUpTo(last: number) {
-    const end = (Math.floor(last / BATCH) + 1) * BATCH
-    for (const step of steps.slice(list.children.length, end)) list.append(row(step, total))
-    more.hidden = list.children.length === steps.length
-    fill(more, `Show more (${plural(steps.length - list.children.length, "step")} left)`)
+/** The list of steps, from which one is picked by a click or by the keyboard. */
+function stepList(total: number, onPick: (step: StepDetail | undefined, isByUser: boolean) => void) {
+  const list = h("div.steps", { role: "listbox", tabindex: 0, "aria-label": "Steps", onkeydown, onclick })
+  const pager = h("div.pager")
+  let steps: readonly StepDetail[] = []
+  let index = 0
+  /** Where the page that is shown begins. */
+  let first = -1
+
+  function showPage(start: number) {
+    first = start
+    const end = Math.min(start + PAGE, steps.length)
+    fill(
+      list,
+      steps.slice(start, end).map((step) => row(step, total)),
+    )
+    const turn = (text: string, to: number) =>
+      h("button", { disabled: to < 0 || to >= steps.length, onclick: () => pick(to, true) }, text)
+    const place = h("span.muted", {}, `${count(start + 1)} to ${count(end)} of ${count(steps.length)}`)
+    if (steps.length === 0) fill(pager, h("span.muted", {}, "No step matches."))
+    else fill(pager, steps.length > PAGE && [turn("Earlier", start - PAGE), place, turn("Later", end)])
   }
 
-  function pick(next: number, isByUser: boolean) {
-    list.children[index]?.setAttribute("aria-selected", "false")
+  function pick(next: number, isByUser: boolean): Element | undefined {
+    list.children[index - first]?.setAttribute("aria-selected", "false")
     index = Math.max(0, Math.min(steps.length - 1, next))
-    showUpTo(index)
-    const step = steps[index] as StepDetail
-    const element = list.children[index] as Element
-    element.setAttribute("aria-selected", "true")
-    list.setAttribute("aria-activedescendant", element.id)
-    fill(panel, details(step, isLarger))
-    if (!isByUser) return
-    element.scrollIntoView({ block: "nearest" })
-    remember({ step: step.position })
+    if (index - (index % PAGE) !== first) showPage(index - (index % PAGE))
+    const element = list.children[index - first]
+    element?.setAttribute("aria-selected", "true")
+    list.setAttribute("aria-activedescendant", element?.id ?? "")
+    onPick(steps[index], isByUser)
+    if (isByUser) element?.scrollIntoView({ block: "nearest" })
+    return element
   }
 
   function onkeydown(event: KeyboardEvent) {
@@ -116,7 +102,7 @@ export function waterfall(detail: TrajectoryDetail, picked: string | undefined, 
       ArrowUp: index - 1,
       PageDown: index + 10,
       PageUp: index - 10,
-      End: list.children.length - 1,
+      End: steps.length - 1,
       Home: 0,
     }
     const target = targets[event.key]
@@ -127,15 +113,54 @@ export function waterfall(detail: TrajectoryDetail, picked: string | undefined, 
 
   function onclick(event: MouseEvent) {
     const clicked = (event.target as Element).closest(".step")
-    if (clicked) pick([...list.children].indexOf(clicked), true)
+    if (clicked) pick(first + [...list.children].indexOf(clicked), true)
   }
 
-  const wanted = steps.findIndex((step) => (picked ? String(step.position) === picked : step.source === "live"))
-  pick(picked || wanted < BATCH ? wanted : 0, false)
+  /** Answers with the row that is picked. */
+  function show(shown: readonly StepDetail[], picked: number) {
+    ;[steps, first] = [shown, -1]
+    return pick(picked, false)
+  }
+  return { elements: [list, pager], show }
+}
+
+export function waterfall(detail: TrajectoryDetail, params: Place["params"]): Child {
+  const steps = inTreeOrder(detail.steps)
+  if (steps.length === 0) return empty("No steps", "This task ended without calling a tool.")
+  const total = steps.reduce((end, step) => Math.max(end, step.startMs + step.elapsedMs), 0) || detail.durationMs || 1
+  const panel = h("aside.card.details", { "aria-label": "The picked step" })
+  const list = stepList(total, (step, isByUser) => {
+    panel.hidden = !step
+    fill(panel, step && stepPanel(detail, step))
+    if (step && isByUser) remember({ step: step.position, recording: detail.recording })
+  })
+
+  const redraw = () => list.show(chosen(steps, filter.value, order.value), 0)
+  const filter = searchBox("Filter steps", redraw)
+  const onchange = () => {
+    remember({ order: order.value })
+    redraw()
+  }
+  const order = h<HTMLSelectElement>(
+    "select",
+    { "aria-label": "Order of the steps", onchange },
+    h("option", { value: "" }, "In call order"),
+    h("option", { value: "time", selected: params.order === "time" }, "Slowest first"),
+  )
+
+  // A position means another call in another recording.
+  const isOutdated = params.recording !== undefined && params.recording !== String(detail.recording)
+  const shown = chosen(steps, filter.value, order.value)
+  const sought = isOutdated ? -1 : shown.findIndex((step) => String(step.position) === params.step)
+  const firstLive = shown.slice(0, PAGE).findIndex((step) => step.source === "live")
+  const picked = list.show(shown, sought < 0 ? firstLive : sought)
+  if (sought >= 0) picked?.setAttribute("data-sought", "")
+
   const ticks = [0, 0.5, 1].map((share) => h("span", {}, share === 0 ? "0" : duration(total * share)))
   const axis = h(
     "div.step.axis",
     { "aria-hidden": "true" },
+    h("span.position", {}, "#"),
     h("span", {}, "Step"),
     h("span", {}, "Source"),
     h("span.ticks", {}, ticks),
@@ -148,5 +173,14 @@ export function waterfall(detail: TrajectoryDetail, picked: string | undefined, 
     sources.map((source) => h("span", { "data-tone": source }, h("b", {}, source), meanings[source])),
     sources.some((source) => source !== "live") && h("span.saved", { "data-tone": "replay" }, "Time saved."),
   )
-  return h("div.split", {}, h("section.card", {}, axis, list, more, legend), panel)
+  const notice = `This address names step ${params.step} of an earlier recording. The task has been recorded again since.`
+  return [
+    isOutdated && h("p.notice", { role: "status", "data-tone": "stale" }, notice),
+    h(
+      "div.split",
+      {},
+      h("section.card", {}, h("div.actions.tools", {}, filter, order), axis, list.elements, legend),
+      panel,
+    ),
+  ]
 }

@@ -48,6 +48,8 @@ export const trajectories = reprise.table(
     /** When its first step expires. */
     validUntil: time("valid_until").notNull(),
     expiresAt: time("expires_at").notNull(),
+    /** The parts that `taskKeyFor` was given, as a masked JSON array. */
+    keyParts: text("key_parts"),
   },
   (t) => [index("_trajectories_expiry").on(t.expiresAt), index("_trajectories_recent").on(t.namespace, t.recordedAt)],
 )
@@ -150,6 +152,11 @@ export const leases = reprise.table("_leases", {
   key: id("key").primaryKey(),
   holder: id("holder").notNull(),
   until: time("until").notNull(),
+  /** A run's lease names its task, so that the run can be listed if its process dies. */
+  namespace: id("namespace"),
+  taskKey: text("task_key"),
+  keyParts: text("key_parts"),
+  startedAt: time("started_at"),
 })
 
 export const receipts = reprise.table(
@@ -179,27 +186,15 @@ export const receipts = reprise.table(
     claimedAt: time("claimed_at").notNull(),
     settledAt: time("settled_at"),
     expiresAt: time("expires_at").notNull(),
+    /** The number of its latest try, which a resolution has to name. */
+    tries: integer("tries").notNull().default(1),
+    /** When a person said how that try ended. */
+    resolvedAt: time("resolved_at"),
+    /** What that try threw, and its business key as JSON. Both are masked. */
+    error: text("error"),
+    businessKey: text("business_key"),
+    /** What it cost in money and model tokens, as JSON. */
+    spend: text("spend"),
   },
   (t) => [index("_receipts_task").on(t.task).where(sql`task is not null`), index("_receipts_expiry").on(t.expiresAt)],
-)
-
-export const runs = reprise.table(
-  "_runs",
-  {
-    id: id("id").notNull(),
-    task: id("task").notNull(),
-    namespace: id("namespace").notNull(),
-    taskKey: text("task_key").notNull(),
-    outcome: text("outcome", { enum: ["hit", "partial", "miss", "failed"] }).notNull(),
-    liveSteps: integer("live_steps").notNull(),
-    replayedSteps: integer("replayed_steps").notNull(),
-    why: text("why"),
-    durationMs: doublePrecision("duration_ms").notNull(),
-    savedMs: doublePrecision("saved_ms").notNull(),
-    startedAt: time("started_at").notNull(),
-  },
-  (t) => [
-    primaryKey({ name: "_runs_pkey", columns: [t.startedAt, t.id] }),
-    index("_runs_task").on(t.task, t.startedAt),
-  ],
 )

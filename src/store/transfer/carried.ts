@@ -5,6 +5,7 @@ import { defaults } from "../../values/limits.ts"
 import * as core from "../schema/core.ts"
 import { mcpCounts, toolLists } from "../schema/mcp.ts"
 import { plans } from "../schema/plans.ts"
+import { runSteps, runs } from "../schema/runs.ts"
 import { toolCounts } from "../schema/savings.ts"
 import { slots } from "../schema/slots.ts"
 import { upkeep } from "../schema/upkeep.ts"
@@ -103,7 +104,7 @@ export const carried: readonly Carried[] = [
   carry(core.receipts, {
     ofTasks: `${ofTasks} or r.tasks && scope.tasks`,
     // A write that was running at the export ends in the other store, if at all.
-    imported: { state: "case r.state when 'running' then 'doubt' else r.state end" },
+    imported: { state: "case r.state when 'running' then 'doubt' else r.state end", tries: "coalesce(r.tries, 1)" },
     // An old file must not bring back a receipt that a later commit has retired, or its write would be skipped.
     admits: `not (r.once = 'task' and r.state = 'done') or exists (select from reprise._receipts where id = r.id)
       or not exists (select from reprise._steps s where s.recording = (${recordedSince("r.claimed_at")}) and s.tool = r.tool)`,
@@ -133,7 +134,8 @@ export const carried: readonly Carried[] = [
     imported: unpublishedIf(isPublished("r.entry")),
     admits: `r.recording in (${recordingsWhere("true")})`,
   }),
-  carry(core.runs),
+  carry(runs),
+  carry(runSteps),
   carry(slots, { replaces: "r.state = 'done' and old.state in ('waiting', 'failed', 'missed', 'retired')" }),
   carry(toolLists, {
     replaces: "r.changed_at >= old.listed_at and r.changed_at > coalesce(old.changed_at, '-infinity')",

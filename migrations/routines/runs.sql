@@ -1,0 +1,68 @@
+-- The run log, and the views of it.
+
+-- A run whose lease has lapsed left nobody to log it, so its lease stands in for its row.
+create or replace view reprise._lost_runs as
+select l.holder as id, l.key as task, l.namespace, l.task_key, 'failed' as outcome, 0 as live_steps, 0 as replayed_steps,
+  'its process was killed, or lost the store' as why, 0::float8 as duration_ms, 0::float8 as saved_ms, l.started_at, l.key_parts,
+  'Lost: The run did not end. Its process was killed, or lost the store.' as error, null::text as failed_step,
+  null::int as failed_position
+from reprise._leases l
+where l.task_key is not null and l.until <= reprise._now()
+  and not exists (select from reprise._runs r where r.task = l.key and r.id = l.holder);
+
+create or replace view reprise._all_runs as
+select id, task, namespace, task_key, outcome, live_steps, replayed_steps, why, duration_ms, saved_ms, started_at, key_parts,
+  error, failed_step, failed_position
+from reprise._runs
+union all table reprise._lost_runs;
+
+create or replace view reprise.runs as
+select r.id::text collate "default" as id, r.namespace::text collate "default" as namespace, r.task_key, r.outcome,
+  r.live_steps, r.replayed_steps, r.why, r.started_at, r.duration_ms, r.saved_ms,
+  reprise._job(r.task_key, r.key_parts) as job, reprise._parts(r.task_key, r.key_parts) as key_parts, r.error, r.failed_step
+from reprise._all_runs r;
+
+-- Retention removes older rows. The view does not wait for it.
+create or replace function reprise._run_steps_since() returns timestamptz language sql stable
+as $$ select reprise._now() - interval '7 days' $$;
+
+create or replace view reprise.run_steps as
+select s.run::text collate "default" as run_id, s.namespace::text collate "default" as namespace, s.task_key, s.position, s.tool,
+  reprise._jsonb(s.args) as args, s.status, s.error, s.kind, s.parent, s.source, reprise._jsonb(s.result) as result,
+  s.duration_ms, s.started_at as run_started_at
+from reprise._run_steps s
+where s.started_at > reprise._run_steps_since();
+
+call reprise._describe('runs', 'One row for each run of a task. Engines store a failed run at once, and the others every few seconds.', '{
+  "id": "Names the run, here and in events and spans.",
+  "namespace": "The tenant.",
+  "task_key": "The key of its task.",
+  "outcome": "hit (replayed whole), partial (replayed in part), miss (nothing replayed) or failed.",
+  "live_steps": "Steps that ran their tool.",
+  "replayed_steps": "Steps that did not, whatever answered them.",
+  "why": "Why its first live step ran, or how it failed. Null for a hit.",
+  "started_at": "When it began.",
+  "duration_ms": "How long it took. 0 if its process was killed.",
+  "saved_ms": "What its replayed steps took when they ran.",
+  "job": "The first part that taskKeyFor was given, or else the whole key.",
+  "key_parts": "All the parts as a JSON array, with secrets masked. Null for a key that release 0.1 made with taskKeyFor.",
+  "error": "The name and the message of what a failed run threw, with secrets masked.",
+  "failed_step": "The tool whose error ended the run. Null if the body itself threw."
+}');
+
+call reprise._describe('run_steps', 'The steps of the runs that failed in the last 7 days. They are never replayed.', '{
+  "run_id": "Its run, as in reprise.runs.",
+  "namespace": "The tenant.",
+  "task_key": "The key of its task.",
+  "position": "Its place in call order, from 0.",
+  "tool": "The name of the tool or of the one-off step.",
+  "args": "Its arguments as a JSON array, with secrets masked, cut at about 4 kB.",
+  "status": "ok, failed or unfinished.",
+  "error": "The name and the message of what it threw, with secrets masked.",
+  "kind": "pure, read, write, step (a one-off) or task (a nested task).",
+  "parent": "The position of the step that called it. Null at the top level.",
+  "source": "How it got its answer, as in reprise.steps.",
+  "result": "Its result, masked and cut like the arguments. Null if none may be stored.",
+  "duration_ms": "How long the run waited for it.",
+  "run_started_at": "When its run began."
+}');

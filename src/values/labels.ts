@@ -1,0 +1,25 @@
+// What people call a task, and an amount of money. The command and the inspector share these, so they read the same.
+
+/** A task key, and what it was made of. */
+export interface KeyName {
+  readonly key: string
+  /** The first part of `taskKeyFor`. A key that was given as text is its own job. */
+  readonly job: string
+  /** Every part, with secrets masked. Null if the store was not told, as by release 0.1. */
+  readonly keyParts: readonly unknown[] | null
+}
+
+/** The parts after the job, as text. */
+export const parametersOf = ({ keyParts }: KeyName): string[] =>
+  (keyParts ?? []).slice(1).map((part) => (typeof part === "string" && part !== "" ? part : JSON.stringify(part)))
+
+/** Such as `revenue acme 2027-01-03`, or the key itself where its parts are unknown. */
+export const labelOf = (name: KeyName): string =>
+  name.keyParts ? [name.job, ...parametersOf(name)].join(" ") : name.key
+
+/** A tool's `cost` has no currency. Small amounts keep four digits, so 0.0124 is not shown as 0.01. */
+export const money = (value: number): string =>
+  value.toLocaleString("en", {
+    minimumFractionDigits: 2,
+    maximumFractionDigits: value > 0 ? Math.min(20, Math.max(2, 3 - Math.floor(Math.log10(value)))) : 2,
+  })
