@@ -9,6 +9,8 @@ import type { ResolverFactory } from "oxc-resolver"
 /** Reprise's `dist/` or `src/`. There is none when Reprise has been bundled into the program. */
 function findOwnFolder(): string | undefined {
   const isOwn = (folder: string) => JSON.parse(readFileSync(join(folder, "../package.json"), "utf8")).name === "reprise"
+  // A CommonJS bundle has no `import.meta`.
+  if (!import.meta.url) return undefined
   const here = dirname(fileURLToPath(import.meta.url))
   return [here, dirname(here)].find((folder) => Result.getOrUndefined(Result.try(() => isOwn(folder))))
 }

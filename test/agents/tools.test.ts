@@ -223,9 +223,9 @@ describe("bad input", () => {
 })
 
 test("the import loads no framework, compressor or tokenizer", async () => {
-  const hook = `export const resolve = (name, context, next) => /langchain|mastra|^ai$|openai|tokenizer|compress/.test(name) ? Promise.reject(new Error(name)) : next(name, context)`
+  const hook = `export const resolve = (name, context, next) => /langchain|mastra|^ai$|openai|tokenizer|compress|effect.(ai|http|Schema$)/.test(name) ? Promise.reject(new Error(name)) : next(name, context)`
   const script = `import { register } from "node:module"
     register(${JSON.stringify(`data:text/javascript,${encodeURIComponent(hook)}`)})
     console.log(Object.keys(await import("reprise/agents")).join())`
-  expect(await runScript(script)).toBe("modelSteps,wrapChatModel,wrapTools")
+  expect(await runScript(script)).toBe("modelSteps,modelStepsLayer,wrapChatModel,wrapTools")
 })

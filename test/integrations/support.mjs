@@ -63,14 +63,23 @@ export const inTurn =
 
 export const rows = Array.from({ length: 40 }, (_, i) => ({ order_id: `o-${i}`, status: "open", total_cents: i * 100 }))
 
+/** Serves on a local port until the test ends, and returns the origin. */
+export async function listen(t, handler) {
+  const server = createServer(handler)
+  // Unreferenced, because a clean-up that fails skips the later ones, and the run would then hang.
+  await once(server.listen(0, "127.0.0.1").unref(), "listening")
+  t.after(() => server.close().closeAllConnections())
+  return `http://127.0.0.1:${server.address().port}`
+}
+
 /** Each answer costs 100 tokens in and 10 out. The stream of one that `isCut` closes without a finish. */
 export async function startProvider(t, answer = script) {
   const requests = []
-  const server = createServer(async (request, response) => {
+  const origin = await listen(t, async (request, response) => {
     const body = await json(request)
     requests.push(body)
     const textOf = ({ content }) => (typeof content === "string" ? content : content.map((part) => part.text).join(""))
-    const { calls, text, isCut } = answer(body.messages.filter(({ role }) => role === "tool").map(textOf))
+    const { calls, text, isCut } = answer(body.messages.filter(({ role }) => role === "tool").map(textOf), body)
     const toolCalls = calls.map(({ id, name, args }, index) => ({
       index,
       id,
@@ -99,10 +108,7 @@ export async function startProvider(t, answer = script) {
     send({ usage, choices: [{ ...end, delta: {} }] })
     response.end("data: [DONE]\n\n")
   })
-  // Unreferenced, because a clean-up that fails skips the later ones, and the run would then hang.
-  await once(server.listen(0, "127.0.0.1").unref(), "listening")
-  t.after(() => server.close().closeAllConnections())
-  return { url: `http://127.0.0.1:${server.address().port}/v1`, requests, take: () => requests.splice(0).length }
+  return { url: `${origin}/v1`, requests, take: () => requests.splice(0).length }
 }
 
 /** The code block of the guide whose first line names this file. */

@@ -1,15 +1,9 @@
 // Model calls of the Vercel AI SDK, 6 and 7, as steps: a language model middleware.
 import { at, type Loose, without } from "../shapes.ts"
-import {
-  CUT_SHORT,
-  checkModelOptions,
-  isInTask,
-  type Meter,
-  type ModelOptions,
-  modelStep,
-  ordinals,
-  tellingHeaders,
-} from "./step.ts"
+import { NOT_LAST, passesCallsOn, providerOf } from "./ai-sdk-provider.ts"
+import { callsLast, metered, meterHosted, meterUsage } from "./parts.ts"
+import { tellingHeaders } from "./settings.ts"
+import { checkModelOptions, isInTask, type Meter, type ModelOptions, modelStep, ordinals } from "./step.ts"
 
 interface Request {
   readonly params: { readonly prompt: ReadonlyArray<{ readonly role: string; readonly content: unknown }> }
@@ -52,12 +46,14 @@ function conversation(prompt: Request["params"]["prompt"]): unknown[] {
   })
 }
 
-function describe({ params, model }: Request) {
+async function describe({ params, model }: Request) {
   const { prompt, abortSignal, headers, ...settings } = params as Request["params"] & Loose
   return {
     model: model.modelId,
     messages: conversation(prompt),
     settings: [model.provider, at(model, "specificationVersion"), settings, tellingHeaders(headers)],
+    connection: await providerOf(model),
+    unseen: passesCallsOn(model) ? NOT_LAST : undefined,
     signal: abortSignal,
   }
 }
@@ -70,13 +66,6 @@ function endedWell(finish: unknown): boolean {
     : reason !== "error" && reason !== "interrupted"
 }
 
-const meterUsage = (meter: Meter, result: unknown) =>
-  meter.used(at(result, "usage", "inputTokens", "total"), at(result, "usage", "outputTokens", "total"))
-
-const meterHosted = async (meter: Meter, part: Loose) => {
-  if (part.type === "tool-call" && part.providerExecuted) await meter.hosted(part.toolName)
-}
-
 /** The HTTP exchange is left out: it holds the whole prompt, cookies and account ids. */
 function storable(result: Loose): Loose {
   const response = without(result.response ?? {}, (name) => name === "headers" || name === "body")
@@ -84,43 +73,6 @@ function storable(result: Loose): Loose {
 }
 
 const isSoundPart = (part: unknown) => (at(part, "type") === "finish" ? endedWell(part) : at(part, "type") !== "error")
-
-function metered(meter: Meter): TransformStream<Loose, Loose> {
-  let isFinished = false
-  return new TransformStream({
-    async transform(part, out) {
-      await meterHosted(meter, part)
-      if (part.type === "finish") meterUsage(meter, part)
-      isFinished ||= part.type === "finish"
-      out.enqueue(part)
-    },
-    flush(out) {
-      if (!isFinished) out.enqueue(CUT_SHORT)
-    },
-  })
-}
-
-const isLocalCall = (part: Loose) => part.type === "tool-call" && !part.providerExecuted
-
-/**
- * Holds tool calls back until the step has ended, and drops those of an answer that failed. A `once` write is stored
- * with the finished steps that led to it; if its answer were not among them, a retry could reword it and write twice.
- */
-function callsLast(): TransformStream<Loose, Loose> {
-  const held: Loose[] = []
-  let isSound = true
-  return new TransformStream({
-    transform(part, out) {
-      isSound &&= part !== CUT_SHORT && isSoundPart(part)
-      if (part === CUT_SHORT) return
-      if (held.length > 0 || isLocalCall(part) || part.type === "finish") held.push(part)
-      else out.enqueue(part)
-    },
-    flush(out) {
-      for (const part of held) if (isSound || !isLocalCall(part)) out.enqueue(part)
-    },
-  })
-}
 
 /** Middleware for `wrapLanguageModel`. Inside a task, each call of the model is a step. Outside one, it does nothing. */
 export function modelSteps(options: ModelOptions = {}): ModelMiddleware {
@@ -136,7 +88,10 @@ export function modelSteps(options: ModelOptions = {}): ModelMiddleware {
         for (const part of (live as Loose).content as Loose[]) await meterHosted(meter, part)
         return storable(live as Loose)
       }
-      const stored = await modelStep({ ...describe(call), method: "generate", isSound: endedWell, run }, options)
+      const stored = await modelStep(
+        { ...(await describe(call)), method: "generate", isSound: endedWell, run },
+        options,
+      )
       return live ?? (stored as Result)
     },
     async wrapStream<Result extends { stream: ReadableStream }>(
@@ -148,8 +103,8 @@ export function modelSteps(options: ModelOptions = {}): ModelMiddleware {
         live = await call.doStream()
         return live.stream.pipeThrough(metered(meter))
       }
-      const parts = await modelStep({ ...describe(call), method: "stream", isSound: isSoundPart, run }, options)
-      return { ...live, stream: parts.pipeThrough(callsLast()) } as Result
+      const parts = await modelStep({ ...(await describe(call)), method: "stream", isSound: isSoundPart, run }, options)
+      return { ...live, stream: parts.pipeThrough(callsLast(isSoundPart)) } as Result
     },
   }
 }

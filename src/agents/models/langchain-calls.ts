@@ -1,9 +1,8 @@
 // The three methods through which a LangChain chat model reaches its provider, each as a step.
-import { isSecretName } from "../../values/secrets.ts"
-import { shapeOf } from "../../values/shape.ts"
-import { at, callOn, isObject, type Loose, without } from "../shapes.ts"
+import { at, callOn, type Loose } from "../shapes.ts"
 import { conversation, listAt, loadReviver, storedGeneration } from "./langchain-messages.ts"
-import { CUT_SHORT, type Meter, type ModelOptions, modelStep, tellingHeaders } from "./step.ts"
+import { connectionOf, settingsOf } from "./langchain-settings.ts"
+import { CUT_SHORT, type Meter, type ModelOptions, modelStep } from "./step.ts"
 
 export interface ChatCall {
   readonly model: Loose
@@ -13,37 +12,14 @@ export interface ChatCall {
   readonly args: [messages: Loose[], callOptions: Loose | undefined, runManager: Loose | undefined]
 }
 
-/** What LangChain and LangGraph put among a call's options for themselves. */
-const RUNTIME = new Set(
-  "signal timeout maxRetries promptIndex options headers context state config toolCall toolCallId executionInfo serverInfo durability streamMode subgraphs version encoding".split(
-    " ",
-  ),
-)
-
-function settingsOf({ model, bindings, args: [, given = {}] }: ChatCall): unknown {
-  const isService = (value: unknown) => isObject(value) && shapeOf(value) === "opaque" && !("~standard" in value)
-  // The model's own account of itself may hold its client and its API key.
-  const scalars = (fields: unknown) =>
-    isObject(fields) && without(fields, (name) => isObject(fields[name]) || isSecretName(name, []) || RUNTIME.has(name))
-  const identifying = callOn(model, "_identifyingParams")
-  return [
-    callOn(model, "_llmType"),
-    callOn(model, "invocationParams", given),
-    scalars(identifying),
-    scalars(model.lc_kwargs),
-    without(given, (name) => RUNTIME.has(name) || isService(given[name])),
-    [at(identifying, "defaultHeaders"), given.headers, at(given, "options", "headers")].map(tellingHeaders),
-    bindings,
-  ]
-}
-
 function describe(call: ChatCall) {
   const { model, args } = call
   const id = [model.model, model.modelName, model.modelId].find((id) => typeof id === "string")
   return {
     model: id ?? String(callOn(model, "_llmType")),
     messages: conversation(args[0]),
-    settings: settingsOf(call),
+    settings: [settingsOf(model, args[1] ?? {}), call.bindings],
+    connection: connectionOf(model),
     signal: args[1]?.signal,
   }
 }

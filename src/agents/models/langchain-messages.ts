@@ -74,20 +74,25 @@ export interface Reviver {
   readonly chunk: (stored: Loose) => Loose
 }
 
-// Not literals, so that neither the compiler nor a bundler looks for a package that most programs do not have.
-const core: string = "@langchain/core"
 let loading: Promise<Reviver> | undefined
 
+/** esbuild bundles these two where the package is installed, and passes over a guarded import where it is not. */
+async function loadClasses(): Promise<[messages: Classes, outputs: Classes]> {
+  try {
+    return [
+      await import(/* webpackIgnore: true */ "@langchain/core/messages"),
+      await import(/* webpackIgnore: true */ "@langchain/core/outputs"),
+    ]
+  } catch (cause) {
+    throw new Error(
+      "wrapChatModel needs @langchain/core to rebuild messages, and it did not load. Install it, and keep it outside a webpack bundle.",
+      { cause },
+    )
+  }
+}
+
 async function load(): Promise<Reviver> {
-  const classesOf = (path: string): Promise<Classes> => import(/* webpackIgnore: true */ `${core}/${path}`)
-  const [messages, outputs] = await Promise.all([classesOf("messages"), classesOf("outputs")]).catch(
-    (cause: unknown) => {
-      throw new Error(
-        `wrapChatModel needs ${core} to rebuild messages, and it did not load. Run: npm install ${core}`,
-        { cause },
-      )
-    },
-  )
+  const [messages, outputs] = await loadClasses()
   const generation = ({ class: name, message, ...rest }: Loose) => ({
     ...rest,
     message: new (messages[String(name)] ?? (messages.AIMessage as Classes[string]))(message),

@@ -11,10 +11,9 @@ import {
 } from "../../engine/index.ts"
 import { inFrame, toPromise } from "../../promise/bridge.ts"
 import { InvalidInput } from "../../values/errors.ts"
-import { isSecretName } from "../../values/secrets.ts"
 import { EVERYTHING } from "../../values/spaces.ts"
 import { checkOptions } from "../../values/text.ts"
-import { fingerprint, isObject, type Loose } from "../shapes.ts"
+import { fingerprint } from "../shapes.ts"
 
 export interface ModelOptions extends Pick<StepOptions, "ttl" | "version" | "cost" | "store"> {
   /** The step's name in traces and statistics. Default: `model:` and the model's id. */
@@ -35,17 +34,6 @@ export function checkModelOptions(options: ModelOptions, owner: string): void {
 /** Outside a task a model is always asked: two equal prompts are not a reason for one answer. */
 export const isInTask = (): boolean => ambient.getStore()?.task !== undefined
 
-const PER_REQUEST =
-  /^(user-agent|traceparent|tracestate|baggage|sentry-trace|date)$|(request|correlation|trace|span)-?id|idempotency/i
-
-/** Those that can change an answer, such as a beta flag. A new API key or trace id is the same request. */
-export const tellingHeaders = (headers: unknown): Loose =>
-  Object.fromEntries(
-    (headers instanceof Headers ? [...headers] : Object.entries(isObject(headers) ? headers : {}))
-      .filter(([name]) => !PER_REQUEST.test(name) && !/key$/i.test(name) && !isSecretName(name, []))
-      .map(([name, value]) => [name.toLowerCase(), value]),
-  )
-
 /** Replaces each random id by its place in the conversation. */
 export function ordinals(): (id: unknown) => number {
   const places = new Map<unknown, number>()
@@ -61,6 +49,10 @@ export interface ModelCall<Result> {
   readonly method: string
   readonly messages: readonly unknown[]
   readonly settings: unknown
+  /** The provider's address and headers. They are part of the version, so that an offline test needs neither. */
+  readonly connection: unknown
+  /** Why the request cannot be seen in full, if so. Such a call always runs live. */
+  readonly unseen?: string | undefined
   readonly signal: unknown
   /** Whether the result, or a chunk of it, is free of errors. */
   readonly isSound: (result: unknown) => boolean
@@ -88,7 +80,7 @@ export const CUT_SHORT = { type: "cut-short" }
 
 /** Only inside a task. */
 export function modelStep<Result>(call: ModelCall<Result>, options: ModelOptions): Promise<Awaited<Result>> {
-  const { model, method, messages, settings, signal, isSound, run } = call
+  const { model, method, messages, settings, connection, unseen, signal, isSound, run } = call
   const { name = `model:${model}`, hostedReads = [], ...rest } = options
   const frame = ambient.getStore() as Frame
   // Digests, because each prompt repeats the one before it, and may hold what a tool's `redact` masks.
@@ -99,8 +91,11 @@ export function modelStep<Result>(call: ModelCall<Result>, options: ModelOptions
     prompt: fingerprint(messages),
     settings: fingerprint([settings, hostedReads]),
   }
+  if (unseen) frame.engine.warn(`unseen ${name}`, `Calls of "${name}" are not replayed, because ${unseen}.`)
   const step: StepOptions = {
     ...rest,
+    ...(unseen && { ttl: 0 }),
+    version: fingerprint([rest.version, connection]).slice(0, 12),
     inputs,
     stream: method !== "generate",
     // A provider may end early, and cleanly, when it is aborted.

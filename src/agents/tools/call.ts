@@ -16,6 +16,8 @@ export interface ToolCall {
   readonly run: (input: unknown) => unknown
   /** Whether the framework has turned a failure into this result. */
   readonly failed?: (result: unknown) => boolean
+  /** Why this result cannot be told from a failure, if so. It then counts as one, unless the policy has a `cacheIf`. */
+  readonly unclear?: (result: unknown) => string | undefined
   /** Whether a person's answer went into the result, so that a read must ask again. */
   readonly isPersonal?: () => boolean
   /** Whether this failure means that the tool's work has not begun, so that a `once` write is not in doubt. */
@@ -32,6 +34,8 @@ export interface Wrapped {
   readonly call: (call: ToolCall) => Promise<Answer>
   readonly compress: boolean
   readonly stream: boolean
+  /** The same tool under another name, which shares no result with this one. */
+  readonly named: (name: string) => Wrapped
 }
 
 export interface Adapter {
@@ -47,8 +51,15 @@ const isMcpError = (result: unknown) => at(result, "isError") === true
 
 const forTheModel = new Set(["DuplicateToolCall", "TooManyRepeats"])
 
-function specialise(definition: Definition, { failed, isPersonal, didNothing, resumedWith }: ToolCall): Definition {
-  const { cacheIf, retryIf, key, kind } = definition
+function specialise(definition: Definition, call: ToolCall, engine: Engine): Definition {
+  const { failed, unclear, isPersonal, didNothing, resumedWith } = call
+  const { cacheIf, retryIf, key, kind, name, once } = definition
+  const isClear = (result: unknown) => {
+    const why = kind === "write" && !once ? undefined : unclear?.(result)
+    const fate = kind === "write" ? "is left in doubt" : "is not reused"
+    if (why) engine.warn(`unclear ${name}`, `A call of "${name}" ${fate}. ${why}.`)
+    return !why
+  }
   return {
     ...definition,
     key: key && kind !== "write" && resumedWith !== undefined ? (input) => [key(input), resumedWith] : key,
@@ -56,7 +67,7 @@ function specialise(definition: Definition, { failed, isPersonal, didNothing, re
       !isMcpError(result) &&
       !failed?.(result) &&
       (kind === "write" || !isPersonal?.()) &&
-      (!cacheIf || cacheIf(result)),
+      (cacheIf ? cacheIf(result) : isClear(result)),
     retryIf: (failure) => didNothing?.(failure) === true || retryIf?.(failure) === true,
   }
 }
@@ -85,7 +96,7 @@ export function defineWrapped(name: string, policy: ToolPolicy, source: string, 
         callTool(
           around,
           () => engine().root,
-          specialise(definition, { ...call, didNothing }),
+          specialise(definition, { ...call, didNothing }, around?.engine ?? engine()),
           args,
           context,
           (frame, args) =>
@@ -109,5 +120,11 @@ export function defineWrapped(name: string, policy: ToolPolicy, source: string, 
     }
   }
 
-  return { call, compress, stream: options.stream === true }
+  const others = new Map<string, Wrapped>()
+  function named(other: string): Wrapped {
+    if (!others.has(other)) others.set(other, defineWrapped(other, policy, source, engine))
+    return others.get(other) as Wrapped
+  }
+
+  return { call, compress, stream: options.stream === true, named }
 }

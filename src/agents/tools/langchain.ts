@@ -58,23 +58,26 @@ export const langChain: Adapter = {
       const interrupts = () => at(config, "configurable", "__pregel_scratchpad", "interruptCounter")
       const before = interrupts()
       let message: Loose | undefined
+      let isFailure = false
       const { result, isRepeat } = await call({
         input,
         context: config,
         signal: at(config, "signal"),
         async run(input) {
           const result = await settle(callToItsEnd(tool, input, runManager, config), runManager)
+          // The MCP adapter puts its error message in the place of the content.
+          isFailure = [result].flat().some((part) => isMessage(part) && part.status === "error")
           if (!isMessage(result)) return result
           // A message holds this call's id, so its content alone is kept, and LangChain makes a new one around that.
           message = result
           return result.artifact === undefined ? result.content : result
         },
-        failed: () => message?.status === "error",
+        failed: () => isFailure,
         isPersonal: () => interrupts() !== before,
         // LangGraph starts an interrupted tool again from its top.
         didNothing: (failure) => at(failure, "name") === "GraphInterrupt",
       })
-      if (message && (message.status === "error" || result === message || !compress)) return message
+      if (message && (isFailure || result === message || !compress)) return message
       const showing = { isRepeat, compress }
       const show = (content: unknown) =>
         isDirect(content) || tool.returnDirect ? content : resultFor(content, showing, isBlock)

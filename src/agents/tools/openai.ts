@@ -3,8 +3,10 @@
 // `invoke` turns a throw into whatever the tool's `errorFunction` returns, and says nothing of it. But on each of its
 // paths it reads a private symbol of `details`, so the symbols that were read tell a failure from a result.
 import * as Result from "effect/Result"
-import { at, callOn, isObject } from "../shapes.ts"
+import { at, callOn, isObject, type Loose } from "../shapes.ts"
 import type { Adapter } from "./call.ts"
+import { isSubAgent, watchApprovals } from "./openai-approvals.ts"
+import { HIDDEN_MCP_ERRORS, mayHideMcpError } from "./openai-mcp.ts"
 import { resultFor } from "./shown.ts"
 
 const ENTERED = "functionToolTimeoutAlreadyEnforced"
@@ -34,13 +36,41 @@ function watch(given: unknown) {
 
 const isBlock = (item: unknown) => ["text", "image", "file"].includes(at(item, "type") as string)
 
+/** `toolNamespace` notes the namespace on a copy of the tool, under a private symbol. */
+function namespaceOf(tool: unknown): string | undefined {
+  const symbols = isObject(tool) ? Object.getOwnPropertySymbols(tool) : []
+  const symbol = symbols.find(({ description }) => description === "functionToolNamespace")
+  return symbol && String((tool as Loose)[symbol])
+}
+
+/** `crm.lookup` for the tool `lookup` in the namespace `crm`, as the SDK names it. */
+export const qualifiedName = (tool: unknown): unknown =>
+  namespaceOf(tool) ? `${namespaceOf(tool)}.${String(at(tool, "name"))}` : at(tool, "name")
+
 export const openAiAgents: Adapter = {
   matches: (tool) => tool.type === "function" && typeof tool.invoke === "function",
   parts: (tool) => [tool.invoke, tool.parameters, tool.outputSchema],
-  members: (tool, { call, compress }) => ({
+  members: (tool, wrapped) => ({
     async invoke(context: unknown, json: string, given: unknown) {
+      // A tool may be put in a namespace after it was wrapped.
+      const isMoved = namespaceOf(this) !== undefined && namespaceOf(this) !== namespaceOf(tool)
+      const { call, compress } = isMoved ? wrapped.named(String(qualifiedName(this))) : wrapped
       const { details, wasRefused, hasFailed } = watch(given)
-      const failed = (result: unknown) => hasFailed() || (typeof result === "string" && DEFAULT_FAILURE.test(result))
+      const isError = (result: unknown) => hasFailed() || (typeof result === "string" && DEFAULT_FAILURE.test(result))
+      let isWaiting = false
+      const failed = (result: unknown) => isWaiting || isError(result)
+
+      async function runSubAgent() {
+        const approvals = watchApprovals(context)
+        try {
+          const answer = await callOn(tool, "invoke", approvals.context, json, details)
+          isWaiting = !isError(answer) && approvals.isWaiting(answer)
+          return answer
+        } finally {
+          approvals.stop()
+        }
+      }
+
       const { result, isRepeat } = await call({
         input: Result.getOrElse(
           Result.try((): unknown => JSON.parse(json)),
@@ -48,9 +78,13 @@ export const openAiAgents: Adapter = {
         ),
         context,
         signal: at(given, "signal"),
-        run: () => callOn(tool, "invoke", context, json, details),
+        // A run that goes on after an approval is never answered with another run's result, nor kept for one.
+        resumedWith: at(given, "resumeState") === undefined ? undefined : (at(given, "toolCall", "callId") ?? null),
+        isPersonal: () => at(given, "resumeState") !== undefined,
+        run: () => (isSubAgent(tool) ? runSubAgent() : callOn(tool, "invoke", context, json, details)),
         failed,
-        didNothing: wasRefused,
+        unclear: (result) => (mayHideMcpError(tool, result) ? HIDDEN_MCP_ERRORS : undefined),
+        didNothing: () => isWaiting || wasRefused(),
       })
       // The model has been promised a result of the output schema's shape.
       return tool.outputSchema || failed(result) ? result : resultFor(result, { isRepeat, compress }, isBlock)

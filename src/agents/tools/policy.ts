@@ -39,9 +39,12 @@ type NameOf<Tool> = Tool extends { name: infer Name extends string }
     ? string
     : IdOf<Tool>
 
+type ParametersOf<Tool> = Tool extends { readonly parametersSchema: { readonly Type: infer Input } } ? Input : Any
+
 /** One entry for each tool that is known to be more than a write to everything. */
-export type Policy<Tools> =
-  Tools extends ReadonlyArray<infer Tool>
+export type Policy<Tools> = Tools extends { readonly "~effect/ai/Toolkit": unknown; readonly tools: infer Described }
+  ? { [Name in keyof Described]?: ToolPolicy<ParametersOf<Described[Name]>> }
+  : Tools extends ReadonlyArray<infer Tool>
     ? string extends NameOf<Tool>
       ? Record<string, ToolPolicy | undefined>
       : { [Each in Tool as NameOf<Each>]?: PolicyOf<Each> }

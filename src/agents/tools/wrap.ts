@@ -3,22 +3,34 @@ import { coreOf, defaultEngine } from "../../promise/engine.ts"
 import { codeVersion } from "../../source/index.ts"
 import { InvalidInput } from "../../values/errors.ts"
 import { checkOptions } from "../../values/text.ts"
+import { isToolkit, wrapToolkit } from "../effect/toolkit.ts"
 import { copyWith, isObject, type Loose, schemaText } from "../shapes.ts"
 import { aiSdk } from "./ai-sdk.ts"
 import { defineWrapped } from "./call.ts"
 import { langChain } from "./langchain.ts"
 import { mastra } from "./mastra.ts"
-import { openAiAgents } from "./openai.ts"
+import { openAiAgents, qualifiedName } from "./openai.ts"
+import { isSubAgent } from "./openai-approvals.ts"
 import { entriesOf, type Policy, policyFor, type ToolPolicy, type WrapOptions, wrapOptions } from "./policy.ts"
 
 // Mastra's tools would pass for the AI SDK's.
 const adapters = [langChain, openAiAgents, mastra, aiSdk]
 const WRAPPED = Symbol.for("reprise/wrapped")
 
+const engineOf = (options: WrapOptions) => () => coreOf(options.engine ?? defaultEngine)
+
 /** A tool that the provider or the browser runs has none of these. */
 const runsHere = (tool: Loose) => ["invoke", "shell", "editor", "computer"].some((member) => tool[member])
 
-function wrapOne(name: string, tool: Loose, entry: ToolPolicy | undefined, options: WrapOptions): Loose {
+/**
+ * OpenAI Agents restores a saved run by the identity of a sub-agent's tool, so that tool is changed and not copied. It
+ * keeps a copy of what it was. If it is wrapped again, perhaps for another user, that copy is wrapped in its place.
+ */
+const BEFORE = Symbol.for("reprise/before")
+
+function wrapOne(name: string, given: Loose, entry: ToolPolicy | undefined, options: WrapOptions): Loose {
+  const staysItself = isSubAgent(given) && !(BEFORE in given)
+  const tool = staysItself ? copyWith(given, {}) : ((given[BEFORE] as Loose | undefined) ?? given)
   const adapter = adapters.find(({ matches }) => matches(tool))
   const field = `Tool "${name}"`
   if (WRAPPED in tool) throw new InvalidInput(field, "is wrapped already. Give wrapTools the original.")
@@ -35,9 +47,17 @@ function wrapOne(name: string, tool: Loose, entry: ToolPolicy | undefined, optio
   const needsVersion = entry !== undefined && entry.kind !== "write" && entry.version === undefined
   const code = needsVersion ? codeVersion() : ""
   const source = [String(work), code, String(tool.description), ...schemas.map(schemaText)].join("\n")
-  const engine = () => coreOf(options.engine ?? defaultEngine)
+  const engine = engineOf(options)
   const wrapped = defineWrapped(name, policyFor(name, entry, options), source, engine)
-  return copyWith(tool, { ...adapter.members(tool, wrapped), [WRAPPED]: true })
+  if (BEFORE in given)
+    engine().warn(
+      `sub-agent ${name}`,
+      `The sub-agent "${name}" is wrapped a second time, so OpenAI Agents cannot resume it from a saved state. Call asTool() anew for each wrapTools().`,
+    )
+  const members = adapter.members(tool, wrapped)
+  return staysItself
+    ? Object.assign(given, members, { [BEFORE]: tool })
+    : copyWith(tool, { ...members, [WRAPPED]: true })
 }
 
 function named(tools: object): Array<readonly [name: string, tool: Loose]> {
@@ -48,7 +68,7 @@ function named(tools: object): Array<readonly [name: string, tool: Loose]> {
         `tools[${isList ? key : JSON.stringify(key)}]`,
         "is not a framework's tool. Wrap a plain function with tool().",
       )
-    const name = isList ? (tool.name ?? tool.id) : key
+    const name = isList ? (qualifiedName(tool) ?? tool.id) : key
     if (typeof name === "string") return [name, tool]
     if (tool.execute || runsHere(tool))
       throw new InvalidInput(`tools[${key}]`, "has no name. Pass the AI SDK's tools as an object, by name.")
@@ -58,7 +78,7 @@ function named(tools: object): Array<readonly [name: string, tool: Loose]> {
 
 /**
  * Makes each call of these tools a step, and returns tools of the same types. It takes an object or an array of the
- * tools of the AI SDK, LangChain, OpenAI Agents or Mastra. A tool that the policy does not name always runs, and counts
+ * tools of the AI SDK, LangChain, OpenAI Agents or Mastra, or a toolkit of Effect. A tool that the policy does not name always runs, and counts
  * as a write to everything.
  */
 export function wrapTools<Tools extends object>(
@@ -67,6 +87,14 @@ export function wrapTools<Tools extends object>(
   options: WrapOptions = {},
 ): Tools {
   checkOptions(options, "wrapTools", wrapOptions)
+  if (isToolkit(tools)) {
+    const names = Object.keys(tools.tools)
+    const entries = entriesOf(policy, new Map(names.map((name) => [name, name])))
+    const policies = new Map(names.map((name) => [name, policyFor(name, entries.get(name), options)]))
+    return wrapToolkit(tools, ({ name }, source) =>
+      defineWrapped(name, policies.get(name) as ToolPolicy, source, engineOf(options)),
+    ) as Tools
+  }
   if (!isObject(tools) || "then" in tools || (Symbol.iterator in tools && !Array.isArray(tools)))
     throw new InvalidInput(
       "wrapTools(tools, policy)",
@@ -78,7 +106,12 @@ export function wrapTools<Tools extends object>(
     if (aliases.has(name)) throw new InvalidInput(`Tool "${name}"`, "is given twice, so the two would share results.")
     aliases.set(name, name)
   }
-  for (const [name, { id }] of all) if (typeof id === "string" && !aliases.has(id)) aliases.set(id, name)
+  for (const [name, tool] of all) {
+    // Mastra's id, or a name without its namespace. One that two tools share names neither.
+    const short = tool.id ?? tool.name
+    const isUnique = all.every(([, other]) => other === tool || (other.id ?? other.name) !== short)
+    if (typeof short === "string" && isUnique && !aliases.has(short)) aliases.set(short, name)
+  }
 
   const entries = entriesOf(policy, aliases)
   const wrapped = all.map(([name, tool]) => [name, wrapOne(name, tool, entries.get(name), options)] as const)

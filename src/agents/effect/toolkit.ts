@@ -1,0 +1,62 @@
+// A toolkit of `effect/ai`. It holds only descriptions, and finds its handlers among the services, so those are wrapped.
+import { randomUUID } from "node:crypto"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Effectable from "effect/Effectable"
+import type * as Tool from "effect/ai/Tool"
+import type * as Toolkit from "effect/ai/Toolkit"
+import { codeVersion } from "../../source/index.ts"
+import type { Wrapped } from "../tools/call.ts"
+import type { Handler } from "./handler.ts"
+
+type AnyToolkit = Toolkit.Toolkit<Record<string, Tool.Any>>
+
+export const isToolkit = (value: unknown): value is AnyToolkit =>
+  typeof value === "function" && "~effect/ai/Toolkit" in value
+
+/** What a toolkit keeps among the services for each tool. The last two are added here. */
+interface Entry {
+  readonly handler: Handler
+  readonly original?: Handler
+  readonly code?: string
+}
+
+/** Stands for the code of handlers whose file is not known, so that their results do not outlive it. */
+const THIS_PROCESS = randomUUID()
+
+/** `define` makes the step of a tool whose handler has this source. */
+export function wrapToolkit(toolkit: AnyToolkit, define: (tool: Tool.Any, source: string) => Wrapped): AnyToolkit {
+  const defined = new Map<string, Wrapped>()
+
+  function wrapEntry(tool: Tool.Any, entry: Entry, codeOfNew: string): Entry {
+    const { handler, original = handler, code = codeOfNew } = entry
+    const source = `${tool.name}\n${String(original)}\n${code}`
+    const wrapped = defined.get(source) ?? define(tool, source)
+    defined.set(source, wrapped)
+    // Loaded late, so that a program without Effect's AI module does not pay for it.
+    const step: Handler = (input, context) =>
+      Effect.flatMap(
+        Effect.promise(() => import("./handler.ts")),
+        ({ callHandler }) => callHandler(tool, original, wrapped, input, context),
+      )
+    return { ...entry, handler: step, original, code }
+  }
+
+  function withSteps<R>(services: Context.Context<R>, code: string): Context.Context<R> {
+    const all = new Map(services.mapUnsafe)
+    for (const tool of Object.values(toolkit.tools))
+      if (all.has(tool.id)) all.set(tool.id, wrapEntry(tool, all.get(tool.id) as Entry, code))
+    return Context.makeUnsafe(all)
+  }
+
+  // Handlers that the original toolkit was given are wrapped when they are looked up.
+  const lookUp = Effectable.Prototype({
+    label: "Toolkit",
+    evaluate: () => Effect.updateContext(toolkit, (services: Context.Context<never>) => withSteps(services, THIS_PROCESS)),
+  })
+  const toHandlers: AnyToolkit["toHandlers"] = (build) => {
+    const code = codeVersion()
+    return Effect.map(toolkit.toHandlers(build), (services) => withSteps(services, code))
+  }
+  return Object.assign(function () {}, toolkit, lookUp, { toHandlers })
+}

@@ -1,0 +1,37 @@
+// What a model's settings contribute to the identity of its calls. They are only ever stored as a digest.
+import { shapeOf } from "../../values/shape.ts"
+import { isObject, type Loose } from "../shapes.ts"
+
+/** Narrow on purpose: a credential that it misses costs a hit when it is renewed, but a setting would cost the truth. */
+const CREDENTIAL =
+  /(api|access|secret|private|subscription)[-_]?key([-_]?id)?$|(^|(auth|access|session|security|bearer|api|ad|refresh)[-_]?)token$|(authorization|cookie|password|secret|credentials)$|^key$/i
+
+const PER_REQUEST =
+  /^(user-agent|traceparent|tracestate|baggage|sentry-trace|date)$|(request|correlation|trace|span)-?id|idempotency/i
+
+/** Those that can change an answer, such as a beta flag. A new API key or trace id is the same request. */
+export const tellingHeaders = (headers: unknown): Loose =>
+  Object.fromEntries(
+    (headers instanceof Headers ? [...headers] : Object.entries(isObject(headers) ? headers : {}))
+      .filter(([name]) => !PER_REQUEST.test(name) && !CREDENTIAL.test(name) && !/-(key|token|auth)$/i.test(name))
+      .map(([name, value]) => [name.toLowerCase(), value]),
+  )
+
+/** The data in a settings object, at any depth. Credentials, functions and live objects such as clients are left out. */
+export function dataIn(value: unknown, around: readonly unknown[] = []): unknown {
+  if (typeof value === "function") return undefined
+  if (!isObject(value) || "~standard" in value) return value
+  const shape = shapeOf(value)
+  if (shape === "opaque" || around.includes(value)) return undefined
+  const inner = (part: unknown) => dataIn(part, [...around, value])
+  if (shape === "array" || shape === "map" || shape === "set") return Array.from(value as unknown as unknown[], inner)
+  if (shape !== "record") return value
+  return Object.fromEntries(
+    Object.entries(value)
+      .filter(([name]) => !CREDENTIAL.test(name))
+      .map(([name, field]) => [
+        name,
+        /headers$/i.test(name) && !Array.isArray(field) ? tellingHeaders(field) : inner(field),
+      ]),
+  )
+}
