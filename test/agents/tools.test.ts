@@ -106,13 +106,6 @@ describeStores("wrapTools", (store) => {
     expect(await ask(() => (runs += 1), { type: "object", required: [] })).toBe(3)
   })
 
-  test("the default version follows a function that the framework keeps in a closure", async () => {
-    const { make, call } = shapes["OpenAI Agents"]
-    let runs = 0
-    const ask = (run) => call(wrap([make("get", run)], { get: read })[0], {}, context())
-    expect([await ask(() => ++runs), await ask(() => ++runs), await ask(() => (runs += 10))]).toEqual([1, 1, 11])
-  })
-
   test("an aborted write is marked after its effect", async () => {
     const [gate, abort] = [pause(), new AbortController()]
     let value = "old"

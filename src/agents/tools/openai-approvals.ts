@@ -21,7 +21,7 @@ export function watchApprovals(given: unknown): Approvals {
   let wasAsked = false
 
   function listenTo(agent: Loose): void {
-    const ended = (context: unknown) => void (contexts.has(context) && waiting.delete(agent))
+    const ended = (context: unknown) => contexts.has(context) && waiting.delete(agent)
     listeners.set(agent, ended)
     for (const event of ENDINGS) callOn(agent, "on", event, ended)
   }
