@@ -1,8 +1,9 @@
 // Effect's own data types, taken apart for keys and the codec, and put together again. They are known by their type ids,
-// so the values of another copy of Effect count too. `effect/SchemaParser` loads all of these modules anyway.
+// so the values of another copy of Effect count too.
 import { hash } from "node:crypto"
+import { createRequire } from "node:module"
 import * as BigDecimal from "effect/BigDecimal"
-import * as DateTime from "effect/DateTime"
+import type * as DateTime from "effect/DateTime"
 import * as Duration from "effect/Duration"
 import * as Option from "effect/Option"
 import * as Result from "effect/Result"
@@ -18,6 +19,12 @@ export interface EffectType<Value = never, Parts = unknown> {
 }
 
 const define = <Value, Parts>(type: EffectType<Value, Parts>) => type as unknown as EffectType<object>
+
+let dateTime: typeof DateTime | undefined
+
+/** This module brings Effect's runtime with it. An engine has loaded it anyway, and the client must not until it is needed. */
+export const provideDateTime = (module: typeof DateTime): void => void (dateTime = module)
+const times = () => (dateTime ??= createRequire(import.meta.url)("effect/DateTime") as typeof DateTime)
 
 interface SchemaClass {
   readonly identifier: string
@@ -64,12 +71,12 @@ const types = {
   }),
   DateTime: define<DateTime.DateTime, [epochMilliseconds: number, timeZone?: string | number]>({
     parts: (time) =>
-      DateTime.isZoned(time)
+      time._tag === "Zoned"
         ? [time.epochMilliseconds, time.zone._tag === "Named" ? time.zone.id : time.zone.offset]
         : [time.epochMilliseconds],
     make: ([epoch, timeZone]) =>
-      timeZone === undefined ? DateTime.makeUnsafe(epoch) : DateTime.makeZonedUnsafe(epoch, { timeZone }),
-    shown: (time) => (DateTime.isZoned(time) ? DateTime.formatIsoZoned(time) : DateTime.formatIso(time)),
+      timeZone === undefined ? times().makeUnsafe(epoch) : times().makeZonedUnsafe(epoch, { timeZone }),
+    shown: (time) => (time._tag === "Zoned" ? times().formatIsoZoned(time) : times().formatIso(time)),
   }),
   Class: define<object, [name: string, fields: object]>({
     parts: (instance) => [meet(classOf(instance)), { ...instance }],

@@ -24,8 +24,10 @@ test("importing the client loads no store, server or Effect runtime", async () =
   const packages = new Set(imported.map(({ path }) => path).filter((path) => !path.startsWith("node:")))
   expect([...packages].sort((a, b) => a.localeCompare(b))).toEqual([
     "devalue",
+    "effect/BigDecimal",
     "effect/Data",
     "effect/Duration",
+    "effect/Option",
     "effect/Result",
   ])
 })

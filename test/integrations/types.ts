@@ -8,8 +8,10 @@ import * as ai7 from "ai"
 import { MockLanguageModelV4 } from "ai/test"
 import * as ai6 from "ai6"
 import { MockLanguageModelV3 } from "ai6/test"
+import { Effect, Schema } from "effect"
+import { LanguageModel, Tool, Toolkit } from "effect/ai"
 import { createAgent } from "langchain"
-import { modelSteps, wrapChatModel, wrapTools } from "reprise/agents"
+import { modelSteps, modelStepsLayer, wrapChatModel, wrapTools } from "reprise/agents"
 import { z } from "zod"
 
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false
@@ -80,3 +82,14 @@ export const mastraAgent = new MastraAgent({
   model: model7,
   tools: mastraTools,
 })
+
+const toolkit = Toolkit.make(
+  Tool.make("stock", { parameters: Schema.Struct({ id: Schema.String }), success: Schema.Number }),
+)
+const effectTools = wrapTools(toolkit, { stock: { kind: "read", reads: ({ id }) => typed<string>()(id) } }, options)
+same(effectTools, toolkit) satisfies true
+// @ts-expect-error: no such tool
+wrapTools(toolkit, { stok: { kind: "read" } }, options)
+export const answer = LanguageModel.generateText({ prompt: "", toolkit: effectTools }).pipe(
+  Effect.provide(modelStepsLayer()),
+)

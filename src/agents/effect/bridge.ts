@@ -1,9 +1,10 @@
 // The adapters' shared parts are written for promises. This runs them from a fiber, and the framework's effects from them.
+
+import { AiError, UnknownError } from "effect/ai/AiError"
 import * as Cause from "effect/Cause"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import { AiError, UnknownError } from "effect/ai/AiError"
 import { frameOf, inFrame, Reprise } from "../../effect/service.ts"
 import { ambient, type Frame } from "../../engine/index.ts"
 import { isRepriseError } from "../../values/errors.ts"

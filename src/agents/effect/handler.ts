@@ -1,8 +1,9 @@
 // One call of a toolkit's handler as a step.
-import type * as Effect from "effect/Effect"
+
 import * as Prompt from "effect/ai/Prompt"
 import type * as Tool from "effect/ai/Tool"
 import type * as Toolkit from "effect/ai/Toolkit"
+import type * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { Wrapped } from "../tools/call.ts"
 import { textFor } from "../tools/shown.ts"
@@ -12,7 +13,13 @@ export type HandlerContext = Toolkit.HandlerContext<Tool.Any>
 export type Handler = (input: unknown, context: HandlerContext) => Effect.Effect<unknown, unknown, unknown>
 
 /** The result is stored as the model reads it, in its schema's JSON form. So any process can bring it back. */
-export const callHandler = (tool: Tool.Any, handler: Handler, wrapped: Wrapped, input: unknown, given: HandlerContext) =>
+export const callHandler = (
+  tool: Tool.Any,
+  handler: Handler,
+  wrapped: Wrapped,
+  input: unknown,
+  given: HandlerContext,
+) =>
   throughPromises(async ({ context, signal, run }) => {
     const codec = Schema.toCodecJson(tool.successSchema)
     let live: { readonly value: unknown } | undefined

@@ -16,7 +16,9 @@ type Call = Effect.Effect<unknown, unknown, unknown>
 
 /** A connection that closes early finishes for an unknown reason. */
 const isSoundPart = (part: unknown) =>
-  at(part, "type") === "finish" ? !["error", "unknown"].includes(at(part, "reason") as string) : at(part, "type") !== "error"
+  at(part, "type") === "finish"
+    ? !["error", "unknown"].includes(at(part, "reason") as string)
+    : at(part, "type") !== "error"
 
 /** The HTTP exchange is left out: it holds cookies and account ids. */
 const storable = (part: object): Loose => without(part, (name) => name === "request" || name === "response")
@@ -33,7 +35,10 @@ async function forThisRequest<A>(
   return request === replayedFor ? answer : (await step(request ?? "none"))[0]
 }
 
-export function transformer(options: ModelOptions, code: string): Layer.Layer<LanguageModel.CurrentProviderTransformer> {
+export function transformer(
+  options: ModelOptions,
+  code: string,
+): Layer.Layer<LanguageModel.CurrentProviderTransformer> {
   function step<Result>(
     { context, signal }: Bridge,
     given: LanguageModel.ProviderOptions,
@@ -50,8 +55,16 @@ export function transformer(options: ModelOptions, code: string): Layer.Layer<La
       let live: readonly object[] | undefined
       async function run(meter: Meter) {
         let request: string | undefined
-        live = await bridge.run(Effect.provideContext(call, watching(bridge.context, (digest) => (request = digest))))
-        meterUsage(meter, live.find((part) => at(part, "type") === "finish"))
+        live = await bridge.run(
+          Effect.provideContext(
+            call,
+            watching(bridge.context, (digest) => (request = digest)),
+          ),
+        )
+        meterUsage(
+          meter,
+          live.find((part) => at(part, "type") === "finish"),
+        )
         for (const part of live) await meterHosted(meter, part as Loose)
         return { request, parts: live.map(storable) }
       }
@@ -73,7 +86,9 @@ export function transformer(options: ModelOptions, code: string): Layer.Layer<La
         const services = watching(bridge.context, (digest) => (request = digest))
         // The first chunk is the digest, which is known once the provider has begun to answer.
         const chunks = Stream.zipWithIndex(Stream.provideContext(call, services)).pipe(
-          Stream.flatMap(([part, index]) => Stream.fromArray(index === 0 ? [{ request }, storable(part)] : [storable(part)])),
+          Stream.flatMap(([part, index]) =>
+            Stream.fromArray(index === 0 ? [{ request }, storable(part)] : [storable(part)]),
+          ),
         )
         return ReadableStream.from(await bridge.run(Stream.toAsyncIterableEffect(chunks))).pipeThrough(metered(meter))
       }

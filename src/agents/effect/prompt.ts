@@ -11,19 +11,32 @@ function conversation({ content: messages }: ProviderOptions["prompt"]): unknown
   const place = ordinals()
   return messages.map((message) => {
     if (message.role === "system" || message.role === "user") return message
-    const parts = (message.content as readonly unknown[] as Loose[]).map(({ options, id, toolCallId, approvalId, ...part }) => ({
-      ...part,
-      places: [id, toolCallId, approvalId].filter((each) => each !== undefined).map(place),
-    }))
+    const parts = (message.content as readonly unknown[] as Loose[]).map(
+      ({ options, id, toolCallId, approvalId, ...part }) => ({
+        ...part,
+        places: [id, toolCallId, approvalId].filter((each) => each !== undefined).map(place),
+      }),
+    )
     const inOrder = parts.toSorted((a, b) => Number(a.places[0]) - Number(b.places[0]))
     return { role: message.role, content: message.role === "tool" ? inOrder : parts }
   })
 }
 
-const describeTool = (tool: Tool.Any) => [tool.name, Tool.getDescription(tool), Tool.getJsonSchema(tool), at(tool, "args")]
+const describeTool = (tool: Tool.Any) => [
+  tool.name,
+  Tool.getDescription(tool),
+  Tool.getJsonSchema(tool),
+  at(tool, "args"),
+]
 
-export function describeCall({ prompt, tools, toolChoice, responseFormat }: ProviderOptions, services: Context.Context<never>) {
-  const format = responseFormat.type === "json" && [responseFormat.objectName, Tool.getJsonSchemaFromSchema(responseFormat.schema)]
+export function describeCall(
+  { prompt, tools, toolChoice, responseFormat }: ProviderOptions,
+  services: Context.Context<never>,
+) {
+  const format = responseFormat.type === "json" && [
+    responseFormat.objectName,
+    Tool.getJsonSchemaFromSchema(responseFormat.schema),
+  ]
   return {
     model: Context.getOrUndefined(services, ModelName) ?? "unnamed",
     messages: conversation(prompt),

@@ -1,10 +1,10 @@
 // A toolkit of `effect/ai`. It holds only descriptions, and finds its handlers among the services, so those are wrapped.
 import { randomUUID } from "node:crypto"
+import type * as Tool from "effect/ai/Tool"
+import type * as Toolkit from "effect/ai/Toolkit"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Effectable from "effect/Effectable"
-import type * as Tool from "effect/ai/Tool"
-import type * as Toolkit from "effect/ai/Toolkit"
 import { codeVersion } from "../../source/index.ts"
 import type { Wrapped } from "../tools/call.ts"
 import type { Handler } from "./handler.ts"
@@ -52,7 +52,10 @@ export function wrapToolkit(toolkit: AnyToolkit, define: (tool: Tool.Any, source
   // Handlers that the original toolkit was given are wrapped when they are looked up.
   const lookUp = Effectable.Prototype({
     label: "Toolkit",
-    evaluate: () => Effect.updateContext(toolkit, (services: Context.Context<never>) => withSteps(services, THIS_PROCESS)),
+    evaluate: () =>
+      Effect.updateContext(toolkit, (services: Context.Context<Tool.Handler<string>>) =>
+        withSteps(services, THIS_PROCESS),
+      ),
   })
   const toHandlers: AnyToolkit["toHandlers"] = (build) => {
     const code = codeVersion()

@@ -45,4 +45,3 @@ export function callsLast(isSoundPart: (part: unknown) => boolean): TransformStr
     },
   })
 }
-

@@ -34,6 +34,8 @@ export function checkModelOptions(options: ModelOptions, owner: string): void {
 /** Outside a task a model is always asked: two equal prompts are not a reason for one answer. */
 export const isInTask = (): boolean => ambient.getStore()?.task !== undefined
 
+export const isOffline = (): boolean => ambient.getStore()?.task?.mode === "offline"
+
 /** Replaces each random id by its place in the conversation. */
 export function ordinals(): (id: unknown) => number {
   const places = new Map<unknown, number>()
