@@ -220,5 +220,5 @@ test("the import loads no framework, compressor or tokenizer", async () => {
   const script = `import { register } from "node:module"
     register(${JSON.stringify(`data:text/javascript,${encodeURIComponent(hook)}`)})
     console.log(Object.keys(await import("reprise/agents")).join())`
-  expect(await runScript(script)).toBe("modelSteps,modelStepsLayer,wrapChatModel,wrapTools")
+  expect(await runScript(script)).toBe("modelSteps,modelStepsLayer,wrapChatModel,wrapMcpServer,wrapTools")
 })

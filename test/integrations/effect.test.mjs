@@ -72,7 +72,7 @@ for (const [way, ask] of Object.entries(ways)) {
     ])
       for (const calls of [1, 0]) {
         const text = await run(asked, modelAt(provider.url, { temperature }, model), Reprise.layerFrom(engine))
-        assert.deepEqual([text, provider.take()], [`${model} ${temperature}`, calls])
+        assert.deepEqual([text, provider.take()], [`${String(model)} ${Number(temperature)}`, calls])
       }
   })
 }

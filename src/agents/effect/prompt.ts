@@ -12,7 +12,7 @@ function conversation({ content: messages }: ProviderOptions["prompt"]): unknown
   return messages.map((message) => {
     if (message.role === "system" || message.role === "user") return message
     const parts = (message.content as readonly unknown[] as Loose[]).map(
-      ({ options, id, toolCallId, approvalId, ...part }) => ({
+      ({ options: _, id, toolCallId, approvalId, ...part }) => ({
         ...part,
         places: [id, toolCallId, approvalId].filter((each) => each !== undefined).map(place),
       }),
