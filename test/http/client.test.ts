@@ -29,6 +29,7 @@ test("importing the client loads no store, server or Effect runtime", async () =
     "effect/Duration",
     "effect/Option",
     "effect/Result",
+    "lru-cache",
   ])
 })
 
