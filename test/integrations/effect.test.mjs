@@ -61,7 +61,7 @@ for (const [way, ask] of Object.entries(ways)) {
 
   await test(`${way} is not replayed for another model, setting or address, also with tracing off`, async (t) => {
     const engine = newEngine(t)
-    const answer = (_, { model, temperature }) => ({ calls: [], text: `${model} ${temperature}` })
+    const answer = (_, { model, temperature }) => ({ calls: [], text: JSON.stringify([model, temperature]) })
     const [first, second] = [await startProvider(t, answer), await startProvider(t, answer)]
     const asked = agent(undefined, ask).pipe(withTask("k"), Effect.withTracerEnabled(false))
     for (const [provider, temperature, model] of [
@@ -72,7 +72,7 @@ for (const [way, ask] of Object.entries(ways)) {
     ])
       for (const calls of [1, 0]) {
         const text = await run(asked, modelAt(provider.url, { temperature }, model), Reprise.layerFrom(engine))
-        assert.deepEqual([text, provider.take()], [`${String(model)} ${Number(temperature)}`, calls])
+        assert.deepEqual([text, provider.take()], [JSON.stringify([model, temperature]), calls])
       }
   })
 }

@@ -11,12 +11,11 @@ function conversation({ content: messages }: ProviderOptions["prompt"]): unknown
   const place = ordinals()
   return messages.map((message) => {
     if (message.role === "system" || message.role === "user") return message
-    const parts = (message.content as readonly unknown[] as Loose[]).map(
-      ({ options: _, id, toolCallId, approvalId, ...part }) => ({
-        ...part,
-        places: [id, toolCallId, approvalId].filter((each) => each !== undefined).map(place),
-      }),
-    )
+    const parts = (message.content as readonly unknown[] as Loose[]).map(({ id, toolCallId, approvalId, ...part }) => ({
+      ...part,
+      options: undefined,
+      places: [id, toolCallId, approvalId].filter((each) => each !== undefined).map(place),
+    }))
     const inOrder = parts.toSorted((a, b) => Number(a.places[0]) - Number(b.places[0]))
     return { role: message.role, content: message.role === "tool" ? inOrder : parts }
   })
