@@ -1,10 +1,12 @@
 """Tasks and steps through `reprise serve`, for one thread. Standard library only: copy it into your project."""
 import contextlib
 import json
+import math
 import os
 import threading
 import urllib.error
 import urllib.request
+import warnings
 
 
 class Problem(Exception):
@@ -19,10 +21,29 @@ class Problem(Exception):
 opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
+def check_json(value, where):
+    """Refuses what JSON would change. A replay would give {"1": [2]} where the first run gave {1: (2,)}."""
+    kind = type(value)
+    if kind is dict:
+        for key, item in value.items():
+            if type(key) is not str:
+                raise TypeError(f"{where} has the key {key!r}, which JSON would change. Use string keys.")
+            check_json(item, f"{where}[{key!r}]")
+    elif kind is list:
+        for index, item in enumerate(value):
+            check_json(item, f"{where}[{index}]")
+    elif kind is float and not math.isfinite(value):
+        raise TypeError(f"{where} is {value}, which JSON does not have. Use None or a string.")
+    elif kind not in (str, int, float, bool, type(None)):
+        raise TypeError(f"{where} is a {kind.__name__}, which JSON would change. Use a dict, list, string or number.")
+
+
 def post(path, **body):
+    for name, value in body.items():
+        check_json(value, name)
     request = urllib.request.Request(
         f"{os.environ['REPRISE_URL'].rstrip('/')}/v1/{path}",
-        data=json.dumps(body, allow_nan=False).encode(),
+        data=json.dumps(body).encode(),
         headers={"Authorization": f"Bearer {os.environ['REPRISE_TOKEN']}", "Content-Type": "application/json"},
     )
     try:
@@ -35,7 +56,7 @@ def post(path, **body):
 @contextlib.contextmanager
 def task(*key_parts):
     """Yields `step`. The recording is published only if the block ends cleanly."""
-    begun = post("tasks", key=post("task-keys", parts=key_parts)["key"])
+    begun = post("tasks", key=post("task-keys", parts=list(key_parts))["key"])
     ended = threading.Event()
 
     def beat():
@@ -54,7 +75,14 @@ def task(*key_parts):
             with contextlib.suppress(OSError, Problem):
                 post(report, error={"name": type(error).__name__})
             raise
-        post(report, result=result)
+        try:
+            post(report, result=result)
+        except Exception as error:
+            # The tool has run. Left unreported, a write would be in doubt.
+            post(report, unstorable=True)
+            if tool["kind"] != "write":
+                raise
+            warnings.warn(f"{tool['name']} ran, but its result was not stored: {error}", stacklevel=2)
         return result
 
     threading.Thread(target=beat, daemon=True).start()
