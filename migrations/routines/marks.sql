@@ -1,135 +1,205 @@
--- Freshness. The clock is the highest `seq` among committed marks. A read is stamped with the clock before its tool
--- runs; a write is marked with the clock plus one after it took effect; a mark above a stamp outdates the read.
--- Whoever sees the clock at or above a mark's `seq` took a snapshot after that mark's statement began, and so after
--- its effect. This needs neither transaction ids nor wall time, so it survives a restore and a failover.
---
--- A write in flight, and a mark inside someone else's transaction, cannot know its place yet. It is *open*: its `seq`
--- is above every stamp until it ends, or until a later statement sees it committed and settles it.
+-- The writer's side of freshness: how a write or an outside change becomes marks. clock.sql has the rules of the order.
 
-create or replace function reprise._now() returns timestamptz language sql stable parallel safe
-as $$ select statement_timestamp() $$;
-
-create or replace function reprise._ms(at timestamptz) returns bigint language sql stable parallel safe
-as $$ select (date_part('epoch', at) * 1000)::bigint $$;
-
-create or replace function reprise._time(ms float8) returns timestamptz language sql immutable parallel safe
-as $$ select to_timestamp(float8smaller(ms, 253402300799000) / 1000) $$;
-
-create or replace function reprise._after(ms float8) returns timestamptz language sql stable parallel safe
-as $$ select reprise._time(reprise._ms(reprise._now()) + ms) $$;
-
-create or replace function reprise._open_seq() returns bigint language sql immutable parallel safe
-as $$ select 9007199254740991 $$;
-
--- Not `max(seq)`, here or elsewhere: a plan for that which is made while the table is empty reads the whole index.
-create or replace function reprise._clock() returns bigint language plpgsql stable as $$
+-- A key space without its empty segments, cut before a wildcard and at the limits. Everything is ''.
+create or replace function reprise._trimmed(space text) returns text language plpgsql immutable strict as $$
+declare
+  path text := '';
+  segment text;
+  depth int := 0;
 begin
-  return coalesce((select seq from reprise._marks where seq < reprise._open_seq() order by seq desc limit 1), 0);
+  foreach segment in array string_to_array(translate(space, E'\x1c\x1d\x1e\x1f', repeat(chr(65533), 4)), '/') loop
+    continue when segment = '';
+    depth := depth + 1;
+    exit when right(segment, 1) = '*' or depth > 16 or length(path) + length(segment) >= 400;
+    path := case path when '' then segment else path || '/' || segment end;
+  end loop;
+  return path;
 end $$;
 
--- The highest `seq`, open marks included. Nothing stamped at or above it can be outdated.
-create or replace view reprise._top as
-select coalesce((select seq from reprise._marks order by seq desc limit 1), 0) as top offset 0;
+-- `_pending` keeps 'orders/acme' as '/orders/acme/', so that all of the key spaces inside one are a range of its index.
+create or replace function reprise._path(trimmed text) returns text language sql immutable
+as $$ select replace('/' || trimmed || '/', '//', '/') $$;
 
-create or replace function reprise._open_status() returns text language plpgsql stable as $$
-begin
-  return reprise._clock() || case when exists (
-    select from reprise._invalidations i
-    where i.open and not exists (select from reprise._leases l where l.key = i.id and l.until > reprise._now())
-  ) then ',unsettled' else '' end;
-end $$;
-
--- The first row of most answers: the time, the clock, and whether open marks are waiting to be settled.
-create or replace function reprise._status(top bigint) returns text language sql stable as $$
-  select concat(reprise._ms(reprise._now()), ',', case when top < reprise._open_seq() then top::text else reprise._open_status() end)
-$$;
+create or replace function reprise._space(path text) returns text language sql immutable
+as $$ select case path when '/' then '*' else btrim(path, '/') end $$;
 
 -- The tags that a write to `space` leaves; src/values/spaces.ts has the reader's side.
 create or replace function reprise._tags(space text) returns text[] language plpgsql immutable strict as $$
 declare
-  path text := '';
+  path text;
   segment text;
   tags text[] := array['>'];
 begin
-  foreach segment in array string_to_array(translate(space, E'\x1c\x1d\x1e\x1f', repeat(chr(65533), 4)), '/') loop
-    continue when segment = '';
-    exit when right(segment, 1) = '*' or cardinality(tags) > 16 or length(path) + length(segment) >= 400;
-    path := case path when '' then segment else path || '/' || segment end;
+  foreach segment in array string_to_array(reprise._trimmed(space), '/') loop
+    path := coalesce(path || '/', '') || segment;
     tags := tags || ('>' || path);
   end loop;
-  return tags || ('=' || path);
+  return tags || ('=' || coalesce(path, ''));
 end $$;
 
--- Only appends, so it never waits for another transaction. A second call with one id adds spaces to it.
+-- Gives changes that have taken effect the next place on the clock. Each new mark replaces the last one with its tag,
+-- so the table grows with the key spaces. A mark with an `act` replaces nothing, because its own task ignores it.
+create or replace function reprise._place(changes reprise._pending[]) returns void language plpgsql as $$
+declare
+  place constant bigint := reprise._tick();
+begin
+  with added as (
+    insert into reprise._marks (namespace, tag, seq, invalidation, act, source, space, at)
+    select distinct on (c.namespace, tag collate "C", c.act)
+      c.namespace, tag, place, c.invalidation, c.act, c.source, reprise._space(c.path), c.at
+    from (
+      select distinct on (namespace, path, act) * from unnest(changes) order by namespace, path, act, at desc
+    ) c, unnest(reprise._tags(c.path)) tag
+    order by c.namespace, tag collate "C", c.act, c.at desc, c.path
+    on conflict do nothing returning namespace, tag, act
+  )
+  delete from reprise._marks where ctid = any (array(
+    select m.ctid from added a, lateral (
+      select ctid from reprise._marks where namespace = a.namespace and tag = a.tag and seq < place
+      order by namespace desc, tag desc, seq desc limit 1 for update skip locked
+    ) m where a.act is null
+  ));
+end $$;
+
+-- Marks a write of Reprise's own: as pending while it is `_open`, and for good after that. The namespace '' is every
+-- namespace. A second open call with one id adds key spaces to it. It never waits for another write.
 create or replace function reprise._mark(_id text, _namespace text, _spaces text[], _source text, _act text, _open boolean)
 returns void language plpgsql as $$
 declare
-  _seq bigint := case when _open then reprise._open_seq() else reprise._clock() + 1 end;
+  changes reprise._pending[];
 begin
   if cardinality(_spaces) = 0 then return; end if;
+  if not _open then
+    delete from reprise._pending where namespace = _namespace and invalidation = _id and path = any (array(
+      select reprise._path(reprise._trimmed(unnest(spaces))) from reprise._invalidations where id = _id and open));
+  end if;
   insert into reprise._invalidations as i (id, namespace, spaces, source, open, at)
   values (_id, _namespace, _spaces, _source, _open, reprise._now())
   on conflict (id) do update set
     spaces = case when _open then i.spaces || _spaces else _spaces end, open = _open, at = excluded.at;
-  if not _open then
-    delete from reprise._marks where seq = reprise._open_seq() and invalidation = _id;
+  changes := array(
+    select (_namespace, reprise._path(reprise._trimmed(space)), _id, pg_current_xact_id(), true, _source, _act, reprise._now())::reprise._pending
+    from unnest(_spaces) space);
+  if _open then insert into reprise._pending select * from unnest(changes) on conflict do nothing;
+  else perform reprise._place(changes);
   end if;
-  insert into reprise._marks (namespace, tag, seq, invalidation, act)
-  select distinct _namespace, tag collate "C", _seq, _id, _act from unnest(_spaces) space, unnest(reprise._tags(space)) tag;
 end $$;
 
--- Gives a place on the clock to open marks whose transaction has committed or whose writer has died.
-create or replace function reprise._settle() returns setof text language plpgsql
-set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+-- Notes a change inside the application's transaction. `_paths` are distinct. It only inserts, so it waits for nobody
+-- and cannot fail a serializable transaction. The transaction's first row leads, and is settled with all the others.
+create or replace function reprise._note(_namespace text, _paths text[], _source text) returns void language plpgsql as $$
+declare
+  _id constant text := gen_random_uuid();
+  _xid constant xid8 := pg_current_xact_id();
+  -- A rollback to a savepoint undoes this setting together with the row.
+  _leads boolean := current_setting('reprise.noted', true) is distinct from _xid::text;
+  _path text;
+  _spaces text[];
 begin
-  with due as (
-    select i.id from reprise._invalidations i
-    where i.open and not exists (select from reprise._leases l where l.key = i.id and l.until > reprise._now())
-    limit 2000 for update skip locked
-  ), closed as (
-    update reprise._invalidations i set open = false where i.id = any (array(select id from due))
-  )
-  update reprise._marks m set seq = (select reprise._clock() + 1)
-  where m.seq = reprise._open_seq() and m.invalidation = any (array(select id from due));
+  if _leads then _leads := set_config('reprise.noted', _xid::text, true) is not null; end if;
+  foreach _path in array _paths loop
+    insert into reprise._pending (namespace, path, invalidation, xid, leads, source, at)
+    values (_namespace, _path, _id, _xid, _leads, _source, reprise._now());
+    _leads := false;
+    _spaces := array_append(_spaces, reprise._space(_path));
+  end loop;
+  if _spaces is null then return; end if;
+  insert into reprise._invalidations (id, namespace, spaces, source, open, at, outside)
+  values (_id, _namespace, _spaces, _source, false, reprise._now(), true);
+end $$;
+
+create or replace function reprise._paths(spaces text[]) returns text[] language sql immutable as $$
+  select array(
+    select reprise._path(reprise._trimmed(space)) from unnest(spaces) with ordinality s (space, n) group by 1 order by min(n))
+$$;
+
+-- Settles up to `size` of the transactions and dead writes that are due, and answers with how many. It passes over
+-- those that someone else is settling, and those with more than `largest` rows.
+create or replace function reprise._settle_batch(size int, largest int default null) returns int language plpgsql as $$
+declare
+  -- How many of each source's outside changes stay in the list of invalidations.
+  listed constant int := 1000;
+  places tid[];
+  xids xid8[];
+  changes reprise._pending[];
+begin
+  select array_agg(ctid), array_agg(distinct xid) into places, xids from (
+    select ctid, xid from reprise._pending where ctid = any (array(
+      select place from reprise._due d where largest is null or not exists (
+        select from reprise._pending p where not p.leads and p.xid = d.xid offset largest
+      ) limit size
+    )) for update skip locked
+  ) taken;
+  if places is null then return 0; end if;
+
+  with leaders as (delete from reprise._pending p where ctid = any (places) returning p),
+    followers as (delete from reprise._pending p where not leads and xid = any (xids) returning p)
+  select array(table leaders union all table followers) into changes;
+  perform reprise._place(changes);
+
+  update reprise._invalidations set open = false where ctid = any (array(
+    select ctid from reprise._invalidations where open and id = any (array(select invalidation from unnest(changes)))
+    for update skip locked));
+  delete from reprise._invalidations where ctid = any (array(
+    select ctid from reprise._invalidations where ctid = any (array(
+      select i.ctid from (select source, count(distinct invalidation) from unnest(changes) group by source) s, lateral (
+        select ctid from reprise._invalidations where outside and source = s.source
+        order by source desc, at desc offset listed limit s.count
+      ) i
+    )) for update skip locked));
+  return cardinality(places);
+end $$;
+
+-- What an engine calls before a live read, so that the read is stamped above all that has happened so far. Engines
+-- take turns: one that passed over another's batch would stamp its read too low, and miss once more.
+create or replace function reprise._settle() returns setof text language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+declare
+  size constant int := 20000;
+  deadline constant timestamptz := clock_timestamp() + interval '2 seconds';
+begin
+  if exists (select from reprise._due) then
+    perform pg_advisory_xact_lock(8243118303933133213);
+    while reprise._settle_batch(size) = size and clock_timestamp() < deadline loop end loop;
+  end if;
+  perform reprise._settle_watches();
   return next (select reprise._status(top) from reprise._top);
 end $$;
 
--- The latest mark above each probe's stamp, as a JSON array of [tag, seq, source, spaces], or null if there is none.
--- Its callers pin its plan: SET clauses of its own would be paid for on every row.
-create or replace function reprise._probe(_namespace text, _probes text, _acts text) returns text
-language plpgsql stable as $$
-declare
-  stamps jsonb := _probes;
-  excused jsonb;
+-- No engine may run for days, so the application's own commits keep `_pending` short: about one row in 256 settles
+-- what other transactions have left. It runs at the commit, to hold its locks briefly. It is skipped at the stricter
+-- isolation levels, where it would see an old clock and could fail the transaction.
+create or replace function reprise._settle_at_commit() returns trigger language plpgsql security definer
+set search_path = pg_catalog, pg_temp set enable_seqscan = off set enable_bitmapscan = off
+set plan_cache_mode = force_generic_plan set jit = off as $$
 begin
-  -- Mostly there is none, and this query starts in a fraction of the time of the next.
-  perform from (select jsonb_object_keys(stamps) collate "C" as key) p cross join lateral (
-    select from reprise._marks where namespace = any (array[_namespace, '']) and tag = p.key and seq > (stamps -> p.key)::bigint
-    order by namespace, tag, seq limit 1
-  ) m limit 1;
-  if not found then return null; end if;
-  excused := coalesce(_acts, '{}');
-  return (
-    select json_agg(json_build_array(p.key, m.seq, i.source, i.spaces[1:3]))
-    from json_each_text(_probes::json) p
-    cross join (values (_namespace), ('')) n (name)
-    cross join lateral (
-      select seq, invalidation from reprise._marks
-      where namespace = n.name collate "C" and tag = p.key collate "C" and seq > p.value::bigint
-        and (act is null or not excused ? act)
-      order by namespace desc, tag desc, seq desc limit 1
-    ) m
-    left join lateral (select source, spaces from reprise._invalidations where id = m.invalidation limit 1) i on true
-  );
+  if current_setting('transaction_isolation') = 'read committed' then perform reprise._settle_batch(1000, 1000); end if;
+  return null;
 end $$;
 
--- The same for the views. It runs as its owner, so that they work for a role that cannot read the tables.
-create or replace function reprise._outdated(_namespace text, _probes text, _acts text) returns text
-language plpgsql stable security definer
-set search_path = pg_catalog, pg_temp set enable_seqscan = off set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off as $$
+revoke execute on function reprise._settle_at_commit() from public;
+
+drop trigger if exists settle on reprise._pending;
+create constraint trigger settle after insert on reprise._pending deferrable initially deferred for each row
+when (hashtext(new.invalidation || new.path) & 255 = 0 and current_setting('reprise.noted', true) <> '')
+execute function reprise._settle_at_commit();
+alter table reprise._pending enable always trigger settle;
+
+create or replace function reprise.invalidate(spaces text[], namespace text default null) returns void
+language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
 begin
-  return reprise._probe(_namespace, _probes, _acts);
+  if spaces is null or array_position(spaces, null) is not null then
+    raise exception 'reprise.invalidate: a key space is null' using errcode = 'null_value_not_allowed',
+      hint = 'Pass a path such as ''orders/acme'', or ''*'' for everything.';
+  end if;
+  perform reprise._note(coalesce(namespace, ''), reprise._paths(spaces), 'reprise.invalidate()');
 end $$;
+
+create or replace function reprise.invalidate(space text, namespace text default null) returns void
+language sql security definer set search_path = pg_catalog, pg_temp
+as $$ select reprise.invalidate(array[space], namespace) $$;
+
+revoke execute on function reprise.invalidate(text[], text), reprise.invalidate(text, text) from public;
 
 -- One row per request [namespace, stamp, probes, acts].
 create or replace function reprise._check(requests text) returns setof text language plpgsql stable
@@ -145,19 +215,3 @@ begin
     return next case when f[2]::bigint < top then reprise._probe(f[1], f[3], f[4]) end;
   end loop;
 end $$;
-
-create or replace function reprise.invalidate(spaces text[], namespace text default null) returns void
-language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
-begin
-  if spaces is null or array_position(spaces, null) is not null then
-    raise exception 'reprise.invalidate: a key space is null' using errcode = 'null_value_not_allowed',
-      hint = 'Pass a path such as ''orders/acme'', or ''*'' for everything.';
-  end if;
-  perform reprise._mark(gen_random_uuid()::text, coalesce(namespace, ''), spaces, 'reprise.invalidate()', null, true);
-end $$;
-
-create or replace function reprise.invalidate(space text, namespace text default null) returns void
-language sql security definer set search_path = pg_catalog, pg_temp
-as $$ select reprise.invalidate(array[space], namespace) $$;
-
-revoke execute on function reprise.invalidate(text[], text), reprise.invalidate(text, text) from public;

@@ -22,10 +22,9 @@ declare
   horizon bigint;
 begin
   with oldest as (
-    select m.ctid as place, bool_and(coalesce((select at < before from reprise._invalidations where id = m.invalidation), true))
-      over (order by m.seq, m.invalidation) as is_old
+    select m.ctid as place, bool_and(m.at < before) over (order by m.seq, m.invalidation) as is_old
     from (
-      select ctid, seq, invalidation from reprise._marks where seq < reprise._open_seq() and invalidation <> 'horizon'
+      select ctid, seq, invalidation, at from reprise._marks where invalidation <> 'horizon'
       order by seq, invalidation limit size
     ) m
   ), gone as (
@@ -38,7 +37,8 @@ begin
     delete from reprise._marks where namespace = '' and tag in ('>', '=') and invalidation = 'horizon' returning seq
   )
   select greatest(horizon, max(seq)) into horizon from gone;
-  insert into reprise._marks (namespace, tag, seq, invalidation) select '', unnest(reprise._tags('*')), horizon, 'horizon';
+  insert into reprise._marks (namespace, tag, seq, invalidation, source, space, at)
+  select '', unnest(reprise._tags('*')), horizon, 'horizon', 'retention', '*', before;
   insert into reprise._invalidations (id, namespace, spaces, source, open, at)
   values ('horizon', '', '{*}', 'retention', false, before) on conflict (id) do update set at = excluded.at;
   return dropped;
@@ -52,7 +52,7 @@ declare
 begin
   with next as (
     select ctid as place, * from reprise._marks
-    where (seq, invalidation) > (u.compacted_seq, u.compacted_id) and seq < reprise._open_seq()
+    where (seq, invalidation) > (u.compacted_seq, u.compacted_id)
     order by seq, invalidation limit size
   ), latest as (
     select distinct on (namespace, tag) * from next where act is null order by namespace, tag, seq desc, invalidation desc
@@ -125,7 +125,10 @@ begin
   perform from reprise._upkeep for update skip locked;
   if not found then return next 'busy'; return; end if;
 
-  unsettled := (select status like '%unsettled' from reprise._settle() status);
+  -- A trigger of schema 1 that was running during the upgrade leaves its open marks here.
+  update reprise._marks set seq = (select reprise._tick()) where seq = reprise._open_seq();
+  unsettled := reprise._settle_batch(size) = size;
+  perform reprise._drop('reprise._ticks', 'seq < ' || reprise._clock(), now, size);
   trajectories := reprise._drop_trajectories(before, size);
   folded := reprise._advance_horizon(marked, size);
   compacted := reprise._compact(size);

@@ -31,9 +31,10 @@ $$;
 -- search the marks for each. The keys are a namespace, U+001F and a tag. The key "" bounds the tags that are left out.
 create or replace view reprise._mark_bounds as
 with newest as (select namespace, tag, seq from reprise._marks order by seq desc limit 50000)
-select jsonb_object_agg(key, seq) as bounds from (
+select jsonb_object_agg(key, seq order by seq) as bounds from (
   select namespace || E'\x1f' || tag as key, max(seq) as seq from newest group by 1
   union all select '', case count(*) when 50000 then min(seq) else 0 end from newest
+  union all select distinct namespace || E'\x1f' || tag, reprise._open_seq() from reprise._open_tags
 ) tags;
 
 -- `bounds` only rules recordings out. `_outdated` decides on the rest.

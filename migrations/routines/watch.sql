@@ -1,188 +1,119 @@
--- Triggers that turn a table's changes into open marks, inside the transaction that makes them. A watch lives in its
--- triggers' arguments (template, namespace, namespace column), so it is dumped, restored and dropped with its table.
---
--- Whatever cannot be named exactly is widened to the path before it. That can cost a hit, but never freshness, and it
--- leaves the trigger with no reason to fail.
+-- `reprise.watch` and `reprise.unwatch`. They run with the rights of their caller, who owns the table. The two
+-- functions that they call to change `_watches` run as the owner of our schema, and check the caller themselves.
 
--- SQL for a column's value as a program would print it. Null if there is no such column, or if its type has several
--- spellings. No cast that a user could have defined is called, since the trigger runs as our schema's owner.
--- The SQL gives null for a padded value, since a driver keeps the zeros or spaces and a program may drop them.
-create or replace function reprise._watch_column(relation oid, name text) returns text language plpgsql stable strict
-set search_path = pg_catalog, pg_temp as $$
+-- Inside a function that runs as its owner, `current_user` is that owner.
+create or replace function reprise._caller() returns name language sql stable
+as $$ select coalesce(nullif(current_setting('role'), 'none')::name, session_user) $$;
+
+create or replace function reprise._check_watcher() returns void language plpgsql stable as $$
 declare
-  _column name;
-  _type pg_type;
+  caller constant name := reprise._caller();
 begin
-  name := btrim(name);
-  select attname, atttypid into _column, _type.typbasetype from pg_attribute
-  where attrelid = relation and attnum > 0 and not attisdropped and attname in (name, lower(name), btrim(name, '"'))
-  order by attname = name desc limit 1;
-  while _type.typbasetype <> 0 loop
-    select * into _type from pg_type where oid = _type.typbasetype;
+  if not has_function_privilege(caller, 'reprise._watched()', 'execute') then
+    raise exception 'reprise: % may not change watches.', caller using errcode = 'insufficient_privilege',
+      hint = format('grant execute on function reprise._watched() to %I', caller);
+  end if;
+end $$;
+
+create or replace function reprise._register_watch(relation regclass, trigger_name text, arguments text[]) returns void
+language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+begin
+  if exists (
+    select from reprise._watches w, reprise._table_of(w) t where t.oid = relation and w.trigger_name = $2
+  ) then return; end if;
+  -- Whoever could make the triggers has shown the right already.
+  if not exists (select from reprise._installed i where (i.relation, i.trigger_name, i.arguments) = ($1, $2, $3)) then
+    perform reprise._check_watcher();
+  end if;
+  perform reprise._add_watch(relation, trigger_name, arguments);
+  perform reprise._generate_trigger(true);
+end $$;
+
+-- Nothing will notice later what has happened to the table since its last digest, so its key space is outdated now.
+create or replace function reprise._remove_watches(_schemas name[], _name text, _template text) returns boolean
+language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+declare
+  w reprise._watches;
+begin
+  for w in
+    delete from reprise._watches
+    where table_schema = any (_schemas::text[]) and table_name = _name and template = coalesce(_template, template) returning *
+  loop
+    if not exists (select from reprise._table_of(w) t where pg_has_role(reprise._caller(), t.relowner, 'usage')) then
+      perform reprise._check_watcher();
+    end if;
+    perform reprise._note(w.namespace, reprise._paths(w.spaces), 'reprise.unwatch()');
   end loop;
-  return format(case
-    when _type.typtype = 'e' then 'concat(%I)'
-    when _type.oid = 'numeric'::regtype then 'case when scale(%1$I) = min_scale(%1$I) then %1$I::text end'
-    when _type.oid = 'bpchar'::regtype then 'case when octet_length(%1$I) = octet_length(%1$I::text) then %1$I::text end'
-    when _type.oid = any ('{text,varchar,int2,int4,int8,uuid,date,bool}'::regtype[]) then '%I::text'
-  end, coalesce(_column, '')) || ' collate "C"';
+  return found;
 end $$;
 
--- SQL for one segment of a template. It gives '*' for a value that is null, empty, overlong or holds a slash.
-create or replace function reprise._watch_segment(relation oid, segment text) returns text language plpgsql stable as $$
-begin
-  return (
-    select format('coalesce(%s, ''*'')', string_agg(case when part[1] is null then quote_literal(part[2]) else format(
-      'case when length(%1$s) between 1 and 400 and strpos(%1$s, ''/'') = 0 then %1$s end',
-      coalesce(reprise._watch_column(relation, part[1]), 'null::text')) end, ' || ' order by n))
-    from regexp_matches(segment, '\{([^}]*)\}|([^{]+)', 'g') with ordinality parts (part, n)
-  );
-end $$;
-
-create or replace function reprise._watched() returns trigger language plpgsql security definer
-set search_path = pg_catalog, pg_temp set datestyle = iso set jit = off as $$
+-- Makes the triggers, or puts them right. What is in place is left alone, so a second call takes no lock.
+--
+-- Statement triggers are the cheapest, but they do not fire under logical replication, so a row trigger stands in for
+-- them there. A partitioned table has only the row trigger. Its later partitions inherit that one, and statement
+-- triggers are not shown the rows that `merge` moves between partitions.
+create or replace function reprise._install_triggers(relation regclass, trigger_name text, arguments text[]) returns void
+language plpgsql as $$
 declare
-  -- The most key spaces that one statement marks.
-  most constant int := 100;
-  template constant text := tg_argv[0];
-  source constant text := 'table ' || tg_table_name;
-  counter constant text := 'reprise.' || tg_name;
-  -- The segments before the first column. Together with no namespace, they cover every row.
-  fixed constant text := regexp_replace(template, '/?[^/]*\{.*', '');
-  changed bigint;
-  rows text;
-  scope text;
-  segments text[];
-  sample int;
-  names text[];
-  spaces text[];
+  is_partitioned constant boolean := (select relkind = 'p' from pg_class where oid = relation);
+  t record;
+  enabled "char";
 begin
-  if tg_level = 'ROW' then
-    -- Counted per transaction. A rollback to a savepoint undoes the count together with the marks.
-    changed := coalesce(nullif(current_setting(counter, true), ''), '0')::int + 1;
-    if changed > most + 1 then return null; end if;
-    perform set_config(counter, changed::text, true);
-    if changed <= most then
-      rows := concat_ws(' union all ', case when tg_op <> 'DELETE' then 'select ($1).*' end,
-        case when tg_op <> 'INSERT' then 'select ($2).*' end);
+  for t in
+    select member, event, clause, firing, trigger_name || '_' || suffix as name
+    from reprise._family(relation) with ordinality f (member, kind, n), lateral (values
+      ('row', 'insert or update or delete', 'for each row', case when is_partitioned then 'always' else 'replica' end),
+      ('insert', 'insert', 'referencing new table new_rows', case when not is_partitioned then '' end),
+      ('update', 'update', 'referencing old table old_rows new table new_rows', case when not is_partitioned then '' end),
+      ('delete', 'delete', 'referencing old table old_rows', case when not is_partitioned then '' end),
+      ('truncate', 'truncate', '', 'always')
+    ) triggers (suffix, event, clause, firing)
+    where kind <> 'm' order by n
+  loop
+    enabled := (select tgenabled from pg_trigger where tgrelid = t.member and tgname = t.name);
+    if t.firing is null then
+      -- Dropping it would lock out the table's readers too.
+      if enabled <> 'D' then execute format('alter table only %s disable trigger %I', t.member, t.name); end if;
+    elsif enabled::text is distinct from coalesce(nullif(upper(left(t.firing, 1)), ''), 'O') then
+      execute format('lock table only %s in share row exclusive mode', t.member);
+      if not exists (select from pg_trigger where tgrelid = t.member and tgname = t.name) then
+        execute format('create trigger %I after %s on %s %s execute function reprise._watched(%s)', t.name, t.event, t.member,
+          t.clause, (select string_agg(quote_literal(argument), ', ') from unnest(arguments) argument));
+      end if;
+      execute format('alter table only %s enable %s trigger %I', t.member, t.firing, t.name);
     end if;
-  elsif tg_op <> 'TRUNCATE' then
-    if tg_op = 'DELETE' then select count(*) into changed from (select from old_rows limit 10 * most) r;
-    else select count(*) into changed from (select from new_rows limit 10 * most) r;
-    end if;
-    if changed = 0 then return null; end if;
-    rows := concat_ws(' union all ', case when tg_op <> 'DELETE' then 'table new_rows' end,
-      case when tg_op <> 'INSERT' then 'table old_rows' end);
-  end if;
-
-  if rows is not null and (fixed <> template or tg_argv[2] <> '') then
-    scope := coalesce('case when length(' || reprise._watch_column(tg_relid, tg_argv[2]) || ') <= 200 then '
-      || reprise._watch_column(tg_relid, tg_argv[2]) || ' else '''' end', quote_literal(tg_argv[1]) || '::text');
-    segments := array(
-      select reprise._watch_segment(tg_relid, segment) from string_to_table(template, '/') segment where segment <> '');
-    -- Too many key spaces: drop the last segment and look again. A sample finds that out without reading every row.
-    <<widening>>
-    for depth in reverse cardinality(segments) .. cardinality(array_remove(string_to_array(fixed, '/'), '')) loop
-      foreach sample in array case when changed < 10 * most then '{null}' else array[10 * most, null] end loop
-        execute format('select array_agg(name), array_agg(split_part(space, ''/*'', 1)) from ('
-          'select distinct %s, %s from (%s limit $3) r limit $4) d (name, space)',
-          scope, coalesce(nullif(array_to_string(segments[:depth], ' || ''/'' || '), ''), '''*''::text'), rows)
-        into names, spaces using new, old, sample, most + 1;
-        continue widening when cardinality(spaces) > most;
-      end loop;
-      perform reprise._mark(gen_random_uuid()::text, name, array_agg(space), source, null, true)
-      from unnest(names, spaces) d (name, space) group by name;
-      return null;
-    end loop;
-  end if;
-
-  perform reprise._mark(gen_random_uuid()::text, tg_argv[1],
-    array[coalesce(nullif(fixed, ''), '*')] || tg_argv[3:], source, null, true);
-  return null;
+  end loop;
 end $$;
-
--- Checked when a trigger is made, not when it fires.
-revoke execute on function reprise._watched() from public;
-
--- A table with its partitions and heirs, parents first.
-create or replace function reprise._family(relation regclass) returns table (member regclass, kind "char")
-language sql stable as $$
-  with recursive family (oid, depth) as (
-    select relation::oid, 0 union select inhrelid, depth + 1 from pg_inherits join family on inhparent = family.oid
-  )
-  select oid::regclass, relkind from family join pg_class using (oid) order by depth, oid
-$$;
-
--- Why this watch cannot work, if so.
-create or replace function reprise._watch_problem(relation regclass, space text, namespace text, namespace_column text)
-returns text language sql stable as $$
-  select case
-    when relation is null then 'the table is null'
-    when exists (select from reprise._family(relation) where kind not in ('r', 'p'))
-      then format('%s is a view, or is or has a foreign table. Watch the tables behind it', relation)
-    when (select relnamespace = 'reprise'::regnamespace from pg_class where oid = relation)
-      then format('%s is one of Reprise''s own tables', relation)
-    when exists (select from pg_inherits where inhrelid = relation)
-      then format('%s can be written through its parent. Watch %s', relation,
-        (select min(inhparent)::regclass from pg_inherits where inhrelid = relation))
-    when namespace is not null and namespace_column is not null then 'give a namespace or a namespace_column, not both'
-    when length(namespace) not between 1 and 200 then 'a namespace has 1 to 200 characters'
-    when length(btrim(space, '/ ')) not between 1 and 400 then 'a key space has 1 to 400 characters'
-    when space !~ '^([^{}]|\{[^{}/]+\})*$' or space ~ '\$\{|(^|/):\w|\*.*\{|^\s|\s$'
-      then format('%L is no template. Write it like ''orders/{shop}/{id}'', with columns in braces', space)
-    else (
-      select format('%s has no column "%s" of a text, integer, numeric, uuid, date, boolean or enum type', relation, name)
-      from (select (regexp_matches(space, '\{([^}]*)\}', 'g'))[1] union all select namespace_column) columns (name)
-      where name is not null and reprise._watch_column(relation, name) is null limit 1
-    )
-  end
-$$;
 
 create or replace function reprise.watch(
   relation regclass, space text default null, namespace text default null, namespace_column text default null
 ) returns void language plpgsql as $$
 declare
-  problem constant text := reprise._watch_problem(relation, space, namespace, namespace_column);
-  owner constant regrole := (select relowner from pg_class where oid = relation);
-  arguments text;
+  problem constant text := coalesce(case
+    when relation is null then 'the table is null'
+    when namespace is not null and namespace_column is not null then 'give a namespace or a namespace_column, not both'
+    when length(namespace) not between 1 and 200 then 'a namespace has 1 to 200 characters'
+  end, reprise._table_problem(relation), reprise._template_problem(relation, space, namespace_column));
   t record;
+  arguments text[];
+  trigger_name text;
 begin
   if problem is not null then
     raise exception 'reprise.watch: %.', problem using errcode = 'invalid_parameter_value';
   end if;
+  select relname, nspname, relkind, relowner into t from pg_class c join pg_namespace n on n.oid = relnamespace where c.oid = relation;
   -- Whoever adds a partition makes a copy of the row trigger, and must not be refused.
-  if (select relkind = 'p' from pg_class where oid = relation) and not has_function_privilege(owner, 'reprise._watched()', 'execute') then
-    execute format('grant execute on function reprise._watched() to %s', owner);
+  if t.relkind = 'p' and not has_function_privilege(t.relowner, 'reprise._watched()', 'execute') then
+    execute format('grant execute on function reprise._watched() to %s', t.relowner::regrole);
   end if;
+  arguments := array[coalesce(space, t.relname), coalesce(namespace, ''), coalesce(namespace_column, '')];
   -- Outside `public`, a table's key space is its name both with and without its schema.
-  select concat_ws(', ', quote_literal(coalesce(space, relname)), quote_literal(coalesce(namespace, '')),
-    quote_literal(coalesce(namespace_column, '')),
-    case when space is null and nspname <> 'public' then quote_literal(nspname || '.' || relname) end)
-  into arguments from pg_class c join pg_namespace n on n.oid = relnamespace where c.oid = relation;
+  if space is null and t.nspname <> 'public' then arguments := arguments || (t.nspname || '.' || t.relname); end if;
+  select 'reprise_' || left(encode(sha256(convert_to(string_agg(quote_literal(argument), ', '), 'utf8')), 'hex'), 12)
+  into trigger_name from unnest(arguments) argument;
 
-  -- Statement triggers fire neither under logical replication nor on a partition that is made later. The row trigger
-  -- covers both: new partitions inherit it, and on a table that has statement triggers it fires for replication alone.
-  for t in
-    select member, kind, event, clause, firing,
-      'reprise_' || left(encode(sha256(convert_to(arguments, 'utf8')), 'hex'), 12) || '_' || suffix as name
-    from reprise._family(relation) with ordinality f (member, kind, n), lateral (values
-      ('row', 'insert or update or delete', 'for each row', case kind when 'p' then 'always' else 'replica' end),
-      ('insert', 'insert', 'referencing new table new_rows', ''),
-      ('update', 'update', 'referencing old table old_rows new table new_rows', ''),
-      ('delete', 'delete', 'referencing old table old_rows', ''),
-      ('truncate', 'truncate', '', 'always')
-    ) triggers (suffix, event, clause, firing) order by n
-  loop
-    -- What is in place is left alone, so calling this at every start takes no lock.
-    continue when exists (select from pg_trigger where tgrelid = t.member and tgname = t.name
-      and tgenabled::text = coalesce(nullif(upper(left(t.firing, 1)), ''), 'O'));
-    execute format('lock table only %s in share row exclusive mode', t.member);
-    if not exists (select from pg_trigger where tgrelid = t.member and tgname = t.name) then
-      execute format('create trigger %I after %s on %s %s execute function reprise._watched(%s)',
-        t.name, t.event, t.member, t.clause, arguments);
-    end if;
-    execute format('alter table only %s enable %s trigger %I', t.member, t.firing, t.name);
-  end loop;
+  perform reprise._install_triggers(relation, trigger_name, arguments);
+  perform reprise._register_watch(relation, trigger_name, arguments);
 end $$;
 
 -- Removes a table's watches, or those with the given template. False if there was none.
@@ -190,6 +121,8 @@ create or replace function reprise.unwatch(relation regclass, space text default
 language plpgsql as $$
 declare
   t record;
+  had_triggers boolean;
+  was_stored boolean;
 begin
   for t in
     select member, tgname from reprise._family(relation) join pg_trigger on tgrelid = member
@@ -198,5 +131,53 @@ begin
   loop
     execute format('drop trigger if exists %I on %s', t.tgname, t.member);
   end loop;
-  return found;
+  had_triggers := found;
+  select reprise._remove_watches(array[nspname], relname, space) into was_stored
+  from pg_class c join pg_namespace n on n.oid = relnamespace where c.oid = relation;
+  return had_triggers or coalesce(was_stored, false);
+end $$;
+
+-- The same by name, which also serves for a table that has been dropped.
+create or replace function reprise.unwatch(relation text, space text default null) returns boolean
+language plpgsql as $$
+declare
+  parts text[];
+begin
+  if relation is null or to_regclass(relation) is not null then return reprise.unwatch(to_regclass(relation), space); end if;
+  parts := parse_ident(relation);
+  if reprise._remove_watches(case cardinality(parts) when 1 then current_schemas(false) else array[parts[cardinality(parts) - 1]::name] end,
+    parts[cardinality(parts)], space)
+  then return true; end if;
+  raise exception 'reprise.unwatch: the table % does not exist, and has no such watch.', relation using errcode = 'undefined_table';
+end $$;
+
+call reprise._describe('watches', 'The tables whose changes outdate results.', '{
+  "relation": "The table. Null if none has its name now.",
+  "table_schema": "The schema of the table.",
+  "table_name": "The name of the table. A watch stays with this name when the table is replaced.",
+  "space": "The key space that a changed row outdates, with columns in braces.",
+  "prefix": "The key space that covers every row.",
+  "columns": "The column behind each pair of braces. Null where it is a day, or where its values are not named exactly.",
+  "namespace": "The one namespace that changes reach, if there is one.",
+  "namespace_column": "The column that holds the namespace of each row, if there is one.",
+  "status": "watched; broken (a change could go unseen, so reads of its prefix run live); or missing (there is no such table).",
+  "problem": "Why it is broken, and what to do."
+}');
+
+-- Takes over the watches that an earlier schema installed. A partitioned table needs its triggers changed. Where that
+-- is not allowed or would have to wait, its updates outdate its whole key space until its owner calls `watch` again.
+do $$
+declare
+  patience constant text := current_setting('lock_timeout');
+  w record;
+begin
+  perform reprise._adopt_watches(true);
+  perform set_config('lock_timeout', '200ms', true);
+  for w in select i.* from reprise._installed i join pg_class c on c.oid = i.relation where c.relkind = 'p' loop
+    begin
+      perform reprise._install_triggers(w.relation, w.trigger_name, w.arguments);
+    exception when insufficient_privilege or lock_not_available or deadlock_detected then null;
+    end;
+  end loop;
+  perform set_config('lock_timeout', patience, true);
 end $$;

@@ -7,9 +7,11 @@ import after2 from "../../migrations/0001_after.sql"
 import before2 from "../../migrations/0001_before.sql"
 import tables2 from "../../migrations/0001_tables.sql"
 import cache from "../../migrations/routines/cache.sql"
+import clock from "../../migrations/routines/clock.sql"
 import leases from "../../migrations/routines/leases.sql"
 import marks from "../../migrations/routines/marks.sql"
 import plans from "../../migrations/routines/plans.sql"
+import probes from "../../migrations/routines/probes.sql"
 import reports from "../../migrations/routines/reports.sql"
 import retention from "../../migrations/routines/retention.sql"
 import runs from "../../migrations/routines/runs.sql"
@@ -19,6 +21,9 @@ import storage from "../../migrations/routines/storage.sql"
 import tasks from "../../migrations/routines/tasks.sql"
 import views from "../../migrations/routines/views.sql"
 import watch from "../../migrations/routines/watch.sql"
+import watchState from "../../migrations/routines/watch-state.sql"
+import watchTemplates from "../../migrations/routines/watch-templates.sql"
+import watchTrigger from "../../migrations/routines/watch-trigger.sql"
 import writes from "../../migrations/routines/writes.sql"
 import { SchemaMismatch } from "../values/errors.ts"
 import { codeOf, type Driver } from "./driver.ts"
@@ -28,17 +33,22 @@ const migrations = [tables, [before2, tables2, after2].join("\n")]
 
 const routines = [
   storage,
+  clock,
   marks,
+  watchTemplates,
+  watchState,
+  watchTrigger,
+  probes,
   cache,
   leases,
   tasks,
   writes,
-  watch,
   retention,
   semantic,
   // Views come after the functions that they call.
   views,
   runs,
+  watch,
   reports,
   schedule,
   plans,

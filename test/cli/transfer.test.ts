@@ -153,7 +153,8 @@ describePostgres("export and import", (store) => {
 
   test("marks that retention has folded away still outdate, on either side", async () => {
     const fold = async (engine) => {
-      await sqlOn(engine, "update reprise._invalidations set at = at - interval '40 days'")
+      for (const table of ["_invalidations", "_marks"])
+        await sqlOn(engine, `update reprise.${table} set at = at - interval '40 days'`)
       expect((await Effect.runPromise(prune(coreOf(engine)))).marks).toBeGreaterThan(0)
     }
     const [from, empty, used] = [await elsewhere(store), await elsewhere(store), await elsewhere(store)]

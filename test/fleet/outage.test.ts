@@ -160,7 +160,7 @@ describePostgres("an outage", (store) => {
   test("a server that is too slow is treated as down", async () => {
     const { here } = await setUp()
     await here.get("a")
-    const unlock = await holdLock("_marks")
+    const unlock = await holdLock("_ticks")
     expect(await here.get("a")).toBe(1)
     await expect(here.set("a", 2)).rejects.toMatchObject(unavailable)
     expect(here.ran).toEqual(["get a", "get a"])

@@ -138,7 +138,7 @@ describeStores("retention", (store) => {
     await time.pass(2)
     expect(await prune(store.engine())).toMatchObject({ leases: 1 })
     expect(await store.sql("select from reprise._invalidations where open")).toEqual([])
-    expect(await time.counts()).toMatchObject({ _marks: 6 })
+    expect(await time.counts()).toMatchObject({ _marks: 6, _pending: 0, _ticks: 1 })
   })
 
   test("drops old slots, but not the one that a schedule goes on from", async () => {

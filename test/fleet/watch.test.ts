@@ -17,7 +17,7 @@ async function marked(store, ...statements) {
 function freshOrders(store) {
   beforeEach(async () => {
     await store.sql("drop table if exists orders cascade")
-    await store.sql("delete from reprise._marks")
+    await store.sql("delete from reprise._watches")
     await store.sql("create table orders (id int primary key, shop text, tenant text, total float8)")
     await store.sql("insert into orders values (1, 'acme', 't1', 1), (2, 'zeta', 't2', 2)")
   })
@@ -28,7 +28,7 @@ describeStores("watch", (store) => {
   const byRow = "select reprise.watch('orders', 'orders/{shop}/{id}')"
 
   test("keeps a report over a table fresh, until unwatch", async () => {
-    const engine = store.engine()
+    const engine = store.engine({ namespace: "default" })
     const { get, ran } = world(engine)
     const report = () => engine.withTask("report", async () => [await get("orders/acme"), await get("orders/zeta")])
     await store.sql(byRow)
@@ -110,7 +110,8 @@ describeStores("watch", (store) => {
     await store.sql("select reprise.watch('orders', 'orders/{shop}/{id}', namespace_column => 'tenant')")
     const change = "update orders set total = 0 where shop = 'acme'"
     expect(await marked(store, "alter table orders alter id type float8", change)).toEqual(["t1:orders/acme"])
-    expect(await marked(store, "alter table orders rename tenant to owner", change)).toEqual(["orders/acme"])
+    expect(await marked(store, "alter table orders rename tenant to owner", change)).toEqual(["orders"])
+    expect(await marked(store, "select reprise._settle()", change)).toEqual(["orders/acme"])
   })
 
   test("covers partitions: written directly, nested, and made later", async () => {
@@ -129,7 +130,6 @@ describeStores("watch", (store) => {
     const bulk = "insert into events_b select generate_series(100, 2000)"
     expect(await marked(store, bulk)).toSatisfy((spaces) => spaces.length === 101 && spaces.includes("events"))
     expect(await marked(store, "truncate events_a1")).toEqual(["events"])
-    expect(await marked(store, "select reprise.watch('events', 'events/{id}')", bulk)).toEqual(["events"])
     await expect(store.sql("select reprise.watch('events_b')")).rejects.toThrow("Watch events")
     await store.sql("select reprise.unwatch('events')")
     expect(await store.sql("select from pg_trigger where tgrelid::regclass::text like 'events%'")).toEqual([])

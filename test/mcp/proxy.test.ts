@@ -70,7 +70,7 @@ describeOneStore("the proxy", (store) => {
     await get()
     await store.sql(`create function hold() returns trigger language plpgsql
       as $$ begin perform pg_advisory_xact_lock(1); return null; end $$`)
-    await store.sql("create trigger hold before delete on reprise._marks execute function hold()")
+    await store.sql("create trigger hold before delete on reprise._pending execute function hold()")
     const sql = postgres(store.options.databaseUrl, { max: 1 })
     await sql`select pg_advisory_lock(1)`
     try {

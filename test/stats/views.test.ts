@@ -52,7 +52,7 @@ describeStores("the views", (store) => {
 
     onTestFinished(() => store.sql("delete from reprise._marks where namespace = 'busy'"))
     await store.sql(`insert into reprise._marks (namespace, tag, seq, invalidation)
-      select 'busy', '>', (select reprise._clock() + 1), 'busy' from generate_series(1, 50000)`)
+      select 'busy', '>', (select reprise._tick()), n from generate_series(1, 50000) n`)
     expect(await stale()).toEqual([{ task_key: "own" }, { task_key: "shared" }])
   })
 
@@ -66,10 +66,13 @@ describeStores("the views", (store) => {
   test("a read-only role can change nothing", async () => {
     const asAnalyst = await analyst(store.engine())
     // Any other function has only its caller's privileges, or is declared not to write, which Postgres enforces.
+    // Of these three, the first only writes a function again as it should be, and the others check their caller.
+    await store.sql("create table watched as select 1 as id")
+    await store.sql("select reprise.watch('watched')")
     expect(
       await asAnalyst(`select proname from pg_proc where pronamespace = 'reprise'::regnamespace
-        and prosecdef and provolatile = 'v' and has_function_privilege(oid, 'execute')`),
-    ).toEqual([])
+        and prosecdef and provolatile = 'v' and has_function_privilege(oid, 'execute') order by 1`),
+    ).toEqual([["_generate_trigger"], ["_register_watch"], ["_remove_watches"]])
     for (const statement of [
       "select reprise.invalidate('*')",
       "select reprise._forget('x')",
@@ -80,6 +83,8 @@ describeStores("the views", (store) => {
       "select * from reprise._entries",
       "select * from reprise._mark_bounds",
       "select reprise.retire('x')",
+      "select reprise._register_watch('watched', 'x', array['*', '', ''])",
+      "select reprise._remove_watches('{public}', 'watched', null)",
     ])
       await expect(asAnalyst(statement), statement).rejects.toMatchObject({ code: "42501" })
   })

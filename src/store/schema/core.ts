@@ -106,7 +106,7 @@ export const entries = reprise.table(
   (t) => [index("_entries_drop").on(t.dropAt)],
 )
 
-const transactionId = customType<{ data: string }>({ dataType: () => "xid8" })
+export const transactionId = customType<{ data: string }>({ dataType: () => "xid8" })
 
 /** Which entries each recent transaction published, for the engines' key filters. */
 export const publications = reprise.table(
@@ -127,11 +127,13 @@ export const invalidations = reprise.table(
     namespace: id("namespace").notNull(),
     spaces: text("spaces").array().notNull(),
     source: text("source").notNull(),
-    /** Its marks have no place on the clock yet. */
+    /** Its write is still in flight. */
     open: boolean("open").notNull(),
     at: time("at").notNull(),
+    /** It was made in SQL, by a watch or by `reprise.invalidate`. Only the latest of each such source are kept. */
+    outside: boolean("outside").notNull().default(false),
   },
-  (t) => [index("_invalidations_open").on(t.id).where(sql`open`), index("_invalidations_at").on(t.at)],
+  (t) => [index("_invalidations_outside").on(t.source, t.at).where(sql`outside`), index("_invalidations_at").on(t.at)],
 )
 
 export const marks = reprise.table(
@@ -143,8 +145,15 @@ export const marks = reprise.table(
     invalidation: id("invalidation").notNull(),
     /** The `once` write that left it. */
     act: id("act"),
+    source: text("source").notNull().default("a write"),
+    /** The key space that was written. Null in a mark from schema 1. */
+    space: text("space"),
+    at: time("at").notNull().defaultNow(),
   },
-  (t) => [index("_marks_probe").on(t.namespace, t.tag, t.seq), index("_marks_clock").on(t.seq, t.invalidation)],
+  (t) => [
+    primaryKey({ name: "_marks_pkey", columns: [t.namespace, t.tag, t.seq, t.invalidation] }),
+    index("_marks_clock").on(t.seq, t.invalidation),
+  ],
 )
 
 /** Held by a live run of a task (keyed by the task) and by a write in flight (keyed by its holder). */

@@ -3,6 +3,7 @@
 import { getTableConfig, type PgTable } from "drizzle-orm/pg-core"
 import { defaults } from "../../values/limits.ts"
 import * as core from "../schema/core.ts"
+import { pending } from "../schema/marks.ts"
 import { mcpCounts, toolLists } from "../schema/mcp.ts"
 import { plans } from "../schema/plans.ts"
 import { runSteps, runs } from "../schema/runs.ts"
@@ -51,15 +52,19 @@ const narrowed = "coalesce(scope.namespace, r.namespace)"
 
 /** Every store has a horizon under this id, and moves it. An exported one is a write like any other. */
 const ownId = (column: string) => `case ${column} when 'horizon' then 'horizon at ' || (
-  select max(seq) from reprise._marks where namespace = '' and tag = '=' and invalidation = 'horizon') else ${column} end`
+  select coalesce(max(seq), 0) from reprise._marks where namespace = '' and tag in ('>', '=') and invalidation = 'horizon') else ${column} end`
+
+/** An export of schema 1 has these columns of a mark in its invalidation alone. */
+const orFromInvalidation = (column: string, fallback: string) =>
+  `coalesce(r.${column}, (select i.${column} from reprise._invalidations i where i.id = r.invalidation), ${fallback})`
+
+const chosenProbes = `select probes from reprise._steps where recording in (${chosenRecordings})
+  union select probes from reprise._trajectories where task = any ((select tasks from scope)::text[])`
 
 /** Only marks that outdate the chosen steps, so that a fixture tells nothing else. Resumable steps have no probes. */
 const outdatesTasks = (mark: string) => `${mark}.namespace in (scope.namespace, '') and (
   exists (select from reprise._resumes where task = any (scope.tasks)) or (${mark}.tag, ${mark}.seq) in (
-    select m.tag, m.seq from (
-      select probes from reprise._steps where recording in (${chosenRecordings})
-      union select probes from reprise._trajectories where task = any ((select tasks from scope)::text[])
-    ) s, json_each_text(s.probes::json) p
+    select m.tag, m.seq from (${chosenProbes}) s, json_each_text(s.probes::json) p
     join reprise._marks m on m.tag = p.key collate "C" and m.seq > p.value::bigint
     where m.namespace in ((select namespace from scope), '')))`
 
@@ -80,13 +85,13 @@ const unpublishedIf = (condition: string) => ({
   drop_at: `case when not ${condition} then r.drop_at end`,
 })
 
-/** In the order of an import: the rules of the first five look at the store as it was before. */
+/** In the order of an import: the rules of the first six look at the store as it was before. */
 export const carried: readonly Carried[] = [
   carry(core.invalidations, {
     ofNamespace: reachesNamespace,
     ofTasks: `r.id in (select mark.invalidation from scope, reprise._marks mark where ${outdatesTasks("mark")})`,
     exported: { namespace: narrowed, id: ownId("r.id") },
-    imported: { open: "false" },
+    imported: { open: "false", outside: "coalesce(r.outside, false)" },
   }),
   // A mark goes above every stamp if its write was still in flight, or if it reaches results that are already here,
   // since nothing says whether those were read before it or after.
@@ -96,10 +101,20 @@ export const carried: readonly Carried[] = [
     exported: { namespace: narrowed, invalidation: ownId("r.invalidation") },
     imported: {
       seq: `case when r.seq = reprise._open_seq() or r.namespace in (${namespacesInUse})
-        or (r.namespace = '' and exists (${namespacesInUse})) then (select reprise._clock() + 1) else r.seq end`,
+        or (r.namespace = '' and exists (${namespacesInUse})) then (select reprise._tick()) else r.seq end`,
+      source: orFromInvalidation("source", "'a write'"),
+      at: orFromInvalidation("at", "reprise._now()"),
     },
     admits: `not exists (select from reprise._marks m
       where m.invalidation = r.invalidation and m.namespace = r.namespace and m.tag = r.tag)`,
+  }),
+  // These have no place on either clock yet. They are settled here like any change that has just been committed.
+  carry(pending, {
+    ofNamespace: reachesNamespace,
+    ofTasks: `${reachesNamespace} and (exists (select from reprise._resumes where task = any (scope.tasks))
+      or reprise._tags(r.path) && array(select json_object_keys(probes::json) from (${chosenProbes}) s))`,
+    exported: { namespace: narrowed, xid: "'0'::xid8" },
+    imported: { xid: "pg_current_xact_id()", leads: "true" },
   }),
   carry(core.receipts, {
     ofTasks: `${ofTasks} or r.tasks && scope.tasks`,
@@ -157,5 +172,7 @@ export const leftOut: Readonly<Record<string, string>> = {
   leases: "They belong to processes of the other store.",
   migrations: "Each store keeps its own ledger.",
   publications: "They name transactions of the other store.",
+  ticks: "Each store keeps its own clock.",
+  watches: "They belong to the tables of the other database.",
   vectors: "They need an extension that the other store may lack, and only find reworded requests.",
 }

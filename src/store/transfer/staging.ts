@@ -138,6 +138,11 @@ function stagingIn(database: Database, staging: string) {
           drop,
           create,
           chooseTasks(scope),
+          // The other store will not know of our watches, so what they hold against a result leaves as a change.
+          {
+            sql: `select count(reprise._note(namespace, reprise._paths(spaces), reprise._watch_trouble(w)))
+              from reprise._watches w where reprise._watch_trouble(w) is not null`,
+          },
           ...carried.map((table) => copyOut(staging, table, scope)),
           {
             sql: `select (select count(*) from ${staging}), coalesce(max(seq), 0)

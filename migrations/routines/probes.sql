@@ -1,0 +1,91 @@
+-- The reader's side of freshness. A reader's probes are a JSON object that gives a stamp for each tag. Three things can
+-- outdate it: a mark above a stamp, a pending change, and a watched table that was altered or whose watch is broken.
+--
+-- The callers pin the plans of these functions. SET clauses of their own would be paid for on every row.
+
+-- A change that reached every namespace can name another tenant's data. Its reader is therefore told only as much of
+-- the key space as it named itself, in `tag`: a read of 'orders' hears 'orders', and not 'orders/globex/17'. It hears
+-- all of it if it named its own namespace, or if the store has no tenants.
+create or replace function reprise._shown_space(reader text, namespace text, tag text, space text) returns text
+language plpgsql stable as $$
+begin
+  if space is not null and (namespace <> '' or reader = any (string_to_array(substr(tag, 2), '/'))) then return space; end if;
+  if space is not null and reader = 'default'
+    and not exists (select from reprise._trajectories t where t.namespace < 'default')
+    and not exists (select from reprise._trajectories t where t.namespace > 'default')
+  then return space; end if;
+  return coalesce(nullif(substr(tag, 2), ''), '*');
+end $$;
+
+-- The pending changes that a tag meets: those inside its key space for '>', and those of exactly that one for '='.
+create or replace function reprise._pending_under(_namespace text, tag text) returns setof reprise._pending
+language sql stable as $$
+  select * from reprise._pending where namespace = _namespace collate "C"
+    and path >= reprise._path(substr(tag, 2)) collate "C"
+    and path < case left(tag, 1) when '=' then reprise._path(substr(tag, 2)) || chr(1)
+      else left(reprise._path(substr(tag, 2)), -1) || '0' end collate "C"
+$$;
+
+-- Everything that outdates the probes: the latest write for each tag, of each of the three kinds.
+create or replace function reprise._causes(_namespace text, stamps jsonb, excused jsonb) returns text
+language plpgsql stable as $$
+begin
+  return (
+    select json_agg(json_build_array(p.tag, c.seq, c.source,
+      array[reprise._shown_space(_namespace, n.name, p.tag, c.space)], reprise._ms(c.at)) order by c.at desc)
+    from jsonb_each(stamps) p (tag, stamp), unnest(array[_namespace, '']) n (name), lateral (
+      (select seq, source, space, at from reprise._marks
+        where namespace = n.name collate "C" and tag = p.tag collate "C" and seq > p.stamp::bigint
+          and (act is null or not excused ? act)
+        order by namespace desc, tag desc, seq desc limit 1)
+      union all
+      (select reprise._open_seq(), (array_agg(source order by at desc))[1], (array_agg(reprise._space(path) order by at desc))[1], max(at)
+        from (select * from reprise._pending_under(n.name, p.tag) where act is null or not excused ? act limit 1000) some_of_them
+        where (select exists (select from reprise._leaders)) having count(*) > 0)
+      union all
+      (select reprise._open_seq(), reprise._watch_trouble(w), w.spaces[1], null from reprise._watches w
+        where p.tag = any (w.tags) and w.namespace = n.name collate "C" and reprise._watch_trouble(w) is not null limit 1)
+    ) c
+  );
+end $$;
+
+-- Null if nothing outdates the probes. Otherwise a JSON array of [tag, seq, source, [key space], time in milliseconds].
+-- `_acts` are the reader's own `once` writes, which do not count. Most probes find nothing, so each kind of cause is
+-- first looked for with a query that starts quickly. A caller that knows `top` spares it two of the three.
+create or replace function reprise._probe(_namespace text, _probes text, _acts text, top bigint default reprise._open_seq())
+returns text language plpgsql stable as $$
+declare
+  stamps constant jsonb := _probes;
+begin
+  perform from (select jsonb_object_keys(stamps) collate "C" as key) p cross join lateral (
+    select from reprise._marks where namespace = any (array[_namespace, '']) and tag = p.key and seq > (stamps -> p.key)::bigint
+    order by namespace, tag, seq limit 1
+  ) m limit 1;
+  if not found and top = reprise._open_seq() then
+    perform from reprise._watches w
+    where case when stamps ?| w.tags and w.namespace in (_namespace, '') then reprise._watch_trouble(w) is not null end limit 1;
+    if not found then
+      perform from reprise._leaders limit 1;
+      if found then
+        perform from (select jsonb_object_keys(stamps) as tag) p, (select unnest(array[_namespace, '']) as name) n,
+          lateral (select from reprise._pending_under(n.name, p.tag) limit 1) c limit 1;
+      end if;
+    end if;
+  end if;
+  return case when found then reprise._causes(_namespace, stamps, coalesce(_acts, '{}')::jsonb) end;
+end $$;
+
+-- The same for the views. It runs as its owner, so that they work for a role that cannot read the tables.
+create or replace function reprise._outdated(_namespace text, _probes text, _acts text) returns text
+language plpgsql stable security definer
+set search_path = pg_catalog, pg_temp set enable_seqscan = off set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off as $$
+begin
+  return reprise._probe(_namespace, _probes, _acts);
+end $$;
+
+-- The tags of all that has no place on the clock yet, for a view that rules out many recordings at once.
+create or replace view reprise._open_tags as
+select namespace, unnest(reprise._tags(path)) collate "C" as tag
+from (select distinct namespace, path from reprise._pending where exists (select from reprise._leaders)) p
+union all
+select namespace, unnest(tags) from reprise._watches w where reprise._watch_trouble(w) is not null;

@@ -1,0 +1,169 @@
+-- The trigger that turns a table's changes into pending marks, inside the transaction that makes them.
+--
+-- Planning a query for every statement would cost several times the update itself, and only a query that names its
+-- columns keeps its plan. So the trigger function, `_watched`, is generated: it has one branch for each template.
+--
+-- A transaction names at most 100 key spaces of a watch. Past that, it drops the template's last column and starts
+-- again, and in the end it drops the namespace column too. The number of columns that it has dropped is its `level`.
+
+-- SQL for a column of the row `source`, or for its day. Null if the column is gone.
+create or replace function reprise._value_sql(relation oid, name text, is_day boolean, zone text, source text) returns text
+language sql stable as $$
+  select format(case
+    when not is_day then '%s.%I'
+    when zone is null and type = 'timestamp'::regtype
+      then 'case when pg_typeof(coalesce(%1$s.%2$I, null)) = ''timestamp''::regtype then date(%1$s.%2$I) end'
+    when zone is not null and type = 'timestamptz'::regtype
+      then 'case when pg_typeof(coalesce(%1$s.%2$I, null)) = ''timestamptz''::regtype then date(timezone(%3$L, %1$s.%2$I)) end'
+  end, source, attname, zone) from reprise._column(relation, name)
+$$;
+
+-- The branch for one watch. It sets `keys` to the namespace and the key space of each changed row, at the given level.
+-- For 'orders/{shop}/{id}', a row's key space is in essence
+--   'orders/' || coalesce(case when level < 2 then _spell(new.shop) end, '*/') || '/' || coalesce(…, '*/')
+-- and `_trimmed` later cuts it at the first wildcard.
+create or replace function reprise._branch_sql(relation oid, template text, namespace_column text) returns text
+language plpgsql stable as $$
+declare
+  columns constant int := (select max(depth) from reprise._template_parts(template));
+  source text;
+  -- For the sources `new`, `old` and `r`: the key of one row. The row `r` holds the distinct values of a statement.
+  keys text[];
+  picks text;
+  statement text;
+begin
+  foreach source in array array['new', 'old', 'r'] loop
+    with parts as (
+      select n, fixed, columns - depth + 1 as levels, reprise._value_sql(relation, name, is_day, zone, source) as value
+      from reprise._template_parts(template)
+      union all
+      select 0, null, columns + 1, reprise._value_sql(relation, namespace_column, false, null, source)
+    ), spelled as (
+      select *, case when value is null then 'null::text' when source = 'r' then format('reprise._spell(r.v%s) collate "C"', n)
+        else format('case when level < %s then reprise._spell(%s) collate "C" end', levels, value) end as text from parts
+    )
+    select keys || format('reprise._key(coalesce(%s, tg_argv[1]), %s)', min(text) filter (where n = 0),
+        string_agg(coalesce(quote_literal(fixed), format('coalesce(%s, ''*/'')', text)), ' || ' order by n) filter (where n > 0)),
+      string_agg(format('case when level < %s then %s end as v%s', levels, value, n), ', ' order by n) filter (where value is not null)
+    into keys, picks from spelled;
+  end loop;
+  if picks is null then return null; end if;
+
+  statement := format('keys := array(select %s from (select distinct * from (', keys[3]);
+  return format($branch$
+        if tg_level = 'ROW' then keys := array[case when tg_op <> 'INSERT' then %2$s end, case when tg_op <> 'DELETE' then %1$s end];
+        elsif tg_op = 'UPDATE' then %3$s select %4$s from old_rows r union all select %4$s from new_rows r) r limit most + 1) r);
+        elsif tg_op = 'INSERT' then %3$s select %4$s from new_rows r) r limit most + 1) r);
+        else %3$s select %4$s from old_rows r) r limit most + 1) r);
+        end if;$branch$, keys[1], keys[2], statement, picks);
+end $$;
+
+-- A namespace and a key space as one text. What is no namespace's name stands for every namespace.
+create or replace function reprise._key(namespace text, space text) returns text language plpgsql immutable as $$
+begin
+  return case when length(namespace) <= 200 and strpos(namespace, E'\x1e') + strpos(namespace, E'\x1f') = 0 then namespace else '' end
+    || E'\x1f' || reprise._path(reprise._trimmed(space));
+end $$;
+
+-- Notes keys, in one invalidation for each namespace.
+create or replace function reprise._note_keys(keys text[], source text) returns void language plpgsql as $$
+begin
+  if cardinality(keys) = 1 then
+    perform reprise._note(split_part(keys[1], E'\x1f', 1), array[split_part(keys[1], E'\x1f', 2)], source);
+  else
+    perform reprise._note(split_part(key, E'\x1f', 1), array_agg(split_part(key, E'\x1f', 2)), source)
+    from unnest(keys) key group by split_part(key, E'\x1f', 1);
+  end if;
+end $$;
+
+-- The body of `_watched`. Its arguments are the template, the namespace, the namespace column, and any further key
+-- spaces of the whole table. Two tables whose columns make different branches of one template get none.
+create or replace function reprise._trigger_source() returns text language sql stable as $source$
+  select format($body$
+#variable_conflict use_variable
+declare
+  most constant int := 100;
+  root constant oid := pg_partition_root(tg_relid);
+  -- This setting lasts until the transaction ends, and a rollback to a savepoint undoes it together with the marks. It
+  -- holds 'all', or the level, the number of keys that were noted at that level, and those keys.
+  setting constant text := 'reprise.' || left(tg_name, 20) || '_' || coalesce(root, tg_relid);
+  noted text collate "C" := current_setting(setting, true);
+  level int;
+  total int;
+  keys text[];
+  key text;
+  fresh text[];
+  source text;
+begin
+  if noted = 'all' then return null; end if;
+  noted := coalesce(nullif(noted, ''), E'0,0,\x1e');
+  level := split_part(noted, ',', 1);
+  total := split_part(noted, ',', 2);
+  -- A statement trigger is not shown the rows that `merge` moves between partitions, so there it trusts nothing.
+  while tg_op <> 'TRUNCATE' and (tg_level = 'ROW' or root is null or tg_op <> 'UPDATE') loop
+    keys := null;
+    begin
+      case tg_argv[0] || E'\x1f' || tg_argv[2]
+      when '' then null;%s
+      else
+        if tg_level = 'ROW' then null;
+        elsif tg_op = 'DELETE' then if not exists (select from old_rows) then return null; end if;
+        elsif not exists (select from new_rows) then return null;
+        end if;
+      end case;
+    -- A column was renamed, dropped or retyped, and the branch has not been generated again yet.
+    exception when syntax_error_or_access_rule_violation or feature_not_supported or data_exception or internal_error then null;
+    end;
+    exit when keys is null;
+
+    fresh := '{}';
+    foreach key in array keys loop
+      continue when key is null or strpos(noted, E'\x1e' || key || E'\x1e') > 0;
+      fresh := fresh || key;
+      noted := noted || key || E'\x1e';
+    end loop;
+    total := total + cardinality(fresh);
+    if total <= most and cardinality(keys) <= most then
+      if cardinality(fresh) = 0 then return null; end if;
+      noted := level || ',' || total || ',' || substr(noted, strpos(noted, E'\x1e'));
+      exit;
+    end if;
+    level := level + 1;
+    total := 0;
+    noted := E'\x1e';
+  end loop;
+
+  source := 'table ' || case when root is null then tg_table_name else (pg_identify_object_as_address('pg_class'::regclass, root, 0)).object_names[2] end;
+  if keys is null then
+    noted := 'all';
+    fresh := array[reprise._key(tg_argv[1], reprise._template_prefix(tg_argv[0]))];
+    if tg_nargs > 3 then fresh := fresh || reprise._key(tg_argv[1], tg_argv[3]); end if;
+  end if;
+  noted := set_config(setting, noted, true);
+  perform reprise._note_keys(fresh, source);
+  return null;
+end $body$, string_agg(format(E'\n      when %L then%s', key, branch), '' order by key))
+  from (
+    select (w.template || E'\x1f' || w.namespace_column) collate "C" as key, min(branch) as branch
+    from reprise._watches w, reprise._table_of(w) t, reprise._branch_sql(t.oid, w.template, nullif(w.namespace_column, '')) branch
+    where t.relkind <> 'm' group by 1 having count(distinct branch) = 1 and count(branch) = count(*)
+  ) branches
+$source$;
+
+-- Generates `_watched` again, if that changes it. Only one transaction at a time can replace a function. One that does
+-- not `wait` its turn leaves the function as it is, which is safe: a template without a branch is widened.
+create or replace function reprise._generate_trigger(wait boolean) returns void language plpgsql security definer
+set search_path = pg_catalog, pg_temp as $$
+begin
+  if reprise._trigger_source() = (select prosrc from pg_proc where oid = to_regproc('reprise._watched')) then return; end if;
+  if wait then perform pg_advisory_xact_lock(8243118303933133214);
+  elsif not pg_try_advisory_xact_lock(8243118303933133214) then return;
+  end if;
+  execute format('create or replace function reprise._watched() returns trigger language plpgsql security definer '
+    'set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set jit = off as %L', reprise._trigger_source());
+end $$;
+
+select reprise._generate_trigger(true);
+
+-- The right to execute it is the right to watch. It is checked when a trigger is made, not when it fires.
+revoke execute on function reprise._watched() from public;
