@@ -7,7 +7,7 @@ const MOST_TESTS = 4
 
 /** A flag or a word, as in `status: "open"`. An id would hold for one run alone. */
 export const isLabel = (value: Data): boolean =>
-  value === null || typeof value === "boolean" || (typeof value === "string" && /^\p{L}[\p{L}_-]{0,23}$/u.test(value))
+  value === null || typeof value === "boolean" || (typeof value === "string" && /^\p{L}[\p{L} _-]{0,23}$/u.test(value))
 
 /** What could be said of a result or an item, and of its fields: a label, or a list with no item or just one. */
 function testsOf(from: Source, value: Data, depth = 0): Test[] {

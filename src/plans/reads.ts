@@ -9,7 +9,7 @@ import { inWords } from "./words.ts"
 
 /** A rule is trusted once this many runs have borne it out, while a guess of it has this chance of being used. */
 export const TRUST = { runs: 3, chance: 0.5 } as const
-/** After this many runs in a row that used none of its guesses, a rule is not trusted, whatever came before. */
+/** A rule that has always held is dropped after this many runs in a row that used none of its guesses. */
 const MISSES = 4
 /** The weight that earlier runs keep at each new one. */
 const FADE = 0.99
@@ -76,7 +76,11 @@ function chanceOf({ all, own, tries, cost }: ReadRule, { where, first }: Rule, r
   return (Math.min(shareOf(all), shareOf(own)) * evidence) / (evidence + against)
 }
 
-const isPromising = ({ chance, misses }: ReadRule) => misses < MISSES && chance >= TRUST.chance
+/** Whether its latest misses are too many for bad luck, given how often it missed before them. The job has changed. */
+const hasStopped = ({ tries, runs, misses }: ReadRule) =>
+  misses >= MISSES && (1 - runs / Math.max(1, tries - misses)) ** misses < 0.001
+
+const isPromising = (rule: ReadRule) => rule.chance >= TRUST.chance && !hasStopped(rule)
 
 export const isTrusted = (rule: ReadRule): boolean => rule.runs >= TRUST.runs && isPromising(rule)
 
