@@ -4,36 +4,14 @@
 //
 // FOLDER holds episodes.jsonl and tools.json (docs/concepts.md has the format). The store is REPRISE_DATABASE_URL, or
 // else a temporary embedded one. Exits with 1 on a stale result, or if N is given and missed.
-import { randomUUID } from "node:crypto"
-import { mkdtempSync, readFileSync, rmSync } from "node:fs"
-import { tmpdir } from "node:os"
-import { join } from "node:path"
-import { parseArgs } from "node:util"
-import { createEngine, currentStep, taskKeyFor } from "reprise"
+import { currentStep, taskKeyFor } from "reprise"
+import { commandLine, databaseUrl, readEpisodes, readTools, withEngine } from "./episodes.mjs"
 
-const { values, positionals } = parseArgs({ allowPositionals: true, options: { "expect-avoided": { type: "string" } } })
-if (positionals.length !== 1) {
-  console.error("Usage: node scripts/play-episodes.mjs FOLDER [--expect-avoided N]")
-  process.exit(2)
-}
-const [folder] = positionals
-const read = (file) => new TextDecoder().decode(readFileSync(join(folder, file)))
-function parse(text, where) {
-  try {
-    return JSON.parse(text)
-  } catch (error) {
-    console.error(`${where}: ${error.message}`)
-    process.exit(2)
-  }
-}
-const specs = parse(read("tools.json"), "tools.json")
-const episodes = read("episodes.jsonl")
-  .split("\n")
-  .flatMap((line, index) => (line.trim() ? [parse(line, `episodes.jsonl, line ${index + 1}`)] : []))
-
-const databaseUrl = process.env.REPRISE_DATABASE_URL
-const dataDir = databaseUrl ? undefined : mkdtempSync(join(tmpdir(), "reprise-episodes-"))
-const engine = createEngine({ databaseUrl, dataDir })
+const { folder, values } = commandLine("node scripts/play-episodes.mjs FOLDER [--expect-avoided N]", {
+  "expect-avoided": { type: "string" },
+})
+const specs = readTools(folder)
+const episodes = readEpisodes(folder)
 
 /** Fills in `{args.x}` and `{result.x}`. A field that is missing becomes `*`, which widens the key space. */
 const fill = (templates, scope) =>
@@ -57,32 +35,33 @@ let playing
 let hasRun
 let written
 
-const tools = new Map(
-  Object.entries(specs).map(([name, spec]) => {
-    const side = spec.kind === "write" ? "writes" : "reads"
-    const templates = spec[side] ?? (spec.kind === "pure" ? [] : ["*"])
-    const known = templates.filter((template) => !template.includes("{result"))
-    const revealed = templates.filter((template) => template.includes("{result"))
-    const byKind = { write: { once: false }, read: { ttl: "1 day" } }[spec.kind]
-    const tool = engine.tool(
-      { name, kind: spec.kind, ...byKind, [side]: (args) => fill(known, { args }) },
-      async (args) => {
-        hasRun = true
-        // A call that failed has no result to name anything.
-        const late = playing.error ? [] : fill(revealed, { args, result: parsed(playing.result) })
-        if (side === "writes") written.push(...fill(known, { args }), ...late)
-        await currentStep()[side](...late)
-        if (playing.error) throw new Error(playing.result)
-        return playing.result
-      },
-    )
-    return [name, tool]
-  }),
-)
+const toolsOf = (engine) =>
+  new Map(
+    Object.entries(specs).map(([name, spec]) => {
+      const side = spec.kind === "write" ? "writes" : "reads"
+      const templates = spec[side] ?? (spec.kind === "pure" ? [] : ["*"])
+      const known = templates.filter((template) => !template.includes("{result"))
+      const revealed = templates.filter((template) => template.includes("{result"))
+      const byKind = { write: { once: false }, read: { ttl: "1 day" } }[spec.kind]
+      const tool = engine.tool(
+        { name, kind: spec.kind, ...byKind, [side]: (args) => fill(known, { args }) },
+        async (args) => {
+          hasRun = true
+          // A call that failed has no result to name anything.
+          const late = playing.error ? [] : fill(revealed, { args, result: parsed(playing.result) })
+          if (side === "writes") written.push(...fill(known, { args }), ...late)
+          await currentStep()[side](...late)
+          if (playing.error) throw new Error(playing.result)
+          return playing.result
+        },
+      )
+      return [name, tool]
+    }),
+  )
 
-const play = randomUUID().slice(0, 8)
 const count = { calls: 0, reads: 0, avoided: 0, stale: 0 }
-try {
+await withEngine(async (engine, play) => {
+  const tools = toolsOf(engine)
   for (const episode of episodes) {
     // Each play has namespaces of its own, so that it starts cold on a store that has seen another.
     const namespace = `${episode.state}-${play}`
@@ -113,10 +92,7 @@ try {
     // The world is reset between episodes.
     await engine.invalidate(written, { namespace })
   }
-} finally {
-  await engine.close()
-  if (dataDir) rmSync(dataDir, { recursive: true })
-}
+})
 
 console.log(
   `${folder} on ${databaseUrl ? "Postgres" : "the embedded store"}: ${episodes.length} episodes, ${count.calls} calls, ` +

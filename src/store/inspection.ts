@@ -7,6 +7,7 @@ import type { ReceiptState, Slice, Status } from "./inspection-types.ts"
 import { query } from "./orm.ts"
 import { invalidations, marks, receipts, steps, trajectories } from "./schema/core.ts"
 
+export * from "./inspection/plans.ts"
 export * from "./inspection/runs.ts"
 
 const t = trajectories

@@ -68,6 +68,10 @@ export function register(program: Command): void {
     .option("--full", "print every difference, and each one whole")
     .action(async (words, flags) => (await recordings()).diff(words, flags))
 
+  storeCommand(program, "plan", "say what has been learned of a job", "reprise plan", "reprise plan daily-report")
+    .argument("[job]", "the first part of taskKeyFor (default: list the jobs)")
+    .action(async (job, flags) => (await import("../actions/plan.ts")).plan(job, flags))
+
   storeCommand(
     program,
     "stats",

@@ -122,6 +122,17 @@ export const reading: Route[] = [
     inspect.invalidations,
   ),
   get(
+    "/v1/plans",
+    "List what has been learned of each job",
+    S.Struct({
+      job: maybe(S.String, "Only this job."),
+      search: maybe(S.String, "Words that its name contains."),
+      ...paging,
+    }),
+    Shape.page(Shape.Plan),
+    inspect.plans,
+  ),
+  get(
     "/v1/stats",
     "Read hits, misses and savings",
     S.Struct({

@@ -108,6 +108,24 @@ export const FailedRun = S.Struct({
 
 export const Invalidation = S.Struct({ id: S.String, namespace: Text, spaces: Texts, source: S.String, at: S.String })
 
+export const Plan = S.Struct({
+  namespace: S.String,
+  job: S.String,
+  updatedAt: S.String,
+  lines: S.Array(
+    S.Struct({
+      kind: S.Literals(["read", "turn"]),
+      turn: S.NullOr(Count),
+      tool: S.String,
+      rule: S.String,
+      status: S.Literals(["active", "learning", "dropped"]),
+      runs: Count,
+      guessed: Count,
+      used: Count,
+    }),
+  ),
+})
+
 export const Why = S.Struct({
   namespace: S.String,
   key: S.String,
