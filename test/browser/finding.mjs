@@ -1,9 +1,8 @@
 // Finding a task, a step, a result and a difference in the inspector. See support.mjs for what it runs on.
 import assert from "node:assert/strict"
-import { readFileSync } from "node:fs"
 import { test } from "node:test"
 import { setTimeout as sleep } from "node:timers/promises"
-import { engineIn, flush, go, isInView, open, PHONE, rowCount, shows, useInspector } from "./support.mjs"
+import { downloaded, engineIn, flush, go, isInView, open, PHONE, rowCount, shows, useInspector } from "./support.mjs"
 
 useInspector()
 
@@ -26,11 +25,8 @@ void test("a result of any size is read and downloaded whole, with its secrets m
   const run = () => engine.withTask("k", async () => [await get("big"), await get("long")].length)
   await run()
   const page = await open(task("large", "k"))
-  const [download] = await Promise.all([
-    page.waitForEvent("download"),
-    page.getByRole("button", { name: "Download" }).click(),
-  ])
-  assert.deepEqual(JSON.parse(readFileSync(await download.path(), "utf8")), { password: "[redacted]", text })
+  await page.getByRole("button", { name: "Download" }).click()
+  assert.deepEqual(await downloaded(page), { password: "[redacted]", text })
 
   await page.locator("#step-1").click()
   await page.getByRole("button", { name: "Show all" }).click()

@@ -4,6 +4,9 @@ import assert from "node:assert/strict"
 import { execFileSync, spawn } from "node:child_process"
 import { randomUUID } from "node:crypto"
 import { once } from "node:events"
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
 import { after, afterEach, before } from "node:test"
 import { fileURLToPath } from "node:url"
 import { chromium, firefox } from "playwright-core"
@@ -14,15 +17,17 @@ const { REPRISE_TEST_DATABASE_URL, REPRISE_CLI, BROWSER = "chromium" } = process
 const cli = REPRISE_CLI ?? fileURLToPath(new URL("../../dist/cli.js", import.meta.url))
 const admin = postgres(REPRISE_TEST_DATABASE_URL, { max: 1, onnotice() {} })
 const database = `reprise_browser_${randomUUID().slice(0, 8)}`
+const downloadsPath = mkdtempSync(join(tmpdir(), "reprise-downloads-"))
 const which = (program) => execFileSync("which", [program], { encoding: "utf8" }).trim()
 const launchers = {
   chromium: () =>
     chromium.launch({
+      downloadsPath,
       executablePath: which("chromium"),
       args: ["--disable-background-networking", "--disable-component-update", "--disable-quic"],
     }),
-  // Playwright drives a stock Firefox through WebDriver BiDi.
-  firefox: () => firefox.launch({ channel: "moz-firefox", executablePath: which("firefox-esr") }),
+  // Playwright drives a stock Firefox through WebDriver BiDi. From 1.65 it sends a command that Firefox 153 lacks.
+  firefox: () => firefox.launch({ downloadsPath, channel: "moz-firefox", executablePath: which("firefox-esr") }),
 }
 
 export const databaseUrl = Object.assign(new URL(REPRISE_TEST_DATABASE_URL), { pathname: database }).href
@@ -69,6 +74,7 @@ export function useInspector(seed) {
     await Promise.all([browser?.close(), ...engines.map((engine) => engine.close())])
     await admin.unsafe(`drop database ${database} with (force)`)
     await admin.end()
+    rmSync(downloadsPath, { recursive: true, force: true })
   })
 }
 
@@ -131,3 +137,13 @@ export const isInView = (locator) =>
     const { left, top, height } = element.getBoundingClientRect()
     return element.contains(document.elementFromPoint(left + 5, top + height / 2))
   })
+
+/** The JSON of the one file that was downloaded. It is read from the disk, since Firefox reports no event for it. */
+export async function downloaded(page) {
+  for (const end = Date.now() + 15_000; ; await page.waitForTimeout(50))
+    try {
+      return JSON.parse(readFileSync(join(downloadsPath, readdirSync(downloadsPath)[0]), "utf8"))
+    } catch (error) {
+      if (Date.now() > end) throw error
+    }
+}
