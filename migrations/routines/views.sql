@@ -27,35 +27,52 @@ security definer set search_path = pg_catalog, pg_temp as $$
   ) then 'doubt' else state end
 $$;
 
--- A bound on the `seq` of every tag, from one pass over the newest marks, so that a scan of many recordings need not
--- search the marks for each. The keys are a namespace, U+001F and a tag. The key "" bounds the tags that are left out.
+-- The latest mark of every tag, from one pass over the newest marks, so that a scan of many recordings need not search
+-- the marks for each. A key is a namespace, U+001F and a tag, and its value is [seq, act]. The key "" bounds the tags
+-- that are left out. Where the `seq` is only a bound, the act is "".
 create or replace view reprise._mark_bounds as
-with newest as (select namespace, tag, seq from reprise._marks order by seq desc limit 50000)
-select jsonb_object_agg(key, seq order by seq) as bounds from (
-  select namespace || E'\x1f' || tag as key, max(seq) as seq from newest group by 1
-  union all select '', case count(*) when 50000 then min(seq) else 0 end from newest
-  union all select distinct namespace || E'\x1f' || tag, reprise._open_seq() from reprise._open_tags
+with newest as (select namespace, tag, seq, act from reprise._marks order by seq desc limit 50000)
+select jsonb_object_agg(key, jsonb_build_array(seq, act) order by seq) as bounds from (
+  select namespace || E'\x1f' || tag as key, seq, act from newest
+  union all select '', case count(*) when 50000 then min(seq) else 0 end, '' from newest
+  union all select distinct namespace || E'\x1f' || tag, reprise._open_seq(), '' from reprise._open_tags
 ) tags;
 
--- `bounds` only rules recordings out. `_outdated` decides on the rest.
-create or replace function reprise._status_of(expires_at timestamptz, valid_until timestamptz, bounds jsonb,
-  namespace text, probes text, acts text) returns text language sql stable as $$
-  select case when expires_at <= reprise._now() then 'expired'
-    when valid_until <= reprise._now() then 'stale'
+-- A mark above a stamp settles it, unless one of the recording's own writes left it. `_outdated` decides on the rest.
+create or replace function reprise._is_outdated(t reprise._trajectories, bounds jsonb) returns boolean language sql stable as $$
+  select exists (
+    select from json_each_text(t.probes::json) p,
+      unnest(array[bounds -> (t.namespace || E'\x1f' || p.key), bounds -> (E'\x1f' || p.key)]) mark
+    where p.value::bigint < (mark -> 0)::bigint and coalesce(strpos(coalesce(t.acts, ''), mark ->> 1), 0) = 0
+  ) or reprise._outdated(t.namespace, t.probes, t.acts) is not null
+$$;
+
+-- Most recordings have no bound above their stamps. This returns a table so that the planner can inline it.
+create or replace function reprise._recording_status(t reprise._trajectories, bounds jsonb) returns table (status text)
+language sql stable as $$
+  select case when t.expires_at <= reprise._now() then 'expired'
+    when t.valid_until <= reprise._now() then 'stale'
     when not exists (
-      select from json_each_text(probes::json) p where p.value::bigint < greatest((bounds -> '')::bigint,
-        (bounds -> (namespace || E'\x1f' || p.key))::bigint, (bounds -> (E'\x1f' || p.key))::bigint)
+      select from json_each_text(t.probes::json) p where p.value::bigint < greatest((bounds -> '' -> 0)::bigint,
+        (bounds -> (t.namespace || E'\x1f' || p.key) -> 0)::bigint, (bounds -> (E'\x1f' || p.key) -> 0)::bigint)
     ) then 'fresh'
-    when reprise._outdated(namespace, probes, acts) is not null then 'stale'
+    when reprise._is_outdated(t, bounds) then 'stale'
     else 'fresh' end
 $$;
 
+-- The same, never inlined. In a user's query the inlined form would look costly enough to be compiled, which is slower.
+create or replace function reprise._status_of(t reprise._trajectories, bounds jsonb) returns text
+language sql stable as $$ select status from reprise._recording_status(t, bounds) $$;
+
 create or replace view reprise.trajectories as
 select t.namespace::text collate "default" as namespace, t.task_key,
-  reprise._status_of(t.expires_at, t.valid_until, (table reprise._mark_bounds), t.namespace, t.probes, t.acts) as status,
+  reprise._status_of(t, (table reprise._mark_bounds)) collate "C" as status,
   t.step_count, t.hits, t.recorded_at, t.expires_at, t.duration_ms, t.replayable,
   reprise._job(t.task_key, t.key_parts) as job, reprise._parts(t.task_key, t.key_parts) as key_parts
 from reprise._trajectories t;
+
+-- The view used this form in schema 1. Dropping it sooner would take the view and its grants with it.
+drop function if exists reprise._status_of(timestamptz, timestamptz, jsonb, text, text, text);
 
 create or replace view reprise.steps as
 select t.namespace::text collate "default" as namespace, t.task_key, s.position, s.tool, s.kind,

@@ -1,5 +1,5 @@
 // The queries behind the command and the inspector. It loads drizzle, so import it lazily.
-import { and, asc, desc, eq, inArray, isNotNull, or, type SQL, type SQLWrapper, sql } from "drizzle-orm"
+import { and, asc, desc, eq, inArray, isNotNull, or, sql } from "drizzle-orm"
 import type { PgRemoteDatabase } from "drizzle-orm/pg-proxy"
 import type { Database } from "./database.ts"
 import { before, contains, equals, hasWords, iso, named, partsOfTask } from "./inspection/terms.ts"
@@ -11,12 +11,8 @@ export * from "./inspection/plans.ts"
 export * from "./inspection/runs.ts"
 
 const t = trajectories
-/** See `_mark_bounds` in migrations/routines/views.sql. A bound for each tag pays only over many rows. */
-const boundPerTag = sql`(table reprise._mark_bounds)`
-const oneBound = sql`(select jsonb_build_object('', top) from reprise._top)`
-const statusIn = (row: SQLWrapper, bounds: SQL) =>
-  sql<Status>`reprise._status_of(${row}.expires_at, ${row}.valid_until, ${bounds}, ${row}.namespace, ${row}.probes,
-    ${row}.acts)`
+/** In place of `_mark_bounds` (see migrations/routines/views.sql), which pays only over many rows. */
+const oneBound = sql`(select jsonb_build_object('', jsonb_build_array(top, '')) from reprise._top)`
 
 const head = {
   id: t.task,
@@ -24,7 +20,7 @@ const head = {
   namespace: t.namespace,
   key: t.taskKey,
   ...named(t.taskKey, t.keyParts),
-  status: statusIn(t, oneBound),
+  status: sql<Status>`reprise._status_of(_trajectories, ${oneBound})`,
   stepCount: t.stepCount,
   hits: t.hits,
   replayable: t.replayable,
@@ -34,7 +30,8 @@ const head = {
   previous: t.previous,
 }
 
-const selectHeads = (db: PgRemoteDatabase) => db.select(head).from(t)
+const selectHeads = (db: PgRemoteDatabase, known?: Status) =>
+  db.select(known ? { ...head, status: sql<Status>`${known}::text` } : head).from(t)
 
 /**
  * A status costs a look at the marks, so the rows are put in order first, and looked at only until the page is full.
@@ -47,13 +44,15 @@ export const listHeads = (database: Database, slice: Slice, words: readonly stri
     hasWords(t.taskKey, t.keyParts, words),
     wanted && sql`${t.expiresAt} ${sql.raw(wanted === "expired" ? "<=" : ">")} reprise._now()`,
   )
-  const page = sql`select task from (
-      select * from ${t} where ${isCandidate ?? sql`true`} order by recorded_at desc, task desc
+  const status = sql`(select status from (select (table bounds) as bounds) b, reprise._recording_status(t.whole, b.bounds))`
+  const page = sql`with bounds as materialized (table reprise._mark_bounds)
+    select task from (
+      select task, recorded_at, _trajectories as whole from ${t} where ${isCandidate ?? sql`true`} order by recorded_at desc, task desc
       ${wanted ? sql`offset 0` : undefined}
-    ) t where ${equals(statusIn(sql`t`, boundPerTag), wanted) ?? sql`true`}
+    ) t where ${equals(status, wanted) ?? sql`true`}
     order by recorded_at desc, task desc limit ${slice.limit}`
   return query(database, (db) =>
-    selectHeads(db).where(sql`${t.task} = any (array(${page}))`).orderBy(desc(t.recordedAt), desc(t.task)),
+    selectHeads(db, wanted).where(sql`${t.task} = any (array(${page}))`).orderBy(desc(t.recordedAt), desc(t.task)),
   )
 }
 

@@ -7,26 +7,30 @@ import { attempt, type Database, type StoreError } from "./database.ts"
 
 const column = (database: Database, sql: string, ...params: string[]): Effect.Effect<string[], StoreError> =>
   Effect.map(
-    attempt(() => database.run([{ sql, params }])),
-    ([table]) => table?.rows.map(([cell]) => cell ?? "") ?? [],
+    attempt(() => database.run([{ sql: "set local jit = off" }, { sql, params }])),
+    ([, table]) => table?.rows.map(([cell]) => cell ?? "") ?? [],
   )
 
 /**
- * Whether the row's key has the job or part `word` for each word in `$2`. A word may also be a value inside a part, or
- * the day of a date. The first test is only quick: it spares parsing the rows that cannot match.
+ * Whether each of the words, which are the parameters from `$2` on, is the row's job or one of its parts. A word may
+ * also be a value inside a part, or the day of a date. The first test spares parsing the rows that cannot match.
  */
-const hasParts = `not exists (
-  select from json_array_elements_text($2::text::json) word
-  where case when strpos(lower(concat(task_key, key_parts)), lower(btrim(to_json(word)::text, '"'))) = 0
-      and strpos(lower(task_key), lower(word)) = 0 then true
-    else lower(word) <> lower(reprise._job(task_key, key_parts)) and not exists (
-      select from jsonb_path_query(reprise._jsonb(key_parts), 'strict $.**') part
-      where lower(word) in (lower(part #>> '{}'), substring(part #>> '{}' from '^(\\d{4}-\\d\\d-\\d\\d)T'))
-    ) end)`
+const hasParts = (words: readonly string[]) =>
+  words
+    .map((_, index) => `lower($${index + 2}::text)`)
+    .map(
+      (word) => `case when strpos(lower(task_key), ${word}) > 0
+          or strpos(lower(key_parts), btrim(to_json(${word})::text, '"')) > 0
+        then ${word} = lower(reprise._job(task_key, key_parts)) or exists (
+          select from jsonb_path_query(reprise._jsonb(key_parts), 'strict $.**') part
+          where ${word} in (lower(part #>> '{}'), substring(part #>> '{}' from '^([0-9-]{10})T')))
+        end`,
+    )
+    .join(" and ")
 
 export function keySearch(database: Database, namespace: string, key: string) {
   const recorded = "select task_key from reprise._trajectories where namespace = $1"
-  const listOf = (words: readonly string[]) => JSON.stringify(words.map((word) => printable(word.trim())))
+  const listOf = (words: readonly string[]) => words.map((word) => printable(word.trim()))
   const typed = printable(key)
   return {
     /** Whether the store has heard of this very key, if only through a run that failed. */
@@ -44,12 +48,12 @@ export function keySearch(database: Database, namespace: string, key: string) {
       column(
         database,
         `select task_key from (
-          (select task_key, started_at as at from reprise._all_runs where namespace = $1 and ${hasParts} order by 2 desc limit 1)
+          (select task_key, started_at as at from reprise._all_runs where namespace = $1 and ${hasParts(words)} order by 2 desc limit 1)
           union all
-          (select task_key, recorded_at from reprise._trajectories where namespace = $1 and ${hasParts} order by 2 desc limit 1)
+          (select task_key, recorded_at from reprise._trajectories where namespace = $1 and ${hasParts(words)} order by 2 desc limit 1)
         ) latest order by at desc limit 1`,
         namespace,
-        listOf(words),
+        ...listOf(words),
       ),
     /** The latest few. */
     startingWith: column(
@@ -64,9 +68,9 @@ export function keySearch(database: Database, namespace: string, key: string) {
         `select distinct namespace from (
           select namespace, task_key, key_parts from reprise._trajectories
           union all select namespace, task_key, key_parts from reprise._all_runs where outcome = 'failed'
-        ) tasks where namespace <> $1 and (starts_with(task_key, $3) or ${hasParts}) limit 5`,
+        ) tasks where namespace <> $1 and (starts_with(task_key, $${words.length + 2}) or ${hasParts(words)}) limit 5`,
         namespace,
-        listOf(words),
+        ...listOf(words),
         typed,
       ),
     /** Keys that may be what was meant, the latest first. */

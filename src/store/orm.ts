@@ -14,7 +14,9 @@ export function query<A>(
   work: (db: PgRemoteDatabase) => PromiseLike<A>,
 ): Effect.Effect<A, StoreError> {
   const db = drizzle(async (sql, params) => {
-    const [{ columns, rows } = { columns: [], rows: [] }] = await database.run([{ sql, params: params.map(String) }])
+    // Compiling one of these queries takes longer than it saves.
+    const statements = [{ sql: "set local jit = off" }, { sql, params: params.map(String) }]
+    const [, { columns, rows } = { columns: [], rows: [] }] = await database.run(statements)
     return {
       rows: rows.map((row) => row.map((cell, i) => (cell && columns[i]?.type === BOOLEAN ? cell === "t" : cell))),
     }

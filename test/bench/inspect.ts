@@ -25,13 +25,20 @@ const cases = (tasks) => [
   ["list, one match", ["list", keyOf(tasks - 1)], `trajectories?search=${keyOf(tasks - 1)}`, hasItems(1)],
   ["list, stale", ["list", "--status", "stale"], "trajectories?status=stale", hasItems(50)],
   ["list, expired (none)", ["list", "--status", "expired"], "trajectories?status=expired", hasItems(0)],
+  [
+    "list, all stale",
+    ["list", "--status", "stale", "--limit", "10000"],
+    "trajectories?status=stale&limit=10000",
+    hasItems(Math.min(10_000, Math.floor((tasks - 1) / STALE_EVERY))),
+  ],
   ["show", ["show", stale], `trajectory?key=${stale}`, ({ steps }) => steps.length === 10],
   ["why", ["why", stale], `trajectory/why?key=${stale}`, ({ steps }) => steps[0].cause.source === "refund"],
   ["diff", ["diff", keyOf(1)], `trajectory/diff?key=${keyOf(1)}`, ({ counts }) => counts.same === 10],
   ["stats", ["stats"], "stats", ({ toolCount }) => toolCount > 100],
   ["stats, 3 days", ["stats", "--since", "3d"], "stats?since=3d", ({ series }) => series.length === 73],
   ["stats, 30 days", ["stats", "--since", "30d"], "stats?since=30d", ({ series }) => series.length === 31],
-  ["runs", undefined, "runs", hasItems(50)],
+  ["runs", ["runs"], "runs", hasItems(50)],
+  ["runs, no match", ["runs", "nothing"], "runs?search=nothing", hasItems(0)],
   ["receipts", undefined, "receipts", hasItems(50)],
   ["writes in doubt", undefined, "receipts?state=doubt", ({ items }) => items[0].state === "doubt"],
   ["invalidations", undefined, "invalidations", hasItems(50)],
@@ -63,9 +70,6 @@ try {
     ])
   console.log(`${values.steps} steps, Node ${process.version}, ${cpus().length} cores, load ${loadavg()[0].toFixed(1)}`)
   printTable(["Median ms", "Command, from start to exit", "Request"], rows)
-  // A status is worked out for each row, so a filter that has to pass over all of them has no target.
-  const scan = await latency(() => request("trajectories?status=stale&limit=10000"), 0, 1)
-  console.log(`\nFinding every stale trajectory among ${tasks}: ${Math.round(scan)} ms.`)
   const slow = rows.filter(([, ...times]) => times.some((ms) => ms > TARGET_MS)).map(([name]) => name)
   assert.deepEqual(slow, [], `Over ${TARGET_MS} ms.`)
 } finally {

@@ -56,6 +56,15 @@ describeStores("the views", (store) => {
     expect(await stale()).toEqual([{ task_key: "own" }, { task_key: "shared" }])
   })
 
+  test("a task's own once write leaves it fresh, and another task's makes it stale", async () => {
+    const engine = store.engine()
+    const read = engine.tool({ name: "read", kind: "read", reads: ["stock"] }, () => 1)
+    const take = engine.tool({ name: "take", kind: "write", once: "task", writes: ["stock"] }, () => 1)
+    for (const key of ["first", "second"]) await engine.withTask(key, () => read().then(() => take()))
+    const query = "select status from reprise.trajectories where namespace = $1 order by task_key"
+    expect(await store.sql(query, [store.namespace])).toEqual([{ status: "stale" }, { status: "fresh" }])
+  })
+
   test("every view and column has a comment", async () => {
     const bare = await store.sql(`select relname, attname from pg_class c join pg_attribute on attrelid = c.oid
       where relnamespace = 'reprise'::regnamespace and relkind = 'v' and not starts_with(relname, '_')
