@@ -6,6 +6,7 @@ import { httpLimits } from "../http/limits.ts"
 import type { BeginStep, Report, StepAnswer } from "../http/protocol.ts"
 import { decode, encode } from "../values/codec.ts"
 import { DuplicateToolCall, InvalidInput, StoreUnavailable } from "../values/errors.ts"
+import { hasTooManyValues } from "../values/json.ts"
 import { digest } from "../values/keys.ts"
 import { messageOf } from "../values/thrown.ts"
 import { goOn } from "./branches.ts"
@@ -33,7 +34,8 @@ type Ending = { readonly value: unknown } | { readonly error: unknown }
 export const fromWire = (text: unknown): unknown => decode(text as string)
 
 export const fits = (text: string): boolean =>
-  text.length * 8 < httpLimits.bodyBytes || Buffer.byteLength(JSON.stringify(text)) < httpLimits.bodyBytes * 0.95
+  !hasTooManyValues(text) &&
+  (text.length * 8 < httpLimits.bodyBytes || Buffer.byteLength(JSON.stringify(text)) < httpLimits.bodyBytes * 0.95)
 
 const holds = (test: (() => boolean | undefined) | undefined): boolean =>
   test !== undefined && Result.getOrElse(Result.try(test), () => false) === true

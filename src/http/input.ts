@@ -5,8 +5,10 @@ import * as Result from "effect/Result"
 import * as S from "effect/Schema"
 import * as AST from "effect/SchemaAST"
 import { InvalidInput } from "../values/errors.ts"
+import { hasTooManyValues, TOO_MANY_VALUES } from "../values/json.ts"
 import { messageOf } from "../values/thrown.ts"
 import { fromJson } from "./json.ts"
+import { Refusal } from "./problem.ts"
 
 const invalid = ({ message }: S.SchemaError) =>
   new InvalidInput(
@@ -34,9 +36,15 @@ function dropNulls(ast: AST.AST, value: unknown): void {
       else if (AST.isOptional(type) && name !== "result") delete value[name]
 }
 
+/** Also for JSON text that a body holds in a string, which is parsed later. */
+export function checkValues(text: string, subject: string): void {
+  if (hasTooManyValues(text)) throw new Refusal("BodyTooLarge", `${subject} ${TOO_MANY_VALUES}.`)
+}
+
 export function jsonReader<A>(schema: S.Codec<A, unknown>): (text: string) => A {
   const check = checker(schema)
   return (text) => {
+    checkValues(text, "The body")
     const value = Result.getOrThrowWith(
       Result.try(() => fromJson(text)),
       (error) => new InvalidInput("The body", `is not valid JSON: ${messageOf(error)}.`),

@@ -10,6 +10,8 @@ export const httpLimits = {
   open: 10_000,
   /** Of the arguments, results and recordings that they hold. */
   heldBytes: 512 * MB,
+  /** What a parsed value is taken to hold, on top of its text. */
+  bytesPerValue: 24,
   tools: 2000,
   /** Of lists of tools that came as text. Their definitions take some twenty times as much. */
   rememberedToolsBytes: MB,

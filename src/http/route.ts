@@ -9,6 +9,7 @@ import type * as S from "effect/Schema"
 import type { ServerRequest } from "srvx"
 import type { Scorer } from "../compress/index.ts"
 import type { Engine } from "../engine/index.ts"
+import { countValues } from "../values/json.ts"
 import type { Grant } from "./access.ts"
 import { readBody } from "./body.ts"
 import type { Desk } from "./desk.ts"
@@ -29,6 +30,7 @@ export interface Asked extends Services {
   readonly grant: Grant
   /** The path's `:id`, if it has one. */
   readonly id: string
+  /** About how much memory the input takes. */
   readonly bytes: number
 }
 
@@ -83,7 +85,8 @@ export function router(routes: readonly Route[], services: Services) {
     const text = method === "GET" ? url.search.slice(1) : await readBody(request, maxBytes)
     if (method === "POST" && grant.isReadOnly && !isHarmless)
       throw new Refusal("Forbidden", "This token may only read.")
-    const work = handle(read(text), { grant, id: unescape(id), bytes: text.length, ...services })
+    const bytes = text.length + countValues(text) * httpLimits.bytesPerValue
+    const work = handle(read(text), { grant, id: unescape(id), bytes, ...services })
     return reply(toJson(await whileConnected(request, work)))
   }
 }

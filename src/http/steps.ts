@@ -57,7 +57,7 @@ function call(around: Frame | undefined, request: BeginStep, wait: Wait, open: O
   if (request.inputs !== undefined) throw new InvalidInput("inputs", "belongs to a `step`. A tool takes `args`.")
   if ((tool.once === "key") !== (request.businessKey !== undefined))
     throw new InvalidInput("businessKey", `goes with once: "key", and each needs the other.`)
-  const args = request.args?.map((arg) => visit.fromWire(arg, "args")) ?? []
+  const args = visit.argsFromWire(request.args)
   const definition = definitionOf(tool, {
     reads,
     writes,

@@ -8,6 +8,7 @@ import { toMillisOr } from "../values/duration.ts"
 import { InvalidInput } from "../values/errors.ts"
 import { splitChunks } from "../values/stream.ts"
 import { type Grant, namespaceFor } from "./access.ts"
+import { checkValues } from "./input.ts"
 import { httpLimits } from "./limits.ts"
 import { Refusal } from "./problem.ts"
 import type { Opening } from "./protocol.ts"
@@ -66,10 +67,16 @@ export class Visit {
 
   fromWire(value: unknown, field: string): unknown {
     if (!this.isRich || value === undefined) return value
+    if (typeof value === "string") checkValues(value, field)
     return Result.getOrThrowWith(
       Result.try(() => decode(value as string)),
       () => new InvalidInput(field, "is not in the rich encoding."),
     )
+  }
+
+  argsFromWire(args: readonly unknown[] = []): unknown[] {
+    if (this.isRich) checkValues(args.filter((arg) => typeof arg === "string").join(), "args")
+    return args.map((arg) => this.fromWire(arg, "args"))
   }
 
   /** The rich encoding is the stored one, so a result's `text` is sent as it is. */

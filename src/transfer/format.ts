@@ -2,6 +2,7 @@
 // itself and all before it, so the first line that is changed, lost or out of place is the one that fails.
 import { crc32 } from "node:zlib"
 import { InvalidInput } from "../values/errors.ts"
+import { hasTooManyValues } from "../values/json.ts"
 import { MB } from "../values/limits.ts"
 
 const FORMAT = "reprise-export"
@@ -10,6 +11,8 @@ const VERSION = 1
 /** Room for the largest step: its result twice over and its arguments, all escaped. */
 const LINE_CHARACTERS = 256 * MB
 const HEADER_CHARACTERS = MB
+/** A row is flat but for a few lists, such as its key spaces. Results and arguments are strings in it. */
+const LINE_VALUES = 1_000_000
 
 export type Row = Record<string, unknown>
 
@@ -48,6 +51,7 @@ export class Writer {
 const isObject = (value: unknown): value is Row => typeof value === "object" && value !== null && !Array.isArray(value)
 
 function parse(text: string): Row | undefined {
+  if (hasTooManyValues(text, LINE_VALUES)) return undefined
   try {
     const value: unknown = JSON.parse(text)
     return isObject(value) ? value : undefined

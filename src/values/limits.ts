@@ -16,6 +16,8 @@ export const limits = {
   shownArgumentBytes: MB,
   recordingBytes: 128 * MB,
   valueDepth: 512,
+  /** In one JSON text from outside, as `countValues` counts them. */
+  jsonValues: 4_000_000,
   callDepth: 64,
   steps: 100_000,
   sessionBytes: 64 * MB,

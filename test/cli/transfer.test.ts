@@ -396,6 +396,7 @@ describePostgres("export and import", (store) => {
       [text.replace('"done"', '"retry"'), lines.findIndex((line) => line.includes('"done"')) + 1, "checksum"],
       [`${lines.slice(0, -1).join("\n")}\n`, lines.length, "missing"],
       [text.slice(0, -20), lines.length, "cut short"],
+      [`${lines[0]}\n{"table":"steps","row":{"args":[${"{},".repeat(300_000)}{}]}}\n`, 2, "cut short or damaged"],
       [text + text, lines.length + 1, "after the last row"],
     ]
     for (const [file, line, problem] of cases)

@@ -96,9 +96,22 @@ describeOneStore("the protocol", (store) => {
     expect((await ask("/v1/trajectory?key=job")).steps.map(({ args }) => args)).toEqual([[0], [1]])
   })
 
+  test("a body of very many tiny values is refused, also where a string holds them", async () => {
+    const objects = (count) => `[${"{},".repeat(count)}{}]`
+    const half = objects(600_000)
+    for (const [path, body] of [
+      ["/v1/steps", `{"tool":${JSON.stringify(orders)},"args":[${half},${half}]}`],
+      ["/v1/steps", { tool: orders, encoding: "rich", args: [half, half] }],
+      ["/v1/steps", { tool: orders, encoding: "rich", key: objects(1_100_000) }],
+      ["/v1/tasks", { key: "a", tools: objects(1_100_000) }],
+    ])
+      expect(await ask(path, body)).toMatchObject({ http: 413, detail: expect.stringContaining("4000000 values") })
+    expect(await ask("/v1/steps", { tool: orders, args: [objects(1_100_000)] })).toMatchObject({ source: "live" })
+  })
+
   test("64-bit ids keep their digits, as keys and in results", async () => {
     const call = (id) => ask("/v1/steps", `{"tool":${JSON.stringify(orders)},"args":[${id}]}`)
-    const result = String.raw`{"id":9007199254740993,"text":"\" 9007199254740993","x":0.12345678901234568,"__proto":[-18446744073709551615]}`
+    const result = String.raw`{"id":9007199254740993,"text":"\" 9007199254740993","x":0.12345678901234568,"__proto":[-18446744073709551615,-0.0]}`
     await ask(`/v1/steps/${(await call("9007199254740993")).id}/report`, `{"result":${result}}`)
     expect((await call("9007199254740993")).raw).toBe(`{"source":"cache","result":${result}}`)
     expect((await call("9007199254740992")).source).toBe("live")
@@ -106,6 +119,9 @@ describeOneStore("the protocol", (store) => {
 
   test.each([
     ["/v1/tasks", "{", "not valid JSON"],
+    ["/v1/tasks", "{12345678901234567890:1}", "not valid JSON"],
+    ["/v1/tasks", '{"key":012345678901234567890}', "not valid JSON"],
+    ["/v1/tasks", '{"key":[1e999]}', "too large for a double"],
     ["/v1/tasks", {}, "key"],
     ["/v1/tasks", { key: "a", tll: "1h" }, "tll"],
     ["/v1/tasks", { key: "a", ttl: "soon" }, "ttl of the task"],

@@ -316,12 +316,38 @@ describeOneStore("the proxy", (store) => {
     )
   })
 
-  test("passes 64-bit integers unrounded, and answers what was piped in", () => {
+  test("answers every request, also one with nulls or one that is not valid", () => {
+    const server = `require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
+      const { id, method } = JSON.parse(line)
+      console.log("a log line")
+      console.log(JSON.stringify({ jsonrpc: "2.0", id, result: method === "ping" ? {} : null, error: null }))
+    })`
+    const cases = [
+      ['{"jsonrpc":"2.0","id":1,"method":"ping","params":null}', 1, "result"],
+      ['{"jsonrpc":"2.0","id":2,"method":"ping","params":{"_meta":null}}\r', 2, "result"],
+      ['{"jsonrpc":"2.0","id":3,"method":"ping","params":[]}', 3, -32600],
+      ['{"id":4,"method":"ping"}', 4, -32600],
+      ['{"jsonrpc":"2.0","id":5,"method":"answered/badly"}', 5, -32603],
+      ["not json", null, -32700],
+      [`{"jsonrpc":"2.0","id":6,"method":"ping","params":{"a":[${"{},".repeat(1_100_000)}{}]}}`, null, -32600],
+    ]
+    const input = cases.map(([line]) => line).join("\n\n")
+    const { stdout } = run(proxied(store, { command: process.execPath, args: ["-e", server] }), input)
+    const answers = stdout
+      .trim()
+      .split("\n")
+      .map((line) => JSON.parse(line))
+    expect(answers.map(({ id, error }) => `${id} ${error?.code ?? "result"}`).sort()).toEqual(
+      cases.map(([, id, outcome]) => `${id} ${outcome}`).sort(),
+    )
+  })
+
+  test("passes numbers unrounded, and answers what was piped in", () => {
     const echo = `require("readline").createInterface({ input: process.stdin }).on("line", (line) =>
       console.log(line.replace(/"method":"[^"]*"/, '"result":{"tools":[],"sent":').replace(/,"params":/, "").replace(/}$/, "}}")))`
     const sent =
-      '{"name":"t","arguments":{"id":1234567890123456789,"text":"a\\" 1234567890123456789","low":-9007199254740993}}'
-    const input = `not json\n{"jsonrpc":"2.0","id":7,"method":"tools/call","params":${sent}}`
+      '{"name":"t","arguments":{"id":1234567890123456789,"text":"a\\" 1234567890123456789","low":-9007199254740993,"more":[-0,-0.0,1e999,1.000000000000000001,0.5]}}'
+    const input = `{"jsonrpc":"2.0","id":7,"method":"tools/call","params":${sent}}`
     const { stdout, status } = run(proxied(store, { command: process.execPath, args: ["-e", echo] }), input)
     expect([stdout, status]).toEqual([`{"jsonrpc":"2.0","id":7,"result":{"tools":[],"sent":${sent}}}\n`, 0])
   })

@@ -5,8 +5,9 @@ import { serve } from "srvx"
 import { MESSAGE_BYTES } from "../connect.ts"
 import { Exchanges } from "./exchanges.ts"
 import { mismatch, mismatchError, standardHeaders } from "./headers.ts"
+import { parseFromClient } from "./incoming.ts"
 import type { Call, Message } from "./messages.ts"
-import { convertBody, shield, unshield } from "./numbers.ts"
+import { convertBody, unshield } from "./numbers.ts"
 import { rpcFailure, Sessions } from "./sessions.ts"
 import type { Setup } from "./setup.ts"
 
@@ -38,10 +39,12 @@ async function bodyOf(request: Request): Promise<[body: unknown] | Response> {
     // A stated length is enforced by the HTTP parser, and reading at once is faster than by stream.
     const isBounded = Number(request.headers.get("content-length") ?? Number.NaN) <= MESSAGE_BYTES
     const read = isBounded ? { text: await request.text() } : await sdk.readRequestBody(request, MESSAGE_BYTES)
-    if ("text" in read) return [JSON.parse(shield(read.text))]
-    return rpcFailure(413, { code: -32000, message: `A message may have up to ${MESSAGE_BYTES} bytes.` })
+    if (!("text" in read))
+      return rpcFailure(413, { code: -32000, message: `A message may have up to ${MESSAGE_BYTES} bytes.` })
+    const parsed = parseFromClient(read.text)
+    return "json" in parsed ? [parsed.json] : rpcFailure(400, parsed.error)
   } catch {
-    return rpcFailure(400, { code: sdk.PARSE_ERROR, message: "The body is not JSON." })
+    return rpcFailure(400, { code: sdk.PARSE_ERROR, message: "The body was cut off." })
   }
 }
 

@@ -1,29 +1,39 @@
-// Integers beyond 2^53, such as 64-bit ids between a Python client and a Go server. `JSON.parse` would round them, so
-// they cross the proxy as marked strings. The mark is stored with results and must not change.
+// Numbers that JavaScript would change, such as 64-bit ids between a Python client and a Go server. They cross the proxy
+// as marked strings. The mark is stored with results and must not change.
+import { getUnsafeNumberReason, isInteger, isSafeNumber, splitNumber } from "lossless-json"
+import { quoteNumbers } from "../../values/json.ts"
 import { MESSAGE_BYTES } from "../connect.ts"
 
 const MARK = "\0integer:"
 const MARK_IN_JSON = "\\u0000integer:"
+/** No double is printed with more, so a number that has more was not one. */
+const DOUBLE_DIGITS = 17
 
-/** For whole lines of JSON text. */
-export function shield(text: string): string {
-  if (!/[:,[\s-]\d{16}/.test(text)) return text
-  let isQuoted = false
-  return text.replace(/\\.|["\n]|-?\d[\d.eE+-]*/g, (token) => {
-    if (token === '"' || token === "\n") isQuoted = token === '"' && !isQuoted
-    const isLarge = !isQuoted && /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token))
-    return isLarge ? `"${MARK_IN_JSON}${token}"` : token
-  })
+function isChanged(literal: string): boolean {
+  if (Object.is(Number(literal), -0)) return true
+  if (isInteger(literal)) return !isSafeNumber(literal)
+  const reason: string | undefined = getUnsafeNumberReason(literal)
+  return reason === "overflow" || reason === "underflow" || splitNumber(literal).digits.length > DOUBLE_DIGITS
 }
 
-export const unshield = (text: string): string =>
-  text.includes(MARK_IN_JSON) ? text.replace(/"\\u0000integer:(-?\d+)"/g, "$1") : text
+/** For one JSON text. */
+export const shield = (text: string): string => quoteNumbers(text, MARK, isChanged)
 
-/** A scalar as the client wrote it. */
-export const spelled = (value: string | number | boolean): string => String(value).replace(MARK, "")
+/** For lines of which some are not JSON, as in a stream of events. */
+export const shieldLines = (text: string): string => text.replace(/[^\n]+/g, shield)
+
+export const unshield = (text: string): string =>
+  text.includes(MARK_IN_JSON) ? text.replace(/"\\u0000integer:(-?\d[\d.eE+-]*)"/g, "$1") : text
+
+/** A scalar as text, for a key space, a business key or a header. Only an integer keeps all of its digits. */
+export function spelled(value: string | number | boolean): string {
+  if (typeof value !== "string" || !value.startsWith(MARK)) return String(value)
+  const literal = value.slice(MARK.length)
+  return isInteger(literal) && literal !== "-0" ? literal : String(Number(literal))
+}
 
 /** Takes text in pieces, and gives it back converted, in whole lines. No piece means the end. */
-export function byLines(convert: (lines: string) => string): (piece?: string) => string {
+function byLines(convert: (lines: string) => string): (piece?: string) => string {
   let rest = ""
   return (piece) => {
     const end = piece === undefined ? 0 : piece.lastIndexOf("\n") + 1

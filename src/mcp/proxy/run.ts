@@ -17,13 +17,13 @@ const signalled = () =>
 
 /** Rejects if the server ends before the client does. */
 export async function overStdio(setup: Setup): Promise<void> {
-  const wire = linesOver(process.stdin, process.stdout)
+  const wire = linesOver(process.stdin, process.stdout, "client")
   let finish: (failure?: string) => void = () => {}
   const finished = new Promise<string | undefined>((resolve) => (finish = resolve))
   const send = (message: Message) => void wire.send(message).catch(() => {})
   const relay = new Relay(setup, { isOneClient: true, send, onClose: finish })
   wire.onmessage = (message) => relay.receive(message)
-  wire.onerror = () => setup.log("warning: the client sent a line that is no JSON-RPC message, or too long.")
+  wire.onerror = ({ message }) => setup.log(`warning: the client sent a line that was refused. ${message}`)
   wire.onclose = () => finish("the client's message was too long")
   process.stdout.once("error", () => finish())
   process.stdin.once("end", () => setImmediate(() => void within(DRAIN_MS, relay.drain()).then(() => finish())))

@@ -1,14 +1,15 @@
-// The SDK's transports on both sides of the proxy, with large integers shielded, and the server's process.
+// The transports on both sides of the proxy, with exact numbers shielded, and the server's process.
 import { once } from "node:events"
-import { PassThrough, type Readable, Writable } from "node:stream"
-import { StdioServerTransport } from "@modelcontextprotocol/server/stdio"
+import type { Readable, Writable } from "node:stream"
+import { PARSE_ERROR } from "@modelcontextprotocol/server"
 import spawn from "cross-spawn"
 import { SECOND } from "../../values/limits.ts"
 import { MESSAGE_BYTES, transportTo } from "../connect.ts"
 import { isUrl, type StdioServer, type UrlServer } from "../identity.ts"
 import { within } from "../within.ts"
+import { messageIn, parseFromClient, parseJson } from "./incoming.ts"
 import type { Message } from "./messages.ts"
-import { byLines, convertBody, shield, unshield } from "./numbers.ts"
+import { convertBody, shieldLines, unshield } from "./numbers.ts"
 
 export interface SendOptions {
   readonly requestSignal?: AbortSignal | undefined
@@ -28,15 +29,42 @@ export interface Wire {
   setProtocolVersion?(version: string): void
 }
 
-/** The end of `input` does not close it, so that answers which are under way can still be sent. */
-export function linesOver(input: Readable, output: Writable): Wire {
-  const incoming = new PassThrough()
-  const next = byLines(shield)
-  input.setEncoding("utf8").on("data", (piece: string) => incoming.write(next(piece)))
-  input.on("end", () => incoming.write(`${next()}\n`))
-  const write = (line: string, _: unknown, done: () => void) => void output.write(unshield(line), () => done())
-  const outgoing = new Writable({ decodeStrings: false, write }).setMaxListeners(0)
-  return new StdioServerTransport(incoming, outgoing, { maxBufferSize: MESSAGE_BYTES }) as Wire
+/** One message a line. The end of `input` does not close it, so that answers which are under way can still be sent. */
+export function linesOver(input: Readable, output: Writable, peer: "client" | "server"): Wire {
+  const write = (message: object) =>
+    new Promise<void>((resolve) => output.write(`${unshield(JSON.stringify(message))}\n`, () => resolve()))
+
+  function receive(line: string): void {
+    if (line.trim() === "") return
+    const incoming = messageIn(peer === "client" ? parseFromClient(line) : parseJson(line))
+    if ("message" in incoming) return wire.onmessage?.(incoming.message)
+    // Servers often print their logs here, and would not expect an answer to those.
+    if (peer === "client" || incoming.id !== null) void write({ jsonrpc: "2.0", ...incoming })
+    if (peer === "client" || incoming.error.code !== PARSE_ERROR) wire.onerror?.(new Error(incoming.error.message))
+  }
+
+  let partial = ""
+  function read(piece: string): void {
+    const lines = piece.split("\n")
+    lines[0] = partial + lines[0]
+    partial = lines.pop() ?? ""
+    lines.forEach(receive)
+    if (partial.length > MESSAGE_BYTES) void wire.close()
+  }
+
+  const wire: Wire = {
+    start: async () => {
+      input.setEncoding("utf8").on("data", read)
+      input.once("end", () => read("\n"))
+    },
+    send: write,
+    close: async () => {
+      input.off("data", read)
+      partial = ""
+      wire.onclose?.()
+    },
+  }
+  return wire
 }
 
 /** How long a server has to leave after its input has ended, and again after SIGTERM. Clients give the proxy 2 seconds. */
@@ -65,7 +93,7 @@ async function processOf({ command, args = [], env, cwd }: StdioServer): Promise
   process.setMaxListeners(0).once("exit", kill)
   stdin.on("error", () => {})
 
-  const lines = linesOver(stdout, stdin)
+  const lines = linesOver(stdout, stdin, "server")
   const gone = new Promise<true>((resolve) => child.once("close", () => resolve(true)))
   const stop = async () => {
     stdin.end()
@@ -92,7 +120,7 @@ async function processOf({ command, args = [], env, cwd }: StdioServer): Promise
 
 const shieldedFetch: typeof fetch = async (url, init) => {
   const response = await fetch(url, typeof init?.body === "string" ? { ...init, body: unshield(init.body) } : init)
-  return response.ok ? convertBody(response, shield) : response
+  return response.ok ? convertBody(response, shieldLines) : response
 }
 
 export async function wireTo(server: StdioServer | UrlServer): Promise<Wire> {

@@ -88,8 +88,7 @@ export class Upstream {
       this.waiting.get(message.id)?.(message)
     }
     if (!this.isHttp)
-      wire.onerror = () =>
-        this.listeners.log("warning: the server wrote a line that is no JSON-RPC message, or too long.")
+      wire.onerror = () => this.listeners.log("warning: the server wrote a line that is no JSON-RPC message.")
     wire.onclose = (why = "the connection was closed") => this.end(why)
     await wire.start()
     return wire
