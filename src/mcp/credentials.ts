@@ -1,11 +1,12 @@
 // The credentials in a description of a server. The server may echo one, which must not reach the store that way.
-import { isSecretName, MASK } from "../values/secrets.ts"
+import { MASK, resemblesSecretName } from "../values/secret-names.ts"
 import { isUrl, parseUrl, type StdioServer, type UrlServer } from "./identity.ts"
 
 /** Anything shorter is found in ordinary text. */
 const SHORTEST = 8
 
-const isSecret = (name: string) => name !== "PWD" && (isSecretName(name, []) || /(^|[_-])(key|pat|auth)$/i.test(name))
+const isSecret = (name: string) =>
+  name !== "PWD" && (resemblesSecretName(name) || /(^|[_-])(key|pat|auth)$/i.test(name))
 
 function namedValues(server: StdioServer | UrlServer): Array<readonly [string, string | undefined]> {
   if (isUrl(server)) return [...Object.entries(server.headers ?? {}), ...parseUrl(server.url).searchParams]

@@ -4,7 +4,7 @@
 import { basename, resolve } from "node:path"
 import { InvalidInput } from "../values/errors.ts"
 import { canonical, digest } from "../values/keys.ts"
-import { isSecretName } from "../values/secrets.ts"
+import { resemblesSecretName } from "../values/secret-names.ts"
 
 interface Named {
   /** Shown in search results and statistics, and the root of its key spaces. Default: the program or the host. */
@@ -73,7 +73,7 @@ function programName(command: string, args: readonly string[], cwd: string): str
     /^(?!-)([a-z]:)?[\w@./\\ -]+$/i.test(word) &&
     !launcher.test(stem(word)) &&
     !/^-(-[\w-]*(key|dir|directory|import|require|python)|[erc])$/.test(args[index - 1] ?? "") &&
-    !isSecretName(args[index - 1] ?? "", [])
+    !resemblesSecretName(args[index - 1] ?? "")
   const program = launcher.test(stem(command)) ? (args.find(isProgram) ?? command) : command
   const folders = extension.test(program) ? resolve(cwd, program).split(/[\\/]/).reverse() : []
   return [program, ...folders].map(stem).find((word) => word !== "" && !generic.test(word)) ?? stem(program)

@@ -4,8 +4,8 @@ import { BoundedMap } from "./bounded.ts"
 import { effectIdentity } from "./effect-values.ts"
 import { InvalidInput, UnkeyableArgument } from "./errors.ts"
 import { checkNoHoles } from "./holes.ts"
+import { labelOf } from "./key-label.ts"
 import { limits } from "./limits.ts"
-import { readableJson } from "./readable.ts"
 import { base64Of, describeOpaque, formatPath, shapeOf, typeName } from "./shape.ts"
 import { printable } from "./text.ts"
 
@@ -128,9 +128,7 @@ export function taskKeyFor(...parts: readonly unknown[]): string {
   const text = canonical(parts, "parts")
   checkNoHoles(parts, "The list of parts of taskKeyFor")
   const id = digest(text)
-  // A key is a stored format, so a new rule in secrets.ts changes the keys whose first part it masks.
-  const label = typeof parts[0] === "string" ? parts[0] : readableJson(parts[0], { redact: [] })
-  const key = `${printable(label.slice(0, limits.nameLength))}:${id}`
+  const key = `${printable(labelOf(parts[0]).slice(0, limits.nameLength))}:${id}`
   recentParts.set(key, { id, parts }, 1000 + text.length)
   return key
 }

@@ -1,14 +1,36 @@
 // Any value as plain JSON for people and SQL. It is lossy, never fails, and is never replayed.
+// Task keys are labelled with it, so how it writes a value that a key can hold is a stored format: see key-label.ts.
 import { effectShown } from "./effect-values.ts"
-import { limits } from "./limits.ts"
+import { limits, MB } from "./limits.ts"
 import { plainRows } from "./rows.ts"
-import { holdsSecretText, isSecretName, MASK, maskText } from "./secrets.ts"
+import { holdsSecretText, isRedacted, isSecretName, MASK, type Redact } from "./secret-names.ts"
+import { maskTextWith } from "./secrets.ts"
 import { base64Of, shapeOf, typeName } from "./shape.ts"
 import { jsonbSafe } from "./text.ts"
 
+export interface Masking {
+  readonly isSecret: (name: string, value: unknown, redact: Redact) => boolean
+  readonly holdsSecretText: (name: string) => boolean
+  /** JSON text of more characters is masked as text, since parsing it might take too much memory. */
+  readonly longestJson: number
+  readonly maskText: (text: string, redact: Redact) => string
+}
+
+const standard: Masking = {
+  // `pin: true` says something about a secret at most.
+  isSecret: (name, value, redact) =>
+    typeof value === "boolean" || value === null || value === undefined
+      ? isRedacted(name, redact)
+      : isSecretName(name, redact),
+  holdsSecretText,
+  longestJson: 4 * MB,
+  maskText: maskTextWith,
+}
+
 interface Options {
   /** Given, secrets are masked, and so are these field names and top-level positions. */
-  readonly redact?: ReadonlyArray<string | number>
+  readonly redact?: Redact
+  readonly masking?: Masking
   readonly maxBytes?: number
 }
 
@@ -35,12 +57,14 @@ function parsedJson(text: string): unknown {
 
 class Readable {
   private readonly redact: Options["redact"]
+  private readonly masking: Masking
   private readonly ancestors: object[] = []
   private room: number
   private encodings = 0
   private hidesText = false
 
-  constructor({ redact, maxBytes = limits.resultBytes }: Options) {
+  constructor({ redact, masking = standard, maxBytes = limits.resultBytes }: Options) {
+    this.masking = masking
     this.redact = redact
     this.room = maxBytes
   }
@@ -60,14 +84,15 @@ class Readable {
   }
 
   private text(value: string): string {
-    const masked = this.redact ? maskText(value) : value
+    const masked = this.redact ? this.masking.maskText(value, this.redact) : value
     this.room -= masked.length
     return this.room >= 0 ? masked : `${masked.slice(0, Math.max(0, masked.length + this.room))}…`
   }
 
   /** JSON text is masked like the value that it spells, and is written anew only if that held a secret. */
   private maskJson(text: string): string {
-    const parsed = this.redact && this.encodings < MAX_ENCODINGS && parsedJson(text)
+    const parsed =
+      this.redact && this.encodings < MAX_ENCODINGS && text.length <= this.masking.longestJson && parsedJson(text)
     if (!parsed) return text
     const { room } = this
     this.room = Number.POSITIVE_INFINITY
@@ -78,16 +103,17 @@ class Readable {
     return masked.includes(MASK) ? masked : text
   }
 
-  private isSecret(name: unknown): boolean {
-    return this.redact !== undefined && typeof name === "string" && isSecretName(name, this.redact)
+  private isSecret(name: unknown, value: unknown): boolean {
+    return this.redact !== undefined && typeof name === "string" && this.masking.isSecret(name, value, this.redact)
   }
 
   private field([name, value]: readonly [unknown, unknown], record?: Record<string, unknown>): unknown {
     if (!this.redact || typeof name !== "string") return this.of(value)
     const isLabelled = record && (name === "value" || name === "Value")
-    if (this.isSecret(name) || (isLabelled && LABELS.some((label) => this.isSecret(record[label])))) return MASK
+    if (this.isSecret(name, value) || (isLabelled && LABELS.some((label) => this.isSecret(record[label], value))))
+      return MASK
     const { hidesText } = this
-    this.hidesText ||= holdsSecretText(name)
+    this.hidesText ||= this.masking.holdsSecretText(name)
     const shown = this.of(value)
     this.hidesText = hidesText
     return shown

@@ -1,31 +1,141 @@
-// What counts as a secret in stored arguments.
+// Secrets inside text: a URL, a form body, a connection string, or an error's message that quotes any of them.
+// The text is taken apart into names and values, each name is decoded and judged like a field's, and only the secret
+// values are replaced. Everything else stays as it was written. Each pass takes time in proportion to the text.
+import { unescape } from "node:querystring"
+import { holdsSecretText, isRedacted, isSecretName, MASK, plainName, type Redact } from "./secret-names.ts"
 
-export const MASK = "[redacted]"
+export { isSecretName, MASK }
 
-const secretName =
-  /pass(word|wd|phrase|code)|secret|credential|authorization|cookie|token(?!s|iz|count|limit)|(api|access|private|signing|encryption|license|session|auth)key|connectionstring|cardnumber|^(auth|pass|pwd|pin|otp|jwt|bearer|dsn|cvv|cvc|ssn|sig|signature)$/
+/** How deep percent-encoded text inside percent-encoded text is searched. */
+const MAX_ENCODINGS = 3
+/** A user name or a `code` of this length is a token. */
+const TOKEN_LENGTH = 20
 
-/** `api_key`, `apiKey` and `X-API-Key` are one name. */
-const plain = (name: string): string => name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, "")
-
-export function isSecretName(name: string, redact: ReadonlyArray<string | number>): boolean {
-  const field = plain(name)
-  return (
-    secretName.test(field) ||
-    redact.some((extra) => typeof extra === "string" && plain(extra.slice(extra.lastIndexOf(".") + 1)) === field)
-  )
+/** A URL's password, and a token that stands in place of its user. `rest` is what follows `//`. */
+function maskUser(rest: string): string {
+  const authority = /^[^/?#]*/.exec(rest)?.[0] ?? ""
+  // People leave `/`, `?` and `#` unencoded in passwords, which shows as a port that is no number.
+  const hasRawPassword = /^[^@[]*:(?![\d,]*$)/.test(authority) && !/:\d+,/.test(authority)
+  const at = (authority.includes("@") || !hasRawPassword ? authority : rest).lastIndexOf("@")
+  if (at === -1) return rest
+  const colon = rest.slice(0, at).indexOf(":")
+  const user = rest.slice(0, colon === -1 ? at : colon)
+  const hasPassword = colon !== -1 && colon + 1 < at
+  const isToken = user.length >= TOKEN_LENGTH && /^[\w-]+$/.test(user) && /\d|[a-z][A-Z]/.test(user)
+  return (isToken ? MASK : user) + (hasPassword ? `:${MASK}` : rest.slice(user.length, at)) + rest.slice(at)
 }
 
-/** `tokens` may be a count or a list of credentials, so under such a name only text is secret. */
-export const holdsSecretText = (name: string): boolean => /tokens/i.test(name)
+const maskUsers = (text: string): string =>
+  text.includes("@") ? text.replace(/(?<=:\/\/|^\/\/)(?:[^\s:]|:(?!\/\/)){1,4096}/g, maskUser) : text
 
-/** Secrets that are recognisable inside a string: a URL's password or query parameter, and a bearer token. */
-export const maskText = (text: string): string =>
-  !/[@=]|bearer/i.test(text)
-    ? text
-    : text
-        .replace(/(:\/\/[^\s/:@]{0,256}:)[^\s/]{1,1024}@/g, `$1${MASK}@`)
-        .replace(/\b(Bearer) [\w.~+/=-]{8,}/gi, `$1 ${MASK}`)
-        .replace(/([?&])([\w.-]{1,64})=[^\s&#"']+/g, (all, mark: string, name: string) =>
-          name === "key" || isSecretName(name, []) ? `${mark}${name}=${MASK}` : all,
-        )
+/** A name, perhaps in quotes, and what ties a value to it: `=`, `:`, or the space after a command's `--flag`. */
+const NAME =
+  /(?<![\p{L}\p{N}_%.[\]+-])(?:([\p{L}\p{N}_%.[\]+-]{1,200})(\\{0,7}["'])?( ?(?:=>|=(?!=)|:(?!\/\/|:)) ?)|(--[\w-]{1,60}) (?!-))/gu
+const QUOTE = /\\{0,7}["']/y
+const SCHEME = /(?:Basic|Bearer|Digest|Token|Negotiate) +/iy
+/** Names that hold a secret in a query, although a field of that name seldom does. */
+const IN_QUERIES = /^(key|jsessionid|phpsessid)$|signature$/
+/** Unlike `token` or `auth`, these names seldom start a clause, as in "invalid token: it has expired". */
+const UNMISTAKABLE = /(password|passwd|passphrase|secret|authorization|cookie|key)$/
+
+function matchAt(pattern: RegExp, text: string, at: number): string {
+  pattern.lastIndex = at
+  return pattern.exec(text)?.[0] ?? ""
+}
+
+function closingQuote(text: string, quote: string, from: number): number {
+  let at = text.indexOf(quote, from)
+  while (at !== -1 && text[at - 1] === "\\") at = text.indexOf(quote, at + 1)
+  return at === -1 ? text.length : at
+}
+
+/** Where a value without quotes ends. `before` is the character before its name. */
+function bareValue(text: string, start: number, before: string | undefined, isForm: boolean): string {
+  if (isForm) return matchAt(/[^&\r\n]*/y, text, start)
+  const value = matchAt(before === "?" || before === "&" ? /[^\s&#"]*/y : /[^\s&"]*/y, text, start)
+  // A semicolon may start the next setting of a connection string, and the sentence around may close a quote.
+  return /^(.*?)(?:;[\w ]{1,40}=|;[A-Z][a-z]+$|[\\')},;]{1,8}$|$)/s.exec(value)?.[1] ?? value
+}
+
+/** The start and end of the secret value that follows a name, if there is one. */
+function secretAfter(found: RegExpExecArray, redact: Redact, isForm: boolean): [number, number] | undefined {
+  const { input: text, index } = found
+  const [whole, written = found[4] ?? "", nameQuote, tie = " "] = found
+  const name = unescape(written.replaceAll("+", " "))
+  const before = text[index - 1]
+  const isInQuery = tie === "=" && /^[?&#;]$/.test(before ?? "")
+  const plain = plainName(name)
+  const isNamed = isSecretName(name, redact) || (isInQuery && IN_QUERIES.test(plain))
+  const isText = holdsSecretText(name)
+  if (!isNamed && !isText && !(isInQuery && plain === "code")) return undefined
+
+  let start = index + whole.length
+  const quote = matchAt(QUOTE, text, start)
+  if (quote && !isForm) return [start + quote.length, closingQuote(text, quote, start + quote.length)]
+  // With spaces around it and no quotes, `=` is code, as in `where password = $1`.
+  if (/ =|= /.test(tie) || text[start] === "{") return undefined
+  if (tie.includes(":") && !nameQuote && !tie.endsWith(" ") && /[:/]/.test(before ?? "")) return undefined
+  start += matchAt(SCHEME, text, start).length
+  const value =
+    matchAt(/\[[^[\]\n]{0,4096}\](?![^\s,}])/y, text, start) ||
+    (tie === ": " && plain.endsWith("cookie") ? matchAt(/[^\r\n"']*/y, text, start) : "") ||
+    (nameQuote ? matchAt(/[^\s,}]*/y, text, start) : bareValue(text, start, before, isForm))
+  if (value === "") return undefined
+  const end = start + value.length
+  if (isRedacted(name, redact)) return [start, end]
+  const isHarmless =
+    /^(true|false|null|none|undefined)$/i.test(value) ||
+    (!isNamed && (isText ? /^[\d.]+$/.test(value) : value.length < TOKEN_LENGTH)) ||
+    (tie.includes(":") && !nameQuote && (!isNamed || !UNMISTAKABLE.test(plain)) && /^\D{0,15}$/.test(value))
+  return isHarmless ? [end, end] : [start, end]
+}
+
+function maskValues(text: string, redact: Redact): string {
+  const isForm = /^[^\s=?/&]+=[^\s&]*&[^\s=&]+=/.test(text)
+  const names = new RegExp(NAME)
+  let masked = ""
+  let copied = 0
+  for (let found = names.exec(text); found; found = names.exec(text)) {
+    const [start, end] = secretAfter(found, redact, isForm && found[3] === "=") ?? []
+    if (start === undefined || end === undefined || start === end) continue
+    masked += text.slice(copied, start) + MASK
+    names.lastIndex = copied = end
+  }
+  return masked + text.slice(copied)
+}
+
+/** A field of a multipart form has its name in a header, and its value below. */
+const maskParts = (text: string, redact: Redact): string =>
+  text.replace(
+    /(form-data; name="([^"\r\n]{1,200})"(?:\r?\n[^\r\n]{1,200}){0,3}\r?\n\r?\n)[^\r\n]+/gi,
+    (all, head: string, name: string) => (isSecretName(name, redact) ? head + MASK : all),
+  )
+
+/** A bearer token, a JSON Web Token, and the keys of well-known services, which say by their start what they are. */
+const TOKEN =
+  /(?<=\bBearer )[\w.~+/=-]{8,}|(?<![\w-])(?:(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|xox[abps]-)[\w-]{20,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)/gi
+
+/** Such as a URL in a `redirect` parameter, or JSON in a form's field. */
+function maskEncoded(encoded: string, redact: Redact, depth: number): string {
+  if (!/%(3[ad]|25)/i.test(encoded)) return encoded
+  const decoded = unescape(encoded.replaceAll("+", " "))
+  const masked = maskAll(decoded, redact, depth + 1)
+  if (masked === decoded) return encoded
+  const encode = (piece: string) => new URLSearchParams({ "": piece }).toString().slice(1)
+  const again = masked.split(MASK).map(encode).join(MASK)
+  return encoded.includes("/") ? again.replaceAll("%2F", "/") : again
+}
+
+function maskAll(text: string, redact: Redact, depth: number): string {
+  const masked = maskValues(maskParts(maskUsers(text), redact), redact).replace(TOKEN, MASK)
+  return depth < MAX_ENCODINGS && masked.includes("%")
+    ? masked.replace(/[^\s&="':?#]+/g, (run) => maskEncoded(run, redact, depth))
+    : masked
+}
+
+/** `redact` holds more names that count as secret. */
+export const maskTextWith = (text: string, redact: Redact): string =>
+  /[=:%_-]|bearer|eyJ/i.test(text) ? maskAll(text, redact, 0) : text
+
+/** Any text with its secrets masked, such as an error's message. */
+export const maskText = (text: string): string => maskTextWith(text, [])
