@@ -28,9 +28,12 @@ function maskUser(rest: string): string {
 const maskUsers = (text: string): string =>
   text.includes("@") ? text.replace(/(?<=:\/\/|^\/\/)(?:[^\s:]|:(?!\/\/)){1,4096}/g, maskUser) : text
 
-/** A name, perhaps in quotes, and what ties a value to it: `=`, `:`, or the space after a command's `--flag`. */
-const NAME =
-  /(?<![\p{L}\p{N}_%.[\]+-])(?:([\p{L}\p{N}_%.[\]+-]{1,200})(\\{0,7}["'])?( ?(?:=>|=(?!=)|:(?!\/\/|:)) ?)|(--[\w-]{1,60}) (?!-))/gu
+/**
+ * What ties a value to a name: `=`, `:`, or the space after a command's `--flag`. The name, which may be in quotes, is
+ * read backwards from there, so that plain prose costs next to nothing.
+ */
+const TIE =
+  /(?:=>|=(?!=)|:(?!\/\/|:)) ?(?<=(([\p{L}\p{N}_%.[\]+-]{1,200})(\\{0,7}["'])?( ?(?:=>|=|:) ?)))|(--[\w-]{1,60}) (?!-)/gu
 const QUOTE = /\\{0,7}["']/y
 const SCHEME = /(?:Basic|Bearer|Digest|Token|Negotiate) +/iy
 /** Names that hold a secret in a query, although a field of that name seldom does. */
@@ -49,37 +52,39 @@ function closingQuote(text: string, quote: string, from: number): number {
   return at === -1 ? text.length : at
 }
 
-/** Where a value without quotes ends. `before` is the character before its name. */
+/** A value without quotes. `before` is the character before its name. */
 function bareValue(text: string, start: number, before: string | undefined, isForm: boolean): string {
   if (isForm) return matchAt(/[^&\r\n]*/y, text, start)
-  const value = matchAt(before === "?" || before === "&" ? /[^\s&#"]*/y : /[^\s&"]*/y, text, start)
-  // A semicolon may start the next setting of a connection string, and the sentence around may close a quote.
-  return /^(.*?)(?:;[\w ]{1,40}=|;[A-Z][a-z]+$|[\\')},;]{1,8}$|$)/s.exec(value)?.[1] ?? value
+  // The sentence around it may close a quote or a bracket, and a semicolon may start a connection string's next setting.
+  return before === "?" || before === "&"
+    ? matchAt(/\S*?(?=[&#]|[\\')},;]{0,8}(?:[\s"]|$))/y, text, start)
+    : matchAt(/\S*?(?=&|;[\w ]{1,40}=|[\\')},;]{0,8}(?:[\s"]|$))/y, text, start)
 }
 
 /** The start and end of the secret value that follows a name, if there is one. */
 function secretAfter(found: RegExpExecArray, redact: Redact, isForm: boolean): [number, number] | undefined {
-  const { input: text, index } = found
-  const [whole, written = found[4] ?? "", nameQuote, tie = " "] = found
+  const { input: text } = found
+  const [matched, whole = matched, written = matched, nameQuote, tie = " "] = found
+  let start = found.index + matched.length
   const name = unescape(written.replaceAll("+", " "))
-  const before = text[index - 1]
+  const before = text[start - whole.length - 1]
   const isInQuery = tie === "=" && /^[?&#;]$/.test(before ?? "")
   const plain = plainName(name)
   const isNamed = isSecretName(name, redact) || (isInQuery && IN_QUERIES.test(plain))
   const isText = holdsSecretText(name)
   if (!isNamed && !isText && !(isInQuery && plain === "code")) return undefined
 
-  let start = index + whole.length
   const quote = matchAt(QUOTE, text, start)
   if (quote && !isForm) return [start + quote.length, closingQuote(text, quote, start + quote.length)]
   // With spaces around it and no quotes, `=` is code, as in `where password = $1`.
   if (/ =|= /.test(tie) || text[start] === "{") return undefined
   if (tie.includes(":") && !nameQuote && !tie.endsWith(" ") && /[:/]/.test(before ?? "")) return undefined
   start += matchAt(SCHEME, text, start).length
+  const list = nameQuote ? matchAt(/\[(?:[^[\]]|\[redacted\]){0,4096}\]/y, text, start) : ""
+  if (list) return /["']/.test(list) && !list.includes(MASK) ? [start, start + list.length] : undefined
   const value =
-    matchAt(/\[[^[\]\n]{0,4096}\](?![^\s,}])/y, text, start) ||
     (tie === ": " && plain.endsWith("cookie") ? matchAt(/[^\r\n"']*/y, text, start) : "") ||
-    (nameQuote ? matchAt(/[^\s,}]*/y, text, start) : bareValue(text, start, before, isForm))
+    (nameQuote ? matchAt(/[^\s,}[]*/y, text, start) : bareValue(text, start, before, isForm))
   if (value === "") return undefined
   const end = start + value.length
   if (isRedacted(name, redact)) return [start, end]
@@ -87,19 +92,19 @@ function secretAfter(found: RegExpExecArray, redact: Redact, isForm: boolean): [
     /^(true|false|null|none|undefined)$/i.test(value) ||
     (!isNamed && (isText ? /^[\d.]+$/.test(value) : value.length < TOKEN_LENGTH)) ||
     (tie.includes(":") && !nameQuote && (!isNamed || !UNMISTAKABLE.test(plain)) && /^\D{0,15}$/.test(value))
-  return isHarmless ? [end, end] : [start, end]
+  return isHarmless ? undefined : [start, end]
 }
 
 function maskValues(text: string, redact: Redact): string {
   const isForm = /^[^\s=?/&]+=[^\s&]*&[^\s=&]+=/.test(text)
-  const names = new RegExp(NAME)
+  const ties = new RegExp(TIE)
   let masked = ""
   let copied = 0
-  for (let found = names.exec(text); found; found = names.exec(text)) {
-    const [start, end] = secretAfter(found, redact, isForm && found[3] === "=") ?? []
+  for (let found = ties.exec(text); found; found = ties.exec(text)) {
+    const [start, end] = secretAfter(found, redact, isForm && found[4] === "=") ?? []
     if (start === undefined || end === undefined || start === end) continue
     masked += text.slice(copied, start) + MASK
-    names.lastIndex = copied = end
+    ties.lastIndex = copied = end
   }
   return masked + text.slice(copied)
 }
@@ -113,7 +118,7 @@ const maskParts = (text: string, redact: Redact): string =>
 
 /** A bearer token, a JSON Web Token, and the keys of well-known services, which say by their start what they are. */
 const TOKEN =
-  /(?<=\bBearer )[\w.~+/=-]{8,}|(?<![\w-])(?:(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|xox[abps]-)[\w-]{20,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)/gi
+  /\b(?:([Bb]earer |BEARER )[\w.~+/=-]{8,}|(?<!-)(?:(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|xox[abps]-)[\w-]{20,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*))/g
 
 /** Such as a URL in a `redirect` parameter, or JSON in a form's field. */
 function maskEncoded(encoded: string, redact: Redact, depth: number): string {
@@ -127,7 +132,7 @@ function maskEncoded(encoded: string, redact: Redact, depth: number): string {
 }
 
 function maskAll(text: string, redact: Redact, depth: number): string {
-  const masked = maskValues(maskParts(maskUsers(text), redact), redact).replace(TOKEN, MASK)
+  const masked = maskValues(maskParts(maskUsers(text), redact), redact).replace(TOKEN, `$1${MASK}`)
   return depth < MAX_ENCODINGS && masked.includes("%")
     ? masked.replace(/[^\s&="':?#]+/g, (run) => maskEncoded(run, redact, depth))
     : masked
