@@ -21,8 +21,6 @@ const heartbeat = await build({
   format: "cjs",
   platform: "node",
   target: "node20.19",
-  define: { "import.meta.url": "libraryUrl" },
-  banner: { js: `const libraryUrl = require("node:worker_threads").workerData;` },
   write: false,
   metafile: true,
   logLevel: "warning",

@@ -1,5 +1,5 @@
 // What the store needs of a database. Every value crosses as Postgres's own text, so both drivers behave alike.
-import type { Folder } from "./embedded/folder.ts"
+import type { Folder } from "./embedded/layout.ts"
 import type { Server } from "./url.ts"
 
 export type Cell = string | null

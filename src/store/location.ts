@@ -27,7 +27,7 @@ export async function openDriver(
   { timeoutMs, connections }: { timeoutMs: number; connections: number },
 ): Promise<Driver> {
   if ("folder" in location) {
-    const { prepareFolder } = await import("./embedded/folder.ts")
+    const { prepareFolder } = await import("./embedded/layout.ts")
     const { embeddedDriver } = await import("./embedded/client.ts")
     return embeddedDriver(prepareFolder(location.folder))
   }

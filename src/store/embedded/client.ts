@@ -1,13 +1,12 @@
 // The driver for the embedded store: talks to whichever process owns the folder, and stands for owner when none does.
 import { once } from "node:events"
-import { createRequire } from "node:module"
 import type { Socket } from "node:net"
 import { Worker } from "node:worker_threads"
-import { InvalidInput } from "../../values/errors.ts"
 import { MINUTE } from "../../values/limits.ts"
 import { type Driver, failure, TIMED_OUT } from "../driver.ts"
 import { type Wait, Watchdog } from "../watchdog.ts"
-import { type Folder, reachOwner } from "./folder.ts"
+import { reachOwner } from "./election.ts"
+import type { Folder } from "./layout.ts"
 import { type Reply, receive, send, type Work } from "./messages.ts"
 
 /** Long, because a first start and other clients' queries come before ours. It only catches a frozen owner. */
@@ -21,22 +20,9 @@ const ANALYZE = `do $$ begin
   execute (select 'analyze ' || string_agg(format('reprise.%I', tablename), ', ') from pg_tables where schemaname = 'reprise');
 end $$`
 
-/** The file that the owner's thread runs. A bundler leaves it behind, and PGlite's own files too. */
-function hostFile(): string {
-  try {
-    return createRequire(import.meta.url).resolve("#embedded-host")
-  } catch {
-    throw new InvalidInput(
-      "The embedded store",
-      'cannot start from a bundle. Keep "reprise" outside it (esbuild: --external:reprise; Next.js: serverExternalPackages), or set REPRISE_DATABASE_URL to use Postgres.',
-    )
-  }
-}
-
 /** An urgent client's requests go before all others. */
 export function embeddedDriver(folder: Folder, { isUrgent = false } = {}): Driver {
   const { root } = folder
-  const entry = hostFile()
   /** Each gets its reply, or undefined if the owner left first. */
   const waiting = new Map<number, (reply: Reply | undefined) => void>()
   const inFlight = new Set<Promise<unknown>>()
@@ -46,7 +32,7 @@ export function embeddedDriver(folder: Folder, { isUrgent = false } = {}): Drive
   let nextId = 0
 
   async function startHost(): Promise<void> {
-    const worker = new Worker(entry, { workerData: folder, execArgv: [], env: {} })
+    const worker = new Worker(folder.host, { workerData: folder, execArgv: [], env: {} })
     const [won] = (await once(worker, "message")) as [boolean]
     // A thread that crashes takes its socket with it, and the clients then elect another owner.
     worker.on("error", () => {}).once("exit", () => host === worker && (host = undefined))

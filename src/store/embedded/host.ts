@@ -7,7 +7,8 @@ import { parentPort, workerData } from "node:worker_threads"
 import { SECOND } from "../../values/limits.ts"
 import { messageOf } from "../../values/thrown.ts"
 import { codeOf, type Driver } from "../driver.ts"
-import { type Folder, standForOwner } from "./folder.ts"
+import { standForOwner } from "./election.ts"
+import type { Folder } from "./layout.ts"
 import { type Reply, type Request, receive, send } from "./messages.ts"
 
 type Answer = Omit<Reply, "id">

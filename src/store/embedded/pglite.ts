@@ -4,6 +4,7 @@ import { dirname, join } from "node:path"
 import { type Extension, PGlite, type PGliteOptions, type Transaction } from "@electric-sql/pglite"
 import { vector } from "@electric-sql/pglite-pgvector"
 import type { Cell, Driver, Statement, Table } from "../driver.ts"
+import { handOver } from "./ownership.ts"
 
 const options = {
   extensions: { vector },
@@ -31,33 +32,61 @@ function syncPath(path: string): void {
 async function createFolder(folder: string): Promise<void> {
   const draft = `${folder}.draft`
   fs.rmSync(draft, { recursive: true, force: true })
+  fs.mkdirSync(draft, { mode: 0o700 })
+  handOver(draft)
   await (await PGlite.create(draft, options)).close()
-  for (const file of fs.readdirSync(draft, { recursive: true, encoding: "utf8" })) syncPath(join(draft, file))
+  for (const file of fs.readdirSync(draft, { recursive: true, encoding: "utf8" }).sort()) {
+    handOver(join(draft, file))
+    syncPath(join(draft, file))
+  }
   fs.renameSync(draft, folder)
   syncPath(dirname(folder))
+}
+
+/** Postgres needs these although they may be empty, and archives, object stores and git drop empty folders. */
+const OFTEN_EMPTY = `pg_commit_ts pg_dynshmem pg_logical pg_logical/mappings pg_logical/snapshots pg_multixact
+  pg_multixact/members pg_multixact/offsets pg_notify pg_replslot pg_serial pg_snapshots pg_stat pg_stat_tmp pg_subtrans
+  pg_tblspc pg_twophase pg_wal/archive_status pg_wal/summaries`.split(/\s+/)
+
+function restoreEmptyFolders(folder: string): void {
+  for (const path of OFTEN_EMPTY.map((name) => join(folder, name))) {
+    if (fs.existsSync(path)) continue
+    fs.mkdirSync(path, { mode: 0o700 })
+    handOver(path)
+  }
 }
 
 /** The parts of Emscripten's module that PGlite leaves untyped. */
 interface Runtime {
   NODEFS: {
     realPath(node: unknown): string
+    node_ops: { mknod: (...args: unknown[]) => unknown }
     stream_ops: { fsync?: (stream: { nfd?: number; node: unknown }) => number }
   }
   _PostgresMainLoopOnce: () => void
 }
 
-/** Emscripten drops fsync unless a stream has this operation. It is added before the start, since recovery syncs too. */
+/**
+ * Emscripten drops fsync unless a stream has this operation. It is added before the start, since recovery syncs too.
+ * So is the step that gives each new file to the folder's user.
+ */
 const durable: Extension = {
   name: "durable",
   setup: (_db, emscriptenOpts: { preRun: unknown[] }) => {
-    const addSync = ({ NODEFS }: Runtime) => {
+    const patch = ({ NODEFS }: Runtime) => {
       NODEFS.stream_ops.fsync = ({ nfd, node }) => {
         if (nfd === undefined) syncPath(NODEFS.realPath(node))
         else fs.fsyncSync(nfd)
         return 0
       }
+      const { mknod } = NODEFS.node_ops
+      NODEFS.node_ops.mknod = (...args) => {
+        const node = mknod(...args)
+        handOver(NODEFS.realPath(node))
+        return node
+      }
     }
-    return Promise.resolve({ emscriptenOpts: { ...emscriptenOpts, preRun: [...emscriptenOpts.preRun, addSync] } })
+    return Promise.resolve({ emscriptenOpts: { ...emscriptenOpts, preRun: [...emscriptenOpts.preRun, patch] } })
   },
 }
 
@@ -67,6 +96,7 @@ const SQL_ERROR = 100
 /** The caller must be the folder's only user. `onCrash` must end the thread, as a server's crash ends its process. */
 export async function openFolder(folder: string, onCrash: (cause: unknown) => never): Promise<PGlite> {
   if (!fs.existsSync(folder)) await createFolder(folder)
+  restoreEmptyFolders(folder)
   const db = await PGlite.create(folder, { ...options, extensions: { ...options.extensions, durable } })
   // PGlite swallows a panic or a trap, and then spins, or answers from a database that is no longer sound.
   const runtime = db.Module as unknown as Runtime

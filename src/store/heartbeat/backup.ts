@@ -16,7 +16,7 @@ const startThread = AsyncResource.bind((): Worker | null => {
   try {
     // The program's preloaded modules, such as a tracer or a loader, have no business in this thread.
     const env = { ...process.env, NODE_OPTIONS: "" }
-    const worker = new Worker(source, { eval: true, execArgv: [], env, workerData: import.meta.url })
+    const worker = new Worker(source, { eval: true, execArgv: [], env })
     worker.on("error", () => (thread = null)).unref()
     return worker
   } catch {

@@ -1,4 +1,4 @@
-// The embedded store's folder, and the election of the one process that may open it. PGlite has no lock of its own.
+// The election of the one process that may open the embedded store's folder. PGlite has no lock of its own.
 //
 // A candidate listens on a socket, then creates `owner.N` naming that socket, where N is one more than the highest
 // owner whose socket no longer answers. Creating the file is atomic, and the kernel closes a dead process's socket, so
@@ -10,24 +10,7 @@ import { connect, type Server, type Socket } from "node:net"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { codeOf } from "../driver.ts"
-
-export interface Folder {
-  readonly root: string
-  /** Holds owners and sockets. Only this user may enter it, which is all the access control that the socket has. */
-  readonly run: string
-  /** Named after PGlite's minor version, because its folders do not open across those. */
-  readonly data: string
-}
-
-export function prepareFolder(root: string): Folder {
-  const home = join(root, "embedded")
-  fs.mkdirSync(root, { recursive: true, mode: 0o700 })
-  // A folder that also holds the user's files must not be ignored whole.
-  if (fs.readdirSync(root).length === 0) fs.writeFileSync(join(root, ".gitignore"), "*\n")
-  fs.mkdirSync(join(home, "run"), { recursive: true, mode: 0o700 })
-  fs.writeFileSync(join(home, ".gitignore"), "*\n")
-  return { root, run: join(home, "run"), data: join(home, "pglite-0.6") }
-}
+import { handOver } from "./ownership.ts"
 
 /** A socket's path may be about 100 bytes long, so one in a deep folder is reached through a passing link. */
 async function atSocket<A>(run: string, name: string, use: (address: string) => Promise<A>): Promise<A> {
@@ -59,6 +42,7 @@ export async function reachOwner(run: string, owner = lastOwner(run)): Promise<S
 export async function standForOwner(run: string, server: Server): Promise<boolean> {
   const name = `${randomBytes(6).toString("hex")}.sock`
   await atSocket(run, name, (address) => once(server.listen(address), "listening"))
+  handOver(join(run, name))
   const remove = (file: string) => fs.rmSync(join(run, file), { force: true })
   server.once("close", () => remove(name))
 
@@ -71,6 +55,7 @@ export async function standForOwner(run: string, server: Server): Promise<boolea
 
   const ballot = `${name}.ballot`
   fs.writeFileSync(join(run, ballot), name)
+  handOver(join(run, ballot))
   try {
     fs.linkSync(join(run, ballot), join(run, `owner.${last + 1}`))
   } catch (error) {
