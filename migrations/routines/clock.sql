@@ -45,12 +45,21 @@ from (select) one left join (
 
 -- The pending rows that stand for their transactions, oldest first. A transaction with 100,000 changes that has not
 -- committed yet costs a reader one index entry.
+--
+-- Here and in marks.sql, a list of values for an index's second column is looked up one at a time. Given `= any`, the
+-- planner may choose to read the whole index and filter it.
 create or replace view reprise._leaders as
 select p.* from reprise._bookmark b, lateral (
-  (select ctid as place, xid, invalidation from reprise._pending where leads and xid = any (b.holes) order by xid)
+  select p.* from (select unnest(b.holes) as hole) h,
+    lateral (select ctid as place, xid, invalidation from reprise._pending where leads and xid = h.hole offset 0) p
   union all
   (select ctid, xid, invalidation from reprise._pending where leads and xid >= b.since order by xid)
 ) p;
+
+create or replace function reprise._is_pending() returns boolean language plpgsql stable as $$
+begin
+  return exists (select from reprise._leaders);
+end $$;
 
 -- Those among them that can be given a place: their transaction has committed, or their writer has died.
 create or replace view reprise._due as
@@ -74,20 +83,21 @@ begin
   )
   insert into reprise._ticks (seq, xid, since, holes)
   select clock + 1, own, since,
-    array(select distinct xid from unnest(xids || array(select pg_snapshot_xip(pg_current_snapshot()))) xid where xid < since)
+    array(
+      select distinct xid from unnest(xids || array(select pg_snapshot_xip(pg_current_snapshot()))) xid where xid < since order by xid)
   from oldest, least(own, pg_snapshot_xmax(pg_current_snapshot()), xids[most_holes]) since
   returning seq into taken;
   return taken;
 end $$;
 
 -- Nothing that is stamped at or above `top` can be outdated. It is the clock, unless something is pending or there are
--- watches, whose tables can be altered without leaving a mark. Every hit reads this view, so it spells out the three
--- above in the form that starts fastest.
+-- watches, whose tables can be altered without leaving a mark. Every hit reads this view, so it reads the bookmark
+-- itself, in the form that starts fastest.
 create or replace view reprise._top as
 select coalesce((
   select case when t.xmin = t.xid::xid
     and not exists (select from reprise._pending p where p.leads and p.xid >= t.since)
-    and (t.holes = '{}' or not exists (select from reprise._pending p where p.leads and p.xid = any (t.holes)))
+    and (t.holes = '{}' or not reprise._is_pending())
     and not exists (select from reprise._watches)
   then t.seq end from reprise._ticks t order by t.seq desc limit 1
 ), reprise._open_seq()) as top offset 0;

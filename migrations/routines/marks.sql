@@ -3,10 +3,14 @@
 -- A key space without its empty segments, cut before a wildcard and at the limits. Everything is ''.
 create or replace function reprise._trimmed(space text) returns text language plpgsql immutable strict as $$
 declare
-  path text := '';
+  path text;
   segment text;
-  depth int := 0;
+  depth int;
 begin
+  -- Most need no change.
+  if octet_length(space) < 400 and space collate "C" ~ '^[^/*\x1c-\x1f]+(?:/[^/*\x1c-\x1f]+){0,7}$' then return space; end if;
+  path := '';
+  depth := 0;
   foreach segment in array string_to_array(translate(space, E'\x1c\x1d\x1e\x1f', repeat(chr(65533), 4)), '/') loop
     continue when segment = '';
     depth := depth + 1;
@@ -70,8 +74,11 @@ declare
 begin
   if cardinality(_spaces) = 0 then return; end if;
   if not _open then
-    delete from reprise._pending where namespace = _namespace and invalidation = _id and path = any (array(
-      select reprise._path(reprise._trimmed(unnest(spaces))) from reprise._invalidations where id = _id and open));
+    delete from reprise._pending where ctid = any (array(
+      select p.ctid from reprise._invalidations i, unnest(i.spaces) space, lateral (
+        select ctid from reprise._pending
+        where namespace = i.namespace and path = reprise._path(reprise._trimmed(space)) collate "C" and invalidation = i.id offset 0
+      ) p where i.id = _id and i.open));
   end if;
   insert into reprise._invalidations as i (id, namespace, spaces, source, open, at)
   values (_id, _namespace, _spaces, _source, _open, reprise._now())
@@ -90,22 +97,24 @@ end $$;
 create or replace function reprise._note(_namespace text, _paths text[], _source text) returns void language plpgsql as $$
 declare
   _id constant text := gen_random_uuid();
-  _xid constant xid8 := pg_current_xact_id();
   -- A rollback to a savepoint undoes this setting together with the row.
-  _leads boolean := current_setting('reprise.noted', true) is distinct from _xid::text;
+  _leads boolean := current_setting('reprise.noted', true) is distinct from 'yes';
   _path text;
   _spaces text[];
 begin
-  if _leads then _leads := set_config('reprise.noted', _xid::text, true) is not null; end if;
   foreach _path in array _paths loop
     insert into reprise._pending (namespace, path, invalidation, xid, leads, source, at)
-    values (_namespace, _path, _id, _xid, _leads, _source, reprise._now());
-    _leads := false;
+    values (_namespace, _path, _id, pg_current_xact_id(), _leads, _source, reprise._now());
+    _leads := set_config('reprise.noted', 'yes', true) is null;
     _spaces := array_append(_spaces, reprise._space(_path));
   end loop;
-  if _spaces is null then return; end if;
+  if _path is null then return; end if;
   insert into reprise._invalidations (id, namespace, spaces, source, open, at, outside)
   values (_id, _namespace, _spaces, _source, false, reprise._now(), true);
+  -- The id is random, so this happens once in 512 rows.
+  if hashtext(_id) & 511 < cardinality(_paths) and current_setting('transaction_isolation') = 'read committed' then
+    perform reprise._settle_later(_namespace, _path, _id);
+  end if;
 end $$;
 
 create or replace function reprise._paths(spaces text[]) returns text[] language sql immutable as $$
@@ -133,7 +142,9 @@ begin
   if places is null then return 0; end if;
 
   with leaders as (delete from reprise._pending p where ctid = any (places) returning p),
-    followers as (delete from reprise._pending p where not leads and xid = any (xids) returning p)
+    followers as (delete from reprise._pending p where ctid = any (array(
+      select f.ctid from unnest(xids) due, lateral (select ctid from reprise._pending where not leads and xid = due offset 0) f
+    )) returning p)
   select array(table leaders union all table followers) into changes;
   perform reprise._place(changes);
 
@@ -166,22 +177,27 @@ begin
   return next (select reprise._status(top) from reprise._top);
 end $$;
 
--- No engine may run for days, so the application's own commits keep `_pending` short: about one row in 256 settles
--- what other transactions have left. It runs at the commit, to hold its locks briefly. It is skipped at the stricter
--- isolation levels, where it would see an old clock and could fail the transaction.
+-- Days may pass without an engine, so now and then one of the application's own transactions settles what the others
+-- have left. It does so at its commit, to hold its locks briefly. `_note` never asks this of a transaction with a
+-- stricter isolation level, which would see an old clock and could fail.
 create or replace function reprise._settle_at_commit() returns trigger language plpgsql security definer
 set search_path = pg_catalog, pg_temp set enable_seqscan = off set enable_bitmapscan = off
 set plan_cache_mode = force_generic_plan set jit = off as $$
 begin
-  if current_setting('transaction_isolation') = 'read committed' then perform reprise._settle_batch(1000, 1000); end if;
+  perform reprise._settle_batch(2000, 1000);
   return null;
 end $$;
 
 revoke execute on function reprise._settle_at_commit() from public;
 
+-- The update changes nothing. It fires the trigger below, which is the only way to run something at a commit.
+create or replace function reprise._settle_later(_namespace text, _path text, _id text) returns void language sql
+set enable_seqscan = off as $$
+  update reprise._pending set at = at where namespace = _namespace and path = _path and invalidation = _id
+$$;
+
 drop trigger if exists settle on reprise._pending;
-create constraint trigger settle after insert on reprise._pending deferrable initially deferred for each row
-when (hashtext(new.invalidation || new.path) & 255 = 0 and current_setting('reprise.noted', true) <> '')
+create constraint trigger settle after update on reprise._pending deferrable initially deferred for each row
 execute function reprise._settle_at_commit();
 alter table reprise._pending enable always trigger settle;
 

@@ -41,7 +41,7 @@ begin
       union all
       (select reprise._open_seq(), (array_agg(source order by at desc))[1], (array_agg(reprise._space(path) order by at desc))[1], max(at)
         from (select * from reprise._pending_under(n.name, p.tag) where act is null or not excused ? act limit 1000) some_of_them
-        where (select exists (select from reprise._leaders)) having count(*) > 0)
+        where (select reprise._is_pending()) having count(*) > 0)
       union all
       (select reprise._open_seq(), reprise._watch_trouble(w), w.spaces[1], null from reprise._watches w
         where p.tag = any (w.tags) and w.namespace = n.name collate "C" and reprise._watch_trouble(w) is not null limit 1)
@@ -64,12 +64,9 @@ begin
   if not found and top = reprise._open_seq() then
     perform from reprise._watches w
     where case when stamps ?| w.tags and w.namespace in (_namespace, '') then reprise._watch_trouble(w) is not null end limit 1;
-    if not found then
-      perform from reprise._leaders limit 1;
-      if found then
-        perform from (select jsonb_object_keys(stamps) as tag) p, (select unnest(array[_namespace, '']) as name) n,
-          lateral (select from reprise._pending_under(n.name, p.tag) limit 1) c limit 1;
-      end if;
+    if not found and reprise._is_pending() then
+      perform from (select jsonb_object_keys(stamps) as tag) p, (select unnest(array[_namespace, '']) as name) n,
+        lateral (select from reprise._pending_under(n.name, p.tag) limit 1) c limit 1;
     end if;
   end if;
   return case when found then reprise._causes(_namespace, stamps, coalesce(_acts, '{}')::jsonb) end;

@@ -37,8 +37,7 @@ $$;
 --
 -- It asks for the type on every call, since a column can be given another one at any time. It calls no cast, because a
 -- user could have defined one and the trigger runs as the owner of our schema.
-create or replace function reprise._spell(value anyelement) returns text language plpgsql stable strict
-set datestyle = iso as $$
+create or replace function reprise._spell(value anyelement) returns text language plpgsql stable strict as $$
 declare
   -- `coalesce` strips a domain. The variable below takes the collation of the value.
   type constant regtype := pg_typeof(coalesce(value, null));
@@ -46,7 +45,9 @@ declare
   bytes constant text collate "C" := spelled;
 begin
   if type = any ('{int4,int8,uuid,int2}'::regtype[]) then return spelled; end if;
-  if length(bytes) not between 1 and 400 or strpos(bytes, '/') > 0 then return null; end if;
+  -- JSON spells a date in one way, whatever `DateStyle` is.
+  if type = 'date'::regtype then return substring(to_json(value)::text collate "C" from '^"(\d{4}-\d\d-\d\d)"$'); end if;
+  if length(bytes) not between 1 and 400 or bytes ~ '[/\x1e\x1f]' then return null; end if;
   if type = any ('{text,varchar,bpchar}'::regtype[]) then
     if type = 'bpchar'::regtype and right(bytes, 1) = ' ' then return null; end if;
     if pg_collation_for(spelled) = '"default"' then return spelled; end if;
@@ -54,7 +55,6 @@ begin
   end if;
   return case type
     when 'bool'::regtype then spelled::boolean::text
-    when 'date'::regtype then case when bytes ~ '^\d{4}-\d\d-\d\d$' then spelled end
     -- JavaScript drops trailing zeros, and rounds or writes an exponent past about 15 digits.
     when 'numeric'::regtype then case when bytes ~ '^-?\d+(\.\d*[1-9])?$' and bytes !~ '^-?0\.0{6}' and length(bytes) <= 15 then spelled end
     else case when reprise._is_enum(type) then spelled end

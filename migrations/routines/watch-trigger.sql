@@ -42,7 +42,8 @@ begin
       select *, case when value is null then 'null::text' when source = 'r' then format('reprise._spell(r.v%s) collate "C"', n)
         else format('case when level < %s then reprise._spell(%s) collate "C" end', levels, value) end as text from parts
     )
-    select keys || format('reprise._key(coalesce(%s, tg_argv[1]), %s)', min(text) filter (where n = 0),
+    select keys || format('%s || chr(31) || %s', case when namespace_column is null then 'tg_argv[1]'
+          else format('coalesce(substring(%s from ''^.{1,200}$''), '''')', min(text) filter (where n = 0)) end,
         string_agg(coalesce(quote_literal(fixed), format('coalesce(%s, ''*/'')', text)), ' || ' order by n) filter (where n > 0)),
       string_agg(format('case when level < %s then %s end as v%s', levels, value, n), ', ' order by n) filter (where value is not null)
     into keys, picks from spelled;
@@ -58,21 +59,16 @@ begin
         end if;$branch$, keys[1], keys[2], statement, picks);
 end $$;
 
--- A namespace and a key space as one text. What is no namespace's name stands for every namespace.
-create or replace function reprise._key(namespace text, space text) returns text language plpgsql immutable as $$
-begin
-  return case when length(namespace) <= 200 and strpos(namespace, E'\x1e') + strpos(namespace, E'\x1f') = 0 then namespace else '' end
-    || E'\x1f' || reprise._path(reprise._trimmed(space));
-end $$;
-
--- Notes keys, in one invalidation for each namespace.
+-- Notes keys, in one invalidation for each namespace. A key is a namespace, U+001F and a key space.
 create or replace function reprise._note_keys(keys text[], source text) returns void language plpgsql as $$
+declare
+  namespace constant text := split_part(keys[1], E'\x1f', 1);
 begin
   if cardinality(keys) = 1 then
-    perform reprise._note(split_part(keys[1], E'\x1f', 1), array[split_part(keys[1], E'\x1f', 2)], source);
+    perform reprise._note(namespace, array[reprise._path(reprise._trimmed(substr(keys[1], length(namespace) + 2)))], source);
   else
-    perform reprise._note(split_part(key, E'\x1f', 1), array_agg(split_part(key, E'\x1f', 2)), source)
-    from unnest(keys) key group by split_part(key, E'\x1f', 1);
+    perform reprise._note(name, reprise._paths(array_agg(substr(key, length(name) + 2))), source)
+    from unnest(keys) key, split_part(key, E'\x1f', 1) name group by name;
   end if;
 end $$;
 
@@ -136,8 +132,8 @@ begin
   source := 'table ' || case when root is null then tg_table_name else (pg_identify_object_as_address('pg_class'::regclass, root, 0)).object_names[2] end;
   if keys is null then
     noted := 'all';
-    fresh := array[reprise._key(tg_argv[1], reprise._template_prefix(tg_argv[0]))];
-    if tg_nargs > 3 then fresh := fresh || reprise._key(tg_argv[1], tg_argv[3]); end if;
+    fresh := array[tg_argv[1] || E'\x1f' || reprise._template_prefix(tg_argv[0])];
+    if tg_nargs > 3 then fresh := fresh || (tg_argv[1] || E'\x1f' || tg_argv[3]); end if;
   end if;
   noted := set_config(setting, noted, true);
   perform reprise._note_keys(fresh, source);

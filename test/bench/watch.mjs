@@ -100,6 +100,7 @@ async function hits() {
       "replay of 20 steps": () => store.engine.withTask("task", steps),
     }
     store.ran = 0
+    store.set = store.engine.tool({ name: "set", kind: "write", once: false, writes: (path) => [path] }, () => {})
     for (const work of [...Object.values(works), ...Object.values(works)]) await work()
     return Object.assign(store, { works })
   }
@@ -112,12 +113,7 @@ async function hits() {
     }
     console.log(`${label}: ${results.join(", ")}; ${other.ran - before} misses`)
   }
-  const write = (store, count) =>
-    Promise.all(
-      Array.from({ length: count }, (_, n) =>
-        store.engine.tool({ name: `set${n % 2}`, kind: "write", once: false, writes: [`users/${n}`] }, () => {})(),
-      ),
-    )
+  const write = (store, count) => Promise.all(Array.from({ length: count }, (_, n) => store.set(`users/${n}`)))
 
   const [untouched, written] = [await reader({ watched: false }), await reader({ watched: false })]
   await write(written, 5000)
