@@ -7,6 +7,7 @@ CREATE TABLE "reprise"."_pending" (
 	"source" text NOT NULL,
 	"act" text collate "C",
 	"at" timestamp with time zone NOT NULL,
+	"position" integer,
 	CONSTRAINT "_pending_pkey" PRIMARY KEY("namespace","path","invalidation")
 );
 --> statement-breakpoint

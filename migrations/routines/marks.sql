@@ -7,8 +7,9 @@ declare
   segment text;
   depth int;
 begin
-  -- Most need no change.
-  if octet_length(space) < 400 and space collate "C" ~ '^[^/*\x1c-\x1f]+(?:/[^/*\x1c-\x1f]+){0,7}$' then return space; end if;
+  -- Most need no change. One that is this short has at most 16 segments.
+  if length(translate(space, E'*\x1c\x1d\x1e\x1f', '')) = length(space) and length(space) <= 32 and strpos('/' || space || '/', '//') = 0
+  then return space; end if;
   path := '';
   depth := 0;
   foreach segment in array string_to_array(translate(space, E'\x1c\x1d\x1e\x1f', repeat(chr(65533), 4)), '/') loop
@@ -26,6 +27,9 @@ as $$ select replace('/' || trimmed || '/', '//', '/') $$;
 
 create or replace function reprise._space(path text) returns text language sql immutable
 as $$ select case path when '/' then '*' else btrim(path, '/') end $$;
+
+create or replace function reprise._parent(path text) returns text language sql immutable
+as $$ select left(path, -length(split_part(path, '/', -2)) - 1) $$;
 
 -- The tags that a write to `space` leaves; src/values/spaces.ts has the reader's side.
 create or replace function reprise._tags(space text) returns text[] language plpgsql immutable strict as $$
@@ -47,14 +51,21 @@ create or replace function reprise._place(changes reprise._pending[]) returns vo
 declare
   place constant bigint := reprise._tick();
 begin
-  with added as (
+  with latest as (
+    select distinct on (namespace, path, act) * from unnest(changes) order by namespace, path, act, at desc
+  ), added as (
     insert into reprise._marks (namespace, tag, seq, invalidation, act, source, space, at)
-    select distinct on (c.namespace, tag collate "C", c.act)
-      c.namespace, tag, place, c.invalidation, c.act, c.source, reprise._space(c.path), c.at
-    from (
-      select distinct on (namespace, path, act) * from unnest(changes) order by namespace, path, act, at desc
-    ) c, unnest(reprise._tags(c.path)) tag
-    order by c.namespace, tag collate "C", c.act, c.at desc, c.path
+    select namespace, tag, place, invalidation, act, source, reprise._space(path), at from (
+      select distinct on (namespace, tag collate "C", act) * from (
+        select *, unnest(array['>', '=']) || btrim(path, '/') as tag from latest
+        -- Many key spaces share a parent, whose tags need working out only once.
+        union all
+        select *, unnest(trim_array(reprise._tags(reprise._parent(path)), 1)) from (
+          select distinct on (namespace, reprise._parent(path), act) * from latest
+          order by namespace, reprise._parent(path), act, at desc, path
+        ) first_children
+      ) tags order by namespace, tag collate "C", act, at desc, path
+    ) marks
     on conflict do nothing returning namespace, tag, act
   )
   delete from reprise._marks where ctid = any (array(
@@ -85,49 +96,83 @@ begin
   on conflict (id) do update set
     spaces = case when _open then i.spaces || _spaces else _spaces end, open = _open, at = excluded.at;
   changes := array(
-    select (_namespace, reprise._path(reprise._trimmed(space)), _id, pg_current_xact_id(), true, _source, _act, reprise._now())::reprise._pending
+    select (_namespace, reprise._path(reprise._trimmed(space)), _id, pg_current_xact_id(), true, _source, _act, reprise._now(), null)::reprise._pending
     from unnest(_spaces) space);
   if _open then insert into reprise._pending select * from unnest(changes) on conflict do nothing;
   else perform reprise._place(changes);
   end if;
 end $$;
 
--- Notes a change inside the application's transaction. `_paths` are distinct. It only inserts, so it waits for nobody
--- and cannot fail a serializable transaction. The transaction's first row leads, and is settled with all the others.
-create or replace function reprise._note(_namespace text, _paths text[], _source text) returns void language plpgsql as $$
+create or replace function reprise._has_noted() returns boolean language sql stable
+as $$ select current_setting('reprise.noted', true) is not distinct from 'yes' $$;
+
+-- Notes one key space of a change inside the application's transaction. It only inserts, so it waits for nobody and
+-- cannot fail a serializable transaction. The transaction's first row leads, and is settled with all the others.
+--
+-- This runs for every watched statement, and each line of PL/pgSQL has to be set up anew in every transaction.
+create or replace function reprise._note_one(_id text, _position int, _namespace text, _path text, _source text) returns void
+language plpgsql as $$
 declare
-  _id constant text := gen_random_uuid();
-  -- A rollback to a savepoint undoes this setting together with the row.
-  _leads boolean := current_setting('reprise.noted', true) is distinct from 'yes';
-  _path text;
-  _spaces text[];
+  noted text;
 begin
-  foreach _path in array _paths loop
-    insert into reprise._pending (namespace, path, invalidation, xid, leads, source, at)
-    values (_namespace, _path, _id, pg_current_xact_id(), _leads, _source, reprise._now());
-    _leads := set_config('reprise.noted', 'yes', true) is null;
-    _spaces := array_append(_spaces, reprise._space(_path));
-  end loop;
-  if _path is null then return; end if;
-  insert into reprise._invalidations (id, namespace, spaces, source, open, at, outside)
-  values (_id, _namespace, _spaces, _source, false, reprise._now(), true);
-  -- The id is random, so this happens once in 512 rows.
-  if hashtext(_id) & 511 < cardinality(_paths) and current_setting('transaction_isolation') = 'read committed' then
-    perform reprise._settle_later(_namespace, _path, _id);
-  end if;
+  insert into reprise._pending (namespace, path, invalidation, xid, leads, source, at, position)
+  values (_namespace, _path, _id, pg_current_xact_id(), not reprise._has_noted(), _source, reprise._now(), _position);
+  -- A rollback to a savepoint undoes this setting together with the row.
+  noted := set_config('reprise.noted', 'yes', true);
+  -- The id is random, so this holds for one row in 512.
+  if (hashtext(_id) # _position) & 511 = 0 then perform reprise._settle_later(_namespace, _path, _id); end if;
 end $$;
 
-create or replace function reprise._paths(spaces text[]) returns text[] language sql immutable as $$
-  select array(
-    select reprise._path(reprise._trimmed(space)) from unnest(spaces) with ordinality s (space, n) group by 1 order by min(n))
-$$;
+-- Notes a change of several key spaces, as one invalidation.
+create or replace function reprise._note(_namespace text, _spaces text[], _source text) returns void language plpgsql as $$
+declare
+  _id constant text := gen_random_uuid();
+begin
+  perform reprise._note_one(_id, min(n)::int, _namespace, reprise._path(trimmed), _source)
+  from (select reprise._trimmed(space) collate "C" as trimmed, n from unnest(_spaces) with ordinality s (space, n)) s group by trimmed;
+end $$;
+
+-- The list of invalidations. An outside change enters the table when it is settled.
+create or replace view reprise._listed as
+select id, namespace, spaces, source, at from reprise._invalidations
+union all
+select invalidation, namespace, array_agg(reprise._space(path) collate "default" order by position), source, at
+from reprise._pending where position is not null and (select reprise._is_pending()) group by invalidation, namespace, source, at;
+
+-- Brings the list of invalidations up to date with changes that are being settled. It keeps the latest 1,000 outside
+-- changes of each source, so as many old ones leave as new ones arrive.
+create or replace function reprise._list(changes reprise._pending[]) returns void language plpgsql as $$
+declare
+  kept constant int := 1000;
+  arrived record;
+begin
+  update reprise._invalidations set open = false where ctid = any (array(
+    select ctid from reprise._invalidations
+    where id = any (array(select invalidation from unnest(changes) where position is null)) for update skip locked));
+  for arrived in
+    with added as (
+      insert into reprise._invalidations (id, namespace, spaces, source, open, at, outside)
+      select invalidation, namespace, spaces, source, false, at, true from (
+        select invalidation, namespace, array_agg(reprise._space(path) order by position) as spaces, source, at,
+          row_number() over (partition by source collate "C" order by at desc) as n
+        from unnest(changes) where position is not null group by invalidation, namespace, source, at
+      ) listed where n <= kept
+      on conflict do nothing returning source
+    )
+    select source, count(*) from added group by source
+  loop
+    delete from reprise._invalidations where ctid = any (array(
+      select ctid from reprise._invalidations where ctid = any (array(
+        select ctid from reprise._invalidations where outside and source = arrived.source
+        order by source desc, at desc offset kept limit arrived.count
+      )) for update skip locked));
+  end loop;
+end $$;
 
 -- Settles up to `size` of the transactions and dead writes that are due, and answers with how many. It passes over
 -- those that someone else is settling, and those with more than `largest` rows.
 create or replace function reprise._settle_batch(size int, largest int default null) returns int language plpgsql as $$
 declare
-  -- How many of each source's outside changes stay in the list of invalidations.
-  listed constant int := 1000;
   places tid[];
   xids xid8[];
   changes reprise._pending[];
@@ -148,16 +193,7 @@ begin
   select array(table leaders union all table followers) into changes;
   perform reprise._place(changes);
 
-  update reprise._invalidations set open = false where ctid = any (array(
-    select ctid from reprise._invalidations where open and id = any (array(select invalidation from unnest(changes)))
-    for update skip locked));
-  delete from reprise._invalidations where ctid = any (array(
-    select ctid from reprise._invalidations where ctid = any (array(
-      select i.ctid from (select source, count(distinct invalidation) from unnest(changes) group by source) s, lateral (
-        select ctid from reprise._invalidations where outside and source = s.source
-        order by source desc, at desc offset listed limit s.count
-      ) i
-    )) for update skip locked));
+  perform reprise._list(changes);
   return cardinality(places);
 end $$;
 
@@ -178,8 +214,7 @@ begin
 end $$;
 
 -- Days may pass without an engine, so now and then one of the application's own transactions settles what the others
--- have left. It does so at its commit, to hold its locks briefly. `_note` never asks this of a transaction with a
--- stricter isolation level, which would see an old clock and could fail.
+-- have left. It does so at its commit, to hold its locks briefly.
 create or replace function reprise._settle_at_commit() returns trigger language plpgsql security definer
 set search_path = pg_catalog, pg_temp set enable_seqscan = off set enable_bitmapscan = off
 set plan_cache_mode = force_generic_plan set jit = off as $$
@@ -191,10 +226,14 @@ end $$;
 revoke execute on function reprise._settle_at_commit() from public;
 
 -- The update changes nothing. It fires the trigger below, which is the only way to run something at a commit.
-create or replace function reprise._settle_later(_namespace text, _path text, _id text) returns void language sql
+-- A transaction with a stricter isolation level is not asked, since it would see an old clock and could fail.
+create or replace function reprise._settle_later(_namespace text, _path text, _id text) returns void language plpgsql
 set enable_seqscan = off as $$
-  update reprise._pending set at = at where namespace = _namespace and path = _path and invalidation = _id
-$$;
+begin
+  if current_setting('transaction_isolation') <> 'read committed' then return; end if;
+  update reprise._pending set at = at
+  where namespace = _namespace collate "C" and path = _path collate "C" and invalidation = _id collate "C";
+end $$;
 
 drop trigger if exists settle on reprise._pending;
 create constraint trigger settle after update on reprise._pending deferrable initially deferred for each row
@@ -208,7 +247,7 @@ begin
     raise exception 'reprise.invalidate: a key space is null' using errcode = 'null_value_not_allowed',
       hint = 'Pass a path such as ''orders/acme'', or ''*'' for everything.';
   end if;
-  perform reprise._note(coalesce(namespace, ''), reprise._paths(spaces), 'reprise.invalidate()');
+  perform reprise._note(coalesce(namespace, ''), spaces, 'reprise.invalidate()');
 end $$;
 
 create or replace function reprise.invalidate(space text, namespace text default null) returns void

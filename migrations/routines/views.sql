@@ -105,7 +105,7 @@ from reprise._receipts r;
 create or replace view reprise.invalidations as
 select i.id::text collate "default" as id, nullif(i.namespace, '')::text collate "default" as namespace, i.spaces,
   i.source, i.at
-from reprise._invalidations i;
+from reprise._listed i;
 
 -- Comments on a view, and on its columns from a JSON object.
 create or replace procedure reprise._describe(view_name text, purpose text, columns json) language plpgsql as $$

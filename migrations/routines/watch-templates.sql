@@ -39,18 +39,25 @@ $$;
 -- user could have defined one and the trigger runs as the owner of our schema.
 create or replace function reprise._spell(value anyelement) returns text language plpgsql stable strict as $$
 declare
-  -- `coalesce` strips a domain. The variable below takes the collation of the value.
-  type constant regtype := pg_typeof(coalesce(value, null));
-  spelled constant text := concat(value);
-  bytes constant text collate "C" := spelled;
+  type regtype;
+  -- This variable takes the collation of the value.
+  spelled text;
+  bytes text collate "C";
 begin
-  if type = any ('{int4,int8,uuid,int2}'::regtype[]) then return spelled; end if;
+  -- The commonest values come first, and in the fewest steps.
+  if pg_typeof(value) = any ('{int4,int8,uuid}'::regtype[]) then return concat(value); end if;
+  spelled := concat(value);
+  if length(spelled) not between 1 and 400 or length(translate(spelled, E'/\x1e\x1f', '')) < length(spelled) then return null; end if;
+  if pg_typeof(value) = any ('{text,varchar}'::regtype[]) and pg_collation_for(spelled) = '"default"' then return spelled; end if;
+
+  -- `coalesce` strips a domain.
+  type := pg_typeof(coalesce(value, null));
+  bytes := spelled;
+  if type = any ('{int2,int4,int8,uuid}'::regtype[]) then return spelled; end if;
   -- JSON spells a date in one way, whatever `DateStyle` is.
   if type = 'date'::regtype then return substring(to_json(value)::text collate "C" from '^"(\d{4}-\d\d-\d\d)"$'); end if;
-  if length(bytes) not between 1 and 400 or bytes ~ '[/\x1e\x1f]' then return null; end if;
   if type = any ('{text,varchar,bpchar}'::regtype[]) then
     if type = 'bpchar'::regtype and right(bytes, 1) = ' ' then return null; end if;
-    if pg_collation_for(spelled) = '"default"' then return spelled; end if;
     return (select spelled from pg_catalog.pg_collation where oid = pg_collation_for(spelled)::regcollation and collisdeterministic);
   end if;
   return case type

@@ -18,8 +18,8 @@ language sql stable as $$
   end, source, attname, zone) from reprise._column(relation, name)
 $$;
 
--- The branch for one watch. It sets `keys` to the namespace and the key space of each changed row, at the given level.
--- For 'orders/{shop}/{id}', a row's key space is in essence
+-- The branch for one watch. It sets `keys` to the namespace, U+001F and the key space of each changed row, at the
+-- current level. For 'orders/{shop}/{id}', a row's key space is in essence
 --   'orders/' || coalesce(case when level < 2 then _spell(new.shop) end, '*/') || '/' || coalesce(…, '*/')
 -- and `_trimmed` later cuts it at the first wildcard.
 create or replace function reprise._branch_sql(relation oid, template text, namespace_column text) returns text
@@ -30,6 +30,7 @@ declare
   -- For the sources `new`, `old` and `r`: the key of one row. The row `r` holds the distinct values of a statement.
   keys text[];
   picks text;
+  names text;
   statement text;
 begin
   foreach source in array array['new', 'old', 'r'] loop
@@ -45,32 +46,35 @@ begin
     select keys || format('%s || chr(31) || %s', case when namespace_column is null then 'tg_argv[1]'
           else format('coalesce(substring(%s from ''^.{1,200}$''), '''')', min(text) filter (where n = 0)) end,
         string_agg(coalesce(quote_literal(fixed), format('coalesce(%s, ''*/'')', text)), ' || ' order by n) filter (where n > 0)),
-      string_agg(format('case when level < %s then %s end as v%s', levels, value, n), ', ' order by n) filter (where value is not null)
-    into keys, picks from spelled;
+      string_agg(format('case when level < %s then %s end as v%s', levels, value, n), ', ' order by n) filter (where value is not null),
+      string_agg('v' || n, ', ' order by n) filter (where value is not null)
+    into keys, picks, names from spelled;
   end loop;
   if picks is null then return null; end if;
 
-  statement := format('keys := array(select %s from (select distinct * from (', keys[3]);
+  statement := format('select array_agg(%s), sum(n) into keys, seen from (select *, count(*) as n from (%%s limit sample) r '
+    'group by %s limit 101) r;', replace(keys[3], '%', '%%'), names);
   return format($branch$
-        if tg_level = 'ROW' then keys := array[case when tg_op <> 'INSERT' then %2$s end, case when tg_op <> 'DELETE' then %1$s end];
-        elsif tg_op = 'UPDATE' then %3$s select %4$s from old_rows r union all select %4$s from new_rows r) r limit most + 1) r);
-        elsif tg_op = 'INSERT' then %3$s select %4$s from new_rows r) r limit most + 1) r);
-        else %3$s select %4$s from old_rows r) r limit most + 1) r);
-        end if;$branch$, keys[1], keys[2], statement, picks);
+        if tg_level = 'ROW' then
+          keys := array_remove(array[case when tg_op <> 'INSERT' then %s end, case when tg_op <> 'DELETE' then %s end], null);
+        else
+          if tg_op = 'UPDATE' then %s
+          elsif tg_op = 'INSERT' then %s
+          else %s
+          end if;
+          if keys is null then return null; end if;
+        end if;$branch$, keys[2], keys[1],
+    format(statement, format('select %s from old_rows r union all select %1$s from new_rows r', picks)),
+    format(statement, format('select %s from new_rows r', picks)), format(statement, format('select %s from old_rows r', picks)));
 end $$;
 
--- Notes keys, in one invalidation for each namespace. A key is a namespace, U+001F and a key space.
-create or replace function reprise._note_keys(keys text[], source text) returns void language plpgsql as $$
-declare
-  namespace constant text := split_part(keys[1], E'\x1f', 1);
-begin
-  if cardinality(keys) = 1 then
-    perform reprise._note(namespace, array[reprise._path(reprise._trimmed(substr(keys[1], length(namespace) + 2)))], source);
-  else
-    perform reprise._note(name, reprise._paths(array_agg(substr(key, length(name) + 2))), source)
-    from unnest(keys) key, split_part(key, E'\x1f', 1) name group by name;
-  end if;
-end $$;
+create or replace function reprise._setting(trigger_name name, relation oid) returns text language sql immutable
+as $$ select 'reprise.' || left(trigger_name, 20) || '_' || relation::int8::text $$;
+
+-- A partition goes by the name of its root, because its own name may be that of a tenant.
+create or replace function reprise._source(root oid, table_name name) returns text language sql stable as $$
+  select 'table ' || coalesce((pg_identify_object_as_address('pg_class'::regclass, root, 0)).object_names[2], table_name::text collate "default")
+$$;
 
 -- The body of `_watched`. Its arguments are the template, the namespace, the namespace column, and any further key
 -- spaces of the whole table. Two tables whose columns make different branches of one template get none.
@@ -78,26 +82,28 @@ create or replace function reprise._trigger_source() returns text language sql s
   select format($body$
 #variable_conflict use_variable
 declare
-  most constant int := 100;
   root constant oid := pg_partition_root(tg_relid);
-  -- This setting lasts until the transaction ends, and a rollback to a savepoint undoes it together with the marks. It
-  -- holds 'all', or the level, the number of keys that were noted at that level, and those keys.
-  setting constant text := 'reprise.' || left(tg_name, 20) || '_' || coalesce(root, tg_relid);
-  noted text collate "C" := current_setting(setting, true);
-  level int;
-  total int;
+  level int := 0;
+  -- The first rows of a large statement mostly show that it has too many key spaces. If they do not, all are read.
+  sample int := 1000;
+  seen int;
   keys text[];
   key text;
   fresh text[];
-  source text;
+  -- The name of a setting that lasts until the transaction ends, and its value. A rollback to a savepoint undoes it
+  -- together with the marks. It holds 'all', or the level, the number of keys noted at that level, and those keys.
+  setting text;
+  noted text collate "C";
+  total int;
 begin
-  if noted = 'all' then return null; end if;
-  noted := coalesce(nullif(noted, ''), E'0,0,\x1e');
-  level := split_part(noted, ',', 1);
-  total := split_part(noted, ',', 2);
+  if reprise._has_noted() then
+    setting := reprise._setting(tg_name, coalesce(root, tg_relid));
+    noted := nullif(current_setting(setting, true), '');
+    if noted = 'all' then return null; end if;
+    level := coalesce(split_part(noted, ',', 1), '0');
+  end if;
   -- A statement trigger is not shown the rows that `merge` moves between partitions, so there it trusts nothing.
   while tg_op <> 'TRUNCATE' and (tg_level = 'ROW' or root is null or tg_op <> 'UPDATE') loop
-    keys := null;
     begin
       case tg_argv[0] || E'\x1f' || tg_argv[2]
       when '' then null;%s
@@ -106,37 +112,51 @@ begin
         elsif tg_op = 'DELETE' then if not exists (select from old_rows) then return null; end if;
         elsif not exists (select from new_rows) then return null;
         end if;
+        if tg_nargs = 3 and strpos(tg_argv[0], '{') = 0 then keys := array[tg_argv[1] || E'\x1f' || tg_argv[0]]; end if;
       end case;
     -- A column was renamed, dropped or retyped, and the branch has not been generated again yet.
     exception when syntax_error_or_access_rule_violation or feature_not_supported or data_exception or internal_error then null;
     end;
+    if seen = sample and cardinality(keys) <= 100 then
+      sample := null;
+      keys := null;
+      continue;
+    end if;
+    -- Most transactions change one row, and need no account of what they have noted.
+    if setting is null and keys[1] = all (keys) and keys[1] is not null then
+      perform reprise._note_one(gen_random_uuid()::text, 1, split_part(keys[1], E'\x1f', 1),
+        reprise._path(reprise._trimmed(substr(keys[1], strpos(keys[1], E'\x1f') + 1))), reprise._source(root, tg_table_name));
+      return null;
+    end if;
     exit when keys is null;
 
     fresh := '{}';
+    noted := coalesce(noted, E'0,0,\x1e');
     foreach key in array keys loop
-      continue when key is null or strpos(noted, E'\x1e' || key || E'\x1e') > 0;
+      continue when strpos(noted, E'\x1e' || key || E'\x1e') > 0;
       fresh := fresh || key;
       noted := noted || key || E'\x1e';
     end loop;
-    total := total + cardinality(fresh);
-    if total <= most and cardinality(keys) <= most then
+    total := split_part(noted, ',', 2)::int + cardinality(fresh);
+    if greatest(total, cardinality(keys)) <= 100 then
       if cardinality(fresh) = 0 then return null; end if;
       noted := level || ',' || total || ',' || substr(noted, strpos(noted, E'\x1e'));
       exit;
     end if;
     level := level + 1;
-    total := 0;
-    noted := E'\x1e';
+    sample := 1000;
+    setting := reprise._setting(tg_name, coalesce(root, tg_relid));
+    noted := null;
+    keys := null;
   end loop;
 
-  source := 'table ' || case when root is null then tg_table_name else (pg_identify_object_as_address('pg_class'::regclass, root, 0)).object_names[2] end;
+  noted := set_config(reprise._setting(tg_name, coalesce(root, tg_relid)), case when keys is null then 'all' else noted end, true);
   if keys is null then
-    noted := 'all';
-    fresh := array[tg_argv[1] || E'\x1f' || reprise._template_prefix(tg_argv[0])];
-    if tg_nargs > 3 then fresh := fresh || (tg_argv[1] || E'\x1f' || tg_argv[3]); end if;
+    perform reprise._note(tg_argv[1], reprise._template_prefix(tg_argv[0]) || tg_argv[3:], reprise._source(root, tg_table_name));
+  else
+    perform reprise._note(name, array_agg(substr(k, length(name) + 2)), reprise._source(root, tg_table_name))
+    from unnest(fresh) k, split_part(k, E'\x1f', 1) name group by name;
   end if;
-  noted := set_config(setting, noted, true);
-  perform reprise._note_keys(fresh, source);
   return null;
 end $body$, string_agg(format(E'\n      when %L then%s', key, branch), '' order by key))
   from (

@@ -42,7 +42,7 @@ begin
     if not exists (select from reprise._table_of(w) t where pg_has_role(reprise._caller(), t.relowner, 'usage')) then
       perform reprise._check_watcher();
     end if;
-    perform reprise._note(w.namespace, reprise._paths(w.spaces), 'reprise.unwatch()');
+    perform reprise._note(w.namespace, w.spaces, 'reprise.unwatch()');
   end loop;
   return found;
 end $$;

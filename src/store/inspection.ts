@@ -6,6 +6,7 @@ import { before, contains, equals, hasWords, iso, named, partsOfTask } from "./i
 import type { ReceiptState, Slice, Status } from "./inspection-types.ts"
 import { query } from "./orm.ts"
 import { invalidations, marks, receipts, steps, trajectories } from "./schema/core.ts"
+import { listed } from "./schema/marks.ts"
 
 export * from "./inspection/plans.ts"
 export * from "./inspection/runs.ts"
@@ -166,7 +167,7 @@ export const standingReceipts = (database: Database, task: string, calls: readon
 
 /** One that reached every namespace may name any tenant's data, so a list of one namespace leaves out its key spaces. */
 export function listInvalidations(database: Database, { namespace, after, limit }: Slice, words: readonly string[]) {
-  const i = invalidations
+  const i = listed
   const spaces = sql`case when ${equals(i.namespace, namespace) ?? sql`true`} then ${i.spaces} else '{}' end`
   return query(database, (db) =>
     db
@@ -200,7 +201,7 @@ export const listNamespaces = (database: Database) =>
           union all select distinct namespace, 0 from reprise._tool_counts where grain = 'all'
           union all select distinct namespace, 0 from reprise._all_runs where outcome = 'failed'
           union all select distinct namespace, 0 from ${receipts}
-          union all select distinct namespace, 0 from ${invalidations} where namespace <> '') used`,
+          union all select distinct namespace, 0 from ${listed} where namespace <> '') used`,
       )
       .groupBy(sql`namespace`)
       .orderBy(sql`namespace`),

@@ -43,11 +43,20 @@ const contains = (outer: string, inner: string): boolean =>
 
 export const overlap = (a: string, b: string): boolean => contains(a, b) || contains(b, a)
 
+const UUID = /[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/gi
+const NUMBER = /(?<=^|\/)(-?)0*(\d+)(?:(\.\d*[1-9])0*|\.0+)?(?=\/|$)/g
+const mayDiffer = /[A-F]|(?:^|\/)-?0\d|\.\d*0(?:\/|$)/
+
+/** A watch spells a UUID in lower case and a number without padding, but a query finds the row in any spelling. */
+const asWatched = (space: string): string =>
+  mayDiffer.test(space) ? space.replace(UUID, (id) => id.toLowerCase()).replace(NUMBER, "$1$2$3") : space
+
 export function tagsOf(space: string): string[] {
   if (space === EVERYTHING) return [">"]
   const tags = ["=", `>${space}`]
   for (let end = space.indexOf("/"); end > 0; end = space.indexOf("/", end + 1)) tags.push(`=${space.slice(0, end)}`)
-  return tags
+  const watched = asWatched(space)
+  return watched === space ? tags : [...new Set([...tags, ...tagsOf(watched)])]
 }
 
 /** What the store checks: each tag with the oldest stamp that depends on it, and the oldest of all. */

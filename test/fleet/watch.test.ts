@@ -5,12 +5,18 @@ import { describePostgres, describeStores } from "../support/stores.ts"
 import { world } from "../support/tools.ts"
 import { samples } from "./samples.ts"
 
+async function forgetChanges(store) {
+  for (const table of ["_pending", "_invalidations"]) await store.sql(`delete from reprise.${table}`)
+}
+
 /** Runs statements, and gives what the last one marked as "namespace:space". */
 async function marked(store, ...statements) {
   for (const sql of statements.slice(0, -1)) await store.sql(sql)
-  await store.sql("delete from reprise._invalidations")
+  await forgetChanges(store)
   await store.sql(statements.at(-1))
-  const rows = await store.sql("select distinct namespace || ':' || unnest(spaces) as mark from reprise._invalidations")
+  const rows = await store.sql(
+    "select distinct coalesce(namespace, '') || ':' || unnest(spaces) as mark from reprise.invalidations",
+  )
   return rows.map(({ mark }) => mark.replace(/^:/, "")).sort()
 }
 
@@ -56,6 +62,7 @@ describeStores("watch", (store) => {
     ["update orders set total = 0 where false", []],
     ["insert into orders values (3, null), (4, ''), (5, 'a/b'), (6, '*'), (7, repeat('x', 9000))", ["orders"]],
     ["insert into orders values (3, 'o''neil %s {id} é')", ["orders/o'neil %s {id} é/3"]],
+    ["insert into orders select n, n / 2500 from generate_series(3, 2500) n", ["orders/0", "orders/1"]],
     ["insert into orders select n, 'bulk' from generate_series(3, 3000) n", ["orders/bulk"]],
     ["insert into orders select n, greatest(n, 2990) / 2995 from generate_series(3, 3000) n", ["orders/0", "orders/1"]],
     ["insert into orders select n, n from generate_series(3, 300) n", ["orders"]],
@@ -98,10 +105,67 @@ describeStores("watch", (store) => {
     expect(ran.slice(4)).toEqual(spaces.map((space) => `get ${space}`))
   })
 
+  test.each([
+    ["uuid", "A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11", ["A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11"]],
+    ["int", "7", ["7", "007", "7.0"]],
+    ["numeric", "10.5", ["10.5", "10.50"]],
+    ["numeric", "0.00000001", [String(0.00000001)]],
+    ["numeric", "1e21", [String(1e21)]],
+    ["date", "0044-03-15 BC", ["-000043-03-15"]],
+    ["text collate anycase", "ACME", ["acme", "Acme"]],
+    ["shout", "ACME", ["acme"]],
+  ])("a %s column that is given %s outdates the reads of %j", async (type, value, spellings) => {
+    if (/anycase|shout/.test(type)) {
+      await store.sql(`create collation if not exists anycase
+        (provider = icu, locale = '@colStrength=secondary', deterministic = false)`)
+      if (type === "shout") await store.sql("create domain shout as text collate anycase")
+    }
+    await store.sql(`alter table orders add code ${type}`)
+    await store.sql("select reprise.watch('orders', 'orders/{code}')")
+    const { get, ran } = world(store.engine())
+    const readAll = () => Promise.all(spellings.map((spelling) => get(`orders/${spelling}`)))
+    await readAll()
+    await readAll()
+    await store.sql(`insert into orders (id, code) values (3, '${value}')`)
+    await readAll()
+    expect(ran).toHaveLength(2 * spellings.length)
+  })
+
+  test("names the day of a timestamp in a stated time zone, whatever the session's settings", async () => {
+    await store.sql("alter table orders add paid timestamptz, add due timestamp(3)")
+    await store.sql("select reprise.watch('orders', 'paid/{day(paid, America/New_York)}/{shop}')")
+    await store.sql("select reprise.watch('orders', 'due/{day(due)}')")
+    const insert = `do $$ begin
+      set local timezone = 'Asia/Tokyo';
+      set local datestyle = 'German';
+      insert into orders values (3, 'a', null, 0, '2027-07-04 03:59Z', '2027-07-04 23:59'), (4, 'a', null, 0, '2027-07-04 04:00Z', 'infinity');
+    end $$`
+    expect(await marked(store, insert)).toEqual(["due", "due/2027-07-04", "paid/2027-07-03/a", "paid/2027-07-04/a"])
+    const change = "update orders set due = null where id = 3"
+    expect(await marked(store, "alter table orders alter paid type timestamp", change)).toContain("paid")
+  })
+
+  test("a transaction names 100 key spaces, and then their parents", async () => {
+    await store.sql("insert into orders select n, 'bulk' from generate_series(3, 300) n")
+    const loop = "do $$ begin for n in 3..300 loop update orders set total = 0 where id = n; end loop; end $$"
+    const spaces = await marked(store, byRow, loop)
+    expect(spaces).toHaveLength(102)
+    expect(spaces.filter((space) => !space.startsWith("orders/bulk/"))).toEqual(["orders/bulk"])
+  })
+
+  test("notes a change again after the savepoint that noted it was rolled back", async () => {
+    const block = `do $$ begin
+      update orders set total = 0 where id = 1;
+      begin update orders set total = 0 where id = 2; raise 'undo'; exception when others then null; end;
+      update orders set total = 0 where id = 2;
+    end $$`
+    expect(await marked(store, byRow, block)).toEqual(["orders/acme/1", "orders/zeta/2"])
+  })
+
   test("is idempotent, and each template is a watch of its own", async () => {
     await store.sql(`${byRow}, reprise.watch('orders', 'tenants/{tenant}')`)
     expect(await marked(store, byRow, "delete from orders where id = 1")).toEqual(["orders/acme/1", "tenants/t1"])
-    expect(await store.sql("select from reprise._invalidations")).toHaveLength(2)
+    expect(await store.sql("select from reprise.invalidations")).toHaveLength(2)
     const unwatch = "select reprise.unwatch('orders', 'tenants/{tenant}')"
     expect(await marked(store, unwatch, "delete from orders")).toEqual(["orders/zeta/2"])
   })
@@ -122,13 +186,13 @@ describeStores("watch", (store) => {
     await store.sql("select reprise.watch('events', 'events/{id}')")
     await store.sql("create table events_b partition of events for values from (10) to (9999)")
     expect(await insert("events", 1)).toEqual(["events/1"])
-    expect(await store.sql("select from reprise._invalidations")).toHaveLength(1)
+    expect(await store.sql("select from reprise.invalidations")).toHaveLength(1)
     expect(await insert("events_a", 2)).toEqual(["events/2"])
     expect(await insert("events_a1", 3)).toEqual(["events/3"])
     expect(await insert("events_b", 11)).toEqual(["events/11"])
     expect(await marked(store, "update events set id = 12 where id = 1")).toEqual(["events/1", "events/12"])
     const bulk = "insert into events_b select generate_series(100, 2000)"
-    expect(await marked(store, bulk)).toSatisfy((spaces) => spaces.length === 101 && spaces.includes("events"))
+    expect(await marked(store, bulk)).toSatisfy((spaces) => spaces.length === 102 && spaces.includes("events"))
     expect(await marked(store, "truncate events_a1")).toEqual(["events"])
     await expect(store.sql("select reprise.watch('events_b')")).rejects.toThrow("Watch events")
     await store.sql("select reprise.unwatch('events')")
@@ -143,6 +207,12 @@ describeStores("watch", (store) => {
     ["'orders', 'orders/${shop}'", "is no template"],
     ["'orders', 'orders/:shop'", "is no template"],
     ["'orders', 'orders/*/{id}'", "is no template"],
+    ["'stamps', 's/{at}'", "Name its day"],
+    ["'stamps', 's/{day(at)}'", "needs the name of a time zone"],
+    ["'stamps', 's/{day(at, +02)}'", "needs the name of a time zone"],
+    ["'stamps', 's/{day(at, Europe/Atlantis)}'", "no time zone"],
+    ["'stamps', 's/{day(local, UTC)}'", "without time zone"],
+    ["'orders', 's/{day(shop, UTC)}'", "of a timestamp type"],
     ["'orders', ''", "1 to 400"],
     ["'orders', namespace => ''", "1 to 200"],
     ["'orders', namespace_column => 'nope'", 'no column "nope"'],
@@ -152,6 +222,7 @@ describeStores("watch", (store) => {
     ["'missing'", "does not exist"],
     ["null", "is null"],
   ])("refuses watch(%s)", async (args, message) => {
+    await store.sql("create table if not exists stamps (at timestamptz, local timestamp)")
     await expect(store.sql(`select reprise.watch(${args})`)).rejects.toThrow(message)
   })
 })
@@ -206,15 +277,15 @@ describePostgres("watch, in the application's transactions", (store) => {
     const app = await connect()
     for (const sample of samples("outside-writes.md", "sql")) await app(sample)
     expect(
-      await app("select from reprise._invalidations where spaces = '{totals,shops/acme}' and namespace = 'eu'"),
+      await app("select from reprise.invalidations where spaces = '{totals,shops/acme}' and namespace = 'eu'"),
     ).toHaveLength(1)
     expect(await marked(store, "delete from orders")).toEqual([])
   })
 
   test("sees the writes of a replication session", async () => {
     await store.sql("select reprise.watch('orders', 'orders/{shop}')")
-    await store.sql("delete from reprise._invalidations")
+    await forgetChanges(store)
     await (await connect())("set session_replication_role = replica; delete from orders where id = 1")
-    expect(await store.sql("select spaces from reprise._invalidations")).toEqual([{ spaces: "{orders/acme}" }])
+    expect(await store.sql("select spaces from reprise.invalidations")).toEqual([{ spaces: "{orders/acme}" }])
   })
 })

@@ -1,5 +1,5 @@
 // The tables of freshness. migrations/routines/clock.sql explains how they work together.
-import { boolean, index, numeric, primaryKey, text } from "drizzle-orm/pg-core"
+import { boolean, index, integer, numeric, primaryKey, text } from "drizzle-orm/pg-core"
 import { count, id, reprise, time, transactionId } from "./core.ts"
 
 /** The clock is the highest `seq` here. */
@@ -29,12 +29,25 @@ export const pending = reprise.table(
     source: text("source").notNull(),
     act: id("act"),
     at: time("at").notNull(),
+    /** Its place among the key spaces of an outside change. Null for a write of Reprise's own. */
+    position: integer("position"),
   },
   (t) => [
     primaryKey({ name: "_pending_pkey", columns: [t.namespace, t.path, t.invalidation] }),
     index("_pending_xid").on(t.leads, t.xid),
   ],
 )
+
+/** The invalidations, with the outside changes that are still pending. marks.sql defines it. */
+export const listed = reprise
+  .view("_listed", {
+    id: id("id").notNull(),
+    namespace: id("namespace").notNull(),
+    spaces: text("spaces").array().notNull(),
+    source: text("source").notNull(),
+    at: time("at").notNull(),
+  })
+  .existing()
 
 /** One row for each watch. The triggers on its table do the watching; this row notices when they no longer can. */
 export const watches = reprise.table(

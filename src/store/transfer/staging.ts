@@ -140,7 +140,7 @@ function stagingIn(database: Database, staging: string) {
           chooseTasks(scope),
           // The other store will not know of our watches, so what they hold against a result leaves as a change.
           {
-            sql: `select count(reprise._note(namespace, reprise._paths(spaces), reprise._watch_trouble(w)))
+            sql: `select count(reprise._note(namespace, spaces, reprise._watch_trouble(w)))
               from reprise._watches w where reprise._watch_trouble(w) is not null`,
           },
           ...carried.map((table) => copyOut(staging, table, scope)),
