@@ -137,7 +137,7 @@ create or replace view reprise._listed as
 select id, namespace, spaces, source, at from reprise._invalidations
 union all
 select invalidation, namespace, array_agg(reprise._space(path) collate "default" order by position), source, at
-from reprise._pending where position is not null and (select reprise._is_pending()) group by invalidation, namespace, source, at;
+from reprise._pending where position is not null and exists (select from reprise._leaders) group by invalidation, namespace, source, at;
 
 -- Brings the list of invalidations up to date with changes that are being settled. It keeps the latest 1,000 outside
 -- changes of each source, so as many old ones leave as new ones arrive.
