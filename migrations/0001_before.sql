@@ -19,3 +19,21 @@ delete from reprise._marks where ctid in (
     from reprise._marks m left join reprise._leases l on l.key = m.invalidation and m.seq = 9007199254740991
   ) ranked where n > 1
 );
+-- A step no longer doubles as an entry of the per-call cache. The results of pure tools become entries of their own.
+-- Those of reads stay in their recordings alone, because schema 1 does not say whether they may be shared.
+insert into reprise._entries as e (key, namespace, stamp, read_at, drop_at, meta, value, probes)
+select distinct on (entry) entry, namespace, stamp, read_at, drop_at, meta, value, probes from reprise._steps
+where kind = 'pure' and drop_at > now() order by entry, read_at desc
+on conflict (key) do update set stamp = excluded.stamp, read_at = excluded.read_at, drop_at = excluded.drop_at,
+  meta = excluded.meta, value = excluded.value, probes = excluded.probes
+where e.meta is null;
+delete from reprise._entries where meta is null or value is null;
+
+drop function if exists reprise._answer(text, text, text, text, boolean), reprise._in_entries(text, bigint),
+  reprise._in_steps(text, bigint), reprise._lookup(text), reprise._lookup_one(text), reprise._publish(text, bigint[], bigint[]),
+  reprise._news(pg_snapshot), reprise._keys(text, text, text), reprise._check(text), reprise._state(text, bigint),
+  reprise._open(text, text), reprise._commit(text, text, text, text, text), reprise._release(text, text),
+  reprise._forget(text), reprise._log_runs(text), reprise._announce(text), reprise._claim(text, text),
+  reprise._conclude(text, text, text), reprise._resolve(text, text, text, text, text, text), reprise._nearest(text, text, text);
+drop table reprise._publications;
+alter table reprise._steps drop column namespace, drop column stamp, drop column read_at, drop column drop_at;

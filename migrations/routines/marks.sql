@@ -255,18 +255,3 @@ language sql security definer set search_path = pg_catalog, pg_temp
 as $$ select reprise.invalidate(array[space], namespace) $$;
 
 revoke execute on function reprise.invalidate(text[], text), reprise.invalidate(text, text) from public;
-
--- One row per request [namespace, stamp, probes, acts].
-create or replace function reprise._check(requests text) returns setof text language plpgsql stable
-set enable_seqscan = off set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off as $$
-declare
-  top bigint := (table reprise._top);
-  request text;
-  f text[];
-begin
-  return next reprise._status(top);
-  foreach request in array string_to_array(requests, E'\x1e') loop
-    f := string_to_array(request, E'\x1f', '');
-    return next case when f[2]::bigint < top then reprise._probe(f[1], f[3], f[4]) end;
-  end loop;
-end $$;

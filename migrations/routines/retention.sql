@@ -1,4 +1,4 @@
--- Retention, one bounded batch a statement. It skips the rows that others have locked, but for those of `_publish`.
+-- Retention, one bounded batch a statement. It skips the rows that others have locked.
 
 insert into reprise._upkeep (swept_at) values (now()) on conflict do nothing;
 
@@ -93,7 +93,7 @@ begin
     more := size <= 0;
     exit when more;
   end loop;
-  if dropped > 0 then perform reprise._publish(null, null, recordings); end if;
+  if dropped > 0 then delete from reprise._steps where recording = any (recordings); end if;
 end $$;
 
 -- The request has `size` and `fallback`, and may have `retention` (kept for the store), `olderThan` (for this call
@@ -157,9 +157,7 @@ begin
     'invalidations', case when folded = size then 0
       else reprise._drop('reprise._invalidations', $c$ at < $1 and not open and id <> 'horizon' $c$, marked, size) end
   );
-  -- No key filter asks for older ones. The first condition has the index give the oldest first.
-  more := reprise._drop('reprise._publications', $c$ xid > '0' and at <= $1 $c$, now - interval '10 minutes', size) = size
-    or unsettled or trajectories.more or compacted.more or folded = size
+  more := unsettled or trajectories.more or compacted.more or folded = size
     or exists (select from jsonb_each(pruned) where value::int >= size);
   if not more then update reprise._upkeep set swept_at = now; end if;
   return next jsonb_build_object('more', more, 'since', since,

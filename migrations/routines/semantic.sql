@@ -31,8 +31,9 @@ begin
   $sql$, home, dimensions, '_vectors_' || dimensions);
 end $$;
 
--- The nearest few to a unit vector, best first, as [entry or task, score, text].
-create or replace function reprise._nearest(_family text, _vector text, dimensions text) returns setof text
+-- The nearest few to a unit vector, best first. A target is an entry's key or a task's id.
+create or replace function reprise._nearest(_family text, _vector text, dimensions text)
+returns table (target text, score text, request text)
 language plpgsql set enable_seqscan = off set jit = off as $$
 declare
   home regnamespace;
@@ -49,7 +50,7 @@ begin
     $sql$, home, dimensions::integer);
   end if;
   return query execute format($sql$
-    select concat_ws(E'\x1f', coalesce(entry, task), 1 - distance, text) collate "default"
+    select coalesce(entry, task) collate "default", (1 - distance)::text, text
     from (select *, embedding operator(%1$s.<=>) (select $2::%1$s.vector) as distance from (%2$s) c order by distance limit 5) n
   $sql$, home, candidates) using _family, _vector;
 end $$;

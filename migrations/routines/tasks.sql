@@ -1,169 +1,152 @@
--- Opening and committing tasks, in the text format and with the pinned plans of cache.sql. Every function that locks
--- rows of several tasks takes them in order of task id.
+-- Opening, committing and forgetting tasks. src/store/tasks.ts calls these, in batches as cache.sql describes.
+-- A routine that locks rows of several tasks takes them in order of task id.
 
--- One row, whether or not the task has a recording. The planner inlines it.
-create or replace function reprise._state(_task text, top bigint)
-returns table (recording bigint, whole boolean, marks text, tag text, resumed boolean) language sql stable as $$
-  select r.recording, r.replayable and r.valid_until > reprise._now(),
-    case when r.stamp < top then reprise._probe(r.namespace, r.probes, r.acts) end,
-    case when r.recording is not null then concat(r.recording, ',', r.stamp, ',', r.step_count, ',',
-      reprise._ms(r.recorded_at), ',', reprise._ms(r.expires_at), ',', r.replayable, ',', r.version) end,
+-- What is stored of a task, as one row whether or not it has a recording. The planner inlines it.
+-- `_excused` holds the acts of the tasks around it, which outdate its steps no more than its own do.
+create or replace function reprise._state(_task text, _excused text, _top bigint)
+returns table (recording bigint, head text, is_whole boolean, marks text, has_attempt boolean) language sql stable as $$
+  select r.recording,
+    case when r.recording is not null then concat('{"id":', r.recording, ',"run":"', r.run, '","stepCount":', r.step_count,
+      ',"recordedAt":', reprise._ms(r.recorded_at), ',"expiresAt":', reprise._ms(r.expires_at),
+      ',"replayable":', r.replayable::text, ',"version":"', r.version, '"}') end,
+    r.replayable and r.valid_until > reprise._now(),
+    case when r.stamp < _top then reprise._probe(r.namespace, r.probes,
+      case when _excused is null then r.acts else (_excused::jsonb || coalesce(r.acts, '{}')::jsonb)::text end) end,
     (select true from reprise._resumes where task = _task limit 1) is not null
   from (select) one left join reprise._trajectories r on r.task = _task offset 0
 $$;
 
--- Each request is [task, holder, lease ms, intent, known tag]; each answer is [lease, tag, marks, resumes] and, unless the
--- tag is the known one, two rows for each step: 0x1e and [meta, args], then its value.
--- Intents: 'read' takes no lease, 'auto' takes it unless the whole recording is valid, 'hold' always takes it, and
--- 'refresh' also drops the resumable steps. If any lease was taken, a last row has the news since `seen`.
-create or replace function reprise._open(requests text, seen text) returns setof text language plpgsql
+-- Loads tasks, and takes the leases that their intents ask for. The first row holds the status. Each task then has a row
+-- with its lease ('none', 'held' or 'busy'), its head and its marks. The rows of its 'attempt' and its 'steps' follow.
+create or replace function reprise._open(
+  _tasks text[], _intents text[], _holders text[], _known_heads text, _excused text, _lease_ms float8
+) returns table (what text, meta text, args text, value text) language plpgsql
 set enable_seqscan = off set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
+  known_heads constant text[] := reprise._list(_known_heads);
+  excused constant text[] := reprise._list(_excused);
+  i int := 0;
   t record;
-  f text[];
-  lease text;
-  took boolean;
 begin
   for t in
-    select fields, top, s.* from reprise._top,
-      (select string_to_array(unnest(string_to_array(requests, E'\x1e')), E'\x1f') as fields offset 0) q,
-      reprise._state(fields[1], top) s
+    select top, s.* from reprise._top, generate_subscripts(_tasks, 1) n, reprise._state(_tasks[n], excused[n], top) s
   loop
-    if f is null then return next reprise._status(t.top); end if;
-    f := t.fields;
-    lease := 'none';
-    if (f[4] = 'read' or (f[4] = 'auto' and t.whole and t.marks is null and not t.resumed)) is not true then
+    i := i + 1;
+    if i = 1 then what := reprise._status(t.top); return next; end if;
+    what := 'none';
+    if (_intents[i] = 'read' or (_intents[i] = 'auto' and t.is_whole and t.marks is null and not t.has_attempt)) is not true then
       -- A lease that a crash loses is only refused later, so it need not wait for the disk. A server writes it within a
-      -- second all the same; the embedded store has nothing that would, and asks for the wait.
-      lease := set_config('synchronous_commit', coalesce(current_setting('reprise.lease_commit', true), 'off'), true);
-      insert into reprise._leases as l (key, holder, until) values (f[1], f[2], reprise._after(f[3]::float8))
+      -- second all the same. The embedded store has nothing that would, and asks for the wait.
+      what := set_config('synchronous_commit', coalesce(current_setting('reprise.lease_commit', true), 'off'), true);
+      insert into reprise._leases as l (key, holder, until) values (_tasks[i], _holders[i], reprise._after(_lease_ms))
       on conflict (key) do update set holder = excluded.holder, until = excluded.until
       where l.until <= reprise._now() or l.holder = excluded.holder;
-      if not found then return next 'busy'; continue; end if;
-      lease := 'held';
-      took := true;
-      if f[4] = 'refresh' then delete from reprise._resumes where task = f[1]; end if;
+      if not found then what := 'busy'; return next; continue; end if;
+      what := 'held';
+      if _intents[i] = 'refresh' then delete from reprise._resumes where task = _tasks[i]; end if;
       -- The last holder may have committed or claimed between our look and our taking the lease.
-      if t.resumed or exists (select from reprise._resumes where task = f[1])
-        or t.recording is distinct from (select recording from reprise._trajectories where task = f[1])
-      then select f as fields, top, s.* into t from reprise._top, reprise._state(f[1], top) s;
+      if t.has_attempt or exists (select from reprise._resumes where task = _tasks[i])
+        or t.recording is distinct from (select recording from reprise._trajectories where task = _tasks[i])
+      then select top, s.* into t from reprise._top, reprise._state(_tasks[i], excused[i], top) s;
       end if;
     end if;
 
-    if t.resumed then
-      return next concat(lease, E'\x1d', t.tag, E'\x1d', t.marks, E'\x1d',
-        (select string_agg(concat_ws(E'\x1f', meta, args, value), E'\x1e') from reprise._resumes where task = f[1]));
-    else
-      return next concat(lease, E'\x1d', t.tag, E'\x1d', t.marks);
+    meta := t.head;
+    value := t.marks;
+    return next;
+    if t.has_attempt then
+      return query select 'attempt', s.meta, s.args, s.value from reprise._resumes s where s.task = _tasks[i];
     end if;
-    if t.tag <> f[5] then
-      -- A large result that is left alone stays where it is until it is sent.
-      return query select part from reprise._steps, lateral (values (concat(E'\x1e', meta, E'\x1f', args)), (value)) parts (part)
-      where recording = t.recording order by position;
+    if t.head <> coalesce(known_heads[i], '') then
+      return query select 'steps', s.meta, s.args, s.value from reprise._steps s where s.recording = t.recording order by s.position;
     end if;
   end loop;
-  if took and seen is not null then return query select news from reprise._news(seen::pg_snapshot); end if;
 end $$;
 
--- Publishes recordings and per-call entries together. A commit whose lease has passed to another run is refused whole.
--- Each head says how many of the steps and of the entries are its own, and `results` has a row for each step.
--- `commitRequest` in src/store/commits.ts names the fields. In those three a separator comes before every row.
-create or replace function reprise._commit(heads text, steps text, results text, entries text, prints text)
-returns setof text language plpgsql set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+-- Ends runs cleanly: each gives up its lease and may bring a recording. The other arguments hold the steps of all those
+-- recordings, one after another. The answer for a run is 'ok', or null if its lease has passed to another run.
+create or replace function reprise._commit(
+  _runs json, _metas text, _args text, _values text, _shown text, _probes text,
+  _tools text[], _kinds text[], _durations float8[], _entries text[]
+) returns setof text language plpgsql set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
-  head text;
-  h text[];
-  -- The recording that a request's rows belong to: 0 if it has none, and null if it is refused.
-  owner bigint;
-  step_owners bigint[] := '{null}';
-  entry_owners bigint[] := '{null}';
+  r record;
+  stored bigint;
   superseded bigint;
-  dropped bigint[];
+  -- For each step: its recording, which is null if the run was refused, and how many steps come before that recording's.
+  recordings bigint[];
+  starts int[];
 begin
-  return next null;
-  foreach head in array string_to_array(heads, E'\x1e') loop
-    h := string_to_array(head, E'\x1f', '');
-    owner := 0;
-    if h[1] is not null then
-      delete from reprise._leases where key = h[1] and holder = h[2];
-      if not found then owner := null; end if;
-    end if;
-
-    if owner = 0 and h[8] is not null then
-      with old as (select previous from reprise._trajectories where task = h[1])
-      insert into reprise._trajectories as t (task, run, recording, step_count, namespace, task_key, version, replayable,
-        probes, stamp, acts, duration_ms, recorded_at, valid_until, expires_at)
-      values (h[1], h[2], nextval('reprise._recording_ids'), h[3]::int, h[8], h[9], h[10], h[11]::boolean,
-        h[12], h[13]::bigint, h[14], h[15]::float8, reprise._time(reprise._ms(reprise._now())),
-        least(reprise._time(h[16]::float8), reprise._after(h[17]::float8)), reprise._after(h[17]::float8))
-      on conflict (task) do update set previous = t.recording, recording = excluded.recording, run = excluded.run,
-        version = excluded.version, step_count = excluded.step_count, replayable = excluded.replayable,
-        probes = excluded.probes, stamp = excluded.stamp, acts = excluded.acts, duration_ms = excluded.duration_ms,
-        recorded_at = excluded.recorded_at, valid_until = excluded.valid_until, expires_at = excluded.expires_at
-      returning recording, (select previous from old) into owner, superseded;
-      if superseded is not null then dropped := dropped || superseded; end if;
-    end if;
-
-    if owner is null then
-      return next (select 'ok' from reprise._trajectories where task = h[1] and run = h[2]);
+  for r in
+    select * from json_to_recordset(_runs) as (task text, holder text, has_attempt boolean, step_count int, namespace text,
+      task_key text, version text, replayable boolean, probes text, stamp bigint, acts text, duration_ms float8,
+      valid_until float8, ttl_ms float8, ahead_ms float8)
+  loop
+    stored := null;
+    delete from reprise._leases where key = r.task and holder = r.holder;
+    if not found then
+      -- This may be a second copy of a commit whose answer was lost.
+      return next (select 'ok' from reprise._trajectories where task = r.task and run = r.holder);
     else
-      if h[5] is not null then perform reprise._end_resumes(h[1]); end if;
-      -- A `once: "task"` write that this run replaced by others of the same tool is a new act if it comes back.
-      if h[6] is not null then
-        delete from reprise._receipts where task = h[1] and once = 'task' and state = 'done'
-          and (select h[7]::jsonb) ? tool and not (select h[6]::jsonb) ? id;
+      if r.step_count is not null then
+        with old as (select previous from reprise._trajectories where task = r.task)
+        insert into reprise._trajectories as t (task, run, recording, step_count, namespace, task_key, version, replayable,
+          probes, stamp, acts, duration_ms, recorded_at, valid_until, expires_at)
+        values (r.task, r.holder, nextval('reprise._recording_ids'), r.step_count, r.namespace, r.task_key, r.version,
+          r.replayable, r.probes, r.stamp, r.acts, r.duration_ms, reprise._after(r.ahead_ms),
+          least(reprise._time(r.valid_until), reprise._after(r.ahead_ms + r.ttl_ms)), reprise._after(r.ahead_ms + r.ttl_ms))
+        on conflict (task) do update set previous = t.recording, recording = excluded.recording, run = excluded.run,
+          version = excluded.version, step_count = excluded.step_count, replayable = excluded.replayable,
+          probes = excluded.probes, stamp = excluded.stamp, acts = excluded.acts, duration_ms = excluded.duration_ms,
+          recorded_at = excluded.recorded_at, valid_until = excluded.valid_until, expires_at = excluded.expires_at
+        returning recording, (select previous from old) into stored, superseded;
+        if superseded is not null then delete from reprise._steps where recording = superseded; end if;
       end if;
+      if r.has_attempt then perform reprise._end_resumes(r.task); end if;
       return next 'ok';
     end if;
-    step_owners := array_cat(step_owners, array_fill(owner, array[h[3]::int]));
-    entry_owners := array_cat(entry_owners, array_fill(owner, array[h[4]::int]));
+    if r.step_count > 0 then
+      starts := starts || array_fill(coalesce(cardinality(starts), 0), array[r.step_count]);
+      recordings := recordings || array_fill(stored, array[r.step_count]);
+    end if;
   end loop;
 
-  if steps <> '' then
-    insert into reprise._steps (recording, position, meta, args, value, shown, tool, kind, duration_ms, probes, entry,
-      namespace, stamp, read_at, drop_at)
-    select s.recording, f[1]::int, f[2], f[3], result, f[4], f[5], f[6], f[7]::float8, f[8], f[9],
-      f[10], f[11]::bigint, reprise._time(f[12]::float8), reprise._time(f[13]::float8)
+  if recordings is not null then
+    insert into reprise._steps (recording, position, meta, args, value, shown, probes, tool, kind, duration_ms, entry)
+    select recording, n - start - 1, meta, args, coalesce(value, ''), shown, probes, tool, kind, duration_ms, entry
     from (
-      select unnest(step_owners) as recording, string_to_array(unnest(string_to_array(steps, E'\x1e')), E'\x1f', '') as f,
-        unnest(string_to_array(results, E'\x1e')) as result offset 0
-    ) s where s.recording is not null;
+      select generate_subscripts(recordings, 1), unnest(recordings), unnest(starts), unnest(reprise._list(_metas)),
+        unnest(reprise._list(_args)), unnest(reprise._list(_values)), unnest(reprise._list(_shown)), unnest(reprise._list(_probes)),
+        unnest(_tools), unnest(_kinds), unnest(_durations), unnest(_entries)
+    ) s (n, recording, start, meta, args, value, shown, probes, tool, kind, duration_ms, entry)
+    where recording is not null;
   end if;
-  if entries <> '' or dropped is not null then perform reprise._publish(entries, entry_owners, dropped); end if;
-  if prints <> '' then insert into reprise._publications (prints) values (prints); end if;
 end $$;
 
-create or replace function reprise._release(_key text, _holder text) returns setof text language sql
+create or replace function reprise._release(_task text, _holder text) returns text language sql
 set enable_seqscan = off set jit = off as $$
-  delete from reprise._leases where key = _key and holder = _holder returning null::text
+  delete from reprise._leases where key = _task and holder = _holder returning null::text
 $$;
 
--- Drops a task's recordings, its resumable steps and the per-call entries behind its steps. Receipts stay.
-create or replace function reprise._forget(_task text) returns setof text language plpgsql
+-- Drops a task's recordings, its failed attempt and the per-call entries behind its steps. Receipts stay.
+create or replace function reprise._forget(_task text) returns text language plpgsql
 set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
   recordings bigint[];
   keys text[];
-  resumed boolean;
+  had_attempt boolean;
 begin
-  return next null;
   delete from reprise._trajectories where task = _task returning array[recording, previous] into recordings;
-  delete from reprise._resumes where task = _task;
-  resumed := found;
-  select array_agg(entry) into keys from reprise._steps where recording = any (recordings);
-  -- This waits for a `_publish` that is moving one of them, so the entry that it makes is seen below. The `+ 0`
-  -- keeps the planner from walking the whole primary key for its order.
-  update reprise._steps set read_at = null, drop_at = null where (recording = any (recordings)) is not true and ctid = any (array(
-    select ctid from reprise._steps where recording = any (recordings) or (entry = any (keys) and read_at is not null)
-    order by recording + 0, position for update
-  ));
-  delete from reprise._steps where recording = any (recordings);
+  with gone as (delete from reprise._resumes where task = _task returning meta)
+  select count(*) > 0, array_agg(reprise._jsonb(meta) ->> 'entry') into had_attempt, keys from gone;
+  with gone as (delete from reprise._steps where recording = any (recordings) returning entry)
+  select keys || array_agg(entry) collate "default" into keys from gone;
   delete from reprise._entries where key in (select key from reprise._entries where key = any (keys) order by key for update);
-  return next case when recordings is not null or resumed then 'ok' end;
+  return case when recordings is not null or had_attempt then 'ok' end;
 end $$;
 
--- Appends to the run log, whose durations come in microseconds, and counts hits. A row that was sent twice counts once.
-create or replace function reprise._log_runs(lines text) returns setof text language plpgsql
+-- Appends to the run log, and counts hits. A run that was sent twice counts once.
+create or replace function reprise._log_runs(_runs json) returns text language plpgsql
 set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
   hit record;
@@ -172,14 +155,14 @@ begin
     with logged as (
       insert into reprise._runs (id, task, namespace, task_key, outcome, live_steps, replayed_steps, why, duration_ms,
         saved_ms, started_at)
-      select f[1], f[2], f[3], f[4], f[5], f[6]::int, f[7]::int, f[8], f[9]::float8 / 1000, f[10]::float8 / 1000,
-        reprise._time(f[11]::float8)
-      from string_to_table(lines, E'\x1e') line, string_to_array(line, E'\x1f', '') f
+      select id, task, namespace, task_key, outcome, live_steps, replayed_steps, why, duration_ms, saved_ms, reprise._time(started_at)
+      from json_to_recordset(_runs) as (id text, task text, namespace text, task_key text, outcome text, live_steps int,
+        replayed_steps int, why text, duration_ms float8, saved_ms float8, started_at float8)
       on conflict do nothing returning task, outcome
     )
     select task, count(*) as n from logged where outcome = 'hit' group by task order by task
   loop
     update reprise._trajectories set hits = hits + hit.n where task = hit.task;
   end loop;
-  return next null;
+  return null;
 end $$;

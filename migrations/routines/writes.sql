@@ -4,79 +4,104 @@
 create or replace function reprise._strings(list jsonb) returns text[] language sql immutable
 as $$ select array(select jsonb_array_elements_text(list)) $$;
 
-create or replace function reprise._announce(request text) returns setof text language plpgsql
-set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
-declare
-  w jsonb := request;
+-- Leaves open marks under a lease. They outdate every reader until the write ends, or until its lease lapses.
+create or replace function reprise._announce(
+  _holder text, _namespace text, _source text, _spaces text[], _act text, _lease_ms float8
+) returns text language plpgsql set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 begin
-  insert into reprise._leases (key, holder, until)
-  values (w ->> 'holder', w ->> 'holder', reprise._after((w -> 'leaseMs')::float8))
+  insert into reprise._leases (key, holder, until) values (_holder, _holder, reprise._after(_lease_ms))
   on conflict (key) do update set until = excluded.until;
-  perform reprise._mark(w ->> 'holder', w ->> 'namespace', reprise._strings(w -> 'spaces'), w ->> 'source', w ->> 'act', true);
-  return next null;
+  perform reprise._mark(_holder, _namespace, _spaces, _source, _act, true);
+  return null;
 end $$;
 
 create or replace function reprise._is_running(r reprise._receipts) returns boolean language sql stable
 as $$ select r.state = 'running' and exists (select from reprise._leases where key = r.holder and until > reprise._now()) $$;
 
+-- The receipts that keep a task's `once: "task"` writes of one tool from running again. The planner inlines it.
+create or replace function reprise._task_receipts(_task text, _tool text, _at timestamptz)
+returns setof reprise._receipts language sql stable as $$
+  select * from reprise._receipts
+  where task = _task and tool = _tool and once = 'task' and (state in ('running', 'doubt') or (state = 'done' and expires_at > _at))
+$$;
+
 -- Decides whether a `once` write runs. If it does, its claim, its announcement and the steps that led to it are stored
--- together. Answers with the verdict and [act, task, ran at, expires at, ms, value]; for 'fenced', with the lost task.
-create or replace function reprise._claim(request text, steps text) returns setof text language plpgsql
-set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+-- together. `ClaimRequest` and `Claim` in src/store/writes.ts describe the arguments and the verdicts.
+create or replace function reprise._claim(
+  _holder text, _namespace text, _source text, _spaces text[], _act text, _lease_ms float8,
+  _receipt text, _once text, _call text, _args text, _new_act text, _ttl_ms float8, _ahead_ms float8, _idempotent boolean,
+  _task text, _task_key text, _known_receipts text[], _leased_tasks text[], _lease_holders text[], _attempt_tasks text[],
+  _step_tasks text[], _step_slots text[], _step_metas text, _step_args text, _step_values text,
+  out verdict text, out idempotency_key text, out by_task text, out ran_at text, out lasts_until text, out took_ms text, out result text
+) language plpgsql set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
-  w jsonb := request;
+  now constant timestamptz := reprise._now() + _ahead_ms * interval '1 millisecond';
   r reprise._receipts;
-  verdict text := 'run';
-  renewed boolean;
-  doubted boolean;
   held record;
+  is_new_act boolean;
+  doubted boolean;
 begin
-  return next null;
-  for held in select key, value from jsonb_each_text(w -> 'runs') order by key collate "C" loop
-    update reprise._leases set until = reprise._after((w -> 'leaseMs')::float8) where key = held.key and holder = held.value;
-    if not found then return next concat('fenced', E'\x1f\x1f', held.key); return; end if;
+  for held in select * from unnest(_leased_tasks, _lease_holders) l (key, holder) order by key collate "C" loop
+    update reprise._leases set until = reprise._after(_lease_ms) where key = held.key and holder = held.holder;
+    if not found then verdict := 'fenced'; by_task := held.key; return; end if;
   end loop;
+
+  if _known_receipts is not null then
+    -- Runs in mode "off" hold no lease. Without this lock, two of them could each send the write in their own words.
+    perform pg_advisory_xact_lock(hashtextextended(_task || _source, 0));
+    if not exists (select from reprise._task_receipts(_task, _source, now) where id = _receipt)
+      and exists (select id from reprise._task_receipts(_task, _source, now) except select unnest(_known_receipts))
+    then
+      verdict := 'others';
+      select json_agg(json_build_object('id', id, 'call', call, 'args', left(args, 20000)) order by claimed_at desc)
+      into result from reprise._task_receipts(_task, _source, now);
+      return;
+    end if;
+  end if;
 
   -- The update changes nothing: it locks and returns the row even when another claim has only just inserted it.
   insert into reprise._receipts as old (id, namespace, tool, once, call, args, spaces, act, state, holder, claimed_at, expires_at)
-  values (w ->> 'receipt', w ->> 'namespace', w ->> 'source', w ->> 'once', w ->> 'call', '', '{}', w ->> 'newAct', 'retry', '',
-    reprise._now(), reprise._now())
+  values (_receipt, _namespace, _source, _once, _call, '', '{}', _new_act, 'retry', '', now, now)
   on conflict (id) do update set state = old.state
   returning * into r;
 
-  renewed := (r.state = 'done' and r.expires_at <= reprise._now()) or (r.state = 'retry' and r.call <> w ->> 'call');
-  if r.holder = w ->> 'holder' then
-    -- A second copy of this claim. One that arrives after its write has ended must change nothing.
-    if r.state <> 'running' then verdict := 'doubt'; end if;
-  elsif renewed or r.state = 'retry' then null;
-  elsif reprise._is_running(r) then verdict := 'busy';
-  elsif r.call <> w ->> 'call' then verdict := 'conflict';
-  elsif r.state = 'done' then verdict := 'done';
-  elsif not w ? 'idempotent' then verdict := 'doubt';
-  end if;
+  is_new_act := (r.state = 'done' and r.expires_at <= now) or (r.state = 'retry' and r.call <> _call);
+  verdict := case
+    -- This is a second copy of the same claim. One that arrives after its write has ended must change nothing.
+    when r.holder = _holder then case r.state when 'running' then 'run' else 'doubt' end
+    when is_new_act or r.state = 'retry' then 'run'
+    when reprise._is_running(r) then 'busy'
+    when r.call <> _call then 'conflict'
+    when r.state = 'done' then 'done'
+    when _idempotent then 'run'
+    else 'doubt'
+  end;
 
   if verdict = 'run' then
-    doubted := case when r.holder = w ->> 'holder' then r.was_in_doubt else r.state in ('running', 'doubt') end;
-    update reprise._receipts set state = 'running', holder = w ->> 'holder', call = w ->> 'call', args = w ->> 'args',
-      spaces = reprise._strings(w -> 'spaces'), task = w ->> 'task', task_key = w ->> 'taskKey',
-      was_in_doubt = doubted,
-      tasks = array(select unnest(case when doubted then tasks end) union select unnest(reprise._strings(w -> 'tasks'))),
-      act = case when renewed then w ->> 'newAct' else act end, value = null, shown = null,
-      claimed_at = reprise._now(), settled_at = null, expires_at = reprise._after((w -> 'ttl')::float8)
+    doubted := case when r.holder = _holder then r.was_in_doubt else r.state in ('running', 'doubt') end;
+    update reprise._receipts set state = 'running', holder = _holder, call = _call, args = _args, spaces = _spaces,
+      task = _task, task_key = _task_key, was_in_doubt = doubted,
+      tasks = array(select unnest(case when doubted then tasks end) union select unnest(_attempt_tasks)),
+      act = case when is_new_act then _new_act else act end, value = null, shown = null,
+      claimed_at = now, settled_at = null, expires_at = reprise._after(_ahead_ms + _ttl_ms)
     where id = r.id returning * into r;
     insert into reprise._resumes (task, slot, meta, args, value, saved_at)
-    select f[1], f[2], f[3], f[4], f[5], r.claimed_at
-    from string_to_table(steps, E'\x1e') line, string_to_array(line, E'\x1f') f
+    select s.task, s.slot, s.meta, s.args, coalesce(s.value, ''), now
+    from unnest(_step_tasks, _step_slots, reprise._list(_step_metas), reprise._list(_step_args), reprise._list(_step_values))
+      s (task, slot, meta, args, value)
     on conflict (task, slot) do update set meta = excluded.meta, args = excluded.args, value = excluded.value;
     insert into reprise._resumes (task, slot, meta, args, value, saved_at)
-    select keeper, '!' || r.id, '', r.id, case when keeper = r.task then r.tool else '' end, r.claimed_at
-    from unnest(reprise._strings(w -> 'tasks')) keeper
+    select unnest(_attempt_tasks), '!' || r.id, '', r.id, '', now
     on conflict (task, slot) do update set saved_at = excluded.saved_at;
-    perform reprise._announce((jsonb_build_object('act', case when r.once <> 'session' then r.act end) || w)::text);
+    perform reprise._announce(_holder, _namespace, _source, _spaces, coalesce(_act, case when _once <> 'session' then r.act end), _lease_ms);
   end if;
-  return next concat(verdict, E'\x1f', r.act, E'\x1f', r.task, E'\x1f', reprise._ms(r.claimed_at), E'\x1f',
-    reprise._ms(r.expires_at), E'\x1f', reprise._ms(r.settled_at) - reprise._ms(r.claimed_at), E'\x1f',
-    case when verdict = 'done' then r.value end);
+
+  idempotency_key := r.act;
+  by_task := r.task;
+  ran_at := reprise._ms(r.claimed_at);
+  lasts_until := reprise._ms(r.expires_at);
+  took_ms := greatest(0, reprise._ms(r.settled_at) - reprise._ms(r.claimed_at));
+  result := case when verdict = 'done' then r.value end;
 end $$;
 
 -- Steps are only handed to a retry for the sake of a write that may have happened after them. Each such write has a row
@@ -91,6 +116,12 @@ create or replace function reprise._trim_resumes(_tasks text[], _receipt text) r
   where s.task = any (_tasks) and s.task = n.task and s.saved_at > coalesce(n.until, '-infinity');
 $$;
 
+-- Takes single steps out of attempts, because they may have been made for another item than a retry would ask for.
+create or replace function reprise._drop_resumes(_tasks text[], _slots text[]) returns text language sql as $$
+  delete from reprise._resumes s using unnest(_tasks, _slots) d (task, slot) where s.task = d.task and s.slot = d.slot;
+  select null::text;
+$$;
+
 -- A commit ends the need for them, unless the run caught the error of a write that is still in doubt.
 create or replace function reprise._end_resumes(_task text) returns void language sql as $$
   delete from reprise._resumes s where task = _task and slot like '!%' and not exists (
@@ -102,48 +133,47 @@ $$;
 
 -- Ends a write, however it went: marks its key spaces, settles its receipt and gives up its lease. Also serves
 -- `invalidate()`, which is a write that has already happened.
-create or replace function reprise._conclude(request text, _value text, _shown text) returns setof text language plpgsql
-set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+create or replace function reprise._conclude(
+  _holder text, _namespace text, _source text, _spaces text[], _act text, _receipt text, _state text, _value text, _shown text
+) returns text language plpgsql set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
-  w jsonb := request;
   r reprise._receipts;
 begin
-  if w ? 'receipt' then
+  if _receipt is not null then
     -- A holder that wakes and reports success knows better than whoever resolved its write as not done.
     update reprise._receipts set value = _value, shown = _shown, settled_at = reprise._now(),
-      state = case when w ->> 'state' = 'retry' and was_in_doubt then 'doubt' else w ->> 'state' end,
-      spaces = case when w -> 'spaces' = '[]' then spaces else reprise._strings(w -> 'spaces') end
-    where id = w ->> 'receipt' and holder = w ->> 'holder' and (state = 'running' or (state = 'retry' and w ->> 'state' = 'done'))
+      state = case when _state = 'retry' and was_in_doubt then 'doubt' else _state end,
+      spaces = case when _spaces = '{}' then spaces else _spaces end
+    where id = _receipt and holder = _holder and (state = 'running' or (state = 'retry' and _state = 'done'))
     returning * into r;
     if r.state = 'retry' then perform reprise._trim_resumes(r.tasks, r.id); end if;
   end if;
-  perform reprise._mark(w ->> 'holder', w ->> 'namespace', reprise._strings(w -> 'spaces'), w ->> 'source', w ->> 'act', false);
-  delete from reprise._leases where key = w ->> 'holder';
-  return next (select reprise._status(top) from reprise._top);
+  perform reprise._mark(_holder, _namespace, _spaces, _source, _act, false);
+  delete from reprise._leases where key = _holder;
+  return (select reprise._status(top) from reprise._top);
 end $$;
 
 -- A person's verdict on a write in doubt. Answers 'ok', or the state that kept it from applying.
-create or replace function reprise._resolve(_id text, _namespace text, _state text, _value text, _shown text, _is_blank text)
-returns setof text language plpgsql as $$
+create or replace function reprise._resolve(_namespace text, _receipt text, _state text, _value text, _shown text, _is_blank boolean)
+returns text language plpgsql as $$
 declare
   r reprise._receipts;
 begin
-  return next null;
-  select * into r from reprise._receipts where id = _id and namespace = coalesce(_namespace, namespace) for update;
-  if not found then return next 'unknown';
-  elsif reprise._is_running(r) then return next 'running';
-  elsif r.state = 'done' and _state <> 'done' then return next 'done';
+  select * into r from reprise._receipts where id = _receipt and namespace = coalesce(_namespace, namespace) for update;
+  if not found then return 'unknown';
+  elsif reprise._is_running(r) then return 'running';
+  elsif r.state = 'done' and _state <> 'done' then return 'done';
   -- Saying "done" again, without a result, must not wipe the result that there is.
-  elsif r.state = 'done' and r.value is not null and _is_blank is not null then return next 'ok';
+  elsif r.state = 'done' and r.value is not null and _is_blank then return 'ok';
   else
     -- The receipt's lifetime starts now, however long the doubt lasted.
     update reprise._receipts set state = _state, value = _value, shown = _shown,
       settled_at = coalesce(settled_at, claimed_at), expires_at = greatest(expires_at, reprise._after(
         case when r.state = 'done' then 0 else reprise._ms(expires_at) - reprise._ms(claimed_at) end))
-    where id = _id;
+    where id = _receipt;
     if _state = 'retry' then perform reprise._trim_resumes(r.tasks, r.id);
     else perform reprise._mark(gen_random_uuid()::text, r.namespace, r.spaces, r.tool, case when r.once <> 'session' then r.act end, false);
     end if;
-    return next 'ok';
+    return 'ok';
   end if;
 end $$;

@@ -1,71 +1,78 @@
-// What is done to a store from outside a step. Each is eager: it throws on bad input.
+// What is done to a store from outside a step.
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
-import type { Scope } from "../inspect/request.ts"
-import type { StoreError } from "../store/database.ts"
 import { encode, shownForm } from "../values/codec.ts"
-import { InvalidInput } from "../values/errors.ts"
+import { InvalidInput, type RepriseError } from "../values/errors.ts"
 import { taskIdFor } from "../values/keys.ts"
 import { toSpaces } from "../values/spaces.ts"
-import { checkChoice, checkName, checkOptions, printable } from "../values/text.ts"
-import { namespaceIn, surrounding } from "./frame.ts"
-import type { Engine, Frame } from "./model.ts"
-import type { NamespaceOptions } from "./options.ts"
-import { taint } from "./steps/inheritance.ts"
-import { readTrajectory, type Trajectory } from "./tasks/trace.ts"
-import { markOutside } from "./writes/marking.ts"
+import { printable } from "../values/text.ts"
+import * as is from "./rules/fields.ts"
+import type { InvalidateOptions, NamespaceOptions } from "./rules/options.ts"
+import type { Engine } from "./state/engine.ts"
+import { type Frame, namespaceIn, surrounding } from "./state/frame.ts"
+import { readTrajectory, type Trajectory } from "./task/views.ts"
+import { markOutside } from "./write/conclude.ts"
 
-const known = new Set(["namespace"])
+type Operation<A> = Effect.Effect<A, RepriseError>
 
-function namespaceOf(engine: Engine, ambient: Frame | undefined, options: NamespaceOptions, operation: string): string {
-  checkOptions(options, operation, known)
-  return namespaceIn(engine, surrounding(ambient, options.namespace, operation), options.namespace)
-}
+const whenChecked = <A, B>(input: is.Checked<A>, next: (input: A) => Operation<B>): Operation<B> =>
+  Effect.flatMapEager(Effect.fromResult(input), next)
+
+const namespaceOf = (engine: Engine, ambient: Frame | undefined, given: string | undefined, operation: string) =>
+  Result.map(surrounding(ambient, given, operation), (around) => namespaceIn(engine, around, given))
 
 export function invalidate(
   engine: Engine,
   ambient: Frame | undefined,
-  spaces: string | readonly string[],
-  options: NamespaceOptions = {},
-): Effect.Effect<void, StoreError> {
-  const namespace = namespaceOf(engine, ambient, options, "invalidate()")
-  const list = toSpaces(spaces, "The argument of invalidate()")
-  if (ambient?.mode === "offline" && ambient.engine === engine) return Effect.void
-  if (ambient?.step) taint(ambient.step, "write", "it calls invalidate()")
-  return markOutside(engine, namespace, list, "invalidate()")
+  given: string | readonly string[],
+  options: InvalidateOptions = {},
+): Operation<void> {
+  const input = Result.gen(function* () {
+    const { namespace, allNamespaces } = yield* is.decodeOptions({ namespace: is.namespace, allNamespaces: is.flag }, options, "invalidate()")
+    if (allNamespaces && namespace) return yield* Result.fail(new InvalidInput("allNamespaces", "cannot be given together with a namespace."))
+    const spaces = yield* is.checked(() => toSpaces(given, "The argument of invalidate()"))
+    return { spaces, namespace: allNamespaces ? "" : yield* namespaceOf(engine, ambient, namespace, "invalidate()") }
+  })
+  return whenChecked(input, ({ spaces, namespace }) => {
+    if (ambient?.mode === "offline" && ambient.engine === engine) return Effect.void
+    ambient?.step?.live?.basis.taint("write", "it calls invalidate()")
+    return markOutside(engine, namespace, spaces, "invalidate()")
+  })
 }
 
-export const lookup = (
-  engine: Engine,
-  ambient: Frame | undefined,
-  key: string,
-  options: NamespaceOptions = {},
-): Effect.Effect<Trajectory | undefined, StoreError> =>
-  readTrajectory(engine, namespaceOf(engine, ambient, options, "lookup()"), key)
+const taskNamed = (engine: Engine, ambient: Frame | undefined, key: string, options: NamespaceOptions, operation: string) =>
+  Result.gen(function* () {
+    const given = yield* is.decodeOptions({ namespace: is.namespace }, options, operation)
+    const namespace = yield* namespaceOf(engine, ambient, given.namespace, operation)
+    return { namespace, id: yield* is.checked(() => taskIdFor(namespace, key)) }
+  })
 
-/** Whether there was anything to forget. */
-export const forget = (
-  engine: Engine,
-  ambient: Frame | undefined,
-  key: string,
-  options: NamespaceOptions = {},
-): Effect.Effect<boolean, StoreError> =>
-  engine.store.forget(taskIdFor(namespaceOf(engine, ambient, options, "forget()"), key))
+export const lookup = (engine: Engine, ambient: Frame | undefined, key: string, options: NamespaceOptions = {}): Operation<Trajectory | undefined> =>
+  whenChecked(taskNamed(engine, ambient, key, options, "lookup()"), ({ namespace, id }) => readTrajectory(engine, namespace, key, id))
+
+/** Answers whether there was anything to forget. */
+export const forget = (engine: Engine, ambient: Frame | undefined, key: string, options: NamespaceOptions = {}): Operation<boolean> =>
+  whenChecked(taskNamed(engine, ambient, key, options, "forget()"), ({ id }) => engine.store.forget(id))
 
 /** Inside a task or a session, a report that names no namespace is about that scope's. */
-export const scoped = <Query extends Scope>(engine: Engine, ambient: Frame | undefined, query: Query): Query =>
-  query?.allNamespaces === true || query?.namespace !== undefined
-    ? query
-    : { ...query, namespace: namespaceIn(engine, ambient, undefined) }
+export const scoped = <Query extends { readonly namespace?: string | undefined; readonly allNamespaces?: boolean | undefined }>(
+  engine: Engine,
+  ambient: Frame | undefined,
+  query: Query,
+): Query =>
+  query?.allNamespaces === true || query?.namespace !== undefined ? query : { ...query, namespace: namespaceIn(engine, ambient, undefined) }
 
 /** What someone found out about a write in doubt. */
-export interface Resolution extends NamespaceOptions {
+export interface Resolution {
   /** `"done"`: it took effect, and later tries get `result`. `"retry"`: it did not, and the next try runs it. */
   readonly outcome: "done" | "retry"
   readonly result?: unknown
+  /** A receipt's id is unique in the store, so this only narrows where it may be found. */
+  readonly namespace?: string | undefined
 }
 
-const resolutionOptions = new Set(["outcome", "result", "namespace"])
+const outcome = is.oneOf("done", "retry")
+const resolutionFields = { outcome, result: is.anything, namespace: { decode: is.namespace.decode } }
 
 const obstacles: Record<string, string> = {
   unknown: "does not exist. The view reprise.receipts lists them.",
@@ -73,20 +80,18 @@ const obstacles: Record<string, string> = {
   done: "belongs to a write that is known to have run, so it cannot be retried.",
 }
 
-/** A receipt's id is unique in the store, so a namespace only narrows where it may be found. */
-export function resolve(engine: Engine, receipt: string, resolution: Resolution): Effect.Effect<void, StoreError> {
-  checkOptions(resolution, "resolve()", resolutionOptions)
-  const { outcome, result, namespace } = resolution
-  if (namespace !== undefined) checkName(namespace, "namespace")
-  const state = checkChoice(outcome, "outcome", ["done", "retry"])
-  const value =
-    state === "done"
-      ? Result.getOrThrowWith(encode(result), (why) => new InvalidInput("result", `cannot be stored: ${why}.`))
-      : undefined
-  const settlement = { receipt: printable(String(receipt)), state, value, shown: value && shownForm(value) }
-  return Effect.flatMap(engine.store.resolve(namespace, settlement), (answer) =>
-    answer === "ok"
-      ? Effect.void
-      : Effect.fail(new InvalidInput(`Receipt ${settlement.receipt}`, obstacles[answer] ?? answer)),
+export function resolve(engine: Engine, id: string, resolution: Resolution): Operation<void> {
+  const receipt = printable(String(id))
+  const input = Result.gen(function* () {
+    const { namespace, result } = yield* is.decodeOptions(resolutionFields, resolution, "resolve()")
+    const state = yield* outcome.decode(resolution.outcome, "outcome")
+    const encoded = Result.mapError(encode(result), (why) => new InvalidInput("result", `cannot be stored: ${why}.`))
+    const value = state === "done" ? yield* encoded : undefined
+    return { namespace, settlement: { receipt, state, value, shown: value && shownForm(value) } }
+  })
+  return whenChecked(input, ({ namespace, settlement }) =>
+    Effect.flatMap(engine.store.resolve(namespace, settlement), (answer) =>
+      answer === "ok" ? Effect.void : Effect.fail(new InvalidInput(`Receipt ${receipt}`, obstacles[answer] ?? answer)),
+    ),
   )
 }

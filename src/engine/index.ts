@@ -1,73 +1,32 @@
-// The engine's front door. Code outside this folder imports from here alone.
+// The engine's front door. Code outside this folder imports from here alone. docs/architecture.md is the map.
 
-export { forget, invalidate, lookup, type Resolution, resolve } from "./admin.ts"
-export {
-  answersForCaller,
-  type Definition,
-  defineStep,
-  defineTool,
-  isCacheable,
-  type Kind,
-  marksBranch,
-  nestedScope,
-  personalReason,
-  versionOf,
-} from "./definition.ts"
-export { ambient, declare, namespaceIn, running, surrounding } from "./frame.ts"
-export {
-  bySlot,
-  type Engine,
-  type Frame,
-  type Observer,
-  type Outcome,
-  type Recorded,
-  type Recording,
-  type RunSummary,
-  type SessionStats,
-  type Source,
-  type Step,
-  type Task,
-} from "./model.ts"
-export {
-  type EngineOptions,
-  type Mode,
-  type NamespaceOptions,
-  type Partition,
-  type ReadOptions,
-  type RecordOptions,
-  type SessionOptions,
-  type StepOptions,
-  type TaskOptions,
-  type ToolOptions,
-  type WriteOptions,
-} from "./options.ts"
-export { OUTAGE, orElseInOutage } from "./outage.ts"
-export { pollDelay } from "./polling.ts"
-export { Registry, toolOf } from "./registry.ts"
-export { checkByHand, recordByHand } from "./steps/by-hand.ts"
-export { callOneOff, callTool } from "./steps/call.ts"
-export { runningStep } from "./steps/live.ts"
-export { errorName } from "./steps/outcome.ts"
-export { revive } from "./steps/results.ts"
-export { parseRecording, parseSteps } from "./steps/rows.ts"
-export { shownArgs } from "./steps/step.ts"
-export { ALWAYS_LIVE, mayReuse, outdated } from "./steps/validity.ts"
-export { frameOn, onBranch } from "./tasks/branches.ts"
-export { handoverMs, takeHandedOver } from "./tasks/handover.ts"
-export { callIdOf } from "./tasks/occurrences.ts"
-export { Recordings } from "./tasks/recordings.ts"
-export { checkMode, keepOpen, runSession, runTask } from "./tasks/scopes.ts"
-export { resetSession } from "./tasks/session.ts"
-export {
-  isCached,
-  type RecordedStep,
-  readTrajectory,
-  replayWhole,
-  type TraceStep,
-  type Trajectory,
-  traceOf,
-} from "./tasks/trace.ts"
-export { reasonAgainst, topLevel } from "./tasks/verdict.ts"
-export { reportUsage, type Usage } from "./usage.ts"
-export { markOutside } from "./writes/marking.ts"
-export { WriteLog } from "./writes/write-log.ts"
+export { forget, invalidate, lookup, type Resolution, resolve, scoped } from "./admin.ts"
+export { checkByHand, recordByHand } from "./call/by-hand.ts"
+export { callOneOff, callTool } from "./call/call.ts"
+export { reportUsage, runningStep } from "./call/current-step.ts"
+export { personalReason, type Usage } from "./rules/basis.ts"
+export { type Definition, defineStep, defineTool, isCacheable, type Kind } from "./rules/definition.ts"
+export * as fields from "./rules/fields.ts"
+export { type Call, callIdOf, identify, mayReuse } from "./rules/identity.ts"
+export { toolOf } from "./rules/judge.ts"
+export { notesOn, RESUMED_NOTE } from "./rules/notes.ts"
+export type * from "./rules/options.ts"
+export { type Outcome, type Recorded, type Source, wasRecordedWithoutInputs } from "./rules/outcome.ts"
+export { partitioningOf } from "./rules/partition.ts"
+export { advise, describe, type Reason } from "./rules/reason.ts"
+export { bySlot, Recording } from "./rules/recording.ts"
+export { accepts, didNothing, errorName, revive } from "./rules/results.ts"
+export { decodeSteps } from "./rules/rows.ts"
+export { ClockService } from "./state/clock.ts"
+export { type Engine, makeEngine, type Observer, type RunSummary, type Settings, viewOf } from "./state/engine.ts"
+export { ambient, declare, definedTwice, type Frame, namespaceIn, running, surrounding } from "./state/frame.ts"
+export { orElseInOutage } from "./state/outage.ts"
+export { pollDelay } from "./state/polling.ts"
+export { Registry } from "./state/registry.ts"
+export type { Session, SessionStats } from "./state/session.ts"
+export type { Run, Step } from "./state/step.ts"
+export type { Task } from "./state/task.ts"
+export { handoverMs, takeHandedOver } from "./task/handover.ts"
+export { keepOpen, runSession, runTask, type SessionFrame, type TaskFrame } from "./task/scopes.ts"
+export { type RecordedStep, reasonAgainst, replayWhole, type TraceStep, TraceView, type Trajectory, whyNotCached } from "./task/views.ts"
+export { markOutside } from "./write/conclude.ts"

@@ -3,6 +3,7 @@
 import { setImmediate } from "node:timers"
 import * as Effect from "effect/Effect"
 import { type StoreError, toStoreError } from "./database.ts"
+import type { Cell } from "./driver.ts"
 
 const MAX_IN_FLIGHT = 4
 /** Small enough that the server works on one batch while this process reads another. A backlog goes in larger ones. */
@@ -10,12 +11,15 @@ const USUAL_WEIGHT = 16
 const MAX_WEIGHT = 64
 const MAX_CHARACTERS = 1_000_000
 
-/** Its text, or its part of each of a statement's parameters. */
-type Request = string | readonly string[]
-
-const leadOf = (request: Request): string => (typeof request === "string" ? request : (request[0] ?? ""))
-const lengthOf = (request: Request): number =>
-  typeof request === "string" ? request.length : request.reduce((sum, part) => sum + part.length, 0)
+interface Batching<Request, Answer> {
+  readonly send: (requests: Request[]) => Promise<Cell[]>
+  /** Turns the reply into an answer to each request. */
+  readonly read: (reply: Cell[]) => readonly Answer[]
+  /** The row that a request locks. A batch is sorted by it, so that two batches cannot deadlock. */
+  readonly lockOf?: (request: Request) => string
+  /** In characters, for requests that may be large. */
+  readonly sizeOf?: (request: Request) => number
+}
 
 interface Waiting<R, A> {
   readonly request: R
@@ -23,14 +27,13 @@ interface Waiting<R, A> {
   readonly resume: (answer: Effect.Effect<A, StoreError>) => void
 }
 
-/**
- * `send` gets the requests sorted, which is the order in which the statement then takes its locks. `read` turns its
- * reply into an answer to each. A request that means more work on either side has a `weight` above 1.
- */
-export function batched<Reply, A, R extends Request = string>(
-  send: (requests: R[]) => Promise<Reply>,
-  read: (reply: Reply) => readonly A[],
-): (request: R, weight?: number) => Effect.Effect<A, StoreError> {
+/** A request that means more work on either side has a `weight` above 1. */
+export function batched<R, A>({
+  send,
+  read,
+  lockOf,
+  sizeOf,
+}: Batching<R, A>): (request: R, weight?: number) => Effect.Effect<A, StoreError> {
   let queue: Waiting<R, A>[] = []
   let head = 0
   let queued = 0
@@ -43,7 +46,7 @@ export function batched<Reply, A, R extends Request = string>(
     const batch: Waiting<R, A>[] = []
     for (let characters = 0; queued > left && characters < MAX_CHARACTERS; head++) {
       const next = queue[head] as Waiting<R, A>
-      characters += lengthOf(next.request)
+      characters += sizeOf?.(next.request) ?? 0
       queued -= next.weight
       batch.push(next)
     }
@@ -51,7 +54,7 @@ export function batched<Reply, A, R extends Request = string>(
       queue = queue.slice(head)
       head = 0
     }
-    return batch.length > 1 ? batch.sort((a, b) => (leadOf(a.request) < leadOf(b.request) ? -1 : 1)) : batch
+    return lockOf ? batch.sort((a, b) => (lockOf(a.request) < lockOf(b.request) ? -1 : 1)) : batch
   }
 
   function landed(batch: readonly Waiting<R, A>[], answerTo: (index: number) => Effect.Effect<A, StoreError>): void {

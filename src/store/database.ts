@@ -110,7 +110,7 @@ export class Database {
   callIfUp(sql: string, params: readonly Cell[]): Promise<Cell[]> {
     if (!this.isSilent) return this.call(sql, params)
     const alreadyProbing = this.probe !== undefined
-    this.probe ??= this.call("select reprise._lookup($1)", ["probe"])
+    this.probe ??= this.call("select null::text", [])
       .catch(() => {})
       .finally(() => (this.probe = undefined))
     return Promise.race([this.probe, alreadyProbing || sleep(PROBE_WAIT_MS)]).then(() =>

@@ -21,7 +21,7 @@ export type Address = { readonly server: Server; readonly timeoutMs: number } | 
 export interface Driver {
   /** A database in memory has none. */
   readonly address?: Address
-  /** One of the engine's fixed statements: prepared, under the deadline, and answering with one text column. */
+  /** One of the engine's fixed statements: prepared, and under the deadline. It answers with its text cells, row by row. */
   call(sql: string, params: readonly Cell[]): Promise<Cell[]>
   /** Any statements, in one transaction, for as long as they take. */
   run(statements: readonly Statement[]): Promise<Table[]>

@@ -160,7 +160,7 @@ export function postgresDriver(options: { server: Server; timeoutMs: number; con
     }
     return inTime(timeoutMs + characters * MS_PER_CHARACTER, send, (rows) => {
       const cells: Cell[] = []
-      for (const row of rows) cells.push(row[0] as Cell)
+      for (const row of rows) for (const cell of row) cells.push(cell as Cell)
       return cells
     })
   }

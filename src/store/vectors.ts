@@ -1,9 +1,9 @@
 // The operations of migrations/routines/semantic.sql.
+import { chunksOf } from "effect/Array"
 import * as Effect from "effect/Effect"
 import { InvalidInput } from "../values/errors.ts"
 import type { Candidate } from "../values/matcher.ts"
 import { attempt, type Database, type StoreError } from "./database.ts"
-import { FIELD } from "./wire.ts"
 
 export interface Neighbour extends Candidate {
   /** The key of a per-call entry, or the id of a task. */
@@ -33,13 +33,10 @@ export function nearest(
       new InvalidInput("semantic", `takes vectors of at most ${MAX_DIMENSIONS} dimensions, not ${vector.length}.`),
     )
   const params = [family, JSON.stringify(vector), String(vector.length)]
-  return attempt(() => database.callIfUp("select reprise._nearest($1, $2, $3)", params)).pipe(
+  return attempt(() => database.callIfUp("select * from reprise._nearest($1, $2, $3)", params)).pipe(
     Effect.mapError((error) => needsPgvector(error, vector.length)),
-    Effect.map((rows) =>
-      rows.map((row) => {
-        const [target = "", score, text = ""] = (row ?? "").split(FIELD)
-        return { target, score: Number(score), text }
-      }),
+    Effect.map((cells) =>
+      chunksOf(cells, 3).map(([target, score, text]) => ({ target: target ?? "", score: Number(score), text: text ?? "" })),
     ),
   )
 }

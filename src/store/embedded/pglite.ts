@@ -130,7 +130,7 @@ export function pgliteDriver(db: PGlite): Driver {
   }
 
   return {
-    call: async (sql, params) => (await execute(db, { sql, params })).rows.map((row) => row[0] ?? null),
+    call: async (sql, params) => (await execute(db, { sql, params })).rows.flat(),
     run: (statements) =>
       db.transaction(async (transaction) => {
         const tables: Table[] = []

@@ -69,18 +69,10 @@ export const steps = reprise.table(
     kind: text("kind").notNull(),
     durationMs: doublePrecision("duration_ms").notNull(),
     probes: text("probes"),
-    /** The key of its call in the per-call cache. */
+    /** The key of its call in the per-call cache, if it is shared. `forget` drops that entry too. */
     entry: id("entry"),
-    /** As in `_entries`, if it is published under that key. */
-    namespace: id("namespace"),
-    stamp: count("stamp"),
-    readAt: time("read_at"),
-    dropAt: time("drop_at"),
   },
-  (t) => [
-    primaryKey({ name: "_steps_pkey", columns: [t.recording, t.position] }),
-    index("_steps_entry").on(t.entry, t.readAt).where(sql`read_at is not null`),
-  ],
+  (t) => [primaryKey({ name: "_steps_pkey", columns: [t.recording, t.position] })],
 )
 
 /** The steps that led to a `once` write, until its task commits; and for each such write a row, `!receipt`. */
@@ -90,7 +82,7 @@ export const resumes = reprise.table(
   (t) => [primaryKey({ name: "_resumes_pkey", columns: [t.task, t.slot] })],
 )
 
-/** The per-call cache. A blank entry leaves the answer to the steps that were published under its key. */
+/** The per-call cache. */
 export const entries = reprise.table(
   "_entries",
   {
@@ -99,25 +91,14 @@ export const entries = reprise.table(
     stamp: count("stamp"),
     readAt: time("read_at").notNull(),
     dropAt: time("drop_at").notNull(),
-    meta: text("meta"),
-    value: text("value"),
+    meta: text("meta").notNull(),
+    value: text("value").notNull(),
     probes: text("probes"),
   },
   (t) => [index("_entries_drop").on(t.dropAt)],
 )
 
 export const transactionId = customType<{ data: string }>({ dataType: () => "xid8" })
-
-/** Which entries each recent transaction published, for the engines' key filters. */
-export const publications = reprise.table(
-  "_publications",
-  {
-    xid: transactionId("xid").notNull().default(sql`pg_current_xact_id()`),
-    at: time("at").notNull().defaultNow(),
-    prints: text("prints").notNull(),
-  },
-  (t) => [index("_publications_xid").on(t.xid)],
-)
 
 export const invalidations = reprise.table(
   "_invalidations",

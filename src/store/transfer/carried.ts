@@ -76,15 +76,6 @@ const tasksOfReceipts = (condition: string) => `select unnest(tasks) from repris
 const recordedSince = (time: string) =>
   `select recording from reprise._trajectories t where t.task = r.task and t.recorded_at > ${time}`
 
-const isPublished = (key: string) =>
-  `exists (select from reprise._steps s where s.entry = ${key} and s.read_at is not null)`
-
-/** Takes a step out of the per-call cache. */
-const unpublishedIf = (condition: string) => ({
-  read_at: `case when not ${condition} then r.read_at end`,
-  drop_at: `case when not ${condition} then r.drop_at end`,
-})
-
 /** In the order of an import: the rules of the first six look at the store as it was before. */
 export const carried: readonly Carried[] = [
   carry(core.invalidations, {
@@ -120,9 +111,6 @@ export const carried: readonly Carried[] = [
     ofTasks: `${ofTasks} or r.tasks && scope.tasks`,
     // A write that was running at the export ends in the other store, if at all.
     imported: { state: "case r.state when 'running' then 'doubt' else r.state end", tries: "coalesce(r.tries, 1)" },
-    // An old file must not bring back a receipt that a later commit has retired, or its write would be skipped.
-    admits: `not (r.once = 'task' and r.state = 'done') or exists (select from reprise._receipts where id = r.id)
-      or not exists (select from reprise._steps s where s.recording = (${recordedSince("r.claimed_at")}) and s.tool = r.tool)`,
     // A receipt that holds a write back only ever gives way to the known outcome of the same act. One that does not
     // gives way to any that does, but a doubt that was settled here stays settled.
     replaces: `case when old.state = 'doubt' then r.state = 'done' and r.act = old.act
@@ -139,14 +127,12 @@ export const carried: readonly Carried[] = [
     admits: `(not exists (${recordedSince("r.saved_at")}) or r.task in (${tasksOfReceipts("state = 'doubt'")}))
       and r.task not in (${tasksOfReceipts("state = 'retry'")} except ${tasksOfReceipts("state <> 'retry'")})`,
   }),
-  carry(core.entries, { admits: `not ${isPublished("r.key")}` }),
+  // Format 1 has entries without a result, which pointed to a step.
+  carry(core.entries, { admits: "r.meta is not null" }),
   carry(core.trajectories, { ofTasks }),
   carry(core.steps, {
     ofNamespace: `r.recording in (${recordingsWhere("namespace = (select namespace from scope)")})`,
     ofTasks: `r.recording in (${chosenRecordings})`,
-    // Some tasks alone lack the later results that have replaced theirs.
-    exported: unpublishedIf("cardinality(scope.tasks) > 0"),
-    imported: unpublishedIf(isPublished("r.entry")),
     admits: `r.recording in (${recordingsWhere("true")})`,
   }),
   carry(runs),
@@ -171,7 +157,6 @@ export const leftOut: Readonly<Record<string, string>> = {
   count_writers: "They belong to processes of the other store.",
   leases: "They belong to processes of the other store.",
   migrations: "Each store keeps its own ledger.",
-  publications: "They name transactions of the other store.",
   ticks: "Each store keeps its own clock.",
   watches: "They belong to the tables of the other database.",
   vectors: "They need an extension that the other store may lack, and only find reworded requests.",

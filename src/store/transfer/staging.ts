@@ -6,7 +6,6 @@ import { StoreUnavailable } from "../../values/errors.ts"
 import { DAY } from "../../values/limits.ts"
 import { attempt, type Database, type Op, type StoreError } from "../database.ts"
 import type { Cell, Statement } from "../driver.ts"
-import { line, ROW } from "../wire.ts"
 import { type Carried, carried } from "./carried.ts"
 
 export const PAGE_ROWS = 5000
@@ -102,8 +101,7 @@ const makeWay = (staging: string): Statement => ({
         union select task from news where claimed_at > (select recorded_at from reprise._trajectories t where t.task = news.task)
       ) intersect select data::json ->> 'task' from ${staging} where name in ('trajectories', 'resumes')))
       returning recording, previous
-    ) select reprise._publish(null, null, array_agg(id))
-    from dropped, unnest(array[recording, previous]) id where id is not null having count(*) > 0`,
+    ) delete from reprise._steps where recording = any (array(select unnest(array[recording, previous]) from dropped))`,
 })
 
 /** For one transaction. The memory lets `in (select …)` be a hash on a large store. */
@@ -181,9 +179,13 @@ function stagingIn(database: Database, staging: string) {
 
     add: (rows: readonly StagedRow[]): Op<unknown> =>
       run({
-        sql: `insert into ${staging} (n, name, data) select f[1]::bigint, f[2], f[3]
-          from string_to_table($1, E'\\x1e') line, string_to_array(line, E'\\x1f') f on conflict do nothing`,
-        params: [rows.map(({ n, table, json }) => line(n, table, json)).join(ROW)],
+        sql: `insert into ${staging} (n, name, data)
+          select * from unnest($1::text::bigint[], $2::text::text[], reprise._list($3)) on conflict do nothing`,
+        params: [
+          `{${rows.map(({ n }) => n).join()}}`,
+          `{${rows.map(({ table }) => table).join()}}`,
+          rows.map(({ json }) => json).join("\x1e"),
+        ],
       }),
 
     /** Moves all `rows` staged rows into the store, in one transaction. Answers with how many each table took. */
@@ -200,7 +202,6 @@ function stagingIn(database: Database, staging: string) {
               if ${FLOOR} < ${floor} then raise 'another import finished during this one'; end if;
             end $$`,
           },
-          { sql: "insert into reprise._publications (prints) values ('*')" },
           makeWay(staging),
           // The store's tables grow as they are read, and plans made for empty ones would take quadratic time.
           settings({ enable_nestloop: "off" }),

@@ -1,0 +1,177 @@
+// The way of a call: it is identified, and then offered to each stage in turn until one has an answer.
+//
+// The entry points do their first work at once. So they take what they need from the arguments before the caller can edit
+// them, and a step that is replayed at once comes back as an `Exit`, for which no fiber is started.
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Result from "effect/Result"
+import { snapshot } from "../../values/codec.ts"
+import { InvalidInput, ReceiptUnavailable, type RepriseError, TooManyRepeats } from "../../values/errors.ts"
+import { type Definition, isCacheable } from "../rules/definition.ts"
+import { type Checked, checked } from "../rules/fields.ts"
+import { mayReuse } from "../rules/identity.ts"
+import { ALWAYS_LIVE, describe, type Reason, UNDECODABLE } from "../rules/reason.ts"
+import { type Body, definedTwice, type Frame, surrounding, taskOf } from "../state/frame.ts"
+import type { Step } from "../state/step.ts"
+import { withdrawOneOff } from "../write/attempts.ts"
+import { decideWrite, receiptNameOf } from "../write/claim.ts"
+import { runLive, type Work } from "./live.ts"
+import { notRecorded } from "./offline.ts"
+import { type ReadWork, runRead } from "./read.ts"
+import { type Found, isAnswer, moreTelling, replay } from "./replay.ts"
+import { isOutcome, recall } from "./reuse.ts"
+import { requestOf } from "./semantic.ts"
+import { type Answer, answerFrom, beginStep, callIn, deliver, failStep, partitioningIn } from "./step.ts"
+import { streaming } from "./streams.ts"
+
+/** Runs the tool inside the given frame, with the given arguments. */
+export type Invoke<A, E, R> = (frame: Frame, args: readonly unknown[]) => Effect.Effect<A, E, R>
+
+const runWrite = <E, R>(frame: Frame, step: Step, reason: Reason, work: Work<E, R>): Effect.Effect<Answer, RepriseError, R> =>
+  Effect.uninterruptibleMask((restore) =>
+    Effect.flatMap(decideWrite(frame, step, work.writes, restore), (decision): Effect.Effect<Answer, RepriseError, R> => {
+      if (decision._tag === "Run") return runLive(frame, step, reason, { ...work, body: (inside) => restore(work.body(inside)) }, decision)
+      const answer = answerFrom(step, { source: "receipt", outcome: decision.outcome, isDuplicate: true })
+      return answer ? Effect.succeed(answer) : Effect.fail(new ReceiptUnavailable(step.tool, decision.receipt.id))
+    }),
+  )
+
+/** The stages, in order: the attempt and the recording, the session, the lease, and then the way of the tool's kind. */
+const answer = Effect.fnUntraced(function* <E, R>(
+  frame: Frame,
+  step: Step,
+  replaying: Effect.Effect<Found>,
+  work: ReadWork<E, R>,
+): Effect.fn.Return<Answer, unknown, R> {
+  const { task, mode } = frame
+  const { kind } = step.definition
+  const replayed = yield* replaying
+  if (isAnswer(replayed)) return replayed
+  if (mode === "offline") return yield* notRecorded(frame, step, replayed)
+
+  let reason = replayed
+  const isReusable = isCacheable(kind) && mayReuse(step.call)
+  if (isReusable) {
+    const earlier = yield* recall(frame, step.call)
+    const repeated = isOutcome(earlier) && answerFrom(step, { source: "dedup", outcome: earlier, isDuplicate: true })
+    if (repeated) return repeated
+    const against = isOutcome(earlier) ? UNDECODABLE : earlier
+    reason = against._tag === "Polled" ? against : moreTelling(reason, against)
+  }
+
+  if (task?.lease.state === "none") {
+    const [{ recording }, { handed }] = [task, task.attempt]
+    yield* task.lease.hold()
+    // The run that this one waited for may have recorded this very step.
+    const late = task.recording === recording && task.attempt.handed === handed ? undefined : yield* replay(frame, step)
+    if (isAnswer(late)) return late
+  }
+
+  if (kind === "write") return yield* runWrite(frame, step, reason, work)
+  if (isReusable) return yield* runRead(frame, step, reason, work)
+  yield* frame.engine.store.settle()
+  if (kind !== "step") reason = moreTelling(reason, mode === "off" ? { _tag: "Mode", mode } : ALWAYS_LIVE)
+  return yield* runLive(frame, step, reason, work)
+})
+
+/** The key spaces of a call. The author's functions may throw, and that error reaches the caller as it is. */
+const prepare = (frame: Frame, step: Step) =>
+  Effect.fromResult(
+    checked(() => {
+      const { definition, args } = step.call
+      const [reads, writes] = [definition.reads(args), definition.writes(args)]
+      return { reads, writes, request: requestOf(frame, step, reads) }
+    }).pipe(
+      Result.filterOrFail(
+        ({ writes }) => step.definition.kind === "write" || writes.length === 0,
+        () => new InvalidInput(`writes of "${step.tool}"`, `needs kind: "write".`),
+      ),
+    ),
+  )
+
+function perform<A, E, R>(frame: Frame, step: Step, invoke: Invoke<A, E, R>, first = Effect.void): Effect.Effect<A, E | RepriseError, R> {
+  const replaying = first === Effect.void ? replay(frame, step) : Effect.flatMap(first, () => replay(frame, step))
+  const replayed = Exit.isExit(replaying) && Exit.isSuccess(replaying) ? (replaying.value as Found) : undefined
+  if (isAnswer(replayed)) return deliver(frame, step, replayed) as Effect.Effect<A, E>
+
+  const { definition, args } = step.call
+  const prepared = Result.getOrElse(Result.try(() => prepare(frame, step)), Effect.die)
+  if (frame.task || definition.kind === "write") step.shownArgs()
+  const argsAsCalled = snapshot(definition.kind === "step" ? [] : args)
+  const run = (body: Body<unknown, unknown, R>) =>
+    Effect.flatMap(prepared, ({ reads, writes, request }) => answer(frame, step, replaying, { body, reads, writes, request })).pipe(
+      Effect.flatMap((answer) => deliver(frame, step, answer)),
+      Effect.onError((cause) => Effect.sync(() => failStep(frame, step, cause))),
+    )
+  const body = (inside: Frame) => invoke(inside, argsAsCalled())
+  return (definition.mayStream ? streaming(frame, step, body, run) : run(body)) as Effect.Effect<A, E | RepriseError, R>
+}
+
+const orFail = <A, B, E, R>(result: Checked<A>, next: (value: A) => Effect.Effect<B, E, R>): Effect.Effect<B, E | RepriseError, R> =>
+  Result.isSuccess(result) ? next(result.success) : Effect.fail(result.failure)
+
+/**
+ * Calls a tool. `outside` is the frame to use when `around` is none, and `instance` is what its `partition` function is
+ * given. `onStep` is told of the call's step before any stage sees it.
+ */
+export function callTool<A, E, R>(
+  around: Frame | undefined,
+  outside: () => Frame,
+  definition: Definition,
+  args: readonly unknown[],
+  instance: unknown,
+  invoke: Invoke<A, E, R>,
+  onStep?: (step: Step) => void,
+): Effect.Effect<A, E | RepriseError, R> {
+  return orFail(surrounding(around, undefined, `Tool "${definition.name}"`), (joined) => {
+    const frame = joined ?? outside()
+    const { engine, session } = frame
+    if (!engine.registry.admit(definition)) return Effect.fail(definedTwice(definition))
+    const start = (partition: unknown) =>
+      orFail(callIn(frame, definition, args, partition), (call) => {
+        if (session && !session.allows(call)) return Effect.fail(new TooManyRepeats(definition.name, session.maxRepeats ?? 0))
+        return orFail(beginStep(frame, call), (step) => {
+          onStep?.(step)
+          // It counts as asked for from now, so that writes which start together do not hold each other up.
+          if (definition.once === "task") taskOf(frame)?.asked.add(receiptNameOf(frame, step)?.receipt ?? "")
+          return perform(frame, step, invoke)
+        })
+      })
+    return orFail(
+      checked(() => partitioningIn(frame, definition)?.valueFor(instance)),
+      (partition) => (Effect.isEffect(partition) ? Effect.flatMap(partition as Effect.Effect<unknown>, start) : start(partition)),
+    )
+  })
+}
+
+export interface OneOff {
+  readonly definition: Checked<Definition>
+  readonly inputs: unknown
+  /** For a client that has seen the name repeated already, though the other call has yet to reach the engine. */
+  readonly isRepeated?: boolean | undefined
+}
+
+/** `task.step`. It belongs to the task that it is called on, nested in whichever of that task's steps is running. */
+export function callOneOff<A, E, R>(
+  taskFrame: Frame,
+  around: Frame | undefined,
+  { definition, inputs, isRepeated }: OneOff,
+  body: Body<A, E, R>,
+  onStep?: (step: Step) => void,
+): Effect.Effect<A, E | RepriseError, R> {
+  return orFail(definition, (definition) => {
+    const { name } = definition
+    const first = inputs === undefined ? withdrawOneOff(taskFrame, name) : Effect.void
+    const joined = surrounding(around && around.task === taskFrame.task ? around : taskFrame, undefined, `Step "${name}"`)
+    if (Result.isFailure(joined)) return Effect.andThen(first, Effect.fail(joined.failure))
+    const frame = joined.success ?? taskFrame
+    const call = callIn(frame, definition, inputs === undefined ? [] : [inputs])
+    return orFail(Result.flatMap(call, (call) => beginStep(frame, call)), (step) => {
+      onStep?.(step)
+      if (isRepeated) step.markRepeated()
+      if (step.isRepeated && frame.mode !== "offline")
+        frame.engine.warn(`repeated ${name}`, `The step "${name}" runs live, because ${describe({ _tag: "RepeatedName" })}.`)
+      return perform(frame, step, body, first)
+    })
+  })
+}

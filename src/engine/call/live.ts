@@ -1,0 +1,95 @@
+// Running a step's tool. The step is stamped before the tool starts, and a write is concluded however the tool ends.
+import { performance } from "node:perf_hooks"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import type { StoreError } from "../../store/database.ts"
+import { isStream } from "../../values/stream.ts"
+import { Basis, personalReason } from "../rules/basis.ts"
+import type { Outcome } from "../rules/outcome.ts"
+import type { Reason } from "../rules/reason.ts"
+import { type Receipt, receiptOutcome } from "../rules/receipts.ts"
+import { Streamed, verdictOn } from "../rules/results.ts"
+import { Announcement } from "../state/announcement.ts"
+import type { Body, Frame } from "../state/frame.ts"
+import type { Ending, Step } from "../state/step.ts"
+import { concludeWrite } from "../write/conclude.ts"
+import type { Answer } from "./step.ts"
+
+/** What it takes to run a call's tool. */
+export interface Work<E, R> {
+  readonly body: Body<unknown, E, R>
+  /** Its declared key spaces. */
+  readonly reads: readonly string[]
+  readonly writes: readonly string[]
+}
+
+/** A write that has been announced or claimed. */
+interface Admitted {
+  readonly announcement: Announcement
+  readonly receipt: Receipt | undefined
+}
+
+function warnOfUnstored({ engine }: Frame, { definition }: Step, problem: string, isStreamed: boolean): void {
+  const { name, kind, once, ttl, stream, output } = definition
+  const isMeantToBeReused = kind === "write" ? once !== false : ttl !== 0
+  if (!isMeantToBeReused || (isStreamed && !stream)) return
+  const advice = output
+    ? "Its `output` schema must encode the whole result as plain data, which `Schema.toCodecJson(schema)` does."
+    : "Return plain data, or give it an `output` schema."
+  engine.warn(`unstored ${name}`, `"${name}" cannot be replayed: ${problem}. ${advice}`)
+}
+
+/** The tool's own failure is part of the answer. The effect fails only if the store cannot be told of a write. */
+export const runLive = <E, R>(
+  frame: Frame,
+  step: Step,
+  reason: Reason,
+  work: Work<E, R>,
+  admitted?: Admitted,
+): Effect.Effect<Answer, StoreError, R> =>
+  Effect.suspend(() => {
+    const { engine, namespace, mode, session, task, host } = frame
+    const receipt = admitted?.receipt
+    const act = frame.act ?? (receipt?.isLasting ? receipt.act : undefined)
+    const at = engine.clock.now()
+    const startedAt = performance.now()
+    const stamp = engine.store.stamp()
+    const basis = new Basis(step.call)
+    let announced = admitted?.announcement
+    const announcement = () => (announced ??= new Announcement(engine, { namespace, source: step.tool, act }))
+    for (const space of work.reads) basis.read(space, stamp)
+    step.start({ reason, stamp, basis, announcement, receipt })
+    for (const observer of engine.observers) observer.onLive?.(step)
+
+    function endingOf(exit: Exit.Exit<unknown, unknown>): Ending {
+      const { problem, ...verdict } = verdictOn(step.definition, step.slot, exit)
+      const value = Exit.isSuccess(exit) ? exit.value : undefined
+      const isStreamed = value instanceof Streamed || isStream(value)
+      // The caller of a stream that failed has seen chunks which no print stands for.
+      if (step.isSeen && verdict.status !== "ok") verdict.print = undefined
+      if (problem) warnOfUnstored(frame, step, problem, isStreamed)
+      if (basis.personalTool) engine.warn(`personal ${step.tool}`, `"${step.tool}" is not reused: ${personalReason(basis.personalTool)}.`)
+      const writes = announced?.write.spaces ?? []
+      basis.wrote(writes)
+      if (announced) basis.taint("write", "it is a write that runs every time")
+      else if (step.hasUnfinishedInside) basis.taint("write", "a step inside it had not finished")
+      const own = basis.outcome(verdict, at, performance.now() - startedAt)
+      const outcome: Outcome = receipt
+        ? receiptOutcome({ ...verdict, at, ms: own.ms, spend: own.spend, isPrivate: own.isPrivate }, step.tool, writes, receipt)
+        : own
+      return { source: "live", outcome, reason, unstored: problem && !isStreamed ? value : undefined }
+    }
+
+    let answer: Answer
+    const ended = Effect.onExitPrimitive(
+      Effect.suspend(() => work.body({ engine, namespace, mode, session, task, host, step, act })),
+      (exit) => {
+        answer = { exit, ending: endingOf(exit) }
+        return announced && concludeWrite(frame, step, announced, answer.ending.outcome, exit)
+      },
+    )
+    return Effect.matchCauseEffect(ended, {
+      onSuccess: () => Effect.succeed(answer),
+      onFailure: (cause) => (Exit.isFailure(answer.exit) ? Effect.succeed(answer) : Effect.failCause(cause as never)),
+    })
+  })

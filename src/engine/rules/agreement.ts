@@ -1,0 +1,44 @@
+// A one-off without inputs may use anything that came before it. So it is reused only while the steps that have finished
+// before it gave the stored results, and none of those that came before it then is missing now.
+import type { Outcome, Recorded } from "./outcome.ts"
+import type { Reason } from "./reason.ts"
+
+/** A step of this run whose caller has its result. A stream has no outcome until it ends. */
+export interface Seen {
+  readonly slot: string
+  readonly tool: string
+  readonly outcome: Outcome | undefined
+}
+
+const isSameResult = (outcome: Outcome, stored: Recorded): boolean =>
+  stored.print === undefined ? stored.text !== undefined && stored.text === outcome.text : stored.print === outcome.print
+
+/** Compares the steps of one level with the stored ones as they finish, so that each is looked at once. */
+export class Agreement {
+  /** The stored steps that this run has yet to match, in the order in which they finished. */
+  readonly #unmatched: Map<string, Recorded>
+  readonly #inOrder: readonly Recorded[]
+  #firstUnmatched = 0
+  #compared = 0
+  #changed: Reason | undefined
+
+  constructor(stored: readonly Recorded[]) {
+    this.#inOrder = stored.filter(({ rank }) => rank >= 0).sort((a, b) => a.rank - b.rank)
+    this.#unmatched = new Map(this.#inOrder.map((row) => [row.slot, row]))
+  }
+
+  /** `before` is how many steps had finished when the stored one-off was called. */
+  objection(seen: readonly Seen[], before: number): Reason | undefined {
+    for (; this.#compared < seen.length && !this.#changed; this.#compared++) {
+      const { slot, tool, outcome } = seen[this.#compared] as Seen
+      if (!outcome) return { _tag: "EarlierStreaming" }
+      const stored = this.#unmatched.get(slot)
+      if (stored && isSameResult(outcome, stored)) this.#unmatched.delete(slot)
+      else this.#changed = { _tag: "EarlierChanged", tool }
+    }
+    if (this.#changed) return this.#changed
+    let first = this.#inOrder[this.#firstUnmatched]
+    while (first && !this.#unmatched.has(first.slot)) first = this.#inOrder[++this.#firstUnmatched]
+    return first && first.rank < before ? { _tag: "EarlierMissing" } : undefined
+  }
+}

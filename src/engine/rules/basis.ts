@@ -1,0 +1,153 @@
+// What the result of a running step rests on. It takes on everything from the steps inside it, whether they ran or not.
+import { digest } from "../../values/keys.ts"
+import { FOREVER } from "../../values/limits.ts"
+import { isCacheable, type Kind } from "./definition.ts"
+import { cacheTtl } from "./expiry.ts"
+import type { Call } from "./identity.ts"
+import type { Act, Outcome } from "./outcome.ts"
+
+/** A step that has finished inside another. */
+export interface Inner {
+  readonly tool: string
+  readonly kind: Kind
+  readonly lineage?: string | undefined
+  readonly version: string
+}
+
+export interface Usage {
+  readonly inputTokens?: number | undefined
+  readonly outputTokens?: number | undefined
+  /** Money. It takes the place of the tool's `cost` for this call. */
+  readonly cost?: number | undefined
+}
+
+/** What the tool itself gave. */
+export type Verdict = Pick<Outcome, "text" | "status" | "barred" | "taint" | "print">
+
+type Tally = [cost?: number, inputTokens?: number, outputTokens?: number]
+
+const added = (tally: Tally | undefined, more: ReadonlyArray<number | undefined>): Tally =>
+  more.map((value, index) => (value === undefined ? tally?.[index] : value + (tally?.[index] ?? 0))) as Tally
+
+export class Basis {
+  readonly #call: Call
+  readonly #reads = new Map<string, number>()
+  #writes: Set<string> | undefined
+  #versions: Map<string, string> | undefined
+  #acts: Act[] | undefined
+  #until = FOREVER
+  #cacheUntil = FOREVER
+  #oldest = FOREVER
+  #oldestWithoutTtl = FOREVER
+  #bar: Pick<Outcome, "barred" | "taint"> | undefined
+  #needsTtl: string | undefined
+  #isScoped = false
+  #personal: Outcome["personal"]
+  #reported: Tally | undefined
+  #spentInside: Tally | undefined
+
+  constructor(call: Call) {
+    this.#call = call
+  }
+
+  /** By key space, the oldest stamp under which it was read. */
+  get reads(): ReadonlyMap<string, number> {
+    return this.#reads
+  }
+
+  /** The tool inside it whose partition follows the caller, if this step's own partition does not cover that. */
+  get personalTool(): string | undefined {
+    const { kind, ttl } = this.#call.definition
+    return isCacheable(kind) && ttl !== 0 ? this.#personal?.[0] : undefined
+  }
+
+  read(space: string, stamp: number): void {
+    this.#reads.set(space, Math.min(stamp, this.#reads.get(space) ?? stamp))
+  }
+
+  wrote(spaces: Iterable<string>): void {
+    for (const space of spaces) (this.#writes ??= new Set()).add(space)
+  }
+
+  expireAt(time: number): void {
+    this.#until = Math.min(this.#until, time)
+  }
+
+  /** Keeps this step, and every step around it, from being reused. A write outweighs a failure. */
+  taint(taint: "write" | "failure", barred: string): void {
+    if (taint === "write" || this.#bar?.taint !== "write") this.#bar = { taint, barred }
+  }
+
+  limitToTtl(why: string): void {
+    this.#needsTtl ??= why
+  }
+
+  report({ cost, inputTokens, outputTokens }: Usage): void {
+    this.#reported = added(this.#reported, [cost, inputTokens, outputTokens])
+  }
+
+  takeOn(inner: Inner, outcome: Outcome): void {
+    for (const [space, stamp] of outcome.reads) this.read(space, stamp)
+    this.wrote(outcome.writes ?? [])
+    for (const act of outcome.acts ?? []) (this.#acts ??= []).push(act)
+    for (const [lineage, version] of outcome.versions ?? []) (this.#versions ??= new Map()).set(lineage, version)
+    if (isCacheable(inner.kind)) (this.#versions ??= new Map()).set(inner.lineage ?? inner.tool, inner.version)
+    this.expireAt(outcome.until)
+    this.#cacheUntil = Math.min(this.#cacheUntil, outcome.cacheUntil)
+    this.#oldest = Math.min(this.#oldest, outcome.oldest)
+    this.#oldestWithoutTtl = Math.min(this.#oldestWithoutTtl, outcome.oldestWithoutTtl ?? outcome.oldest)
+    this.#needsTtl ??= outcome.needsTtl
+    this.#isScoped ||= outcome.isScoped === true
+    if (outcome.personal) this.#takeOnPersonal(outcome.personal)
+    if (outcome.spend) this.#spentInside = added(this.#spentInside, outcome.spend)
+    if (outcome.taint === "write") this.taint("write", `it holds the write ${inner.tool}`)
+    else if (outcome.taint) this.taint("failure", `${inner.tool} failed inside it`)
+  }
+
+  /** A step's key cannot take on a partition. A fixed one of its own, such as a base URL, may leave the caller out. */
+  #takeOnPersonal([tool, partitionDigest]: NonNullable<Outcome["personal"]>): void {
+    const { partitioning, partition } = this.#call
+    if (partitioning && (partitioning.by !== "fixed" || digest(partition) === partitionDigest)) return
+    const isAnother = this.#personal !== undefined && this.#personal[1] !== partitionDigest
+    this.#personal = [tool, isAnother ? "" : partitionDigest]
+  }
+
+  outcome(verdict: Verdict, at: number, ms: number): Outcome {
+    const { definition, partitioning, partition, isExcluded } = this.#call
+    const { name, kind, ttl, store, cost } = definition
+    const until = Math.min(this.#until, at + (isExcluded ? 0 : (ttl ?? FOREVER)))
+    const readAt = kind === "read" || kind === "step" ? at : FOREVER
+    const oldest = Math.min(this.#oldest, readAt)
+    const oldestWithoutTtl = Math.min(this.#oldestWithoutTtl, partitioning && ttl !== undefined ? FOREVER : readAt)
+    const needsTtl = ttl === undefined ? this.#needsTtl : undefined
+    // A figure of the step's own covers the steps inside it, so that nothing counts twice.
+    const [own, inside] = [this.#reported, this.#spentInside]
+    const spend = [own?.[0] ?? cost ?? inside?.[0] ?? 0, own?.[1] ?? inside?.[1] ?? 0, own?.[2] ?? inside?.[2] ?? 0] as const
+    return {
+      text: verdict.text,
+      at,
+      ms: Math.round(ms * 1000) / 1000,
+      status: verdict.status,
+      reads: [...this.#reads],
+      writes: this.#writes && [...this.#writes],
+      versions: this.#versions && [...this.#versions],
+      // A write that failed was not performed, so it excuses nothing.
+      acts: verdict.status === "ok" ? this.#acts : undefined,
+      until,
+      cacheUntil: Math.min(until, at + cacheTtl(definition), this.#cacheUntil),
+      oldest,
+      oldestWithoutTtl: oldestWithoutTtl === oldest ? undefined : oldestWithoutTtl,
+      barred: verdict.barred ?? this.#bar?.barred ?? (this.personalTool && personalReason(this.personalTool)) ?? needsTtl,
+      taint: this.#bar?.taint === "write" ? "write" : (verdict.taint ?? this.#bar?.taint),
+      needsTtl,
+      isScoped: (!partitioning && (kind === "read" || this.#isScoped)) || undefined,
+      personal: partitioning?.by === "caller" ? [name, digest(partition)] : this.#personal,
+      isPrivate: store ? undefined : true,
+      print: verdict.print,
+      spend: spend[0] || spend[1] || spend[2] ? spend : undefined,
+    }
+  }
+}
+
+export const personalReason = (inner: string): string =>
+  `it calls ${inner}, whose partition depends on who is calling. Give it a \`partition\` function too, or "shared" if its arguments settle that`

@@ -1,0 +1,151 @@
+// A tool's or a one-off step's options, decoded once into what every call needs.
+import * as Result from "effect/Result"
+import * as Schema from "effect/Schema"
+import { codeVersion } from "../../source/index.ts"
+import { InvalidInput } from "../../values/errors.ts"
+import { canonical, digest } from "../../values/keys.ts"
+import { defaults } from "../../values/limits.ts"
+import type { Matcher } from "../../values/matcher.ts"
+import { EVERYTHING, toSpaces } from "../../values/spaces.ts"
+import { checkName } from "../../values/text.ts"
+import * as is from "./fields.ts"
+import type { KeySpaces, Output, StepOptions, ToolOptions, WriteOptions } from "./options.ts"
+import { type Partitioning, partitioningOf } from "./partition.ts"
+
+type Args = readonly unknown[]
+
+/** A `step` is a one-off of `task.step`. A `task` is a nested task, seen from the one around it. */
+export type Kind = "pure" | "read" | "write" | "step" | "task"
+
+/** The kinds whose results can be reused apart from a recording: in a session, or through the per-call cache. */
+export const isCacheable = (kind: Kind): boolean => kind === "read" || kind === "pure"
+
+export interface Definition {
+  readonly name: string
+  readonly kind: Kind
+  readonly ttl: number | undefined
+  /** "v" and a digest of the version that the author gave, or "s" and a digest of the source. */
+  readonly version: string
+  /** What has versions: the name, and the partition if that is fixed. */
+  readonly lineage: string
+  readonly partitioning: Partitioning | undefined
+  readonly reads: (args: Args) => string[]
+  readonly writes: (args: Args) => string[]
+  readonly key: ((...args: Args) => unknown) | undefined
+  /** Whether its author gave a `key`. A client over HTTP sends only the key's `value` for each call. */
+  readonly keyed: false | "function" | "value"
+  readonly cacheIf: ((result: unknown) => unknown) | undefined
+  readonly stream: boolean
+  /** Its step may have to outlast its call, because its result may be a stream that matters. */
+  readonly mayStream: boolean
+  readonly semantic: Matcher | undefined
+  readonly output: Output | undefined
+  readonly cost: number | undefined
+  readonly redact: ReadonlyArray<string | number>
+  readonly store: boolean
+  readonly once: WriteOptions<Args, unknown>["once"]
+  readonly idempotent: boolean
+  readonly retryIf: ((error: unknown) => unknown) | undefined
+  readonly receiptTtl: number
+}
+
+/** The function whose source gives the default version, or a text that changes whenever the code does. */
+export type Code = ((...args: never[]) => unknown) | string
+
+const ONCE = `false (run every time), "session", "task", or a function from the arguments to a business key`
+
+const resultFields = {
+  version: is.version,
+  cacheIf: is.syncFunction,
+  stream: is.flag,
+  output: is.satisfying<Output>(Schema.isSchema, `a schema of "effect/Schema". Plain data needs none`),
+  cost: is.field(Schema.Finite.check(Schema.isGreaterThanOrEqualTo(0)), "a number, 0 or more"),
+  redact: is.field(Schema.Array(Schema.Union([Schema.String, Schema.Number])), "an array of field names or positions"),
+  store: is.flag,
+}
+const toolFields = {
+  name: is.anything,
+  kind: is.anything,
+  partition: is.anything,
+  key: is.syncFunction,
+  reads: is.anything,
+  writes: is.anything,
+  ...resultFields,
+}
+const readFields = { ...toolFields, ttl: is.duration, semantic: is.matcher }
+const writeFields = {
+  ...toolFields,
+  once: is.satisfying<Definition["once"]>(
+    (once) => typeof once === "function" || once === false || once === "session" || once === "task",
+    ONCE,
+  ),
+  idempotent: is.flag,
+  retryIf: is.syncFunction,
+  receiptTtl: is.duration,
+}
+const stepFields = { ...resultFields, inputs: is.anything, ttl: is.duration }
+const toolKind = is.oneOf("pure", "read", "write")
+
+function spacesOf(option: unknown, label: string, fallback: string[]): (args: Args) => string[] {
+  if (typeof option === "function") return (args) => toSpaces((option as Exclude<KeySpaces<Args>, Args>)(...args), label)
+  const spaces = option === undefined ? fallback : toSpaces(option, label)
+  return () => spaces
+}
+
+function defaultVersion(kind: Kind, code: Code, reads: unknown): string {
+  // A write is never found by its version, so its source need not be read.
+  const source = typeof code === "string" ? code : kind === "write" ? "" : codeVersion(code)
+  // A result that was stored under other key spaces would miss the writes that the new ones name.
+  return digest(`${source}\n${String(reads)}`).slice(0, 12)
+}
+
+function define(name: string, kind: Kind, options: is.Decoded<typeof readFields & typeof writeFields>, code: Code): Definition {
+  const partitioning = partitioningOf(options.partition)
+  return {
+    name,
+    kind,
+    ttl: options.ttl,
+    version: options.version ? `v${options.version}` : `s${defaultVersion(kind, code, options.reads)}`,
+    lineage: partitioning?.by === "fixed" ? `${name}\n${digest(canonical(options.partition, "partition"))}` : name,
+    partitioning,
+    reads: spacesOf(options.reads, `reads of "${name}"`, kind === "read" ? [EVERYTHING] : []),
+    writes: spacesOf(options.writes, `writes of "${name}"`, kind === "write" ? [EVERYTHING] : []),
+    key: options.key,
+    keyed: options.key ? "function" : false,
+    cacheIf: options.cacheIf,
+    stream: options.stream === true,
+    mayStream: options.stream === true || kind === "write" || /^async\s*(function\s*)?\*/.test(String(code)),
+    semantic: options.semantic,
+    output: options.output,
+    cost: options.cost,
+    redact: options.redact ?? [],
+    store: options.store ?? true,
+    once: options.once ?? false,
+    idempotent: options.idempotent === true,
+    retryIf: options.retryIf,
+    receiptTtl: options.receiptTtl ?? defaults.receiptTtl,
+  }
+}
+
+/** Defining a tool is no Effect in any API, so this throws on bad options. Call it from the function that the user called. */
+export function defineTool<A extends Args, R, This>(options: ToolOptions<A, R, This>, code: Code): Definition {
+  const name = checkName(options?.name, "A tool's name")
+  const kind = Result.getOrThrow(toolKind.decode(options.kind, `kind of "${name}"`))
+  if (options.kind === "write" && options.once === undefined)
+    throw new InvalidInput(`once of "${name}"`, `is required on a write: ${ONCE}.`)
+  if (kind !== "write" && Array.isArray(options.writes) && options.writes.length > 0)
+    throw new InvalidInput(`writes of "${name}"`, `needs kind: "write".`)
+  const fields = kind === "write" ? writeFields : readFields
+  const decoded = is.decodeOptions(fields, options, `the ${kind} tool "${name}"`, ` of "${name}"`)
+  return define(name, kind, Result.getOrThrow(decoded), code)
+}
+
+/** Call it from the function that the user called, since the default version is read off the stack. */
+export const defineStep = <R>(name: string, code: Code, options: StepOptions<R>): is.Checked<Definition> =>
+  is.checked(() => checkName(name, "A step's name")).pipe(
+    Result.flatMap(() => is.decodeOptions(stepFields, options, `the step "${name}"`, ` of "${name}"`)),
+    Result.map((decoded) => define(name, "step", decoded, code)),
+  )
+
+/** A task or a session, as a step of what is around it. */
+export const nestedScope: Definition = define("task", "task", {}, "")

@@ -1,0 +1,72 @@
+// A task's recording, as it was loaded. It never changes, so several runs may replay one.
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
+import type { StoredTask } from "../../store/tasks.ts"
+import { type Recorded, wasOvertaken, wasRecordedWithoutInputs } from "./outcome.ts"
+import { decodeSteps } from "./rows.ts"
+
+const Head = Schema.Struct({
+  id: Schema.Number,
+  stepCount: Schema.Number,
+  recordedAt: Schema.Number,
+  expiresAt: Schema.Number,
+  /** No step has to run live whatever its freshness. */
+  replayable: Schema.Boolean,
+  /** The digests of the task's and the engine's version, with a comma between them. */
+  version: Schema.String,
+})
+const decodeHead = Schema.decodeUnknownOption(Schema.fromJsonString(Head))
+
+export function bySlot(steps: Iterable<Recorded | undefined>): Map<string, Recorded> {
+  const map = new Map<string, Recorded>()
+  for (const step of steps) if (step) map.set(step.slot, step)
+  return map
+}
+
+/** Flags the one-offs without inputs that share a name. Rows that schema 1 stored do not say so themselves. */
+export function flagRepeatedNames<Row extends Recorded | undefined>(steps: readonly Row[]): readonly Row[] {
+  const names = steps.flatMap((step) => (step && wasRecordedWithoutInputs(step) ? step.tool : []))
+  if (names.length < 2) return steps
+  const seen = new Set<string>()
+  const repeated = new Set(names.filter((name) => seen.size === seen.add(name).size))
+  return steps.map((step) =>
+    step && wasRecordedWithoutInputs(step) && repeated.has(step.tool) ? { ...step, isRepeated: true } : step,
+  )
+}
+
+export class Recording {
+  /** As the store sent it. The store is told this, and sends the steps again only if it has another. */
+  readonly head: string
+  readonly id: number
+  readonly recordedAt: number
+  readonly expiresAt: number
+  readonly ttl: number
+  readonly version: string
+  /** By position. A damaged row leaves a gap. */
+  readonly steps: ReadonlyArray<Recorded | undefined>
+  readonly topLevel: readonly Recorded[]
+  readonly bySlot: ReadonlyMap<string, Recorded>
+  /** No row is missing or damaged, and no step is barred. */
+  readonly isWhole: boolean
+  /** Some of its top-level steps ran at the same time. */
+  readonly isParallel: boolean
+
+  private constructor(text: string, head: typeof Head.Type, steps: Recording["steps"]) {
+    this.head = text
+    this.id = head.id
+    this.recordedAt = head.recordedAt
+    this.expiresAt = head.expiresAt
+    this.ttl = head.expiresAt - head.recordedAt
+    this.version = head.version
+    this.steps = steps
+    this.topLevel = steps.filter((step): step is Recorded => step !== undefined && step.parent === undefined)
+    this.bySlot = bySlot(steps)
+    this.isWhole = head.replayable && this.bySlot.size === head.stepCount
+    this.isParallel = this.topLevel.some(wasOvertaken)
+  }
+
+  static decode({ head, steps }: StoredTask): Recording | undefined {
+    const decoded = head && Option.getOrUndefined(decodeHead(head))
+    return decoded ? new Recording(head, decoded, flagRepeatedNames(decodeSteps(steps))) : undefined
+  }
+}

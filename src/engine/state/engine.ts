@@ -1,0 +1,101 @@
+// An engine: the services and the memory that all of its calls share, and those who observe them.
+import * as Effect from "effect/Effect"
+import type * as Exit from "effect/Exit"
+import type * as Fiber from "effect/Fiber"
+import type { Op } from "../../store/database.ts"
+import { type Store, StoreService } from "../../store/store.ts"
+import { BoundedMap } from "../../values/bounded.ts"
+import type { Warnings } from "../../values/warnings.ts"
+import type { Call } from "../rules/identity.ts"
+import type { Mode } from "../rules/options.ts"
+import type { Outcome, Recorded } from "../rules/outcome.ts"
+import type { Partitioning } from "../rules/partition.ts"
+import { ClockService, type EngineClock } from "./clock.ts"
+import { Flights } from "./flights.ts"
+import { Recordings } from "./recordings.ts"
+import { Registry } from "./registry.ts"
+import type { Run, Step } from "./step.ts"
+import { WriteLog } from "./write-log.ts"
+
+export interface RunSummary {
+  readonly outcome: "hit" | "partial" | "miss" | "failed"
+  /** Whether the store holds this run's steps: it committed them, or replayed them whole. */
+  readonly recorded: boolean
+  readonly liveSteps: number
+  readonly replayedSteps: number
+  /** Why the first live step ran. */
+  readonly why: string | undefined
+  readonly durationMs: number
+  readonly savedMs: number
+}
+
+/** Called on the hot path, and must not throw. */
+export interface Observer {
+  /** A step's tool is about to run. */
+  readonly onLive?: (step: Step) => void
+  /** A step has its answer or its error, from whatever source. */
+  readonly onStep?: (step: Step) => void
+  /** `task.replay()` has handed out these results, with no step for any of them. */
+  readonly onReplay?: (run: Run, steps: readonly Recorded[]) => void
+  /** `session.check` has answered with an earlier outcome, or `session.record` was told of a call. Neither is a step. */
+  readonly onByHand?: (call: Call, earlier: Outcome | undefined) => void
+  /** A task has closed. `exit` is that of its body. */
+  readonly onRun?: (run: Run, summary: RunSummary, steps: readonly Step[], exit: Exit.Exit<unknown, unknown>) => void
+  /** Stores what is buffered. */
+  readonly flush?: Op<void>
+}
+
+export interface Settings extends Warnings {
+  /** For calls and scopes that name none. */
+  readonly namespace: string
+  readonly mode: Mode
+  /** For reads that have no `partition` of their own. */
+  readonly partitioning: Partitioning | undefined
+  /** A digest, or empty. */
+  readonly version: string
+  /** Equal for two engines on one store. */
+  readonly location: () => unknown
+}
+
+export interface Engine extends Omit<Settings, "namespace" | "mode"> {
+  /** The frame of a call outside any scope. */
+  readonly root: { readonly engine: Engine; readonly namespace: string; readonly mode: Mode }
+  readonly store: Store
+  readonly clock: EngineClock
+  readonly registry: Registry
+  readonly recordings: Recordings
+  readonly writeLog: WriteLog
+  /** Of shared calls. A session has its own for the others. */
+  readonly flights: Flights
+  /** How often each session that has an id has answered each read, which outlasts one `withSession`. */
+  readonly timesAnswered: BoundedMap<string, number>
+  readonly observers: Set<Observer>
+  /** Commits that go on after their task's body has returned. */
+  readonly closing: Set<Fiber.Fiber<unknown>>
+}
+
+/** The same engine with other defaults and other tools, as a server makes one for each client. */
+export function viewOf(
+  engine: Omit<Engine, "root">,
+  { namespace, mode, ...rest }: Pick<Settings, "namespace" | "mode"> & Partial<Engine>,
+): Engine {
+  const root = { engine: undefined as unknown as Engine, namespace, mode }
+  root.engine = { ...engine, ...rest, root }
+  return root.engine
+}
+
+export const makeEngine = Effect.fnUntraced(function* ({ namespace, mode, ...settings }: Settings) {
+  const parts = {
+    ...settings,
+    store: yield* StoreService,
+    clock: yield* ClockService,
+    registry: new Registry(),
+    recordings: new Recordings(),
+    writeLog: new WriteLog(),
+    flights: new Flights(),
+    timesAnswered: new BoundedMap<string, number>(100_000),
+    observers: new Set<Observer>(),
+    closing: new Set<Fiber.Fiber<unknown>>(),
+  }
+  return viewOf(parts, { namespace, mode })
+})

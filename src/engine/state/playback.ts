@@ -1,0 +1,134 @@
+// A recording while one run replays it: what the run knows of writes to its steps, and the order of its results.
+import { performance } from "node:perf_hooks"
+import { setImmediate } from "node:timers"
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import type { Marks } from "../../store/marks.ts"
+import { defaults } from "../../values/limits.ts"
+import { probesFor } from "../../values/spaces.ts"
+import { Agreement } from "../rules/agreement.ts"
+import { outdated } from "../rules/judge.ts"
+import type { Recorded } from "../rules/outcome.ts"
+import { OUTAGE, type Reason } from "../rules/reason.ts"
+import type { Recording } from "../rules/recording.ts"
+import { actsOf } from "../rules/rows.ts"
+import type { Engine } from "./engine.ts"
+import { orElseInOutage } from "./outage.ts"
+
+/** How many recorded steps one look covers. Checking all of them after every live step would take quadratic time. */
+const WINDOW = 64
+
+/** One look at the marks, shared by the recorded steps that it covers. */
+export interface Look {
+  /** From before the look: how many live steps the run had finished, the write log's cursor, and this process's time. */
+  readonly liveSteps: number
+  readonly cursor: number
+  readonly at: number
+  /** Null if the store did not answer. */
+  marks: Marks | null
+  pending?: Fiber.Fiber<void> | undefined
+}
+
+export const beginLook = ({ writeLog }: Engine, liveSteps: number): Look => ({
+  liveSteps,
+  cursor: writeLog.cursor,
+  at: performance.now(),
+  marks: undefined,
+})
+
+export class Playback {
+  readonly recording: Recording
+  readonly #engine: Engine
+  readonly #namespace: string
+  /** The playback around this one, if that holds this task as a step. */
+  readonly #outer: Playback | undefined
+  /** By position: the last look that covered each step. */
+  readonly #looks: Array<Look | undefined> = []
+  #agreement: Agreement | undefined
+  #excused: string | undefined
+
+  /** `opening` is the look that came with the recording. */
+  constructor(engine: Engine, namespace: string, recording: Recording, opening: Look, outer: Playback | undefined) {
+    this.recording = recording
+    this.#engine = engine
+    this.#namespace = namespace
+    this.#outer = outer
+    // The store looked at the top-level steps. Those have taken on the reads inside them, unless they are writes or barred.
+    for (const step of recording.steps) {
+      const around = step?.parent === undefined ? undefined : recording.steps[step.parent]
+      const isTakenOn = around && this.#looks[around.position] && around.kind !== "write" && !around.barred
+      this.#looks.push(step?.parent === undefined || isTakenOn ? opening : undefined)
+    }
+  }
+
+  get agreement(): Agreement {
+    return (this.#agreement ??= new Agreement(this.recording.topLevel))
+  }
+
+  /** The `once` writes that do not outdate it: its own, and those around it. A second read could make a second act. */
+  get excused(): string | undefined {
+    return (this.#excused ??= actsOf(this.#ownAndOuterSteps()) ?? "") || undefined
+  }
+
+  #ownAndOuterSteps(): Recording["steps"] {
+    return this.#outer ? [...this.recording.steps, ...this.#outer.#ownAndOuterSteps()] : this.recording.steps
+  }
+
+  /** The writes that are known to have reached a step. What was outdated stays so. */
+  marksOn({ position }: Recorded): Marks {
+    return this.#looks[position]?.marks ?? undefined
+  }
+
+  /** Whether a write has reached a step since. It costs nothing, and is an `Exit`, while the last look stands. */
+  recheck(row: Recorded, liveSteps: number): Effect.Effect<Reason | undefined> {
+    if (row.reads.length === 0) return Effect.undefined
+    const last = this.#looks[row.position]
+    const stands =
+      last?.liveSteps === liveSteps &&
+      performance.now() - last.at < defaults.recheck &&
+      !this.#engine.writeLog.touched(last.cursor, this.#namespace, row.reads)
+    const look = stands ? last : this.#lookFrom(row.position, liveSteps)
+    const verdict = () => (look.marks === null ? OUTAGE : outdated(row.reads, look.marks))
+    return look.pending ? Effect.map(Fiber.join(look.pending), verdict) : Effect.succeed(verdict())
+  }
+
+  #lookFrom(position: number, liveSteps: number): Look {
+    const look = beginLook(this.#engine, liveSteps)
+    const window = this.recording.steps.slice(position, position + WINDOW).filter((step) => step !== undefined)
+    for (const step of window) this.#looks[step.position] = look
+    const check = this.#engine.store.check(this.#namespace, probesFor(window.flatMap(({ reads }) => reads)), this.excused)
+    look.pending = orElseInOutage(this.#engine, check, null).pipe(
+      Effect.orElseSucceed(() => null),
+      Effect.map((marks) => {
+        look.marks = marks
+        look.pending = undefined
+      }),
+      Effect.runFork,
+    )
+    return look
+  }
+}
+
+/** Hands out results in the order in which they were recorded, so that a `Promise.race` has the same winner. */
+export class Turns {
+  /** Latest rank first. */
+  readonly #waiting: Array<{ readonly rank: number; readonly resume: () => void }> = []
+
+  /**
+   * Waits until the program has nothing left to do but wait for steps of this rank and later. One waiter goes on in each
+   * turn of the event loop, so a step that is never called again holds nobody up.
+   */
+  await(rank: number): Effect.Effect<void> {
+    const waiting = this.#waiting
+    return Effect.callback((resume) => {
+      let low = 0
+      for (let high = waiting.length; low < high; ) {
+        const middle = (low + high) >>> 1
+        if ((waiting[middle]?.rank ?? 0) > rank) low = middle + 1
+        else high = middle
+      }
+      waiting.splice(low, 0, { rank, resume: () => resume(Effect.void) })
+      setImmediate(() => waiting.pop()?.resume())
+    })
+  }
+}

@@ -1,0 +1,66 @@
+// The steps that a run has called so far.
+import { limits } from "../../values/limits.ts"
+import { type Call, hasNoInputs } from "../rules/identity.ts"
+import { Level, type Run, Step } from "./step.ts"
+
+export class Trace {
+  readonly topLevel = new Level()
+  readonly #run: Run
+  readonly #steps: Step[] = []
+  /** By name, the first one-off without inputs. */
+  #oneOffs: Map<string, Step> | undefined
+  #liveSteps = 0
+  #bytes = 0
+  #isOverfull = false
+
+  constructor(run: Run) {
+    this.#run = run
+  }
+
+  /** In call order, nested ones included. */
+  get steps(): readonly Step[] {
+    return this.#steps
+  }
+
+  /** How many steps have run and finished. */
+  get liveSteps(): number {
+    return this.#liveSteps
+  }
+
+  /** The run made more calls than a recording holds. */
+  get isOverfull(): boolean {
+    return this.#isOverfull
+  }
+
+  /** A step past the limit has no slot, so it matches nothing and is not kept. */
+  begin(call: Call, parent: Step | undefined): Step {
+    this.#isOverfull ||= this.#steps.length >= limits.steps
+    const step = new Step(call, parent, this.#run, this.topLevel, !this.#isOverfull)
+    if (this.#isOverfull) return step
+    this.#steps.push(step)
+    if (!hasNoInputs(call)) return step
+    if (this.oneOffNamed(step.tool)) step.markRepeated()
+    else (this.#oneOffs ??= new Map()).set(step.tool, step)
+    return step
+  }
+
+  /** The first one-off without inputs that had this name. */
+  oneOffNamed(name: string): Step | undefined {
+    return this.#oneOffs?.get(name)
+  }
+
+  countLive(): void {
+    this.#liveSteps++
+  }
+
+  /** Makes room for a finished step in the recording, and answers with its size there. */
+  hold(step: Step): number {
+    const bytes = (step.outcome?.text?.length ?? 0) + step.shownArgs().length
+    if (this.#bytes + bytes > limits.recordingBytes) {
+      step.shed(`the recording is larger than ${limits.recordingBytes} bytes`)
+      return 0
+    }
+    this.#bytes += bytes
+    return bytes
+  }
+}

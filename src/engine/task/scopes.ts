@@ -1,0 +1,153 @@
+// Tasks and sessions as Effect scopes: opened, handed to the body, and closed with the body's exit.
+import { randomUUID } from "node:crypto"
+import { performance } from "node:perf_hooks"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
+import * as Result from "effect/Result"
+import * as Schema from "effect/Schema"
+import * as Scope from "effect/Scope"
+import { type RepriseError, ScopeClosed, TaskReentered } from "../../values/errors.ts"
+import { taskIdFor } from "../../values/keys.ts"
+import { defaults } from "../../values/limits.ts"
+import * as is from "../rules/fields.ts"
+import type { Mode, SessionOptions, TaskOptions } from "../rules/options.ts"
+import type { Engine } from "../state/engine.ts"
+import { type Frame, namespaceIn, surrounding, taskOf } from "../state/frame.ts"
+import { Session } from "../state/session.ts"
+import type { Step } from "../state/step.ts"
+import { Task } from "../state/task.ts"
+import { borrowRecording } from "./borrow.ts"
+import { commit, report } from "./commit.ts"
+import { asStep } from "./nesting.ts"
+
+const scopeFields = {
+  namespace: is.namespace,
+  onDuplicate: is.satisfying<NonNullable<SessionOptions["onDuplicate"]>>(
+    (policy) => policy === "reuse" || policy === "throw" || typeof policy === "function",
+    `"reuse", "throw" or a function`,
+  ),
+  exclude: is.field(Schema.Array(Schema.String), "an array of tool names"),
+  maxRepeats: is.field(Schema.Int.check(Schema.isGreaterThanOrEqualTo(0)), "a whole number, 0 or more"),
+  mode: is.mode,
+  wait: is.duration,
+}
+const taskFields = { ...scopeFields, ttl: is.duration, version: is.version, semantic: is.matcher }
+const sessionFields = { ...scopeFields, id: is.field(Schema.NonEmptyString, "a non-empty string") }
+
+export type SessionFrame = Frame & { readonly session: Session }
+export type TaskFrame = SessionFrame & { readonly task: Task }
+
+/** Keeps the scope open until the fiber ends. If the fiber fails, the scope closes as failed. */
+export const keepOpen = (session: Session, start: () => Fiber.Fiber<unknown, unknown>): is.Checked<void> =>
+  session.isClosed ? Result.fail(new ScopeClosed("waitUntil()")) : Result.succeed(session.keepOpen(start()))
+
+/** The caller gets the body's result at once, even if the scope is kept open, since it may be what reads the stream. */
+function closingAfter<A, E, R>({ engine, session }: SessionFrame, scope: Scope.Closeable, body: Effect.Effect<A, E, R>) {
+  return Effect.onExit(body, (exit) => {
+    if (session.keptOpenBy.length === 0) return Scope.close(scope, exit)
+    const close = (exit: Exit.Exit<unknown, unknown>) =>
+      Effect.andThen(Scope.close(scope, exit), Fiber.interruptAll(session.keptOpenBy))
+    if (Exit.isFailure(exit)) return close(exit)
+    Effect.runFork(session.drain()).addObserver((drained) => {
+      const fiber = Effect.runFork(close(drained))
+      engine.closing.add(fiber)
+      fiber.addObserver(() => engine.closing.delete(fiber))
+    })
+    return Effect.void
+  })
+}
+
+function placeOf(engine: Engine, around: Frame | undefined, options: { namespace?: string; mode?: Mode }) {
+  // An offline scope runs no tool, whatever the code inside it asks for.
+  const isOffline = around?.session && around.mode === "offline"
+  const mode = isOffline ? around.mode : (options.mode ?? (around ?? engine.root).mode)
+  return { engine, namespace: namespaceIn(engine, around, options.namespace), mode }
+}
+
+function isEnteredAround(around: Frame | undefined, engine: Engine, taskId: string): boolean {
+  for (let outer = taskOf(around); outer; outer = outer.settings.parent)
+    if (outer.run.taskId === taskId && !outer.session.isClosed && outer.engine.location() === engine.location()) return true
+  return false
+}
+
+/** The life of a task. Its finalizers run last to first: no more calls, the commit, the lease, and then the report. */
+const lifeOf = Effect.fnUntraced(function* <A, E, R>(
+  frame: TaskFrame,
+  scope: Scope.Scope,
+  options: is.Decoded<typeof taskFields>,
+  body: (frame: TaskFrame) => Effect.Effect<A, E, R>,
+) {
+  const { task, session } = frame
+  let isRecorded = false
+  let afterCommit: Effect.Effect<void> = Effect.void
+  yield* Scope.addFinalizerExit(scope, (exit) => Effect.sync(() => report(task, exit, isRecorded)))
+  yield* Scope.addFinalizerExit(scope, () => (isRecorded ? afterCommit : task.lease.release()))
+  yield* Scope.addFinalizerExit(scope, (exit) =>
+    // A `once` write that was called and not awaited still gets its claim.
+    Effect.flatMap(task.attempt.awaitClaims(), () => {
+      session.close()
+      return Exit.isSuccess(exit) ? Effect.map(commit(task), (isStored) => void (isRecorded = isStored)) : Effect.void
+    }),
+  )
+  yield* task.open()
+  if (options.semantic) afterCommit = yield* borrowRecording(task, options.semantic)
+  return yield* body(frame)
+})
+
+export function runTask<A, E, R>(
+  engine: Engine,
+  ambient: Frame | undefined,
+  key: string,
+  given: TaskOptions,
+  body: (frame: TaskFrame) => Effect.Effect<A, E, R>,
+): Effect.Effect<A, E | RepriseError, R> {
+  const decoded = is.decodeOptions(taskFields, given, "withTask")
+  if (Result.isFailure(decoded)) return Effect.fail(decoded.failure)
+  const options = decoded.success
+  const joined = surrounding(ambient, options.namespace, "withTask()")
+  if (Result.isFailure(joined)) return Effect.fail(joined.failure)
+  const around = joined.success
+  const { namespace, mode } = placeOf(engine, around, options)
+  const taskId = is.checked(() => taskIdFor(namespace, key))
+  if (Result.isFailure(taskId)) return Effect.fail(taskId.failure)
+  if (isEnteredAround(around, engine, taskId.success)) return Effect.fail(new TaskReentered(key))
+
+  const parent = taskOf(around)
+  const run = { id: randomUUID(), taskId: taskId.success, key, namespace, mode, startedAt: performance.now(), parent: parent?.run }
+  const ttl = { ms: options.ttl ?? defaults.taskTtl, isGiven: options.ttl !== undefined }
+  const enter = (step: Step | undefined) => {
+    const session = new Session(engine, options, run.id)
+    const task = new Task(engine, run, session, { ttl, version: `${options.version ?? ""},${engine.version}`, parent, asStep: step })
+    const frame = { engine, namespace, mode, session, task, host: undefined, step: undefined, act: around?.act }
+    const scope = Scope.makeUnsafe()
+    return { frame, work: closingAfter(frame, scope, lifeOf(frame, scope, options, body)) }
+  }
+  const isAtHome = around?.engine === engine && around.namespace === namespace
+  return around?.step || around?.task ? asStep(around, isAtHome ? key : undefined, enter) : enter(undefined).work
+}
+
+/** The calls of a session inside a task or a tool are still steps of that, unless it has another namespace or mode. */
+export function runSession<A, E, R>(
+  engine: Engine,
+  ambient: Frame | undefined,
+  given: SessionOptions,
+  body: (frame: SessionFrame) => Effect.Effect<A, E, R>,
+): Effect.Effect<A, E | RepriseError, R> {
+  const decoded = is.decodeOptions(sessionFields, given, "withSession")
+  if (Result.isFailure(decoded)) return Effect.fail(decoded.failure)
+  const joined = surrounding(ambient, decoded.success.namespace, "withSession()")
+  if (Result.isFailure(joined)) return Effect.fail(joined.failure)
+  const around = joined.success
+  const place = placeOf(engine, around, decoded.success)
+  const isSameTenant = around?.engine === engine && around.namespace === place.namespace
+  const isAtHome = isSameTenant && around.mode === place.mode
+
+  const session = new Session(engine, decoded.success, randomUUID())
+  const frame = isAtHome ? { ...around, session } : { ...place, session, host: isSameTenant ? taskOf(around) : undefined }
+  const scope = Scope.makeUnsafe()
+  const closesSession = Scope.addFinalizer(scope, Effect.sync(() => session.close()))
+  const work = closingAfter(frame, scope, Effect.flatMap(closesSession, () => body(frame)))
+  if (isAtHome || !(around?.step || around?.task)) return work
+  return asStep(around, isSameTenant ? "session" : undefined, () => ({ frame, work }))
+}

@@ -1,0 +1,50 @@
+// What every operation of the store shares: the way to the database, and what its latest answer said about time.
+import { performance } from "node:perf_hooks"
+import { attempt, type Database, type Op } from "./database.ts"
+import type { Cell } from "./driver.ts"
+import type { RoutineCall } from "./routine.ts"
+
+export class Connection {
+  readonly database: Database
+  #clock = 0
+  #hasUnsettledMarks = false
+  #skew = Date.now() - performance.now()
+
+  constructor(database: Database) {
+    this.database = database
+  }
+
+  /** The database's time in milliseconds: that of its last answer, plus what has passed here since. */
+  get now(): number {
+    return Math.floor(this.#skew + performance.now())
+  }
+
+  /** The highest mark that was seen. */
+  get clock(): number {
+    return this.#clock
+  }
+
+  get hasUnsettledMarks(): boolean {
+    return this.#hasUnsettledMarks
+  }
+
+  /** Many answers begin with a status, as `reprise._status` writes it. This takes note of it, and returns the cells. */
+  readonly noteStatus = (cells: Cell[]): Cell[] => {
+    const [time, clock, unsettled] = cells[0]?.split(",") ?? []
+    if (time === undefined) return cells
+    this.#skew = Number(time) - performance.now()
+    this.#clock = Number(clock)
+    this.#hasUnsettledMarks = unsettled !== undefined
+    return cells
+  }
+
+  /** For work that needs the store. It waits for the answer even when the server has been silent. */
+  send({ sql, params }: RoutineCall): Op<Cell[]> {
+    return attempt(() => this.database.call(sql, params))
+  }
+
+  /** For work that can go on without the store. In an outage it fails at once. */
+  sendIfUp({ sql, params }: RoutineCall): Promise<Cell[]> {
+    return this.database.callIfUp(sql, params)
+  }
+}
