@@ -1,5 +1,6 @@
 // `reprise`: the Promise API.
-import { reportUsage as report, type Usage } from "./engine/index.ts"
+import * as Result from "effect/Result"
+import { ambient, reportUsage as report, type Usage } from "./engine/index.ts"
 import { defaultEngine, type Engine } from "./promise/engine.ts"
 
 export { createEngine, type Engine, type SessionOptions, type TaskOptions } from "./promise/engine.ts"
@@ -22,4 +23,4 @@ export const flush: Engine["flush"] = defaultEngine.flush
 export const close: Engine["close"] = defaultEngine.close
 
 /** Says what the running tool has spent, so that a hit on its result counts as saving that. */
-export const reportUsage = (usage: Usage): void => report(usage)
+export const reportUsage = (usage: Usage): void => Result.getOrThrow(report(usage, ambient.getStore()))

@@ -1,6 +1,6 @@
 // What `reprise` and `reprise/effect` both export.
 export type {
-  EngineOptions,
+  InvalidateOptions,
   Mode,
   NamespaceOptions,
   ReadOptions,
@@ -18,6 +18,7 @@ export type {
   WriteOptions,
 } from "./engine/index.ts"
 export type { Listener, RepriseEvent } from "./observe/events.ts"
+export type { EngineOptions } from "./runtime/options.ts"
 export type { Pruned, PruneOptions } from "./runtime/retention.ts"
 export type { StatsOptions } from "./savings/options.ts"
 export type { Savings, SavingsPoint, Stats, StatsQuery, ToolSavings } from "./savings/report.ts"

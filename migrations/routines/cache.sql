@@ -16,7 +16,7 @@ declare
 begin
   return query
   select case when k.n = 1 then reprise._status(top) end, e.meta, e.value,
-    case when e.stamp < top then reprise._probe(e.namespace, e.probes, null) end
+    case when e.stamp < top then reprise._probe(e.namespace, e.probes, null, top) end
   from unnest(_keys) with ordinality k (key, n)
   left join lateral (select * from reprise._entries where key = k.key offset 0) e on true;
 end $$;
@@ -26,7 +26,7 @@ create or replace function reprise._lookup_one(_key text, out status text, out m
 language plpgsql stable
 set enable_seqscan = off set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off as $$
 begin
-  select reprise._status(top), e.meta, e.value, case when e.stamp < top then reprise._probe(e.namespace, e.probes, null) end
+  select reprise._status(top), e.meta, e.value, case when e.stamp < top then reprise._probe(e.namespace, e.probes, null, top) end
   into status, meta, value, marks
   from reprise._top left join reprise._entries e on e.key = _key;
 end $$;
@@ -59,6 +59,6 @@ declare
 begin
   return next reprise._status(top);
   for i in 1 .. cardinality(_namespaces) loop
-    return next case when _stamps[i] < top then reprise._probe(_namespaces[i], probes[i], excused[i]) end;
+    return next case when _stamps[i] < top then reprise._probe(_namespaces[i], probes[i], excused[i], top) end;
   end loop;
 end $$;

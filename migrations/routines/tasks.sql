@@ -11,7 +11,7 @@ returns table (recording bigint, head text, is_whole boolean, marks text, has_at
       ',"replayable":', r.replayable::text, ',"version":"', r.version, '"}') end,
     r.replayable and r.valid_until > reprise._now(),
     case when r.stamp < _top then reprise._probe(r.namespace, r.probes,
-      case when _excused is null then r.acts else (_excused::jsonb || coalesce(r.acts, '{}')::jsonb)::text end) end,
+      case when _excused is null then r.acts else (_excused::jsonb || coalesce(r.acts, '{}')::jsonb)::text end, _top) end,
     (select true from reprise._resumes where task = _task limit 1) is not null
   from (select) one left join reprise._trajectories r on r.task = _task offset 0
 $$;

@@ -1,19 +1,22 @@
 // From a command's flags to an engine. Loads the engine, so import it from an action, lazily.
+
 import { existsSync } from "node:fs"
 import { join } from "node:path"
 import type * as Effect from "effect/Effect"
-import type { Engine as Core, EngineOptions } from "../engine/index.ts"
+import type { Engine as Core } from "../engine/index.ts"
 import { toPromise } from "../promise/bridge.ts"
 import { coreOf, createEngine, type Engine } from "../promise/engine.ts"
+import type { EngineOptions } from "../runtime/options.ts"
 import { locate } from "../store/location.ts"
 import { NotRecorded, SchemaMismatch } from "../values/errors.ts"
+import { inNamespace } from "../values/text.ts"
 import type { StoreFlags } from "./options.ts"
 import { note } from "./output.ts"
 
 export const engineOptions = ({ databaseUrl, dataDir, namespace }: StoreFlags): EngineOptions => ({
   databaseUrl,
   dataDir,
-  namespace,
+  ...inNamespace(namespace),
   onWarning: (message) => note(`warning: ${message}`),
 })
 

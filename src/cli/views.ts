@@ -72,7 +72,7 @@ export function showText(recording: inspect.TrajectoryDetail, isFull: boolean): 
   )
 }
 
-export function whyText({ key, status, summary, steps, inDoubt, runs }: inspect.Why): string {
+export function whyText({ key, status, summary, steps, notes, inDoubt, runs }: inspect.Why): string {
   const pending = steps.map(({ position, tool, args, reason, cause, outlook }) => [
     position,
     call(tool, args),
@@ -82,6 +82,7 @@ export function whyText({ key, status, summary, steps, inDoubt, runs }: inspect.
   return paragraphs(
     lines(`${key} is ${status}.`, summary),
     steps.length > 0 && table(["#", "NOT REPLAYED", "BECAUSE", "IN THE NEXT RUN IT"], pending),
+    notes.length > 0 && lines(...notes),
     inDoubt.length > 0 && doubtText(inDoubt),
     runs.length > 0 && `The last runs:\n${runTable(runs)}`,
   )

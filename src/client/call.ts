@@ -1,15 +1,14 @@
 // One call: answered by the recording in hand, or by the server, or run here between asking and reporting.
 import { randomUUID } from "node:crypto"
 import * as Result from "effect/Result"
-import { answersForCaller, type Definition, isCacheable, marksBranch, personalReason } from "../engine/index.ts"
+import { accepts, type Definition, didNothing } from "../engine/index.ts"
 import { httpLimits } from "../http/limits.ts"
-import type { BeginStep, Report, StepAnswer } from "../http/protocol.ts"
+import type { BeginStep, Report, Reported, StepAnswer } from "../http/protocol.ts"
 import { decode, encode } from "../values/codec.ts"
 import { DuplicateToolCall, InvalidInput, StoreUnavailable } from "../values/errors.ts"
 import { hasTooManyValues } from "../values/json.ts"
 import { digest } from "../values/keys.ts"
 import { messageOf } from "../values/thrown.ts"
-import { goOn } from "./branches.ts"
 import { ambient, type Core, type Frame, placement, type RunningStep, visitFor } from "./frame.ts"
 import { Unreachable } from "./link.ts"
 import type { Progress, Traced } from "./trace.ts"
@@ -23,7 +22,7 @@ export interface Call {
   /** The tool as `Toolbox` has it. A one-off has none. */
   readonly declared: string | undefined
   /** What the engine knows the call by. */
-  readonly id: (namespace: string) => string
+  readonly id: string
   /** As JSON, with secrets masked. */
   readonly shownArgs: () => string
   readonly run: () => unknown
@@ -37,30 +36,18 @@ export const fits = (text: string): boolean =>
   !hasTooManyValues(text) &&
   (text.length * 8 < httpLimits.bodyBytes || Buffer.byteLength(JSON.stringify(text)) < httpLimits.bodyBytes * 0.95)
 
-const holds = (test: (() => boolean | undefined) | undefined): boolean =>
-  test !== undefined && Result.getOrElse(Result.try(test), () => false) === true
-
-function reportOf(
-  { core, definition }: Call,
-  ending: Ending,
-  progress: Progress,
-  personal: string | undefined,
-): Report {
-  const { name, cacheIf, retryIf } = definition
+function reportOf({ core, definition }: Call, ending: Ending, progress: Progress): Report {
+  const { name } = definition
   if ("error" in ending) {
     const { error } = ending
     const thrown = { name: error instanceof Error ? String(error.name) : "", message: digest(messageOf(error)) }
-    return { error: thrown, nothingHappened: holds(() => retryIf?.(error)) }
+    return { error: thrown, nothingHappened: didNothing(definition, error) }
   }
   const { value } = ending
-  const failed = cacheIf !== undefined && !holds(() => Boolean(cacheIf(value)))
-  const verdict = { failed, nothingHappened: failed && holds(() => retryIf?.(value)) }
+  const failed = !accepts(definition, value)
+  const verdict = { failed, nothingHappened: failed && didNothing(definition, value) }
   const text = encode(value)
   progress.text = Result.getOrUndefined(text)
-  if (personal) {
-    core.warn(`personal ${name}`, `"${name}" is not reused: ${personal}.`)
-    return { ...verdict, unstorable: true }
-  }
   if (Result.isSuccess(text) && fits(text.success)) return { ...verdict, result: text.success }
   const why = Result.isFailure(text) ? text.failure : "the result is too large to send"
   core.warn(`unstored ${name}`, `"${name}" cannot be replayed: ${why}. Return plain data.`)
@@ -114,13 +101,14 @@ async function runLive(call: Call, visit: Visit, answer: StepAnswer | undefined,
   const changes = isWrite || step.writes.length > 0
   try {
     if (id) {
-      const report = { ...reportOf(call, ending, progress, step.personal), reads: step.reads, writes: step.writes }
+      const report = { ...reportOf(call, ending, progress), reads: step.reads, writes: step.writes }
       // Calls inside it may have run unseen in a lost visit, so the result of a read is not handed in late.
       const late = isWrite ? report : { error: { name: "StoreUnavailable" }, writes: step.writes }
-      await visit.send(`steps/${id}/report`, report).catch((error: unknown) => {
+      const reported = await visit.send<Reported>(`steps/${id}/report`, report).catch((error: unknown) => {
         if (!(error instanceof Unreachable)) throw error
         return changes ? reportLate(call, frame, late) : undefined
       })
+      if (reported?.warning) core.warn(`step ${definition.name}`, reported.warning)
     } else if ("value" in ending && frame.trace) progress.text = Result.getOrUndefined(encode(ending.value))
   } catch (error) {
     // A tool's own error is never replaced by the server's.
@@ -165,36 +153,25 @@ function answer(call: Call, progress: Progress): Promise<unknown> {
   const { around, definition, declared } = call
   const local = around?.local
   // The server judged the recording by the tools that it was told of, and knew no one-off's `ttl`.
-  if (!local || !(declared ? local.tools.has(declared) : definition.ttl === undefined)) return askServer(call, progress)
+  if (!local || call.request.repeated || !(declared ? local.tools.has(declared) : definition.ttl === undefined))
+    return askServer(call, progress)
   return new Promise((resolve) =>
     local.replay.ask({
-      call: call.id(around.namespace ?? ""),
+      call: call.id,
       version: definition.version,
-      branch: call.request.branch,
       onHit: (row) => resolve(served(progress, "replay", row.result)),
       onMiss: () => resolve(askServer(call, progress)),
     }),
   )
 }
 
-/** As the engine's `barUnpartitioned`. */
-export function markPersonal(around: Frame | undefined, inner: Definition, partition: string): void {
-  for (let frame = around; frame; frame = frame.outer) {
-    const { step } = frame
-    if (step && answersForCaller(step.definition, partition)) return
-    if (step && isCacheable(step.definition.kind) && step.definition.ttl !== 0) step.personal = personalReason(inner)
-  }
-}
-
 export function perform(call: Call): Promise<unknown> {
-  const { around, definition, request } = call
+  const { around, definition } = call
   if (!around?.trace) return answer(call, { source: "live" })
 
   const { trace, depth } = around
-  if (depth === 0 && (request.args?.length || request.inputs) && marksBranch(definition))
-    goOn(definition.name, call.id(around.namespace ?? ""))
   const step: Traced = { tool: definition.name, args: call.shownArgs(), depth, source: "live", status: "unfinished" }
-  trace.push(step)
+  trace.steps.push(step)
   return answer(call, step).then(
     (result) => {
       step.status = "ok"
@@ -202,7 +179,7 @@ export function perform(call: Call): Promise<unknown> {
       return result
     },
     (error: unknown) => {
-      if (error instanceof DuplicateToolCall) trace.splice(trace.lastIndexOf(step), 1)
+      if (error instanceof DuplicateToolCall) trace.steps.splice(trace.steps.lastIndexOf(step), 1)
       step.status = "failed"
       throw error
     },

@@ -1,7 +1,10 @@
 // `createClient`: the members of an engine, each a request to the server.
-import type { EngineOptions, NamespaceOptions, Resolution, ToolOptions } from "../engine/index.ts"
+
+import type { InvalidateOptions, NamespaceOptions, Resolution, ToolOptions } from "../engine/index.ts"
+import { partitioningOf } from "../engine/index.ts"
 import { httpLimits } from "../http/limits.ts"
 import type * as Inspect from "../inspect/index.ts"
+import type { EngineOptions } from "../runtime/options.ts"
 import type { Stats, StatsQuery } from "../savings/report.ts"
 import { type DurationInput, toMillisOr } from "../values/duration.ts"
 import { toSpaces } from "../values/spaces.ts"
@@ -11,9 +14,10 @@ import { ambient, type Core, joinable } from "./frame.ts"
 import { Link, ServerError } from "./link.ts"
 import { type Session, type SessionOptions, type Task, type TaskOptions, withSession, withTask } from "./scopes.ts"
 import { remoteTool } from "./tool.ts"
-import { Toolbox } from "./toolbox.ts"
+import { checkNamespace, Toolbox } from "./toolbox.ts"
 
-export interface ClientOptions extends Pick<EngineOptions, "namespace" | "version" | "mode" | "onWarning"> {
+export interface ClientOptions
+  extends Pick<EngineOptions, "namespace" | "partition" | "version" | "mode" | "onWarning"> {
   /** Default: `REPRISE_URL`. */
   readonly url?: string | URL | undefined
   /** Default: `REPRISE_TOKEN`. */
@@ -33,7 +37,7 @@ export interface Client {
   ) => (...args: Args) => Promise<Awaited<Result>>
   readonly withTask: <A>(key: string, body: (task: Task) => A, options?: TaskOptions) => Promise<Awaited<A>>
   readonly withSession: <A>(body: (session: Session) => A, options?: SessionOptions) => Promise<Awaited<A>>
-  readonly invalidate: (spaces: string | readonly string[], options?: NamespaceOptions) => Promise<void>
+  readonly invalidate: (spaces: string | readonly string[], options?: InvalidateOptions) => Promise<void>
   /** False if there was no recording. */
   readonly forget: (key: string, options?: NamespaceOptions) => Promise<boolean>
   /** Settles a write in doubt. A `result` must be plain JSON. */
@@ -47,7 +51,7 @@ export interface Client {
   readonly stats: (query?: StatsQuery) => Promise<Stats>
 }
 
-const known = new Set(["url", "token", "namespace", "version", "mode", "timeout", "fetch", "onWarning"])
+const known = new Set(["url", "token", "namespace", "partition", "version", "mode", "timeout", "fetch", "onWarning"])
 
 function ifFound(error: unknown): undefined {
   if (error instanceof ServerError && error.name === "NotFound") return undefined
@@ -57,6 +61,7 @@ function ifFound(error: unknown): undefined {
 /** Returns at once, and holds nothing that would have to be closed. */
 export function createClient(options: ClientOptions = {}): Client {
   checkOptions(options, "createClient", known)
+  checkNamespace(options)
   const { url = process.env.REPRISE_URL, token = process.env.REPRISE_TOKEN, namespace, mode } = options
   const timeoutMs = toMillisOr(options.timeout, "timeout", httpLimits.timeout.default)
   const link = new Link(url, token, timeoutMs, options.fetch)
@@ -64,11 +69,12 @@ export function createClient(options: ClientOptions = {}): Client {
     link,
     toolbox: new Toolbox(),
     settings: { namespace, mode, engineVersion: options.version, timeout: `${timeoutMs}ms`, encoding: "rich" },
+    partitioning: partitioningOf(options.partition),
     warn: warnings(options.onWarning).warn,
     writes: 0,
   }
 
-  const around = (asked: NamespaceOptions = {}) => {
+  const around = (asked: { namespace?: string | undefined } = {}) => {
     const frame = ambient.getStore()
     if (frame?.core !== core || (frame.isOver && asked.namespace !== undefined)) return undefined
     return joinable(frame, "A client's function")
@@ -87,6 +93,7 @@ export function createClient(options: ClientOptions = {}): Client {
     withTask: (key, body, options) => withTask(core, key, body, options),
     withSession: (body, options) => withSession(core, body, options),
     invalidate: async (spaces, options) => {
+      checkNamespace(options)
       const within = around(options)?.id
       await changing("invalidations", {
         ...scoped(options),
@@ -94,8 +101,10 @@ export function createClient(options: ClientOptions = {}): Client {
         within,
       })
     },
-    forget: async (key, options) =>
-      (await changing<{ forgotten: boolean }>("forget", { ...scoped(options), key })).forgotten,
+    forget: async (key, options) => {
+      checkNamespace(options)
+      return (await changing<{ forgotten: boolean }>("forget", { ...scoped(options), key })).forgotten
+    },
     resolve: async (receipt, resolution) => {
       await changing(`receipts/${encodeURIComponent(receipt)}/resolve`, resolution)
     },

@@ -1,13 +1,13 @@
 // Where a call is made: the client, the visit, and the scope or step around it.
 
 import { AsyncLocalStorage } from "node:async_hooks"
-import type { Definition, Mode } from "../engine/index.ts"
+import type { Definition, Mode, Partitioning } from "../engine/index.ts"
 import type { Opening } from "../http/protocol.ts"
 import { ScopeClosed } from "../values/errors.ts"
 import type { Link, Unreachable } from "./link.ts"
 import type { LocalReplay } from "./recording.ts"
 import type { Toolbox } from "./toolbox.ts"
-import type { Traced } from "./trace.ts"
+import type { Trace } from "./trace.ts"
 import { Visit } from "./visit.ts"
 
 export interface Core {
@@ -15,6 +15,8 @@ export interface Core {
   readonly toolbox: Toolbox
   /** What every visit starts with. */
   readonly settings: Pick<Opening, "namespace" | "mode" | "engineVersion" | "timeout" | "encoding">
+  /** For reads that have no `partition` of their own. */
+  readonly partitioning: Partitioning | undefined
   /** Says each thing once. */
   readonly warn: (topic: string, message: string) => void
   /** Rises when a write of this client starts and when it ends. */
@@ -26,8 +28,6 @@ export interface RunningStep {
   readonly idempotencyKey: string
   readonly reads: string[]
   readonly writes: string[]
-  /** Why its result must not be shared. */
-  personal?: string
 }
 
 export interface Frame {
@@ -39,7 +39,7 @@ export interface Frame {
   readonly mode: Mode | undefined
   readonly namespace: string | undefined
   /** The trace of the task around it, and how many steps lie between. */
-  readonly trace: Traced[] | undefined
+  readonly trace: Trace | undefined
   readonly depth: number
   /** On a task's own frame: its recording, and the tools that the server judged it by. */
   readonly local?: { readonly replay: LocalReplay; readonly tools: ReadonlySet<string> } | undefined

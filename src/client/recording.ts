@@ -4,12 +4,10 @@
 
 import { setImmediate } from "node:timers"
 import type { RecordedCall } from "../http/protocol.ts"
-import { type Branch, branchKey } from "../values/branch.ts"
 
 export interface Asker {
   readonly call: string
   readonly version: string
-  readonly branch: Branch | undefined
   readonly onHit: (row: RecordedCall) => void
   readonly onMiss: () => void
 }
@@ -31,8 +29,7 @@ export class LocalReplay {
 
   ask(asker: Asker): void {
     const row = this.rows[this.called]
-    const isNext =
-      row?.call === asker.call && row.version === asker.version && branchKey(row.branch) === branchKey(asker.branch)
+    const isNext = row?.call === asker.call && row.version === asker.version
     if (this.isOver || !isNext || !this.stands()) {
       this.stop()
       return asker.onMiss()

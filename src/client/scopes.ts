@@ -2,7 +2,7 @@
 
 import { performance } from "node:perf_hooks"
 import * as Result from "effect/Result"
-import { nestedScope, type RunSummary, type TraceStep } from "../engine/index.ts"
+import { type RunSummary, type TraceStep } from "../engine/index.ts"
 import type { Begun, Ended } from "../http/protocol.ts"
 import type * as Library from "../promise/engine.ts"
 import type * as Handles from "../promise/scopes.ts"
@@ -11,14 +11,13 @@ import { toMillis } from "../values/duration.ts"
 import { InvalidInput, NotRecorded, ScopeClosed } from "../values/errors.ts"
 import { digest } from "../values/keys.ts"
 import { checkBody } from "../values/text.ts"
-import { goOn, inNewBranch, sessionBranch } from "./branches.ts"
 import { fits, fromWire } from "./call.ts"
 import { ambient, type Core, type Frame, joinable, placement, visitFor } from "./frame.ts"
 import { Unreachable } from "./link.ts"
 import { LocalReplay } from "./recording.ts"
 import { remoteStep } from "./tool.ts"
-import { refuseLocalOptions } from "./toolbox.ts"
-import { unseenResults, viewOf } from "./trace.ts"
+import { checkNamespace, refuseLocalOptions } from "./toolbox.ts"
+import { Trace, viewOf } from "./trace.ts"
 
 type Remote<Options> = Omit<Options, "onDuplicate" | "semantic"> & { readonly onDuplicate?: "reuse" | "throw" }
 export type TaskOptions = Remote<Library.TaskOptions>
@@ -48,6 +47,7 @@ const period = (value: unknown, field: string) => (value === undefined ? undefin
 async function begin(own: Core, kind: Scope["kind"], options: TaskOptions, fields: object): Promise<Scope> {
   const { signal, ttl, wait, ...plain } = options
   signal?.throwIfAborted()
+  checkNamespace(options)
   refuseLocalOptions(options, "a task or a session")
   if (typeof options.onDuplicate === "function")
     throw new InvalidInput("onDuplicate", `must be "reuse" or "throw" over HTTP.`)
@@ -79,7 +79,7 @@ async function begin(own: Core, kind: Scope["kind"], options: TaskOptions, field
     id: begun?.id,
     mode,
     namespace: begun?.namespace ?? options.namespace ?? (around ?? own.settings).namespace,
-    trace: kind === "tasks" ? [] : around?.trace,
+    trace: kind === "tasks" ? new Trace() : around?.trace,
     depth: kind === "tasks" ? 0 : (around?.depth ?? 0),
     local: begun?.recorded && { replay: new LocalReplay(begun.recorded, stands), tools: texts },
     isOver: false,
@@ -134,7 +134,7 @@ async function run<A>(
   const text = scope.frame.outer && Result.getOrUndefined(encode(result))
   scope.result = text && fits(text) ? text : undefined
   const outer = scope.kind === "tasks" && scope.keptOpenBy.length > 0 && scope.frame.outer?.trace
-  if (outer) unseenResults.set(outer, digest(`${unseenResults.get(outer)}${text ?? scope.frame.id}`))
+  if (outer) outer.unseenResults = digest(`${outer.unseenResults}${text ?? scope.frame.id}`)
   const drain = async () => {
     while (scope.keptOpenBy.length > 0) await Promise.all(scope.keptOpenBy.splice(0))
   }
@@ -174,7 +174,7 @@ function taskHandle(scope: Scope, key: string): Task {
       const whole = (scope.replayed ? rows : []).map(
         ({ tool, args, result }): TraceStep => ({ tool, args: [...args], result: fromWire(result), source: "replay" }),
       )
-      return [...whole, ...(frame.trace ?? []).map(viewOf)]
+      return [...whole, ...(frame.trace?.steps ?? []).map(viewOf)]
     },
     replay: () => {
       const why = begun?.why ?? (begun ? "a write may have outdated it" : "the server is unavailable")
@@ -196,8 +196,7 @@ export async function withTask<A>(
 ): Promise<Awaited<A>> {
   checkBody(body, "withTask(key, body)")
   const opening = begin(core, "tasks", options, { key, replay: "steps" })
-  if (ambient.getStore()?.trace) goOn(nestedScope.name, digest(String(key)))
-  return run(opening, options.signal, (scope) => inNewBranch(() => body(taskHandle(scope, key))))
+  return run(opening, options.signal, (scope) => body(taskHandle(scope, key)))
 }
 
 export async function withSession<A>(
@@ -207,7 +206,6 @@ export async function withSession<A>(
 ): Promise<Awaited<A>> {
   checkBody(body, "withSession(body)")
   const { id, ...rest } = options
-  const within = ambient.getStore()?.trace ? sessionBranch() : inNewBranch
   const opening = begin(core, "sessions", rest, { sessionId: id })
-  return run(opening, options.signal, (scope) => within(() => body(sessionHandle(scope))))
+  return run(opening, options.signal, (scope) => body(sessionHandle(scope)))
 }

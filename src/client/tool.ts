@@ -1,36 +1,64 @@
 // `tool`, `task.step` and `currentStep` for a client. Options are checked by the engine's own code, and those that are
 // functions are applied here, so that the server gets data.
 import * as Result from "effect/Result"
-import { type Definition, defineStep, defineTool, type StepOptions, type ToolOptions } from "../engine/index.ts"
+import {
+  applied,
+  type Definition,
+  defineStep,
+  defineTool,
+  describe,
+  identify,
+  type Partitioning,
+  type StepOptions,
+  type ToolOptions,
+} from "../engine/index.ts"
 import type { CurrentStep } from "../promise/tool.ts"
+import { codeVersion } from "../source/index.ts"
 import { encode, snapshot } from "../values/codec.ts"
 import { InvalidInput, PartitionRequired, ScopeClosed } from "../values/errors.ts"
-import { businessKey, callIdFor, canonical, identityOf } from "../values/keys.ts"
+import { identityOf } from "../values/keys.ts"
 import { limits } from "../values/limits.ts"
 import { readableJson } from "../values/readable.ts"
 import { toSpaces } from "../values/spaces.ts"
-import { currentBranch } from "./branches.ts"
-import { markPersonal, perform } from "./call.ts"
+import { checkFunction } from "../values/text.ts"
+import { perform } from "./call.ts"
 import { ambient, type Core, type Frame, joinable } from "./frame.ts"
 import { declarationOf, refuseLocalOptions } from "./toolbox.ts"
-import { unseenResults } from "./trace.ts"
 
 type Fn = (...args: unknown[]) => unknown
 
-/** What cannot be keyed is refused as the library refuses it. */
-function toWire(value: unknown, field: string): string {
-  canonical(value, field)
-  return Result.getOrThrowWith(encode(value), (why) => new InvalidInput(field, `cannot be sent: ${why}.`))
+const toWire = (value: unknown, field: string): string =>
+  Result.getOrThrowWith(encode(value), (why) => new InvalidInput(field, `cannot be sent: ${why}.`))
+
+/** The id that the engine will give a call. What cannot be keyed is refused here, as the library refuses it. */
+function idOf(
+  around: Frame | undefined,
+  definition: Definition,
+  args: unknown[],
+  partitioning?: Partitioning,
+  partitionValue?: unknown,
+): string {
+  const namespace = around?.namespace ?? ""
+  const where = {
+    namespace,
+    mode: "auto",
+    engineVersion: "",
+    partitioning,
+    partitionValue,
+    isInScope: true,
+    isExcluded: false,
+  } as const
+  return Result.getOrThrow(identify(definition, args, where)).id
 }
 
 const shown = (args: readonly unknown[], { redact }: Definition) =>
   readableJson(args, { redact, maxBytes: limits.shownArgumentBytes })
 
 export function remoteTool(own: Core, options: ToolOptions<unknown[], unknown>, fn: Fn): Fn {
-  const definition = defineTool(options, fn)
+  const definition = defineTool(options, checkFunction(fn, options))
   const { name, key, once } = definition
   refuseLocalOptions(options, `"${name}"`)
-  if (!definition.isPartitioned && ambient.getStore()?.isOver === false)
+  if (!definition.partitioning && ambient.getStore()?.isOver === false)
     throw new PartitionRequired(name, "is defined inside a task, a session or another tool")
   const tool = declarationOf(definition, options.version, definition.version.slice(1))
   const declared = JSON.stringify(tool)
@@ -40,21 +68,20 @@ export function remoteTool(own: Core, options: ToolOptions<unknown[], unknown>, 
     const around = joinable(ambient.getStore(), `Tool "${name}"`)
     const core = around?.core ?? own
     if (core !== own) core.toolbox.add(definition, declared)
-    const given = options.partition
-    const instance = typeof given === "function" ? this : undefined
-    const partition = definition.partition(instance)
-    if (definition.followsCaller) markPersonal(around, definition, partition)
-    const identity = key ? key(...args) : identityOf(args)
-    const identityText = canonical(identity, key ? "key" : "args")
-    const business = typeof once === "function" ? once(...args) : undefined
-    const businessText = typeof once === "function" ? businessKey(name, business) : undefined
+    const partitioning = definition.partitioning ?? (definition.kind === "read" ? core.partitioning : undefined)
+    const instance = typeof options.partition === "function" ? this : undefined
+    const partition = partitioning?.valueFor(instance)
+    const id = idOf(around, definition, args, partitioning, partition)
     const argsAsCalled = snapshot(args)
     const request = {
       tool,
-      args: ((key ? JSON.parse(shown(args, definition)) : identity) as unknown[]).map((arg) => toWire(arg, "args")),
-      key: key && toWire(identity, "key"),
-      partition: partition ? toWire(typeof given === "function" ? given(instance) : given, "partition") : undefined,
-      businessKey: business === undefined ? undefined : toWire(business, "once"),
+      args: ((key ? JSON.parse(shown(args, definition)) : identityOf(args)) as unknown[]).map((arg) =>
+        toWire(arg, "args"),
+      ),
+      key: key && toWire(applied(definition, "key", args), "key"),
+      partition: partitioning && toWire(partition, "partition"),
+      partitionBy: partitioning?.by,
+      businessKey: typeof once === "function" ? toWire(applied(definition, "once", args), "once") : undefined,
       reads: definition.reads(args),
       writes: definition.writes(args),
     }
@@ -64,7 +91,7 @@ export function remoteTool(own: Core, options: ToolOptions<unknown[], unknown>, 
       definition,
       request,
       declared,
-      id: (namespace) => callIdFor(namespace, "tool", name, partition, identityText, businessText),
+      id,
       shownArgs: () => shown(argsAsCalled(), definition),
       run: () => fn.apply(instance, argsAsCalled()),
     })
@@ -75,24 +102,30 @@ export function remoteTool(own: Core, options: ToolOptions<unknown[], unknown>, 
 /** It belongs to the task that it is called on, nested in whichever of that task's steps is running. */
 export async function remoteStep(task: Frame, name: string, fn: Fn, options: StepOptions = {}): Promise<unknown> {
   if (typeof fn !== "function") throw new InvalidInput(`Step "${name}"`, "needs a function to run.")
-  const unseen = options?.inputs === undefined && task.trace && unseenResults.get(task.trace)
-  const source = fn.toString() + (unseen || "")
-  const definition = defineStep(name, source, options)
+  const { trace, core } = task
+  const args = options?.inputs === undefined ? [] : [options.inputs]
+  const code = options?.version === undefined ? codeVersion(fn) + (args.length === 0 ? trace?.unseenResults : "") : ""
+  const definition = Result.getOrThrow(defineStep(name, code, options))
   refuseLocalOptions(options, `"${name}"`)
   const here = ambient.getStore()
-  const args = options.inputs === undefined ? [] : [options.inputs]
-  const identity = canonical(args, "inputs")
+  const around = joinable(here?.trace === trace ? here : task, `Step "${name}"`)
+  const id = idOf(around, definition, args)
+  const inputs = args.length > 0 ? toWire(options.inputs, "inputs") : undefined
+  if (args.length === 0) {
+    trace?.oneOffs.set(name, (trace.oneOffs.get(name) ?? 0) + 1)
+    // Calls that start together with this one may yet repeat its name.
+    await Promise.resolve()
+  }
+  const repeated = (args.length === 0 && (trace?.oneOffs.get(name) ?? 0) > 1 && task.mode !== "offline") || undefined
+  if (repeated)
+    core.warn(`repeated ${name}`, `The step "${name}" runs live, because ${describe({ _tag: "RepeatedName" })}.`)
   return perform({
-    core: task.core,
-    around: joinable(here?.trace === task.trace ? here : task, `Step "${name}"`),
+    core,
+    around,
     definition,
-    request: {
-      tool: declarationOf(definition, options.version, source),
-      inputs: args.length > 0 ? toWire(options.inputs, "inputs") : undefined,
-      branch: args.length > 0 ? undefined : currentBranch(),
-    },
+    request: { tool: declarationOf(definition, options.version, code), inputs, repeated },
     declared: undefined,
-    id: (namespace) => callIdFor(namespace, "step", name, "", identity, undefined),
+    id,
     shownArgs: () => shown(args, definition),
     run: fn,
   })

@@ -1,5 +1,6 @@
 // A client's tools as the server is told of them, so that it can judge a recording before any of them is called.
-import { type Definition, Registry } from "../engine/index.ts"
+import * as Result from "effect/Result"
+import { type Definition, definedTwice, fields, Registry } from "../engine/index.ts"
 import { httpLimits } from "../http/limits.ts"
 import type { Tool } from "../http/protocol.ts"
 import { InvalidInput } from "../values/errors.ts"
@@ -9,6 +10,14 @@ export function refuseLocalOptions(options: object, owner: string): void {
   for (const [name, value] of Object.entries(options))
     if (value !== undefined && ["output", "stream", "semantic"].includes(name))
       throw new InvalidInput(`${name} of ${owner}`, "is not available over HTTP. Use the library for it.")
+}
+
+/** A namespace that is stated as `undefined` would be lost on the way, and the server would use the default one. */
+export function checkNamespace(options: { readonly namespace?: unknown } | undefined): void {
+  if (options && "namespace" in options)
+    Result.getOrThrow(
+      fields.decodeOptions({ namespace: fields.namespace }, { namespace: options.namespace }, "the options"),
+    )
 }
 
 export function declarationOf(definition: Definition, version: string | number | undefined, fingerprint: string): Tool {
@@ -43,7 +52,7 @@ export class Toolbox {
 
   /** Tools that are made per request have a lineage per user, so the oldest are forgotten. */
   add(definition: Definition, text: string): void {
-    this.registry.admit(definition)
+    if (!this.registry.admit(definition)) throw definedTwice(definition)
     const earlier = this.byLineage.get(definition.lineage)
     if (earlier === text) return
     if (earlier !== undefined || !this.declared?.texts.has(text)) this.declared = undefined

@@ -21,11 +21,16 @@ export interface Traced extends Progress {
   view?: TraceStep
 }
 
-/**
- * A digest of what inner tasks have returned while `waitUntil` kept them open. The server learns of that too late for the
- * one-offs that follow, so it is part of their default version.
- */
-export const unseenResults = new WeakMap<readonly Traced[], string>()
+export class Trace {
+  readonly steps: Traced[] = []
+  /** By name, how many one-offs without inputs have been called. */
+  readonly oneOffs = new Map<string, number>()
+  /**
+   * A digest of what inner tasks have returned while `waitUntil` kept them open. The server learns of that too late for
+   * the one-offs that follow, so it is part of their default version.
+   */
+  unseenResults = ""
+}
 
 export function viewOf(step: Traced): TraceStep {
   if (step.view) return step.view

@@ -7,22 +7,25 @@ import type * as Scope from "effect/Scope"
 import {
   callOneOff,
   checkByHand,
+  defineStep,
   keepOpen,
   type RecordOptions,
+  type RunSummary,
   recordByHand,
   replayWhole,
-  resetSession,
   runSession,
   runTask,
+  type SessionFrame,
   type SessionOptions,
+  type SessionStats,
   type StepOptions,
+  type TaskFrame,
   type TaskOptions,
   type TraceStep,
 } from "../engine/index.ts"
-import type * as Model from "../engine/model.ts"
 import { TaskView } from "../promise/scopes.ts"
 import type { Duplicate, RepriseError } from "../values/errors.ts"
-import { eagerly, forkInFrame, inFrame, type Reprise, withEngine } from "./service.ts"
+import { forkInFrame, inFrame, type Reprise, withEngine, withFrame } from "./service.ts"
 import { throughStreams } from "./streams.ts"
 
 export interface SessionHandle {
@@ -35,7 +38,7 @@ export interface SessionHandle {
     result: unknown,
     options?: RecordOptions,
   ) => Effect.Effect<void, RepriseError>
-  readonly stats: () => Model.SessionStats
+  readonly stats: () => SessionStats
   readonly reset: () => Effect.Effect<void>
   /** Forks the effect, and keeps the scope open until it ends. A failure discards a task's recording. */
   readonly waitUntil: <R>(effect: Effect.Effect<unknown, unknown, R>) => Effect.Effect<void, RepriseError, R>
@@ -48,44 +51,44 @@ export interface TaskHandle extends SessionHandle {
   readonly cached: boolean
   readonly steps: TraceStep[]
   readonly replay: () => Effect.Effect<unknown[], RepriseError>
-  /** A function's source is the step's default version. A bare effect has none to show. */
+  /** A one-off step: a model call, the clock, a random id. */
   readonly step: <A, E, R>(
     name: string,
     body: Effect.Effect<A, E, R> | (() => Effect.Effect<A, E, R>),
     options?: NoInfer<StepOptions<A>>,
   ) => Effect.Effect<A, E | RepriseError, R>
   /** Ends when the task has closed, after its commit. Do not run it in the body. */
-  readonly ended: Effect.Effect<Model.RunSummary>
+  readonly ended: Effect.Effect<RunSummary>
 }
 
 export class Session extends Context.Service<Session, SessionHandle>()("reprise/Session") {}
 export class Task extends Context.Service<Task, TaskHandle>()("reprise/Task") {}
 
-const sessionHandle = (frame: Model.Frame, session: Model.Session): SessionHandle => ({
-  id: session.id,
+const sessionHandle = (frame: SessionFrame): SessionHandle => ({
+  id: frame.session.id,
   namespace: frame.namespace,
-  check: (name, args) => eagerly((around) => checkByHand(frame, around, session, name, args)),
+  check: (name, args) => withFrame((around) => checkByHand(frame, around, name, args)),
   record: (name, args, result, options = {}) =>
-    eagerly((around) => recordByHand(frame, around, session, name, args, result, options)),
-  stats: () => ({ ...session.stats }),
-  reset: () => Effect.sync(() => resetSession(frame.engine, session)),
+    withFrame((around) => recordByHand(frame, around, name, args, result, options)),
+  stats: () => frame.session.stats,
+  reset: () => Effect.sync(() => frame.session.reset()),
   waitUntil: <R>(effect: Effect.Effect<unknown, unknown, R>) =>
     Effect.contextWith((context: Context.Context<R>) =>
-      eagerly(() => Effect.succeed(keepOpen(session, () => forkInFrame(frame, context, effect)))),
+      Effect.fromResult(keepOpen(frame.session, () => forkInFrame(frame, context, effect))),
     ),
   bind: (effect) => inFrame(frame, effect),
 })
 
 // Not a literal, and no function is assigned to it on its own: promise/scopes.ts has the reasons.
-const taskHandle = (frame: Model.Frame, task: Model.Task): TaskHandle =>
-  Object.assign(new TaskView(task, Deferred.await), sessionHandle(frame, task.session), {
-    replay: () => eagerly(() => Effect.succeed(replayWhole(task))),
+const taskHandle = (frame: TaskFrame): TaskHandle =>
+  Object.assign(new TaskView(frame.task, Deferred.await), sessionHandle(frame), {
+    replay: () => Effect.suspend(() => Effect.fromResult(replayWhole(frame.task))),
     step: (name, body, options = {}) => {
-      const [source, make] = Effect.isEffect(body) ? ["", () => body] : [body.toString(), body]
-      return eagerly((around) =>
-        throughStreams((toCore) =>
-          callOneOff(frame, around, name, source, options as StepOptions, (inside) => inFrame(inside, toCore(make))),
-        ),
+      const make = Effect.isEffect(body) ? () => body : body
+      // Here and not in the effect, because the default version is read off the caller's stack.
+      const oneOff = { definition: defineStep(name, make, options), inputs: options?.inputs }
+      return withFrame((around) =>
+        throughStreams((toCore) => callOneOff(frame, around, oneOff, (inside) => inFrame(inside, toCore(make)))),
       ) as Effect.Effect<never>
     },
   } satisfies Pick<TaskHandle, "replay" | "step">)
@@ -102,8 +105,8 @@ export const withTask: {
   <A, E, R>(body: Effect.Effect<A, E, R>, key: string, options?: TaskOptions): Scoped<A, E, R, Task | Session>
 } = dual(isBodyFirst, <A, E, R>(body: Effect.Effect<A, E, R>, key: string, options: TaskOptions = {}) =>
   withEngine((engine, around) =>
-    runTask(engine, around, key, options, (frame, task) => {
-      const handle = taskHandle(frame, task)
+    runTask(engine, around, key, options, (frame) => {
+      const handle = taskHandle(frame)
       return inFrame(
         frame,
         Effect.scoped(Effect.provideContext(body, Context.add(Context.make(Task, handle), Session, handle))),
@@ -117,8 +120,8 @@ export const withSession: {
   <A, E, R>(body: Effect.Effect<A, E, R>, options?: SessionOptions): Scoped<A, E, R, Session>
 } = dual(isBodyFirst, <A, E, R>(body: Effect.Effect<A, E, R>, options: SessionOptions = {}) =>
   withEngine((engine, around) =>
-    runSession(engine, around, options, (frame, session) =>
-      inFrame(frame, Effect.scoped(Effect.provideService(body, Session, sessionHandle(frame, session)))),
+    runSession(engine, around, options, (frame) =>
+      inFrame(frame, Effect.scoped(Effect.provideService(body, Session, sessionHandle(frame)))),
     ),
   ),
 )

@@ -1,26 +1,25 @@
 // The engine as a service, and the frame as a reference that fibers inherit.
-
+import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
-import { ambient, type Engine, type EngineOptions, type Frame, frameOn, onBranch } from "../engine/index.ts"
+import { ambient, type Engine, type Frame } from "../engine/index.ts"
 import { enter } from "../observe/spans.ts"
 import { coreOf, type Engine as PromiseEngine } from "../promise/engine.ts"
-import { closeEngine, makeEngine } from "../runtime/engine.ts"
-import type { Branch } from "../values/branch.ts"
-import { type InvalidInput, isRepriseError, type RepriseError } from "../values/errors.ts"
+import { scopedEngine } from "../runtime/engine.ts"
+import type { EngineOptions } from "../runtime/options.ts"
+import type { InvalidInput } from "../values/errors.ts"
+
+/** The `partition` of an engine may also be an Effect or a service, which every caller of its reads must then provide. */
+export type LayerOptions = Omit<EngineOptions, "partition"> & {
+  readonly partition?: EngineOptions["partition"] | Effect.Effect<unknown, never, unknown>
+}
 
 export class Reprise extends Context.Service<Reprise, Engine>()("reprise/Reprise") {
   /** An engine that is flushed and closed with the layer. Without options it uses the store that the environment names. */
-  static readonly layer = (options: EngineOptions = {}): Layer.Layer<Reprise, InvalidInput> =>
-    Layer.effect(
-      Reprise,
-      Effect.acquireRelease(
-        Effect.try({ try: () => makeEngine(options), catch: (error) => error as InvalidInput }),
-        closeEngine,
-      ),
-    )
+  static readonly layer = (options: LayerOptions = {}): Layer.Layer<Reprise, InvalidInput> =>
+    Layer.effect(Reprise, scopedEngine(options as EngineOptions))
 
   /** Shares an engine of the Promise API, which stays its maker's to close. */
   static readonly layerFrom = (engine: PromiseEngine): Layer.Layer<Reprise> => Layer.sync(Reprise, () => coreOf(engine))
@@ -34,27 +33,20 @@ const CurrentFrame = Context.Reference<Frame | undefined>("reprise/CurrentFrame"
 export const frameOf = (fiber: Fiber.Fiber<unknown, unknown> | undefined): Frame | undefined =>
   fiber?.getRef(CurrentFrame) ?? ambient.getStore()
 
-/** Each fiber is a branch of its task. */
-const branches = new WeakMap<Fiber.Fiber<unknown, unknown>, Branch>()
-
-function startOn<A>(fiber: Fiber.Fiber<unknown, unknown>, start: (frame: Frame | undefined) => A): A {
-  const frame = frameOf(fiber)
-  const branch = frame?.task && branches.get(fiber)
-  return onBranch(branch ? frameOn(frame, branch) : frame, start, (longer) => branches.set(fiber, longer))
-}
-
-/** Runs one of the core's eager functions. What it throws is a typed failure if it is one of our errors. */
-export const eagerly = <A, E, R>(
+/** Calls one of the engine's functions with the frame of the fiber that runs this. */
+export const withFrame = <A, E, R>(
   start: (frame: Frame | undefined) => Effect.Effect<A, E, R>,
-): Effect.Effect<A, E | RepriseError, R> =>
-  Effect.catchDefect(
-    Effect.withFiber((fiber) => startOn(fiber, start)),
-    (defect) => (isRepriseError(defect) ? Effect.fail(defect) : Effect.die(defect)),
-  )
+): Effect.Effect<A, E, R> => Effect.withFiber((fiber) => start(frameOf(fiber)))
 
 export const withEngine = <A, E, R>(
   start: (engine: Engine, frame: Frame | undefined) => Effect.Effect<A, E, R>,
-): Effect.Effect<A, E | RepriseError, R | Reprise> => Reprise.use((engine) => eagerly((frame) => start(engine, frame)))
+): Effect.Effect<A, E, R | Reprise> =>
+  Reprise.use((engine) =>
+    Effect.withFiber((fiber) => {
+      engine.clock.follow(fiber.getRef(Clock.Clock))
+      return start(engine, frameOf(fiber))
+    }),
+  )
 
 /** Starts a fiber in which every tool joins `frame`, those of the Promise API too. */
 export const forkInFrame = <A, E, R>(

@@ -2,23 +2,34 @@
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import type * as Stream from "effect/Stream"
-import { callTool, declare, defineTool, runningStep, type ToolOptions } from "../engine/index.ts"
+import { callTool, declare, defineTool, type Partition, runningStep, type ToolOptions } from "../engine/index.ts"
 import type { RepriseError } from "../values/errors.ts"
-import { eagerly, frameOf, inFrame, type Reprise, withEngine } from "./service.ts"
+import { checkFunction } from "../values/text.ts"
+import { frameOf, inFrame, type Reprise, withEngine, withFrame } from "./service.ts"
 import { type Streamable, throughStreams } from "./streams.ts"
 
-/** The default version is a digest of `fn`'s source, and `Effect.fn` hides that: give such a tool a `version`. */
-export function tool<Args extends unknown[], A, E, R>(
-  options: NoInfer<ToolOptions<Args, A>>,
+/** Besides what the Promise API takes, `partition` may be an Effect or a service. The tool then requires what that does. */
+export type EffectToolOptions<Args extends unknown[], A, P> = OmitEach<NoInfer<ToolOptions<Args, A>>, "partition"> & {
+  readonly partition?:
+    | Effect.Effect<unknown, never, P>
+    | (() => Effect.Effect<unknown, never, P>)
+    | Partition<unknown>
+    | undefined
+}
+type OmitEach<Options, Name extends string> = Options extends unknown ? Omit<Options, Name> : never
+
+export function tool<Args extends unknown[], A, E, R, P = never>(
+  options: EffectToolOptions<NoInfer<Args>, NoInfer<A>, P>,
   fn: (...args: Args) => Effect.Effect<A, E, R>,
-): (...args: Args) => Effect.Effect<A, E | RepriseError, R | Reprise>
-/** A streaming tool. The effect is the call; `Stream.unwrap` turns it into the stream of its chunks. */
-export function tool<Args extends unknown[], A, E, R>(
-  options: NoInfer<ToolOptions<Args, A>>,
+): (...args: Args) => Effect.Effect<A, E | RepriseError, R | P | Reprise>
+/** A streaming tool. The effect is the call, and `Stream.unwrap` turns it into the stream of its chunks. */
+export function tool<Args extends unknown[], A, E, R, P = never>(
+  options: EffectToolOptions<NoInfer<Args>, NoInfer<A>, P>,
   fn: (...args: Args) => Stream.Stream<A, E, R>,
-): (...args: Args) => Effect.Effect<Stream.Stream<A, E | RepriseError>, RepriseError, R | Reprise>
-export function tool(options: ToolOptions<unknown[], unknown>, fn: (...args: unknown[]) => Streamable): unknown {
-  const definition = defineTool(options, fn)
+): (...args: Args) => Effect.Effect<Stream.Stream<A, E | RepriseError>, RepriseError, R | P | Reprise>
+export function tool(given: unknown, fn: (...args: unknown[]) => Streamable): unknown {
+  const options = given as ToolOptions<unknown[], unknown>
+  const definition = defineTool(options, checkFunction(fn, options))
   declare(definition, frameOf(Fiber.getCurrent()))
   return (...args: unknown[]) =>
     withEngine((engine, frame) =>
@@ -48,11 +59,10 @@ export interface CurrentStep {
   readonly writes: (...spaces: string[]) => Effect.Effect<void, RepriseError>
 }
 
-export const currentStep: Effect.Effect<CurrentStep, RepriseError> = eagerly((frame) => {
-  const { idempotencyKey, reads, writes } = runningStep(frame)
-  return Effect.succeed({
+export const currentStep: Effect.Effect<CurrentStep, RepriseError> = withFrame((frame) =>
+  Effect.map(Effect.fromResult(runningStep(frame)), ({ idempotencyKey, reads, writes }) => ({
     idempotencyKey,
-    reads: (...spaces) => eagerly(() => Effect.succeed(reads(...spaces))),
-    writes: (...spaces) => eagerly(() => writes(...spaces)),
-  })
-})
+    reads: (...spaces) => Effect.suspend(() => Effect.fromResult(reads(spaces))),
+    writes: (...spaces) => Effect.suspend(() => Effect.flatten(Effect.fromResult(writes(spaces)))),
+  })),
+)

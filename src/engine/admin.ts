@@ -28,8 +28,13 @@ export function invalidate(
   options: InvalidateOptions = {},
 ): Operation<void> {
   const input = Result.gen(function* () {
-    const { namespace, allNamespaces } = yield* is.decodeOptions({ namespace: is.namespace, allNamespaces: is.flag }, options, "invalidate()")
-    if (allNamespaces && namespace) return yield* Result.fail(new InvalidInput("allNamespaces", "cannot be given together with a namespace."))
+    const { namespace, allNamespaces } = yield* is.decodeOptions(
+      { namespace: is.namespace, allNamespaces: is.flag },
+      options,
+      "invalidate()",
+    )
+    if (allNamespaces && namespace)
+      return yield* Result.fail(new InvalidInput("allNamespaces", "cannot be given together with a namespace."))
     const spaces = yield* is.checked(() => toSpaces(given, "The argument of invalidate()"))
     return { spaces, namespace: allNamespaces ? "" : yield* namespaceOf(engine, ambient, namespace, "invalidate()") }
   })
@@ -40,27 +45,49 @@ export function invalidate(
   })
 }
 
-const taskNamed = (engine: Engine, ambient: Frame | undefined, key: string, options: NamespaceOptions, operation: string) =>
+const taskNamed = (
+  engine: Engine,
+  ambient: Frame | undefined,
+  key: string,
+  options: NamespaceOptions,
+  operation: string,
+) =>
   Result.gen(function* () {
     const given = yield* is.decodeOptions({ namespace: is.namespace }, options, operation)
     const namespace = yield* namespaceOf(engine, ambient, given.namespace, operation)
     return { namespace, id: yield* is.checked(() => taskIdFor(namespace, key)) }
   })
 
-export const lookup = (engine: Engine, ambient: Frame | undefined, key: string, options: NamespaceOptions = {}): Operation<Trajectory | undefined> =>
-  whenChecked(taskNamed(engine, ambient, key, options, "lookup()"), ({ namespace, id }) => readTrajectory(engine, namespace, key, id))
+export const lookup = (
+  engine: Engine,
+  ambient: Frame | undefined,
+  key: string,
+  options: NamespaceOptions = {},
+): Operation<Trajectory | undefined> =>
+  whenChecked(taskNamed(engine, ambient, key, options, "lookup()"), ({ namespace, id }) =>
+    readTrajectory(engine, namespace, key, id),
+  )
 
 /** Answers whether there was anything to forget. */
-export const forget = (engine: Engine, ambient: Frame | undefined, key: string, options: NamespaceOptions = {}): Operation<boolean> =>
+export const forget = (
+  engine: Engine,
+  ambient: Frame | undefined,
+  key: string,
+  options: NamespaceOptions = {},
+): Operation<boolean> =>
   whenChecked(taskNamed(engine, ambient, key, options, "forget()"), ({ id }) => engine.store.forget(id))
 
 /** Inside a task or a session, a report that names no namespace is about that scope's. */
-export const scoped = <Query extends { readonly namespace?: string | undefined; readonly allNamespaces?: boolean | undefined }>(
+export const scoped = <
+  Query extends { readonly namespace?: string | undefined; readonly allNamespaces?: boolean | undefined },
+>(
   engine: Engine,
   ambient: Frame | undefined,
   query: Query,
 ): Query =>
-  query?.allNamespaces === true || query?.namespace !== undefined ? query : { ...query, namespace: namespaceIn(engine, ambient, undefined) }
+  query?.allNamespaces === true || query?.namespace !== undefined
+    ? query
+    : { ...query, namespace: namespaceIn(engine, ambient, undefined) }
 
 /** What someone found out about a write in doubt. */
 export interface Resolution {

@@ -7,12 +7,12 @@ export { reportUsage, runningStep } from "./call/current-step.ts"
 export { personalReason, type Usage } from "./rules/basis.ts"
 export { type Definition, defineStep, defineTool, isCacheable, type Kind } from "./rules/definition.ts"
 export * as fields from "./rules/fields.ts"
-export { type Call, callIdOf, identify, mayReuse } from "./rules/identity.ts"
+export { applied, type Call, callIdOf, identify, mayReuse } from "./rules/identity.ts"
 export { toolOf } from "./rules/judge.ts"
 export { notesOn, RESUMED_NOTE } from "./rules/notes.ts"
 export type * from "./rules/options.ts"
 export { type Outcome, type Recorded, type Source, wasRecordedWithoutInputs } from "./rules/outcome.ts"
-export { partitioningOf } from "./rules/partition.ts"
+export { type Partitioning, partitioningOf } from "./rules/partition.ts"
 export { advise, describe, type Reason } from "./rules/reason.ts"
 export { bySlot, Recording } from "./rules/recording.ts"
 export { accepts, didNothing, errorName, revive } from "./rules/results.ts"
@@ -28,5 +28,14 @@ export type { Run, Step } from "./state/step.ts"
 export type { Task } from "./state/task.ts"
 export { handoverMs, takeHandedOver } from "./task/handover.ts"
 export { keepOpen, runSession, runTask, type SessionFrame, type TaskFrame } from "./task/scopes.ts"
-export { type RecordedStep, reasonAgainst, replayWhole, type TraceStep, TraceView, type Trajectory, whyNotCached } from "./task/views.ts"
+export {
+  type RecordedStep,
+  reasonAgainst,
+  replayWhole,
+  type TraceStep,
+  TraceView,
+  type Trajectory,
+  whyNotCached,
+  wouldResume,
+} from "./task/views.ts"
 export { markOutside } from "./write/conclude.ts"

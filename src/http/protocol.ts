@@ -1,7 +1,6 @@
 // What a client sends and gets while it runs a task. /openapi.json and the types of `reprise/client` come from here.
 
 import * as S from "effect/Schema"
-import { BRANCH_LENGTH } from "../values/branch.ts"
 import { limits } from "../values/limits.ts"
 import { httpLimits } from "./limits.ts"
 
@@ -12,11 +11,6 @@ export const Count = S.Int.check(S.isGreaterThanOrEqualTo(0))
 export const Texts = S.Array(S.String)
 export const namespace = maybe(S.String, "Default: the token's, else `default`.")
 export const Outcome = S.Literals(["hit", "partial", "miss", "failed"])
-const Label = S.String.check(S.isMaxLength(limits.nameLength))
-const Branch = S.Array(S.Tuple([Label, Label, S.optionalKey(S.Literal(true))])).check(
-  S.isMinLength(1),
-  S.isMaxLength(BRANCH_LENGTH),
-)
 const Duration = S.Union([S.String, S.Literal(0)])
 const Version = S.Union([S.String, S.Finite])
 const Mode = S.Literals(["auto", "refresh", "off", "offline"])
@@ -105,7 +99,6 @@ export const RecordedCall = S.Struct({
   tool: S.String,
   version: S.String,
   rank: field(Count, "Its place in the order in which the steps finished."),
-  branch: S.optional(Branch),
   args: S.Array(S.Unknown),
   result: S.optional(S.Unknown),
 })
@@ -127,11 +120,18 @@ export const BeginStep = S.Struct({
   args: maybe(S.Array(S.Unknown), "What identifies the call. Fields named like secrets are masked when stored."),
   key: maybe(S.Unknown, "Identifies the call in place of `args`."),
   inputs: maybe(S.Unknown, "What a one-off depends on. Left out: every step that finished before it."),
-  branch: maybe(
-    Branch,
-    "For a one-off without `inputs`: pairs of a name and a value that tell its branch from others.",
+  repeated: maybe(
+    S.Boolean,
+    "For a one-off without `inputs`: another of its name has been called already, so it must run.",
   ),
-  partition: maybe(S.Unknown, "What else changes the tool's answer, such as the user."),
+  partition: maybe(
+    S.Unknown,
+    'What else changes the tool\'s answer, such as the user, or "shared". Without it, a read within a scope is reused only there.',
+  ),
+  partitionBy: maybe(
+    S.Literals(["shared", "fixed", "instance", "caller"]),
+    "Where the partition comes from. A step around one whose partition is by `caller` is reused only if its own covers that.",
+  ),
   businessKey: maybe(S.Unknown, "For `once: key`."),
   reads: maybe(Texts, "Key spaces. Left out: everything for a read."),
   writes: maybe(Texts, "Key spaces. Left out: everything for a write."),
@@ -184,7 +184,10 @@ export const Ending = S.Struct({
 })
 
 export const Ended = S.Struct({ summary: S.optional(Summary), order })
-export const Reported = S.Struct({ order })
+export const Reported = S.Struct({
+  warning: maybe(S.String, "Why its result will not be reused, if its author should know."),
+  order,
+})
 export const Heartbeat = S.Struct({ ids: Texts })
 export const Alive = S.Struct({ expired: field(Texts, "Those that are no longer open.") })
 
@@ -200,3 +203,4 @@ export type Spaces = typeof Spaces.Type
 export type Report = typeof Report.Type
 export type Ending = typeof Ending.Type
 export type Ended = typeof Ended.Type
+export type Reported = typeof Reported.Type

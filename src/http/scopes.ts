@@ -1,23 +1,25 @@
 // Tasks and sessions whose body runs on a client.
+
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Result from "effect/Result"
 import {
   callIdOf,
+  describe,
   type Frame,
   handoverMs,
-  isCached,
   replayWhole,
   runSession,
   runTask,
   type Task,
   takeHandedOver,
-  topLevel,
+  whyNotCached,
 } from "../engine/index.ts"
 import { decode } from "../values/codec.ts"
 import { InvalidInput } from "../values/errors.ts"
 import { splitChunks } from "../values/stream.ts"
+import { inNamespace } from "../values/text.ts"
 import { type Grant, namespaceFor } from "./access.ts"
 import type { Desk, Entered, Wait } from "./desk.ts"
 import { httpLimits } from "./limits.ts"
@@ -26,7 +28,7 @@ import { UnsentResult, type Visit } from "./visit.ts"
 
 function take(frame: Frame | undefined, taken: number | undefined): void {
   if (!taken) return
-  if (!frame?.task || frame.step || frame.task.steps.length > 0 || frame.task.miss)
+  if (!frame?.task || frame.step || frame.task.trace.steps.length > 0 || frame.task.miss)
     throw new InvalidInput("taken", "belongs on the first request within a cached task.")
   takeHandedOver(frame, frame.task, taken)
 }
@@ -48,7 +50,7 @@ export function inPlace<A extends object>(
 
 function scopeOptions(grant: Grant, request: BeginTask | BeginSession) {
   const { namespace, mode, onDuplicate, exclude, maxRepeats, wait = httpLimits.wait } = request
-  return { namespace: namespace && namespaceFor(grant, namespace), mode, onDuplicate, exclude, maxRepeats, wait }
+  return { ...inNamespace(namespace && namespaceFor(grant, namespace)), mode, onDuplicate, exclude, maxRepeats, wait }
 }
 
 const begun = ({ id, frame, visit }: Entered): Begun => ({ id, namespace: frame.namespace, timeoutMs: visit.timeoutMs })
@@ -73,17 +75,19 @@ export const beginSession = (desk: Desk, grant: Grant, request: BeginSession): E
 function verdict(desk: Desk, open: Entered, replay: BeginTask["replay"]): Effect.Effect<Begun> {
   const { visit, frame } = open
   const task = frame.task as Task
-  const rows = task.recording ? topLevel(task.recording) : []
+  const rows = task.recording?.topLevel ?? []
   const bytes = task.recording?.steps.reduce((sum, row) => sum + (row?.text?.length ?? 0) + (row?.args.length ?? 0), 0)
   desk.charge(visit, frame, bytes ?? 0)
   const isStreamed = rows.some((row) => row.text && splitChunks(row.text))
-  if (!isCached(task) || isStreamed || !visit.tools.areKnown) {
-    const why = task.recording && !visit.tools.areKnown ? "the request did not list its `tools`" : task.miss
+  const miss = whyNotCached(task)
+  if (miss || isStreamed || !visit.tools.areKnown) {
+    const why =
+      task.recording && !visit.tools.areKnown ? "the request did not list its `tools`" : miss && describe(miss)
     return Effect.succeed({ ...begun(open), cached: false, why: why ?? "a step has to be asked for" })
   }
   const hit = { ...begun(open), cached: true }
   if (replay === "whole") {
-    const results = replayWhole(task).map((result) => visit.toWire(() => result))
+    const results = Result.getOrThrow(replayWhole(task)).map((result) => visit.toWire(() => result))
     return Effect.as(desk.finish(open, Exit.succeed(new UnsentResult())), { ...hit, results })
   }
   if (replay !== "steps") return Effect.succeed(hit)
@@ -92,7 +96,6 @@ function verdict(desk: Desk, open: Entered, replay: BeginTask["replay"]): Effect
     tool: row.tool,
     version: row.version,
     rank: row.rank,
-    branch: row.branch,
     args: JSON.parse(row.args) as unknown[],
     result: visit.toWire(() => row.text && decode(row.text), row.text),
   }))
@@ -114,7 +117,7 @@ export function endScope(desk: Desk, open: Entered, ending: Ending, isClean: boo
     const result = ending.result === undefined ? new UnsentResult() : open.visit.fromWire(ending.result, "result")
     take(open.frame, ending.taken)
     // A recording that was outdated while the client used it is left as it is, not replaced by a run without steps.
-    const isKept = !task || !ending.replayed || Result.isSuccess(Result.try(() => replayWhole(task)))
+    const isKept = !task || !ending.replayed || Result.isSuccess(replayWhole(task))
     const failure = Object.assign(new Error(), { name: ending.error ?? "Discarded" })
     const closed = desk.finish(open, isClean && isKept ? Exit.succeed(result) : Exit.fail(failure))
     return Effect.andThen(

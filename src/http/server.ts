@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import type { ServerRequest } from "srvx"
 import { serve } from "srvx/node"
 import type { Scorer } from "../compress/index.ts"
-import { type Engine, readTrajectory } from "../engine/index.ts"
+import { type Engine, lookup } from "../engine/index.ts"
 import { SECOND } from "../values/limits.ts"
 import { authenticator, originGuard, type Token } from "./access.ts"
 import { inspectorAsset } from "./assets.ts"
@@ -19,7 +19,6 @@ import { compression } from "./routes/compression.ts"
 import { discovery } from "./routes/discovery.ts"
 import { reading } from "./routes/reading.ts"
 import { running } from "./routes/running.ts"
-import { stepFinder } from "./steps.ts"
 
 export interface ServerOptions {
   readonly host: string
@@ -49,7 +48,6 @@ export async function startServer(engine: Engine, options: ServerOptions): Promi
   const routes = [...running, ...changing, ...reading, ...discovery, compression]
   const api = router(routes, services)
   let description: string | undefined
-  engine.observers.add(stepFinder)
 
   async function answer(request: ServerRequest): Promise<Response> {
     checkOrigin(request.headers)
@@ -59,7 +57,7 @@ export async function startServer(engine: Engine, options: ServerOptions): Promi
     if (isGet && pathname === "/healthz") return reply(OK)
     if (isGet && pathname === "/readyz") {
       desk.refuseIfClosing()
-      await Effect.runPromise(readTrajectory(engine, engine.root.namespace, "readyz"))
+      await Effect.runPromise(lookup(engine, undefined, "readyz"))
       return reply(OK)
     }
     const asset = isGet && (await inspectorAsset(pathname))

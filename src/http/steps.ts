@@ -3,12 +3,15 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import * as Result from "effect/Result"
 import {
+  advise,
   callOneOff,
   callTool,
+  defineStep,
   type Frame,
-  frameOn,
-  type Observer,
+  type Partitioning,
+  personalReason,
   reportUsage,
   runningStep,
   type Step,
@@ -24,16 +27,18 @@ import { expired, UnsentResult, type Visit } from "./visit.ts"
 /** What the client's tool threw. */
 class ToolFailed extends Error {}
 
-/** By its `cacheIf`, which is made anew for each request: the step that the engine made of that request. */
-const finished = new WeakMap<object, Step>()
-export const stepFinder: Observer = {
-  onStep: (step) => {
-    if (step.definition.cacheIf) finished.set(step.definition.cacheIf, step)
-  },
+/** A write's receipt has always had the text "shared" in its id, so there it is a value like any other. */
+function partitioningFor({ partition, partitionBy, tool }: BeginStep, value: unknown): Partitioning | undefined {
+  if (partition === undefined) return undefined
+  return {
+    by: partitionBy ?? (value === "shared" && tool.kind !== "write" ? "shared" : "instance"),
+    valueFor: () => value,
+  }
 }
 
-function call(around: Frame | undefined, request: BeginStep, wait: Wait, open: Open, cacheIf: () => boolean) {
+function call(around: Frame | undefined, request: BeginStep, wait: Wait, open: Open, onStep: (step: Step) => void) {
   const { visit } = open
+  const cacheIf = () => open.report?.failed !== true
   const { tool, reads, writes } = request
   const value = (field: "key" | "inputs" | "partition" | "businessKey") => visit.fromWire(request[field], field)
   if (request.namespace !== undefined && around && request.namespace !== around.namespace)
@@ -44,13 +49,13 @@ function call(around: Frame | undefined, request: BeginStep, wait: Wait, open: O
     if (reads || writes) throw new InvalidInput(`Step "${tool.name}"`, "gives its key spaces when it reports.")
     requireVersion(tool)
     const { name, kind: _, fingerprint = "", ...options } = tool
+    const definition = defineStep(name, fingerprint, { ...options, cacheIf })
     return callOneOff(
       around,
-      frameOn(around, request.branch),
-      name,
-      fingerprint,
-      { ...options, cacheIf, inputs: value("inputs") },
+      around,
+      { definition, inputs: value("inputs"), isRepeated: request.repeated },
       wait,
+      onStep,
     )
   }
 
@@ -64,7 +69,6 @@ function call(around: Frame | undefined, request: BeginStep, wait: Wait, open: O
     cacheIf,
     // With a `key`, the engine does not hand one caller's failure to another, who could not be given the error.
     key: () => (request.key === undefined ? args : value("key")),
-    partition: request.partition === undefined ? "shared" : () => value("partition"),
     ...(tool.kind === "write" && {
       once: () => value("businessKey"),
       retryIf: () => open.report?.nothingHappened === true,
@@ -73,31 +77,34 @@ function call(around: Frame | undefined, request: BeginStep, wait: Wait, open: O
   return callTool(
     around,
     () => visit.engine.root,
-    { ...definition, isKeyed: request.key !== undefined },
+    { ...definition, isKeyed: request.key !== undefined, partitioning: partitioningFor(request, value("partition")) },
     args,
     undefined,
     wait,
+    onStep,
   )
 }
 
 export const beginStep = (desk: Desk, grant: Grant, request: BeginStep, bytes: number) =>
   inPlace(desk, grant, request, (visit, around): Effect.Effect<StepAnswer, unknown> => {
-    let opened: Open | undefined
-    const cacheIf = () => opened?.report?.failed !== true
-    const started = desk.begin(visit, "step", (wait, open) => call(around, request, wait, (opened = open), cacheIf))
+    let begun: Step | undefined
+    const started = desk.begin(visit, "step", (wait, open) =>
+      call(around, request, wait, open, (step) => (begun = step)),
+    )
     desk.charge(visit, around, bytes)
     return Effect.mapBoth(started, {
       onFailure: (error) =>
         error instanceof DuplicateToolCall ? Object.assign(error, { result: visit.toWire(() => error.result) }) : error,
       onSuccess: (step): StepAnswer => {
         if ("answer" in step) {
-          const { source, outcome } = finished.get(cacheIf) as Step
+          const { source, outcome } = begun as Step
           if (source !== "replay") desk.charge(visit, around, outcome?.text?.length ?? 0)
           return { source, result: visit.toWire(() => step.answer, outcome?.text) }
         }
         const { id, frame } = step
-        const { idempotencyKey } = runningStep(frame)
-        return { source: "live", id, reason: frame.step?.reason, idempotencyKey, timeoutMs: visit.timeoutMs }
+        const { idempotencyKey } = Result.getOrThrow(runningStep(frame))
+        const reason = begun?.reason && advise(begun.reason)
+        return { source: "live", id, reason, idempotencyKey, timeoutMs: visit.timeoutMs }
       },
     })
   })
@@ -105,10 +112,9 @@ export const beginStep = (desk: Desk, grant: Grant, request: BeginStep, bytes: n
 /** Starts at once. The effect ends when the writes are announced. */
 export function addSpaces({ frame, visit }: Entered, { reads = [], writes = [] }: Spaces) {
   visit.touch()
-  const step = runningStep(frame)
-  // As one argument each: a long list must not be spread.
-  step.reads(reads as never)
-  return step.writes(writes as never)
+  const step = Result.getOrThrow(runningStep(frame))
+  Result.getOrThrow(step.reads(reads))
+  return Result.getOrThrow(step.writes(writes))
 }
 
 function exitOf(visit: Visit, { result, error, unstorable }: Report): Exit.Exit<unknown, unknown> {
@@ -124,12 +130,15 @@ export const reportStep = (desk: Desk, open: Entered, report: Report, bytes: num
     if (given > 1 || (given === 0 && report.result !== null))
       throw new InvalidInput("A report", "needs exactly one of `result` (which may be null), `error` and `unstorable`.")
     const exit = exitOf(open.visit, report)
-    if (report.usage) reportUsage(report.usage, open.frame)
+    if (report.usage) Result.getOrThrow(reportUsage(report.usage, open.frame))
     void addSpaces(open, report)
     open.report = report
     desk.charge(open.visit, open.frame, bytes)
     return Effect.flatMap(desk.finish(open, exit), (ended) => {
-      if (Exit.isSuccess(ended) || Cause.squash(ended.cause) instanceof ToolFailed) return Effect.succeed({})
+      const { step } = open.frame
+      const inner = step?.live?.basis.personalTool
+      const warning = inner && `"${step.tool}" is not reused: ${personalReason(inner)}.`
+      if (Exit.isSuccess(ended) || Cause.squash(ended.cause) instanceof ToolFailed) return Effect.succeed({ warning })
       return Exit.hasInterrupts(ended) ? Effect.fail(expired()) : Effect.failCause(ended.cause)
     })
   })

@@ -12,7 +12,7 @@ export function requireVersion({ name, kind, version, fingerprint }: Tool): void
     throw new InvalidInput(`Tool "${name}"`, "needs a `version` or a `fingerprint` that changes when its code does.")
 }
 
-/** Stands where `defineTool` wants a function that only the client has. It is never called. */
+/** Stands for a `once` function that only the client has. It is never called. */
 const onTheClient = () => {}
 
 /** `call` holds the options that belong to one call. */
@@ -25,10 +25,15 @@ export function definitionOf(tool: Tool, call: Record<string, unknown> = {}): De
     )
   const { fingerprint = "", once, ...declared } = tool
   const options = { ...declared, once: once === "key" ? (call.once ?? onTheClient) : once }
-  const definition = defineTool({ ...call, ...options } as ToolOptions<unknown[], unknown>, onTheClient)
+  const definition = defineTool({ ...call, ...options } as ToolOptions<unknown[], unknown>, "")
   // A fingerprint in the form of the library's default version is kept, so that both share their recordings.
   const code = /^[0-9a-f]{12}$/.test(fingerprint) ? fingerprint : digest(fingerprint).slice(0, 12)
-  return { ...definition, mayStream: false, version: tool.version === undefined ? `s${code}` : definition.version }
+  return {
+    ...definition,
+    mayStream: false,
+    isRemote: true,
+    version: tool.version === undefined ? `s${code}` : definition.version,
+  }
 }
 
 type ByName = ReadonlyMap<string, readonly Definition[]>
@@ -67,7 +72,9 @@ export class ClientTools extends Registry {
     this.byName = typeof tools === "string" ? byNameOfText(tools) : byNameOf(tools)
   }
 
-  override admit(): void {}
+  override admit(): boolean {
+    return true
+  }
 
   override find(name: string): Definition | undefined {
     return this.byName?.get(name)?.at(-1)

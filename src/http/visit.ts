@@ -2,7 +2,7 @@
 // engine, one deadline, and one order of requests.
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
-import { type Engine, versionOf } from "../engine/index.ts"
+import { type Engine, fields, viewOf } from "../engine/index.ts"
 import { decode, encode } from "../values/codec.ts"
 import { toMillisOr } from "../values/duration.ts"
 import { InvalidInput } from "../values/errors.ts"
@@ -45,19 +45,17 @@ export class Visit {
       throw new InvalidInput("timeout", `must be between ${min} milliseconds and an hour.`)
     this.grant = grant
     this.isRich = request.encoding === "rich"
-    const root = {
+    this.engine = viewOf(shared, {
       namespace: namespaceFor(grant, request.namespace) ?? shared.root.namespace,
       mode: request.mode ?? shared.root.mode,
-    }
-    this.engine = {
-      ...shared,
-      root: root as Engine["root"],
       registry: this.tools,
-      version: versionOf(request.engineVersion, "engineVersion") ?? shared.version,
-      // That is the client's to say, and its tools' names must not pile up here.
-      warn: (topic, message) => (topic?.startsWith("unstored ") ? undefined : shared.warn(topic, message)),
-    }
-    Object.assign(root, { engine: this.engine })
+      // The server's own default says nothing of a client's reads.
+      partitioning: undefined,
+      version: request.engineVersion === undefined ? shared.version : fields.versionDigest(request.engineVersion),
+      // These are the client's to say, and its tools' names must not pile up here.
+      warn: (topic, message) =>
+        /^(unstored|repeated|personal) /.test(topic ?? "") ? undefined : shared.warn(topic, message),
+    })
   }
 
   touch(): void {

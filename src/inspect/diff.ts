@@ -1,6 +1,6 @@
 // A recording against the one before it. Steps are paired as a replay pairs them, and then by tool.
 import * as Effect from "effect/Effect"
-import { bySlot, type Engine, parseSteps, type Recorded } from "../engine/index.ts"
+import { bySlot, decodeSteps, type Engine, type Recorded } from "../engine/index.ts"
 import type { StoreError } from "../store/database.ts"
 import { SECOND } from "../values/limits.ts"
 import { type Bounds, type Difference, Differences } from "./differences.ts"
@@ -67,7 +67,10 @@ const pairsOf = (engine: Engine, { previous, recording }: Loaded): Inspection<Pa
     ? Effect.succeed([])
     : withQueries(({ stepsOf }) =>
         Effect.map(stepsOf(engine.store.database, previous), (rows) =>
-          pair(bySlot(parseSteps(rows)), recording.bySlot),
+          pair(
+            bySlot(decodeSteps(rows.map(([meta = "", args = "", value = ""]) => ({ meta, args, value })))),
+            recording.bySlot,
+          ),
         ),
       )
 

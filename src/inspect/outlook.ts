@@ -1,6 +1,6 @@
 // What answers a step that its recording does not. Not being replayed is not the same as running.
 import * as Effect from "effect/Effect"
-import { ALWAYS_LIVE, callIdOf, type Engine, isCacheable, type Recorded } from "../engine/index.ts"
+import { callIdOf, type Engine, type Reason, type Recorded } from "../engine/index.ts"
 import { withQueries } from "./queries.ts"
 import type { Inspection } from "./request.ts"
 
@@ -26,17 +26,17 @@ export const nextFor = (
   engine: Engine,
   task: string,
   rows: readonly Recorded[],
-): Inspection<(row: Recorded, reason: string) => Next> =>
+): Inspection<(row: Recorded, reason: Reason) => Next> =>
   withQueries(({ standingReceipts }) => {
     const calls = rows.filter((row) => mayHaveReceipt(engine, row)).map(callIdOf)
     const found = calls.length > 0 ? standingReceipts(engine.store.database, task, calls) : Effect.succeed([])
     return Effect.map(found, (receipts) => {
       const states = new Map(receipts.map(({ call, state }) => [call, state]))
-      return (row: Recorded, reason: string): Next => {
+      return (row: Recorded, reason: Reason): Next => {
         const state = states.get(callIdOf(row))
         if (state) return state === "done" ? "receipt" : "doubt"
         if (row.kind === "task") return "enter"
-        return isCacheable(row.kind) && reason !== ALWAYS_LIVE ? "cache" : "run"
+        return row.entry && reason._tag !== "AlwaysLive" ? "cache" : "run"
       }
     })
   })

@@ -1,16 +1,17 @@
 // One recording, step by step, each with what would make it run again.
 import * as Effect from "effect/Effect"
 import {
-  ALWAYS_LIVE,
+  describe,
   type Engine,
   type Kind,
-  parseRecording,
+  type Reason,
   type Recorded,
-  type Recording,
+  Recording,
   reasonAgainst,
   type Source,
 } from "../engine/index.ts"
-import type { Marks } from "../store/wire.ts"
+import type { Marks } from "../store/marks.ts"
+import type { StoredStep } from "../store/tasks.ts"
 import { taskIdFor } from "../values/keys.ts"
 import { summaryOf, type TrajectorySummary } from "./lists.ts"
 import { withQueries } from "./queries.ts"
@@ -23,25 +24,25 @@ export interface Loaded {
   readonly previous: number | null
   readonly marks: Marks
   /** What a later attempt left that failed after a `once` write. The next run takes it up. */
-  readonly resumes: readonly string[][]
+  readonly attempt: readonly StoredStep[]
 }
 
 export const load = (engine: Engine, key: string, options: InNamespace): Inspection<Loaded | undefined> =>
   withQueries(({ findHead }) => {
     const task = taskIdFor(namespaceOf(engine, options), key)
-    const both = Effect.all([findHead(engine.store.database, task), engine.store.open(task, "-", "read")])
+    const both = Effect.all([findHead(engine.store.database, task), engine.store.open({ task, intent: "read" })])
     return Effect.flatMap(both, ([head, stored]) => {
-      const recording = parseRecording(stored)
+      const recording = Recording.decode(stored)
       if (!head || !recording) return Effect.undefined
       // A run has committed between the two reads.
       if (head.recording !== recording.id) return load(engine, key, options)
-      const { marks, resumes } = stored
+      const { marks, attempt } = stored
       return Effect.succeed({
         summary: summaryOf(head),
         recording,
         previous: head.previous,
         marks,
-        resumes,
+        attempt,
       })
     })
   })
@@ -80,9 +81,15 @@ export interface TrajectoryDetail extends TrajectorySummary {
   readonly damaged: number[]
 }
 
-function statusOf(row: Recorded, stale: string | undefined): StepDetail["status"] {
+function statusOf(row: Recorded, stale: Reason | undefined): StepDetail["status"] {
   if (row.status !== "ok") return row.status
-  return row.barred || stale === ALWAYS_LIVE ? "live" : stale === "expired" ? "expired" : stale ? "stale" : "fresh"
+  return row.barred || stale?._tag === "AlwaysLive" || stale?._tag === "RepeatedName"
+    ? "live"
+    : stale?._tag === "Expired"
+      ? "expired"
+      : stale
+        ? "stale"
+        : "fresh"
 }
 
 export interface ShowOptions extends InNamespace, Sized {}
@@ -119,7 +126,7 @@ export const show = (
           source: row.source,
           reason: row.reason ?? null,
           status: statusOf(row, stale),
-          stale: stale ?? null,
+          stale: stale ? describe(stale) : null,
           reads: row.reads.map(([space]) => space),
           writes: [...(row.writes ?? [])],
           startMs,

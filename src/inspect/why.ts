@@ -1,14 +1,22 @@
 // What the next run of a task would do, and what its last runs did.
 import * as Effect from "effect/Effect"
-import { bySlot, type Engine, outdated, parseSteps, type Recorded, reasonAgainst, topLevel } from "../engine/index.ts"
-import type { StoreError } from "../store/database.ts"
+import {
+  bySlot,
+  decodeSteps,
+  describe,
+  type Engine,
+  notesOn,
+  RESUMED_NOTE,
+  type Reason,
+  type Recorded,
+  reasonAgainst,
+  wasRecordedWithoutInputs,
+  wouldResume,
+} from "../engine/index.ts"
 import type { Status } from "../store/inspection-types.ts"
 import { taskIdFor } from "../values/keys.ts"
-import { FOREVER } from "../values/limits.ts"
-import { tagsOf } from "../values/spaces.ts"
 import { type Receipt, receipts } from "./lists.ts"
 import { type Next, nextFor, outlooks } from "./outlook.ts"
-import { withQueries } from "./queries.ts"
 import { type Loaded, load } from "./recording.ts"
 import { type InNamespace, type Inspection, isoOf, namespaceOf } from "./request.ts"
 import { type Run, runs } from "./runs.ts"
@@ -47,63 +55,58 @@ export interface Why {
   readonly summary: string
   /** The top-level steps that would not be replayed, in call order. */
   readonly steps: PendingStep[]
+  /** What the reuse of its steps may hide, and what to do about it. */
+  readonly notes: string[]
   /** Its writes that stop the next run until they are resolved. */
   readonly inDoubt: Receipt[]
   /** The last ten. A change of version in another process shows here. */
   readonly runs: Run[]
 }
 
-type Times = Map<number, string | undefined>
+function causeOf(reason: Reason): Cause {
+  if (reason._tag === "Expired") return { type: "expiry", at: isoOf(reason.at) }
+  if (reason._tag !== "Outdated") return { type: reason._tag === "NewVersion" ? "version" : "live" }
+  return { type: "write", source: reason.source, spaces: [...reason.spaces], at: reason.at ? isoOf(reason.at) : null }
+}
 
-const markAgainst = (row: Recorded, { marks }: Loaded) =>
-  row.reads
-    .flatMap(([space, stamp]) => tagsOf(space).map((tag) => ({ tag, stamp, mark: marks?.get(tag) })))
-    .find(({ mark, stamp }) => mark && mark.seq > stamp)
-
-const causeOf = (engine: Engine, loaded: Loaded, row: Recorded, reason: string, times: Times): Inspection<Cause> =>
-  withQueries(
-    Effect.fnUntraced(function* ({ markedAt }): Effect.fn.Return<Cause, StoreError> {
-      const { recordedAt, expiresAt } = loaded.recording
-      if (reason === "expired") {
-        const ttl = engine.registry.find(row.tool)?.ttl ?? FOREVER
-        const end = Math.min(expiresAt, row.until, row.oldest + expiresAt - recordedAt, row.at + ttl)
-        return { type: "expiry", at: isoOf(end) }
-      }
-      const { tag, mark } = markAgainst(row, loaded) ?? {}
-      if (!tag || !mark || reason !== outdated(row.reads, loaded.marks))
-        return { type: reason.startsWith("new version") ? "version" : "live" }
-      if (!times.has(mark.seq))
-        times.set(mark.seq, yield* markedAt(engine.store.database, loaded.summary.namespace, tag, mark.seq))
-      const at = times.get(mark.seq)
-      return { type: "write", source: mark.source, spaces: [...mark.spaces], at: at ? isoOf(at) : null }
-    }),
-  )
-
-function reasonFor(engine: Engine, { recording, marks }: Loaded, row: Recorded): string | undefined {
+function reasonFor(engine: Engine, { recording, marks }: Loaded, row: Recorded): Reason | undefined {
   // An engine without a version, such as the command's, cannot tell which deploy would run the task.
-  if (engine.version !== "" && recording.version.split(",")[1] !== engine.version) return "new version of the engine"
+  if (engine.version !== "" && recording.version.split(",")[1] !== engine.version)
+    return { _tag: "NewVersion", of: "the engine" }
   return reasonAgainst(engine, recording, row, marks)
 }
 
 const pendingSteps = Effect.fnUntraced(function* (engine: Engine, task: string, loaded: Loaded) {
   const steps: PendingStep[] = []
-  const times: Times = new Map()
-  const resumed = bySlot(parseSteps(loaded.resumes))
-  const reasons = new Map(topLevel(loaded.recording).map((row) => [row, reasonFor(engine, loaded, row)]))
+  const attempt = bySlot(decodeSteps(loaded.attempt))
+  const reasons = new Map(loaded.recording.topLevel.map((row) => [row, reasonFor(engine, loaded, row)]))
   const refused = [...reasons.keys()].filter((row) => reasons.get(row))
   const nextOf = yield* nextFor(engine, task, refused)
   for (const [row, reason] of reasons) {
-    const { position, tool, kind, args, slot } = row
+    const { position, tool, args, slot } = row
     const add = (reason: string, cause: Cause, next: Next) =>
       steps.push({ position, tool, args: readable(args, 1024), reason, cause, next, outlook: outlooks[next] })
-    if (resumed.get(slot)?.status === "ok")
+    const left = attempt.get(slot)
+    if (left && wouldResume(engine, left))
       add("it led to a write of an attempt that failed", { type: "resumed" }, "resume")
-    else if (reason) add(reason, yield* causeOf(engine, loaded, row, reason, times), nextOf(row, reason))
-    else if (steps.length > 0 && kind === "step" && args === "[]")
+    else if (reason) add(describe(reason), causeOf(reason), nextOf(row, reason))
+    else if (steps.length > 0 && wasRecordedWithoutInputs(row))
       add("it runs if a step before it gives another result", { type: "follows" }, "follow")
   }
   return steps
 })
+
+/** Each kind of note once, with the first step that it is about. */
+function notesFor(loaded: Loaded | undefined, resumes: boolean): string[] {
+  if (resumes) return [RESUMED_NOTE]
+  const noteOn = loaded && notesOn(loaded.recording)
+  const notes = new Map<string, string>()
+  for (const row of loaded?.recording.topLevel ?? []) {
+    const note = noteOn?.(row)
+    if (note && !notes.has(note)) notes.set(note, `Step ${row.position} (${row.tool}): ${note}`)
+  }
+  return [...notes.values()]
+}
 
 const RESUMES =
   "The next run resumes an attempt that failed: it is handed the steps that led to that attempt's writes, and a write that has a receipt does not run again."
@@ -131,11 +134,11 @@ export const why = (engine: Engine, key: string, options: InNamespace = {}): Ins
     const loaded = yield* load(engine, key, options)
     const namespace = namespaceOf(engine, options)
     const task = taskIdFor(namespace, key)
-    const { resumes } = loaded ?? (yield* engine.store.open(task, "-", "read"))
+    const { attempt } = loaded ?? (yield* engine.store.open({ task, intent: "read" }))
     const steps = loaded ? yield* pendingSteps(engine, task, loaded) : []
     const last = yield* runs(engine, { namespace, key, limit: 10 })
     const inDoubt = (yield* receipts(engine, { namespace, key, state: "doubt" })).items
-    const against = obstacle(loaded, resumes.length > 0, steps, inDoubt)
+    const against = obstacle(loaded, attempt.length > 0, steps, inDoubt)
     return {
       namespace,
       key,
@@ -143,6 +146,7 @@ export const why = (engine: Engine, key: string, options: InNamespace = {}): Ins
       wouldReplay: against === undefined,
       summary: against ?? "The next run would replay every step, unless its code or its calls have changed.",
       steps,
+      notes: notesFor(loaded, attempt.length > 0),
       inDoubt,
       runs: last.items,
     }

@@ -1,13 +1,15 @@
 // The discovery cache as promises. Each function works in the scope's engine and namespace unless it is given others.
+
 import * as Effect from "effect/Effect"
-import { ambient, namespaceIn, OUTAGE, orElseInOutage, surrounding } from "../engine/index.ts"
+import * as Result from "effect/Result"
+import { ambient, describe, namespaceIn, orElseInOutage, surrounding } from "../engine/index.ts"
 import { toPromise } from "../promise/bridge.ts"
 import { coreOf, defaultEngine, type Engine } from "../promise/engine.ts"
 import { allLists } from "../store/tool-lists.ts"
 import { type DurationInput, toMillisOr } from "../values/duration.ts"
 import { InvalidInput } from "../values/errors.ts"
 import type { Matcher } from "../values/matcher.ts"
-import { checkOptions } from "../values/text.ts"
+import { checkName, checkOptions } from "../values/text.ts"
 import { messageOf } from "../values/thrown.ts"
 import { listOnce, listThrough, type McpClient, onListChanged } from "./ask.ts"
 import * as cache from "./cache.ts"
@@ -63,8 +65,8 @@ export interface ToolMatch extends McpTool {
 function scopeOf(options: CacheOptions, operation: string, ...more: string[]) {
   checkOptions(options, operation, new Set(["engine", "namespace", ...more]))
   const engine = coreOf(options.engine ?? defaultEngine)
-  const around = surrounding(ambient.getStore(), options.namespace, operation)
-  return { engine, namespace: namespaceIn(engine, around, options.namespace) }
+  const around = Result.getOrThrow(surrounding(ambient.getStore(), options.namespace, operation))
+  return { engine, namespace: checkName(namespaceIn(engine, around, options.namespace), "namespace") }
 }
 
 const placeOf = (
@@ -129,7 +131,7 @@ export async function discoverTools(
   const { key, outdating, asking } = follow(place, server)
   await outdating.get(key)
   const found: cache.Found = await toPromise(() =>
-    orElseInOutage(place.engine, cache.find(place, ttl), { reason: OUTAGE }),
+    orElseInOutage(place.engine, cache.find(place, ttl), { reason: describe({ _tag: "Outage" }) }),
   )
   const fresh = options.refresh ? undefined : found.fresh
   cache.countLookUp(place, fresh !== undefined)

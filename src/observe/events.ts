@@ -2,16 +2,16 @@
 import { performance } from "node:perf_hooks"
 import {
   ambient,
+  describe,
   type Engine,
   errorName,
   type Kind,
   type Observer,
   type Outcome,
+  type Run,
   type RunSummary,
   type Source,
   type Step,
-  shownArgs,
-  type Task,
 } from "../engine/index.ts"
 import { readable } from "../inspect/shown.ts"
 import { InvalidInput } from "../values/errors.ts"
@@ -65,16 +65,16 @@ function idOf(step: object): number {
   return ids.get(step) ?? 0
 }
 
-const inTask = (task: Task | undefined) => ({ taskKey: task?.key ?? null, runId: task?.run ?? null })
+const inTask = (run: Run | undefined) => ({ taskKey: run?.key ?? null, runId: run?.id ?? null })
 
 const fieldsOf = (step: Step): StepFields => ({
   id: idOf(step),
-  parentId: step.frame.step ? idOf(step.frame.step) : null,
-  namespace: step.frame.namespace,
-  ...inTask(step.frame.task),
+  parentId: step.parent ? idOf(step.parent) : null,
+  namespace: step.call.namespace,
+  ...inTask(step.run),
   tool: step.definition.name,
   kind: step.definition.kind,
-  args: JSON.parse(shownArgs(step)) as unknown[],
+  args: JSON.parse(step.shownArgs()) as unknown[],
 })
 
 const resultOf = ({ text, isPrivate }: Outcome) => readable(isPrivate ? undefined : text, RESULT_BYTES)
@@ -85,28 +85,28 @@ function observerFor(emit: (event: RepriseEvent) => void): Observer {
   return {
     onLive: (step) => {
       started.add(step)
-      emit({ type: "tool-start", ...fieldsOf(step), reason: step.reason ?? "new" })
+      emit({ type: "tool-start", ...fieldsOf(step), reason: step.reason ? describe(step.reason) : "new" })
     },
     onStep: (step) => {
       const { outcome, source } = step
       // A nested task has events of its own, and a call from before the listener came would have an end with no start.
       if (!outcome || step.definition.kind === "task" || (step.startedAt < since && !started.has(step))) return
-      const answer = { ...fieldsOf(step), result: resultOf(outcome), durationMs: step.finishedAt - step.startedAt }
+      const answer = { ...fieldsOf(step), result: resultOf(outcome), durationMs: step.elapsedMs }
       const error = outcome.status === "ok" ? null : (outcome.barred ?? "it failed")
       if (source !== "live") emit({ type: "hit", ...answer, source, savedMs: outcome.ms })
       else if (started.has(step)) emit({ type: "tool-end", ...answer, error })
       else emit({ type: "blocked", ...fieldsOf(step), error: error ?? "it did not run" })
     },
-    onReplay: (task, rows) => {
+    onReplay: (run, rows) => {
       for (const row of rows) {
         const { tool, kind, args, ms } = row
-        const place = { id: ++lastId, parentId: null, namespace: task.namespace, ...inTask(task) }
+        const place = { id: ++lastId, parentId: null, namespace: run.namespace, ...inTask(run) }
         const call = { tool, kind, args: (readable(args, RESULT_BYTES) ?? []) as unknown[] }
         emit({ type: "hit", ...place, ...call, result: resultOf(row), durationMs: 0, source: "replay", savedMs: ms })
       }
     },
-    onRun: ({ namespace, key, run }, summary) =>
-      emit({ type: "task-end", namespace, taskKey: key, runId: run, ...summary }),
+    onRun: ({ namespace, key, id }, summary) =>
+      emit({ type: "task-end", namespace, taskKey: key, runId: id, ...summary }),
   }
 }
 

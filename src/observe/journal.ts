@@ -4,7 +4,6 @@ import * as Effect from "effect/Effect"
 import * as Semaphore from "effect/Semaphore"
 import type { Observer } from "../engine/index.ts"
 import type { Store } from "../store/store.ts"
-import { line } from "../store/wire.ts"
 import { SECOND } from "../values/limits.ts"
 import { printable } from "../values/text.ts"
 
@@ -14,7 +13,7 @@ const ROWS_PER_STATEMENT = 500
 const MAX_ROWS = 50_000
 
 export function runLog(store: Store): Observer {
-  let rows: string[] = []
+  let rows: object[] = []
   let timer: NodeJS.Timeout | undefined
   const oneAtATime = Semaphore.makeUnsafe(1)
 
@@ -37,25 +36,21 @@ export function runLog(store: Store): Observer {
 
   return {
     flush,
-    onRun: (task, { outcome, liveSteps, replayedSteps, why, durationMs, savedMs }) => {
-      if (task.mode === "offline") return
-      const { run, id, namespace, key } = task
-      const startedAt = store.now() - durationMs
-      rows.push(
-        line(
-          run,
-          id,
-          namespace,
-          printable(key),
-          outcome,
-          liveSteps,
-          replayedSteps,
-          why && printable(why),
-          Math.round(durationMs * 1000),
-          Math.round(savedMs * 1000),
-          Math.round(startedAt),
-        ),
-      )
+    onRun: (run, { outcome, liveSteps, replayedSteps, why, durationMs, savedMs }) => {
+      if (run.mode === "offline") return
+      rows.push({
+        id: run.id,
+        task: run.taskId,
+        namespace: run.namespace,
+        task_key: printable(run.key),
+        outcome,
+        live_steps: liveSteps,
+        replayed_steps: replayedSteps,
+        why: why && printable(why),
+        duration_ms: Math.round(durationMs * 1000) / 1000,
+        saved_ms: Math.round(savedMs * 1000) / 1000,
+        started_at: Math.round(store.now() - durationMs),
+      })
       if (rows.length === ROWS_PER_STATEMENT) flushInBackground()
       else timer ??= setTimeout(flushInBackground, FLUSH_AFTER_MS).unref()
     },

@@ -12,12 +12,12 @@ import {
   SpanStatusCode,
   trace,
 } from "@opentelemetry/api"
-import { ambient, type Frame, type Observer, type Step, type Task } from "../engine/index.ts"
+import { ambient, describe, type Frame, type Observer, type Run, type Step } from "../engine/index.ts"
 
-const spans = new WeakMap<Step | Task, Span>()
+const spans = new WeakMap<Step | Run, Span>()
 
 /** Under the caller's active span, or else under the span of `owner`, as for a call that came over HTTP. */
-function start(name: string, startTime: number, owner: Step | Task | undefined): Span | undefined {
+function start(name: string, startTime: number, owner: Step | Run | undefined): Span | undefined {
   const provider: Partial<ProxyTracerProvider> = trace.getTracerProvider()
   if (provider.getDelegateTracer && !provider.getDelegateTracer("reprise")) return undefined
   const active = context.active()
@@ -26,14 +26,15 @@ function start(name: string, startTime: number, owner: Step | Task | undefined):
   return isSpanContextValid(span.spanContext()) ? span : undefined
 }
 
-const startStep = ({ frame, startedAt }: Step) => start("execute_tool", startedAt, frame.step ?? frame.task)
-const startTask = (task: Task) => start("reprise.task", task.startedAt, task.parent)
+const startStep = ({ parent, run, startedAt }: Step) => start("execute_tool", startedAt, parent ?? run)
+const startTask = (run: Run) => start("reprise.task", run.startedAt, run.parent)
 
 /** Runs a user's function inside a frame. The span of a task or a step begins here, so that the user's own nest in it. */
 export function enter<A>(frame: Frame, fn: () => A): A {
-  const { step, task } = frame
-  const owner = step ?? task
-  const span = owner && !spans.has(owner) ? (step ? startStep(step) : task && startTask(task)) : undefined
+  const { step } = frame
+  const run = frame.task?.run
+  const owner = step ?? run
+  const span = owner && !spans.has(owner) ? (step ? startStep(step) : run && startTask(run)) : undefined
   if (!owner || !span) return ambient.run(frame, fn)
   spans.set(owner, span)
   return context.with(trace.setSpan(context.active(), span), () => ambient.run(frame, fn))
@@ -47,28 +48,28 @@ function end(span: Span, attributes: Attributes, failure: string | undefined): v
 
 export const tracing: Observer = {
   onStep: (step) => {
-    const { definition, frame, outcome, source } = step
+    const { definition, call, outcome, source, reason } = step
     const span = definition.kind === "task" ? undefined : (spans.get(step) ?? startStep(step))
     if (!span) return
     const attributes = {
       "gen_ai.operation.name": "execute_tool",
       "gen_ai.tool.name": definition.name,
-      "reprise.namespace": frame.namespace,
+      "reprise.namespace": call.namespace,
       "reprise.kind": definition.kind,
       "reprise.source": source,
-      "reprise.reason": step.reason,
+      "reprise.reason": reason && describe(reason),
       "reprise.saved_ms": source === "live" ? undefined : outcome?.ms,
     }
     span.updateName(`execute_tool ${definition.name}`)
     end(span, attributes, outcome?.status === "failed" ? outcome.barred : undefined)
   },
-  onRun: (task, { outcome, liveSteps, replayedSteps, why, savedMs }) => {
-    const span = spans.get(task) ?? startTask(task)
+  onRun: (run, { outcome, liveSteps, replayedSteps, why, savedMs }) => {
+    const span = spans.get(run) ?? startTask(run)
     if (!span) return
     const attributes = {
-      "reprise.namespace": task.namespace,
-      "reprise.task_key": task.key,
-      "reprise.run_id": task.run,
+      "reprise.namespace": run.namespace,
+      "reprise.task_key": run.key,
+      "reprise.run_id": run.id,
       "reprise.outcome": outcome,
       "reprise.reason": why,
       "reprise.live_steps": liveSteps,

@@ -3,14 +3,15 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import { ambient, type Frame, frameOn, onBranch } from "../engine/index.ts"
+import * as Layer from "effect/Layer"
+import * as ManagedRuntime from "effect/ManagedRuntime"
+import type { Frame } from "../engine/index.ts"
 import { enter } from "../observe/spans.ts"
-import type { Branch } from "../values/branch.ts"
 
-/** The caller has yet to await its call, so this reaches what follows that and no other branch. */
-const goOn = (branch: Branch, frame: Frame): void => ambient.enterWith(frameOn(frame, branch))
+/** Runs everything that the Promise API starts. An engine travels in the frame, since a tool joins whichever one calls it. */
+const runtime = ManagedRuntime.make(Layer.empty)
 
-/** `start` may throw, which rejects. An abort interrupts the effect, and rejects with the signal's reason. */
+/** A user's function that `start` calls may throw, which rejects. An abort interrupts, and rejects with its reason. */
 export const toPromise = <A>(start: () => Effect.Effect<A, unknown>, signal?: AbortSignal): Promise<A> =>
   new Promise((resolve, reject) => {
     const settle = (exit: Exit.Exit<A, unknown>) => {
@@ -18,12 +19,9 @@ export const toPromise = <A>(start: () => Effect.Effect<A, unknown>, signal?: Ab
       else reject(signal?.aborted && Cause.hasInterrupts(exit.cause) ? signal.reason : Cause.squash(exit.cause))
     }
     signal?.throwIfAborted()
-    const run = () => {
-      const effect = start()
-      if (Exit.isExit(effect)) settle(effect as Exit.Exit<A, unknown>)
-      else Effect.runFork(effect, signal && { signal }).addObserver(settle)
-    }
-    onBranch(ambient.getStore(), run, goOn)
+    const effect = start()
+    if (Exit.isExit(effect)) settle(effect as Exit.Exit<A, unknown>)
+    else runtime.runFork(effect, signal && { signal }).addObserver(settle)
   })
 
 /** A lazy thenable, such as a query builder, starts its work in `then`, so that is called from here too. */

@@ -1,13 +1,11 @@
 // The Promise API's engine, and the default one behind the top-level functions.
 
 import type * as Effect from "effect/Effect"
-import * as admin from "../engine/admin.ts"
-import { ambient, running, runSession, runTask, type Trajectory } from "../engine/index.ts"
-import type * as Model from "../engine/model.ts"
-import type * as Options from "../engine/options.ts"
+import * as Core from "../engine/index.ts"
 import type { Scope } from "../inspect/request.ts"
 import { type Listener, subscribe } from "../observe/events.ts"
-import { closeEngine, flushEngine, makeEngine } from "../runtime/engine.ts"
+import { closeEngine, flushEngine, openEngine } from "../runtime/engine.ts"
+import type { EngineOptions } from "../runtime/options.ts"
 import { type Pruned, type PruneOptions, prune } from "../runtime/retention.ts"
 import { metrics } from "../savings/prometheus.ts"
 import { type Stats, type StatsQuery, stats } from "../savings/report.ts"
@@ -21,8 +19,8 @@ interface Abortable {
   readonly signal?: AbortSignal | undefined
 }
 
-export interface TaskOptions extends Options.TaskOptions, Abortable {}
-export interface SessionOptions extends Options.SessionOptions, Abortable {}
+export interface TaskOptions extends Core.TaskOptions, Abortable {}
+export interface SessionOptions extends Core.SessionOptions, Abortable {}
 
 export interface Engine extends AsyncDisposable {
   readonly tool: DefineTool
@@ -38,13 +36,13 @@ export interface Engine extends AsyncDisposable {
     options?: SessionOptions,
   ) => Promise<Awaited<Result>>
   /** Outdates every result that read these key spaces. */
-  readonly invalidate: (spaces: string | readonly string[], options?: Options.NamespaceOptions) => Promise<void>
+  readonly invalidate: (spaces: string | readonly string[], options?: Core.InvalidateOptions) => Promise<void>
   /** Reads a recording without entering it. */
-  readonly lookup: (key: string, options?: Options.NamespaceOptions) => Promise<Trajectory | undefined>
+  readonly lookup: (key: string, options?: Core.NamespaceOptions) => Promise<Core.Trajectory | undefined>
   /** Drops a recording and the results behind it, but no receipt. False if there was none. */
-  readonly forget: (key: string, options?: Options.NamespaceOptions) => Promise<boolean>
+  readonly forget: (key: string, options?: Core.NamespaceOptions) => Promise<boolean>
   /** Settles a write in doubt. */
-  readonly resolve: (receipt: string, resolution: admin.Resolution) => Promise<void>
+  readonly resolve: (receipt: string, resolution: Core.Resolution) => Promise<void>
   /** Removes what is past retention now, in every namespace. Engines also do it by themselves, about once an hour. */
   readonly prune: (options?: PruneOptions) => Promise<Pruned>
   /** What caching has saved, per tool and in all. */
@@ -62,16 +60,16 @@ export interface Engine extends AsyncDisposable {
 const CORE = Symbol.for("reprise/core")
 
 /** The core behind a Promise engine, for the other edges. */
-export const coreOf = (engine: Engine): Model.Engine => (engine as unknown as { [CORE]: () => Model.Engine })[CORE]()
+export const coreOf = (engine: Engine): Core.Engine => (engine as unknown as { [CORE]: () => Core.Engine })[CORE]()
 
 /** `own` makes the tools, and is listened to, flushed and closed; `current` runs everything else. */
-export function promiseApi(own: () => Model.Engine, current = own): Engine {
+export function promiseApi(own: () => Core.Engine, current = own): Engine {
   const here =
     <Args extends unknown[], A>(
-      operation: (engine: Model.Engine, frame: Model.Frame | undefined, ...args: Args) => Effect.Effect<A, unknown>,
+      operation: (engine: Core.Engine, frame: Core.Frame | undefined, ...args: Args) => Effect.Effect<A, unknown>,
     ) =>
     (...args: Args) =>
-      toPromise(() => operation(current(), ambient.getStore(), ...args))
+      toPromise(() => operation(current(), Core.ambient.getStore(), ...args))
   const close = () => toPromise(() => closeEngine(own()))
 
   const engine: Engine = {
@@ -79,24 +77,24 @@ export function promiseApi(own: () => Model.Engine, current = own): Engine {
     withTask: (key, body, { signal, ...options } = {}) =>
       toPromise(() => {
         checkBody(body, "withTask(key, body)")
-        return runTask(current(), ambient.getStore(), key, options, (frame, task) =>
-          inFrame(frame, () => body(taskHandle(frame, task, signal))),
+        return Core.runTask(current(), Core.ambient.getStore(), key, options, (frame) =>
+          inFrame(frame, () => body(taskHandle(frame, signal))),
         )
       }, signal),
     withSession: (body, { signal, ...options } = {}) =>
       toPromise(() => {
         checkBody(body, "withSession(body)")
-        return runSession(current(), ambient.getStore(), options, (frame, session) =>
-          inFrame(frame, () => body(sessionHandle(frame, session, signal))),
+        return Core.runSession(current(), Core.ambient.getStore(), options, (frame) =>
+          inFrame(frame, () => body(sessionHandle(frame, signal))),
         )
       }, signal),
-    invalidate: here(admin.invalidate),
-    lookup: here(admin.lookup),
-    forget: here(admin.forget),
-    resolve: (receipt, resolution) => toPromise(() => admin.resolve(current(), receipt, resolution)),
+    invalidate: here(Core.invalidate),
+    lookup: here(Core.lookup),
+    forget: here(Core.forget),
+    resolve: (receipt, resolution) => toPromise(() => Core.resolve(current(), receipt, resolution)),
     prune: (options) => toPromise(() => prune(current(), options)),
-    stats: here((core, frame, query = {}) => stats(core, admin.scoped(core, frame, query))),
-    metrics: here((core, frame, scope = {}) => metrics(core, admin.scoped(core, frame, scope))),
+    stats: here((core, frame, query = {}) => stats(core, Core.scoped(core, frame, query))),
+    metrics: here((core, frame, scope = {}) => metrics(core, Core.scoped(core, frame, scope))),
     subscribe: (listener) => subscribe(own(), listener),
     flush: () => toPromise(() => flushEngine(own())),
     close,
@@ -106,21 +104,24 @@ export function promiseApi(own: () => Model.Engine, current = own): Engine {
 }
 
 /** Returns at once. The store is opened and migrated on first use. */
-export function createEngine(options: Options.EngineOptions = {}): Engine {
-  const core = makeEngine(options)
+export function createEngine(options: EngineOptions = {}): Engine {
+  const core = openEngine(options)
   return promiseApi(() => core)
 }
 
-let defaultCore: Model.Engine | undefined
+let defaultCore: Core.Engine | undefined
 
 /** Puts another core behind the top-level functions, and returns the one that was there. */
-export function replaceDefault(core: Model.Engine | undefined): Model.Engine | undefined {
+export function replaceDefault(core: Core.Engine | undefined): Core.Engine | undefined {
   const previous = defaultCore
   defaultCore = core
   return previous
 }
 
-const theDefault = () => (defaultCore ??= makeEngine({}))
+const theDefault = () => (defaultCore ??= openEngine({}))
 
 /** Inside a scope, the top-level functions use that scope's engine. */
-export const defaultEngine: Engine = promiseApi(theDefault, () => running(ambient.getStore())?.engine ?? theDefault())
+export const defaultEngine: Engine = promiseApi(
+  theDefault,
+  () => Core.running(Core.ambient.getStore())?.engine ?? theDefault(),
+)

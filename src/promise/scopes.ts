@@ -1,21 +1,26 @@
 // The objects that the bodies of `withSession` and `withTask` are handed.
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
+import * as Result from "effect/Result"
 import {
   ambient,
+  type Task as CoreTask,
   callOneOff,
   checkByHand,
-  isCached,
+  defineStep,
   keepOpen,
   type RecordOptions,
+  type RunSummary,
   recordByHand,
   replayWhole,
-  resetSession,
+  type SessionFrame,
+  type SessionStats,
   type StepOptions,
+  type TaskFrame,
   type TraceStep,
-  traceOf,
+  TraceView,
+  whyNotCached,
 } from "../engine/index.ts"
-import type * as Model from "../engine/model.ts"
 import { type Duplicate, InvalidInput } from "../values/errors.ts"
 import { inFrame, toPromise } from "./bridge.ts"
 
@@ -26,7 +31,7 @@ export interface Session {
   readonly check: (name: string, args: unknown) => Promise<Duplicate | undefined>
   /** Remembers a call that the program made itself. */
   readonly record: (name: string, args: unknown, result: unknown, options?: RecordOptions) => Promise<void>
-  readonly stats: () => Model.SessionStats
+  readonly stats: () => SessionStats
   /** Forgets the calls so far. Receipts stay. */
   readonly reset: () => void
   /** Keeps the scope open after the body has returned. A rejection discards a task's recording. */
@@ -50,26 +55,24 @@ export interface Task extends Session {
     options?: NoInfer<StepOptions<Awaited<Result>>>,
   ) => Promise<Awaited<Result>>
   /** Settles when the task has closed, after its commit. Do not await it in the body. */
-  readonly ended: Promise<Model.RunSummary>
+  readonly ended: Promise<RunSummary>
 }
 
-export const sessionHandle = (
-  frame: Model.Frame,
-  session: Model.Session,
-  signal: AbortSignal | undefined,
-): Session => ({
-  id: session.id,
+export const sessionHandle = (frame: SessionFrame, signal: AbortSignal | undefined): Session => ({
+  id: frame.session.id,
   namespace: frame.namespace,
-  check: (name, args) => toPromise(() => checkByHand(frame, ambient.getStore(), session, name, args)),
+  check: (name, args) => toPromise(() => checkByHand(frame, ambient.getStore(), name, args)),
   record: (name, args, result, options = {}) =>
-    toPromise(() => recordByHand(frame, ambient.getStore(), session, name, args, result, options)),
-  stats: () => ({ ...session.stats }),
-  reset: () => resetSession(frame.engine, session),
+    toPromise(() => recordByHand(frame, ambient.getStore(), name, args, result, options)),
+  stats: () => frame.session.stats,
+  reset: () => frame.session.reset(),
   waitUntil: (promise) =>
-    keepOpen(session, () =>
-      Effect.runFork(
-        Effect.tryPromise(() => promise),
-        signal && { signal },
+    Result.getOrThrow(
+      keepOpen(frame.session, () =>
+        Effect.runFork(
+          Effect.tryPromise(() => promise),
+          signal && { signal },
+        ),
       ),
     ),
   bind: (fn) =>
@@ -80,22 +83,23 @@ export const sessionHandle = (
 
 /** What both APIs show of a task. An object literal with getters is slow to make, and a replay makes one each time. */
 export class TaskView<Ended> {
-  readonly #task: Model.Task
-  readonly #waitFor: (ended: Model.Task["ended"]) => Ended
+  readonly #task: CoreTask
+  readonly #waitFor: (ended: CoreTask["ended"]) => Ended
+  #trace: TraceView | undefined
   readonly key: string
 
-  constructor(task: Model.Task, waitFor: (ended: Model.Task["ended"]) => Ended) {
+  constructor(task: CoreTask, waitFor: (ended: CoreTask["ended"]) => Ended) {
     this.#task = task
     this.#waitFor = waitFor
-    this.key = task.key
+    this.key = task.run.key
   }
 
   get cached(): boolean {
-    return isCached(this.#task)
+    return whyNotCached(this.#task) === undefined
   }
 
   get steps(): TraceStep[] {
-    return traceOf(this.#task)
+    return (this.#trace ??= new TraceView(this.#task)).steps()
   }
 
   get ended(): Ended {
@@ -103,15 +107,16 @@ export class TaskView<Ended> {
   }
 }
 
-const asPromise = (ended: Model.Task["ended"]) => toPromise(() => Deferred.await(ended))
+const asPromise = (ended: CoreTask["ended"]) => toPromise(() => Deferred.await(ended))
 
 // V8 puts a function that is assigned to a property in the old generation, where it would keep the whole run alive.
-export const taskHandle = (frame: Model.Frame, task: Model.Task, signal: AbortSignal | undefined): Task =>
-  Object.assign(new TaskView(task, asPromise), sessionHandle(frame, task.session, signal), {
-    replay: () => replayWhole(task),
+export const taskHandle = (frame: TaskFrame, signal: AbortSignal | undefined): Task =>
+  Object.assign(new TaskView(frame.task, asPromise), sessionHandle(frame, signal), {
+    replay: () => Result.getOrThrow(replayWhole(frame.task)),
     step: (name, fn, options = {}) =>
       toPromise(() => {
         if (typeof fn !== "function") throw new InvalidInput(`Step "${name}"`, "needs a function to run.")
-        return callOneOff(frame, ambient.getStore(), name, fn.toString(), options, (inside) => inFrame(inside, fn))
+        const oneOff = { definition: defineStep(name, fn, options), inputs: options?.inputs }
+        return callOneOff(frame, ambient.getStore(), oneOff, (inside) => inFrame(inside, fn))
       }),
   } satisfies Pick<Task, "replay" | "step">)

@@ -1,6 +1,7 @@
 // `tool` as a function and as a method decorator, and `currentStep`.
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import * as Result from "effect/Result"
 import {
   ambient,
   callTool,
@@ -11,7 +12,8 @@ import {
   runningStep,
   type ToolOptions,
 } from "../engine/index.ts"
-import { InvalidInput } from "../values/errors.ts"
+import { InvalidInput, PartitionRequired } from "../values/errors.ts"
+import { checkFunction } from "../values/text.ts"
 import { inFrame, toPromise } from "./bridge.ts"
 
 // For parameters that nothing gives a type: those of a decorator's options, and of a function in a JavaScript file.
@@ -43,30 +45,42 @@ function refuseEffect({ name, kind }: Definition, result: unknown): unknown {
   throw new InvalidInput(`Tool "${name}"`, `returned an Effect, which was not run. Use tool() from "reprise/effect".`)
 }
 
+/** A method without a partition may be called on one instance alone, since two would share their results. */
+function firstInstanceOnly({ name }: Definition): (instance: unknown) => void {
+  let first: WeakRef<object> | undefined
+  return (instance) => {
+    if (instance) first ??= new WeakRef(instance)
+    if (first?.deref() !== instance)
+      throw new PartitionRequired(name, "is a method that was called on a second instance")
+  }
+}
+
 /** `engine` is asked on every call, since the default engine can be stood in for. */
 export function toolFunction(engine: () => Engine): DefineTool {
   const outside = () => engine().root
 
-  function wrap(definition: Definition, fn: Fn, passesThis: boolean): Fn {
+  function wrap(options: ToolOptions<unknown[], unknown>, fn: Fn, isMethod: boolean): Fn {
+    const definition = defineTool(options, checkFunction(fn, options))
     declare(definition, ambient.getStore(), engine())
+    // A receiver that is no part of the identity could change the answer unnoticed.
+    const passesThis = isMethod || typeof options.partition === "function"
+    const checkInstance = isMethod && !definition.partitioning ? firstInstanceOnly(definition) : undefined
     function tool(this: unknown, ...args: unknown[]) {
       const instance = passesThis ? this : undefined
-      return toPromise(() =>
-        callTool(ambient.getStore(), outside, definition, args, instance, (frame, args) =>
+      return toPromise(() => {
+        checkInstance?.(instance)
+        return callTool(ambient.getStore(), outside, definition, args, instance, (frame, args) =>
           inFrame(frame, () => refuseEffect(definition, fn.apply(instance, args as unknown[]))),
-        ),
-      )
+        )
+      })
     }
     return Object.defineProperty(tool, "name", { value: definition.name })
   }
 
   return ((options: ToolOptions<unknown[], unknown>, ...rest: [fn?: Fn]) => {
-    // A receiver that is no part of the identity could change the answer unnoticed.
-    if (rest.length > 0)
-      return wrap(defineTool(options, rest[0]), rest[0] as Fn, typeof options.partition === "function")
-    const decorate = (method: Fn) => wrap(defineTool(options, method, true), method, true)
+    if (rest.length > 0) return wrap(options, rest[0] as Fn, false)
     return (method: Fn, _context: unknown, descriptor?: PropertyDescriptor) =>
-      descriptor ? { ...descriptor, value: decorate(descriptor.value as Fn) } : decorate(method)
+      descriptor ? { ...descriptor, value: wrap(options, descriptor.value as Fn, true) } : wrap(options, method, true)
   }) as DefineTool
 }
 
@@ -81,12 +95,12 @@ export interface CurrentStep {
 
 /** The step that is running. Only inside a tool or a `task.step`. */
 export function currentStep(): CurrentStep {
-  const step = runningStep(ambient.getStore())
+  const step = Result.getOrThrow(runningStep(ambient.getStore()))
   return {
     idempotencyKey: step.idempotencyKey,
-    reads: step.reads,
+    reads: (...spaces) => Result.getOrThrow(step.reads(spaces)),
     writes: (...spaces) => {
-      const announced = step.writes(...spaces)
+      const announced = Result.getOrThrow(step.writes(spaces))
       const stored = toPromise(() => announced)
       // Awaiting is optional: the step itself sees to a failure when it ends.
       stored.catch(() => {})

@@ -1,17 +1,12 @@
-// Making an engine, and putting it to rest. It opens its store on first use, and again if it is used after `close`.
+// Putting an engine together with its store and its observers, and putting it to rest.
+// It opens its store on first use, and again if it is used after it was closed.
 import { channel } from "node:diagnostics_channel"
 import { setImmediate } from "node:timers"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
-import {
-  checkMode,
-  type Engine,
-  type EngineOptions,
-  Recordings,
-  Registry,
-  versionOf,
-  WriteLog,
-} from "../engine/index.ts"
+import * as Layer from "effect/Layer"
+import type * as Scope from "effect/Scope"
+import { ClockService, type Engine, fields, makeEngine, partitioningOf } from "../engine/index.ts"
 import { runLog } from "../observe/journal.ts"
 import { tracing } from "../observe/spans.ts"
 import { counters } from "../savings/counters.ts"
@@ -19,47 +14,21 @@ import { tokenEstimate } from "../savings/options.ts"
 import { attempt, Database, type StoreError } from "../store/database.ts"
 import type { Driver } from "../store/driver.ts"
 import { locate, openDriver } from "../store/location.ts"
-import { makeStore } from "../store/store.ts"
-import { toMillisOr } from "../values/duration.ts"
-import { InvalidInput } from "../values/errors.ts"
-import { defaults, HOUR } from "../values/limits.ts"
-import { checkName, checkOptions } from "../values/text.ts"
+import { StoreService } from "../store/store.ts"
+import type { InvalidInput } from "../values/errors.ts"
+import { defaults } from "../values/limits.ts"
 import { warnings } from "../values/warnings.ts"
+import { decodeEngineOptions, type EngineOptions } from "./options.ts"
 import { upkeep } from "./retention.ts"
-
-const known = new Set([
-  "databaseUrl",
-  "dataDir",
-  "namespace",
-  "version",
-  "mode",
-  "migrate",
-  "timeout",
-  "lease",
-  "connections",
-  "onWarning",
-  "retention",
-  "stats",
-])
 
 /** Engines whose store is open. A program that ends by running out of work closes them on its way out. */
 const open = new Set<Engine>()
 const closeAll = () => open.forEach((engine) => Effect.runFork(closeEngine(engine)))
 
-function period(input: unknown, field: string, fallback: number): number {
-  const ms = toMillisOr(input, field, fallback)
-  if (ms < 10 || ms > 24 * HOUR) throw new InvalidInput(field, "must be between 10 milliseconds and a day.")
-  return ms
-}
-
-/** `driver` stands in for the store that the options name. */
-export function makeEngine(options: EngineOptions, driver?: () => Promise<Driver>): Engine {
-  checkOptions(options, "createEngine", known)
-  const { namespace = "default", mode = "auto", migrate = true, connections = 10 } = options
-  if (!Number.isInteger(connections) || connections < 1)
-    throw new InvalidInput("connections", "must be a whole number, 1 or more.")
-  const timeoutMs = period(options.timeout, "timeout", defaults.timeout)
-
+const assemble = Effect.fnUntraced(function* (given: EngineOptions, driver: (() => Promise<Driver>) | undefined) {
+  const options = yield* Effect.fromResult(decodeEngineOptions(given))
+  const estimate = yield* Effect.fromResult(fields.checked(() => tokenEstimate(given.stats)))
+  const { timeout: timeoutMs = defaults.timeout, lease = defaults.lease, connections = 10, migrate = true } = options
   const database = new Database({
     open: driver ?? (async () => openDriver(locate(options), { timeoutMs, connections })),
     migrate,
@@ -68,28 +37,29 @@ export function makeEngine(options: EngineOptions, driver?: () => Promise<Driver
       open.add(engine)
     },
   })
-  const store = makeStore(database, period(options.lease, "lease", defaults.lease))
-  const root = { namespace: checkName(namespace, "namespace"), mode: checkMode(mode) }
-  const engine: Engine = {
-    root: root as Engine["root"],
-    version: versionOf(options.version, "version of the engine") ?? "",
+  const services = Layer.provideMerge(ClockService.layer, StoreService.layer(database, lease))
+  const engine: Engine = yield* makeEngine({
+    namespace: options.namespace ?? "default",
+    mode: options.mode ?? "auto",
+    partitioning: partitioningOf(options.partition),
+    version: options.version ?? "",
     location: () => driver ?? JSON.stringify(locate(options)),
-    store,
-    registry: new Registry(),
-    recordings: new Recordings(),
-    writeLog: new WriteLog(),
-    flights: new Map(),
-    observers: new Set([runLog(store), tracing]),
-    closing: new Set(),
     ...warnings(options.onWarning),
-  }
-  Object.assign(root, { engine })
-  engine.observers.add(counters(engine, tokenEstimate(options.stats)))
-  engine.observers.add(upkeep(engine, options))
+  }).pipe(Effect.provide(services, { local: true }))
+  for (const observer of [runLog(engine.store), tracing, counters(engine, estimate), upkeep(engine, options.retention)])
+    engine.observers.add(observer)
   // `reprise run` watches the engines that a job makes.
   channel("reprise:engine").publish(engine)
   return engine
-}
+})
+
+/** An engine that is flushed and closed with its scope. Only its options can keep it from being made. */
+export const scopedEngine = (options: EngineOptions): Effect.Effect<Engine, InvalidInput, Scope.Scope> =>
+  Effect.acquireRelease(assemble(options, undefined) as Effect.Effect<Engine, InvalidInput>, closeEngine)
+
+/** For an edge that closes the engine itself. It throws on bad options. `driver` stands in for the store that they name. */
+export const openEngine = (options: EngineOptions, driver?: () => Promise<Driver>): Engine =>
+  Effect.runSync(assemble(options, driver))
 
 /** Lets a scope whose last `waitUntil` has only just settled begin its commit. */
 const nextTurn = Effect.callback<void>((resume) => void setImmediate(() => resume(Effect.void)))

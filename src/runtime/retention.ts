@@ -4,7 +4,7 @@ import { performance } from "node:perf_hooks"
 import { clearTimeout, setTimeout } from "node:timers"
 import * as Effect from "effect/Effect"
 import * as Semaphore from "effect/Semaphore"
-import { type Engine, type EngineOptions, type Mode, type Observer, pollDelay } from "../engine/index.ts"
+import { type Engine, type Mode, type Observer, pollDelay } from "../engine/index.ts"
 import type { StoreError } from "../store/database.ts"
 import { type BatchRequest, type Pruned, pruneBatch, vacuum } from "../store/pruning.ts"
 import { type DurationInput, toMillisOr } from "../values/duration.ts"
@@ -68,8 +68,8 @@ export function prune(engine: Engine, options: PruneOptions = {}): Effect.Effect
   )
 }
 
-export function upkeep(engine: Engine, options: EngineOptions): Observer {
-  retentions.set(engine, toMillisOr(options.retention, "retention", undefined))
+export function upkeep(engine: Engine, retention: number | undefined): Observer {
+  retentions.set(engine, retention)
   const oneAtATime = Semaphore.makeUnsafe(1)
   /** Set while a sweep is owed. An engine that is idle, or only inspects or replays offline, prunes nothing. */
   let timer: NodeJS.Timeout | undefined
@@ -100,7 +100,7 @@ export function upkeep(engine: Engine, options: EngineOptions): Observer {
     }).pipe(Semaphore.withPermit(oneAtATime))
 
   return {
-    onStep: ({ frame }) => notice(frame),
+    onStep: ({ call }) => notice(call),
     onRun: notice,
     flush: sweepIfDue((spentMs, sinceMs) => spentMs < allowance(sinceMs), false),
   }

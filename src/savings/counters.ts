@@ -60,7 +60,7 @@ function countHit({ counts, tokensOf }: Row, outcome: Outcome, cost: number | un
 
 function countLive({ counts }: Row, step: Step, outcome: Outcome, elapsed: number): void {
   const { kind, once } = step.definition
-  const isMiss = kind === "write" ? once !== false : mayReuse(step)
+  const isMiss = kind === "write" ? once !== false : mayReuse(step.call)
   if (isMiss) counts.misses++
   else counts.uncached++
   if (outcome.status !== "ok") counts.failures++
@@ -136,11 +136,11 @@ export function counters(engine: Engine, estimate: TokenEstimate): Observer {
   return {
     flush,
     onStep: (step) => {
-      const { frame, definition, outcome } = step
+      const { call, definition, outcome } = step
       // A nested task's body always runs, and its steps are counted for themselves.
-      if (!outcome || definition.kind === "task" || frame.mode === "offline") return
-      const elapsed = step.finishedAt - step.startedAt
-      const row = rowFor(frame.namespace, definition.name, definition.kind)
+      if (!outcome || definition.kind === "task" || call.mode === "offline") return
+      const elapsed = step.elapsedMs
+      const row = rowFor(call.namespace, definition.name, definition.kind)
       if (!row) return
       if (step.source === "live") return countLive(row, step, outcome, elapsed)
       countHit(row, outcome, definition.cost)
@@ -148,15 +148,15 @@ export function counters(engine: Engine, estimate: TokenEstimate): Observer {
       record(row.counts.hit_times, elapsed)
     },
     onByHand: (call, earlier) => {
-      const { frame, definition } = call
-      const row = frame.mode === "offline" ? undefined : rowFor(frame.namespace, definition.name, definition.kind)
+      const { definition } = call
+      const row = call.mode === "offline" ? undefined : rowFor(call.namespace, definition.name, definition.kind)
       if (row && earlier) countHit(row, earlier, definition.cost)
       else if (row) row.counts[definition.kind !== "write" && mayReuse(call) ? "misses" : "uncached"]++
     },
-    onReplay: (task, steps) => {
-      if (task.mode === "offline") return
+    onReplay: (run, steps) => {
+      if (run.mode === "offline") return
       for (const step of steps) {
-        const row = rowFor(task.namespace, step.tool, step.kind)
+        const row = rowFor(run.namespace, step.tool, step.kind)
         if (row) countHit(row, step, undefined)
       }
     },

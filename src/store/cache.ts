@@ -58,8 +58,7 @@ function entriesOf(cells: readonly Cell[]): Array<StoredEntry | undefined> {
 
 export function cacheOperations(connection: Connection) {
   const lookups = batched({
-    send: (keys: string[]) =>
-      connection.sendIfUp(keys.length > 1 ? lookupMany({ keys }) : lookupOne({ key: keys[0] })),
+    send: (keys: string[]) => connection.sendIfUp(keys.length > 1 ? lookupMany({ keys }) : lookupOne({ key: keys[0] })),
     read: (cells) => entriesOf(connection.noteStatus(cells)),
   })
   const checks = batched({

@@ -8,6 +8,7 @@ export class Connection {
   readonly database: Database
   #clock = 0
   #hasUnsettledMarks = false
+  #heardAt = 0
   #skew = Date.now() - performance.now()
 
   constructor(database: Database) {
@@ -24,6 +25,11 @@ export class Connection {
     return this.#clock
   }
 
+  /** How long ago the last status came. */
+  get ageMs(): number {
+    return performance.now() - this.#heardAt
+  }
+
   get hasUnsettledMarks(): boolean {
     return this.#hasUnsettledMarks
   }
@@ -32,7 +38,8 @@ export class Connection {
   readonly noteStatus = (cells: Cell[]): Cell[] => {
     const [time, clock, unsettled] = cells[0]?.split(",") ?? []
     if (time === undefined) return cells
-    this.#skew = Number(time) - performance.now()
+    this.#heardAt = performance.now()
+    this.#skew = Number(time) - this.#heardAt
     this.#clock = Number(clock)
     this.#hasUnsettledMarks = unsettled !== undefined
     return cells

@@ -81,18 +81,6 @@ export const stepsOf = (database: Database, recording: number) =>
     return rows.map(({ meta, args, value }) => [meta, args, value])
   })
 
-/** When the write behind a mark was made. */
-export const markedAt = (database: Database, namespace: string, tag: string, seq: number) =>
-  query(database, async (db) => {
-    const [row] = await db
-      .select({ at: iso(invalidations.at) })
-      .from(marks)
-      .innerJoin(invalidations, eq(invalidations.id, marks.invalidation))
-      .where(and(inArray(marks.namespace, [namespace, ""]), eq(marks.tag, tag), eq(marks.seq, seq)))
-      .limit(1)
-    return row?.at
-  })
-
 const state = sql<ReceiptState>`reprise._receipt_state(${receipts.state}, ${receipts.holder})`
 const latestReceipts = [desc(receipts.claimedAt), desc(receipts.id)]
 

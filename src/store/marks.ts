@@ -6,8 +6,9 @@ export interface Mark {
   readonly seq: number
   /** The tool that wrote, or how the invalidation was made. */
   readonly source: string
-  /** The first few of its key spaces. */
+  /** Its key space that matched. */
   readonly spaces: readonly string[]
+  readonly at: number | undefined
 }
 
 /** By tag. Undefined when nothing that was asked about is outdated. */
@@ -16,8 +17,10 @@ export type Marks = ReadonlyMap<string, Mark> | undefined
 export function parseMarks(text: Cell | undefined): Marks {
   if (!text) return undefined
   const marks = new Map<string, Mark>()
-  for (const [tag, seq, source, spaces] of JSON.parse(text) as Array<[string, number, Cell, string[] | null]>)
+  for (const [tag, seq, source, spaces, at] of JSON.parse(text) as Array<
+    [string, number, Cell, string[] | null, number | null]
+  >)
     if (seq > (marks.get(tag)?.seq ?? -Infinity))
-      marks.set(tag, { seq, source: source ?? "a write", spaces: spaces ?? [] })
+      marks.set(tag, { seq, source: source ?? "a write", spaces: spaces ?? [], at: at ?? undefined })
   return marks
 }

@@ -49,8 +49,7 @@ export function routine<const Signature extends Record<string, keyof Given>>(
   const entries = Object.entries(signature)
   const named = entries.map(([argument, type], index) => {
     const snakeCase = argument.replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`)
-    // Every value is sent as text, so that both drivers leave it as it is.
-    return `_${snakeCase} => $${index + 1}::text${type === "list" || type === "text" ? "" : `::${type}`}`
+    return `_${snakeCase} => $${index + 1}::${type === "list" ? "text" : type}`
   })
   const sql = `select * from reprise.${name}(${named.join(", ")})`
   return (args) => ({ sql, params: entries.map(([argument, type]) => encoders[type](args[argument] as never)) })

@@ -24,6 +24,8 @@ function makeStore(database: Database, leaseMs: number) {
     /** A stamp for a read that starts now. Any clock that was seen earlier is safe, and a recent one avoids needless misses. */
     stamp: (): number => connection.clock,
 
+    stampAgeMs: (): number => connection.ageMs,
+
     ...cacheOperations(connection),
     ...taskOperations(connection, leaseMs),
     ...writeOperations(connection, leaseMs),

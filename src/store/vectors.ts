@@ -36,7 +36,11 @@ export function nearest(
   return attempt(() => database.callIfUp("select * from reprise._nearest($1, $2, $3)", params)).pipe(
     Effect.mapError((error) => needsPgvector(error, vector.length)),
     Effect.map((cells) =>
-      chunksOf(cells, 3).map(([target, score, text]) => ({ target: target ?? "", score: Number(score), text: text ?? "" })),
+      chunksOf(cells, 3).map(([target, score, text]) => ({
+        target: target ?? "",
+        score: Number(score),
+        text: text ?? "",
+      })),
     ),
   )
 }

@@ -1,9 +1,11 @@
 // `reprise/testing`: an engine in memory that stands in for the default one, with a clock that a test can move.
+
 import { existsSync } from "node:fs"
 import { fileURLToPath } from "node:url"
-import type { Engine as Core, EngineOptions } from "../engine/index.ts"
+import type { Engine as Core } from "../engine/index.ts"
 import { type Engine, promiseApi, replaceDefault } from "../promise/engine.ts"
-import { makeEngine } from "../runtime/engine.ts"
+import { openEngine } from "../runtime/engine.ts"
+import type { EngineOptions } from "../runtime/options.ts"
 import { workersOf } from "../schedule/workers.ts"
 import { type DurationInput, toMillis } from "../values/duration.ts"
 import { InvalidInput } from "../values/errors.ts"
@@ -66,7 +68,7 @@ export function testEngine(options: TestEngineOptions = {}): TestEngine & Promis
   const store = (): Promise<MemoryDatabase> =>
     isClosed ? Promise.reject(new InvalidInput("This test engine", "is closed. Make another.")) : opening
   // A fixture is older than any retention sooner or later.
-  const core = makeEngine({ retention: "forever", ...engineOptions }, async () => (await store()).driver)
+  const core = openEngine({ retention: "forever", ...engineOptions }, async () => (await store()).driver)
   core.store.now = clock.now
   const opening = openStore(clock, file)
   opening.catch(() => {})

@@ -1,7 +1,7 @@
 // A test engine's store: an empty database, migrated, on the test's clock, and with the fixture in it.
 import * as Effect from "effect/Effect"
 import { toPromise } from "../promise/bridge.ts"
-import { closeEngine, makeEngine } from "../runtime/engine.ts"
+import { closeEngine, openEngine } from "../runtime/engine.ts"
 import type { Driver } from "../store/driver.ts"
 import { migrationScript } from "../store/migrate.ts"
 import type { Clock } from "./clock.ts"
@@ -10,7 +10,7 @@ import { emptyDatabase, type MemoryDatabase } from "./memory.ts"
 /** Through an engine of its own, since the test's engine waits for this. */
 async function load(driver: Driver, fixture: string): Promise<void> {
   const { importStore } = await import("../transfer/import.ts")
-  const loader = makeEngine({ retention: "forever" }, async () => driver)
+  const loader = openEngine({ retention: "forever" }, async () => driver)
   await toPromise(() => Effect.ensuring(importStore(loader, fixture), closeEngine(loader)))
 }
 

@@ -133,18 +133,3 @@ export function shownForm(text: string): string | undefined {
   const shown = text[0] === RICH ? readableJson(devalue.parse(text.slice(1), reviversToShow)) : jsonbSafe(text)
   return shown === text ? undefined : shown
 }
-
-/** The value of plain JSON text, which `copyPlain` can then copy faster than it can be parsed. Else undefined. */
-export const parsePlain = (text: string): unknown =>
-  text[0] === RICH || splitChunks(text) ? undefined : JSON.parse(text)
-
-export function copyPlain(value: unknown): unknown {
-  if (typeof value !== "object" || value === null) return value
-  if (Array.isArray(value)) return value.map(copyPlain)
-  const copy: Record<string, unknown> = { ...value }
-  for (const key in copy) {
-    const field = copy[key]
-    if (typeof field === "object" && field !== null && Object.hasOwn(copy, key)) copy[key] = copyPlain(field)
-  }
-  return copy
-}

@@ -101,10 +101,17 @@ export class TooManyRepeats extends Data.TaggedError("TooManyRepeats")<{
 type ReceiptFields = { tool: string; receipt: string; message: string }
 
 export class IdempotencyConflict extends Data.TaggedError("IdempotencyConflict")<ReceiptFields> {
-  /** `lostStep`: a step before the write that may not have given what it gave the earlier run. */
-  constructor(tool: string, receipt: string, lostStep?: string) {
-    const message = lostStep
-      ? `"${tool}" ran with other arguments in an earlier run (receipt ${receipt}), and "${lostStep}" before it was not stored or cannot be matched to that run, so this may be a repeat in other words. Give the tool a \`key\` that leaves out what may differ, give a one-off \`inputs\`, or run the task with mode "refresh" to send it anyway.`
+  /** `reworded` has the arguments of both calls as JSON, for a `once: "task"` write without a `key`. */
+  constructor(tool: string, receipt: string, reworded?: { readonly earlier: string; readonly now: string }) {
+    const call = (args: string) => `${tool}(${args.length > 300 ? `${args.slice(1, 300)}…` : args.slice(1, -1)})`
+    const message = reworded
+      ? [
+          `"${tool}" was refused, because it may repeat an earlier run's write in other words (receipt ${receipt}).`,
+          `  Earlier: ${call(reworded.earlier)}`,
+          `  Now:     ${call(reworded.now)}`,
+          "To send it once whatever the wording, give the tool a key that leaves the wording out: `key: (to) => to`.",
+          "To send it on every change, add `key: (...args) => args`.",
+        ].join("\n")
       : `"${tool}" already ran under this \`once\` key with other arguments (receipt ${receipt}). Use a new key for a new act, or leave what may differ out of the tool's \`key\`.`
     super({ tool, receipt, message })
   }

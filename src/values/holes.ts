@@ -81,12 +81,3 @@ export function keyFrom<Args extends readonly unknown[]>(
   if (hole) throw refusal(field, hole)
   return value
 }
-
-/** `{ namespace: user.tenant }` with a missing tenant would otherwise put every such user in the default namespace. */
-export function checkStatedNamespace(options: { readonly namespace?: unknown } | undefined): void {
-  if (options && "namespace" in options && options.namespace === undefined)
-    throw new InvalidInput(
-      "namespace",
-      "is undefined. Check for a misspelt or missing field. To use the surrounding namespace, leave the option out.",
-    )
-}

@@ -22,6 +22,15 @@ export function checkChoice<const T>(value: unknown, field: string, choices: rea
   throw new InvalidInput(field, `must be one of ${choices.map((choice) => JSON.stringify(choice)).join(", ")}.`)
 }
 
+/** For an edge that passes on a namespace which its own caller may have left out. */
+export const inNamespace = (namespace: string | undefined): { namespace?: string } =>
+  namespace === undefined ? {} : { namespace }
+
+export function checkFunction<Fn>(fn: Fn, options: { readonly name?: unknown } | undefined): Fn {
+  if (typeof fn === "function") return fn
+  throw new InvalidInput(`Tool "${String(options?.name)}"`, "needs a function to run.")
+}
+
 export function checkBody(body: unknown, owner: string): void {
   if (typeof body !== "function") throw new InvalidInput(owner, "needs a function as its body.")
 }

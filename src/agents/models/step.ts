@@ -1,5 +1,6 @@
 // A model call as a one-off step of the task around it, identified by everything that the model is sent.
 
+import * as Result from "effect/Result"
 import {
   ambient,
   callOneOff,
@@ -28,13 +29,13 @@ export function checkModelOptions(options: ModelOptions, owner: string): void {
   checkOptions(options, owner, modelOptions)
   const { name = "model", hostedReads = [], ...rest } = options
   if (!Array.isArray(hostedReads)) throw new InvalidInput("hostedReads", "must be an array of tool names.")
-  defineStep(name, "", rest)
+  Result.getOrThrow(defineStep(name, "", rest))
 }
 
 /** Outside a task a model is always asked: two equal prompts are not a reason for one answer. */
 export const isInTask = (): boolean => ambient.getStore()?.task !== undefined
 
-export const isOffline = (): boolean => ambient.getStore()?.task?.mode === "offline"
+export const isOffline = (): boolean => ambient.getStore()?.task?.run.mode === "offline"
 
 /** Replaces each random id by its place in the conversation. */
 export function ordinals(): (id: unknown) => number {
@@ -71,9 +72,10 @@ export interface Meter {
 const count = (tokens: unknown) => (typeof tokens === "number" && tokens > 0 ? tokens : 0)
 
 const meterFor = (frame: Frame, hostedReads: readonly unknown[]): Meter => ({
-  used: (input, output) => reportUsage({ inputTokens: count(input), outputTokens: count(output) }, frame),
+  used: (input, output) => void reportUsage({ inputTokens: count(input), outputTokens: count(output) }, frame),
   hosted: async (tool) => {
-    if (!hostedReads.includes(tool)) await toPromise(() => runningStep(frame).writes(EVERYTHING))
+    if (!hostedReads.includes(tool))
+      await toPromise(() => Result.getOrThrow(Result.flatMap(runningStep(frame), ({ writes }) => writes([EVERYTHING]))))
   },
 })
 
@@ -105,7 +107,7 @@ export function modelStep<Result>(call: ModelCall<Result>, options: ModelOptions
   }
   return toPromise(() => {
     if (signal instanceof AbortSignal) signal.throwIfAborted()
-    return callOneOff(frame, frame, name, "", step, (inside) =>
+    return callOneOff(frame, frame, { definition: defineStep(name, "", step), inputs: step.inputs }, (inside) =>
       inFrame(inside, () => run(meterFor(inside, hostedReads))),
     )
   }) as Promise<Awaited<Result>>

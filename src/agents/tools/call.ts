@@ -2,6 +2,7 @@
 
 import { ambient, callTool, type Definition, declare, defineTool, type Engine } from "../../engine/index.ts"
 import { inFrame, toPromise } from "../../promise/bridge.ts"
+import { codeVersion } from "../../source/index.ts"
 import { DuplicateToolCall, isRepriseError } from "../../values/errors.ts"
 import { at, type Loose } from "../shapes.ts"
 import type { ToolPolicy } from "./policy.ts"
@@ -74,10 +75,7 @@ function specialise(definition: Definition, call: ToolCall, engine: Engine): Def
 
 export function defineWrapped(name: string, policy: ToolPolicy, source: string, engine: () => Engine): Wrapped {
   const { compress = false, ...options } = policy
-  const definition = defineTool(
-    { ...options, name },
-    Object.assign(() => {}, { toString: () => source }),
-  )
+  const definition = defineTool({ ...options, name }, options.version === undefined ? codeVersion() + source : "")
   declare(definition, ambient.getStore(), engine())
   const isWrite = definition.kind === "write"
 
@@ -85,7 +83,7 @@ export function defineWrapped(name: string, policy: ToolPolicy, source: string, 
     const { input, context, run } = call
     const signal = call.signal instanceof AbortSignal ? call.signal : undefined
     const around = ambient.getStore()
-    const position = around?.task?.steps.length ?? 0
+    const position = around?.task?.trace.steps.length ?? 0
     const args = isWrite || call.resumedWith === undefined ? [input] : [input, call.resumedWith]
     let hasRun = false
     // A write that is aborted while it is being claimed never starts, so it is not in doubt.
@@ -115,7 +113,7 @@ export function defineWrapped(name: string, policy: ToolPolicy, source: string, 
       if (hasRun || !(error instanceof DuplicateToolCall)) throw error
       // A receipt from an earlier run of the task is news to this conversation. A note would change the prompt, and the
       // retry would lose the model's earlier answers, with the wording of its next write.
-      const isFromEarlierRun = isWrite && around?.task?.steps[position]?.occurrence === 0
+      const isFromEarlierRun = isWrite && around?.task?.trace.steps[position]?.occurrence === 0
       return { result: error.result, isRepeat: !isFromEarlierRun }
     }
   }

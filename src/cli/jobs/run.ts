@@ -7,7 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises"
 import * as Effect from "effect/Effect"
 import type { Engine, Mode } from "../../engine/index.ts"
 import { replaceDefault } from "../../promise/engine.ts"
-import { closeEngine, makeEngine } from "../../runtime/engine.ts"
+import { closeEngine, openEngine } from "../../runtime/engine.ts"
 import { checkDate, checkTimezone, datesIn } from "../../schedule/calendar.ts"
 import { errorText } from "../../schedule/events.ts"
 import { period } from "../../schedule/options.ts"
@@ -70,7 +70,7 @@ export function run(job: string, args: readonly string[], flags: RunFlags): void
   subscribe("reprise:engine", (engine) => tally.watch(engine as Engine))
   // The job may change its working directory before the store is opened.
   const dataDir = flags.dataDir && resolve(flags.dataDir)
-  replaceDefault(makeEngine({ ...engineOptions({ ...flags, dataDir }), mode: flags.mode }))
+  replaceDefault(openEngine({ ...engineOptions({ ...flags, dataDir }), mode: flags.mode }))
 
   let problem: { text: string; code: number } | undefined
   let hasReturned = false

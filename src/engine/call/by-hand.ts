@@ -25,25 +25,31 @@ type ScopeFrame = Frame & { readonly session: Session }
 /** An array is the list of arguments, and anything else is the only one. A name that no tool has reads everything. */
 function callOf(frame: Frame, name: string, args: unknown, operation: string): is.Checked<Call> {
   if (isClosed(frame)) return Result.fail(new ScopeClosed(operation))
-  return Result.flatten(
-    is.checked(() => {
-      const definition = frame.engine.registry.find(name) ?? defineTool({ name, kind: "read", version: 0 }, "")
-      const partition = partitioningIn(frame, definition)?.valueFor(undefined)
-      return callIn(frame, definition, Array.isArray(args) ? args : [args], partition)
-    }),
+  const named = is.checked(() => {
+    const definition = frame.engine.registry.find(name) ?? defineTool({ name, kind: "read", version: 0 }, "")
+    return { definition, partition: partitioningIn(frame, definition)?.valueFor(undefined) }
+  })
+  return Result.flatMap(named, ({ definition, partition }) =>
+    callIn(frame, definition, Array.isArray(args) ? args : [args], partition),
   )
 }
 
 /** The caller may be in a step or a task that began inside the session. */
 const callerIn = (frame: Frame, around: Frame | undefined): Frame =>
-  (around?.engine === frame.engine && around.namespace === frame.namespace && !isClosed(around) && running(around)) || frame
+  (around?.engine === frame.engine && around.namespace === frame.namespace && !isClosed(around) && running(around)) ||
+  frame
 
 const BY_HAND = "the program makes this call itself"
 
 /** No recording can answer such a call, but the one-offs after it and the tool around it depend on its result. */
 function witness(caller: Frame, call: Call, outcome: Outcome): void {
   const step = caller.task || caller.step ? Result.getOrUndefined(beginStep(caller, call)) : undefined
-  if (step) placeStep(caller, step, { source: "live", outcome: { ...outcome, barred: BY_HAND }, reason: { _tag: "Barred", why: BY_HAND } })
+  if (step)
+    placeStep(caller, step, {
+      source: "live",
+      outcome: { ...outcome, barred: BY_HAND },
+      reason: { _tag: "Barred", why: BY_HAND },
+    })
 }
 
 /** The earlier result, if this call is a repeat that no write has outdated. */
@@ -94,7 +100,9 @@ export function recordByHand(
     const call = yield* callOf(frame, name, args, "record()")
     const { definition } = call
     const isWrite = declared.writes !== undefined || definition.kind === "write"
-    const touched = yield* is.checked(() => (isWrite ? (declared.writes ?? definition.writes(call.args)) : (declared.reads ?? definition.reads(call.args))))
+    const touched = yield* is.checked(() =>
+      isWrite ? (declared.writes ?? definition.writes(call.args)) : (declared.reads ?? definition.reads(call.args)),
+    )
     return { call, isWrite, touched }
   })
   if (Result.isFailure(given)) return Effect.fail(given.failure)
@@ -102,10 +110,18 @@ export function recordByHand(
   const caller = callerIn(frame, around)
   session.count(undefined, false)
   for (const observer of engine.observers) observer.onByHand?.(call, undefined)
-  const outcome = new Basis(call).outcome(verdictOn(call.definition, call.id, Exit.succeed(result)), engine.clock.now(), 0)
+  const outcome = new Basis(call).outcome(
+    verdictOn(call.definition, call.id, Exit.succeed(result)),
+    engine.clock.now(),
+    0,
+  )
 
   if (isWrite) {
-    witness(caller, { ...call, definition: { ...call.definition, kind: "write", once: false } }, { ...outcome, writes: touched, taint: "write" })
+    witness(
+      caller,
+      { ...call, definition: { ...call.definition, kind: "write", once: false } },
+      { ...outcome, writes: touched, taint: "write" },
+    )
     return session.inOrder(markOutside(engine, frame.namespace, touched, name))
   }
   const stamped = (stamp: number): Outcome => ({ ...outcome, reads: touched.map((space) => [space, stamp]) })

@@ -27,13 +27,22 @@ import { streaming } from "./streams.ts"
 /** Runs the tool inside the given frame, with the given arguments. */
 export type Invoke<A, E, R> = (frame: Frame, args: readonly unknown[]) => Effect.Effect<A, E, R>
 
-const runWrite = <E, R>(frame: Frame, step: Step, reason: Reason, work: Work<E, R>): Effect.Effect<Answer, RepriseError, R> =>
+const runWrite = <E, R>(
+  frame: Frame,
+  step: Step,
+  reason: Reason,
+  work: Work<E, R>,
+): Effect.Effect<Answer, RepriseError, R> =>
   Effect.uninterruptibleMask((restore) =>
-    Effect.flatMap(decideWrite(frame, step, work.writes, restore), (decision): Effect.Effect<Answer, RepriseError, R> => {
-      if (decision._tag === "Run") return runLive(frame, step, reason, { ...work, body: (inside) => restore(work.body(inside)) }, decision)
-      const answer = answerFrom(step, { source: "receipt", outcome: decision.outcome, isDuplicate: true })
-      return answer ? Effect.succeed(answer) : Effect.fail(new ReceiptUnavailable(step.tool, decision.receipt.id))
-    }),
+    Effect.flatMap(
+      decideWrite(frame, step, work.writes, restore),
+      (decision): Effect.Effect<Answer, RepriseError, R> => {
+        if (decision._tag === "Run")
+          return runLive(frame, step, reason, { ...work, body: (inside) => restore(work.body(inside)) }, decision)
+        const answer = answerFrom(step, { source: "receipt", outcome: decision.outcome, isDuplicate: true })
+        return answer ? Effect.succeed(answer) : Effect.fail(new ReceiptUnavailable(step.tool, decision.receipt.id))
+      },
+    ),
   )
 
 /** The stages, in order: the attempt and the recording, the session, the lease, and then the way of the tool's kind. */
@@ -89,17 +98,27 @@ const prepare = (frame: Frame, step: Step) =>
     ),
   )
 
-function perform<A, E, R>(frame: Frame, step: Step, invoke: Invoke<A, E, R>, first = Effect.void): Effect.Effect<A, E | RepriseError, R> {
+function perform<A, E, R>(
+  frame: Frame,
+  step: Step,
+  invoke: Invoke<A, E, R>,
+  first = Effect.void,
+): Effect.Effect<A, E | RepriseError, R> {
   const replaying = first === Effect.void ? replay(frame, step) : Effect.flatMap(first, () => replay(frame, step))
   const replayed = Exit.isExit(replaying) && Exit.isSuccess(replaying) ? (replaying.value as Found) : undefined
   if (isAnswer(replayed)) return deliver(frame, step, replayed) as Effect.Effect<A, E>
 
   const { definition, args } = step.call
-  const prepared = Result.getOrElse(Result.try(() => prepare(frame, step)), Effect.die)
+  const prepared = Result.getOrElse(
+    Result.try(() => prepare(frame, step)),
+    Effect.die,
+  )
   if (frame.task || definition.kind === "write") step.shownArgs()
   const argsAsCalled = snapshot(definition.kind === "step" ? [] : args)
   const run = (body: Body<unknown, unknown, R>) =>
-    Effect.flatMap(prepared, ({ reads, writes, request }) => answer(frame, step, replaying, { body, reads, writes, request })).pipe(
+    Effect.flatMap(prepared, ({ reads, writes, request }) =>
+      answer(frame, step, replaying, { body, reads, writes, request }),
+    ).pipe(
       Effect.flatMap((answer) => deliver(frame, step, answer)),
       Effect.onError((cause) => Effect.sync(() => failStep(frame, step, cause))),
     )
@@ -107,7 +126,10 @@ function perform<A, E, R>(frame: Frame, step: Step, invoke: Invoke<A, E, R>, fir
   return (definition.mayStream ? streaming(frame, step, body, run) : run(body)) as Effect.Effect<A, E | RepriseError, R>
 }
 
-const orFail = <A, B, E, R>(result: Checked<A>, next: (value: A) => Effect.Effect<B, E, R>): Effect.Effect<B, E | RepriseError, R> =>
+const orFail = <A, B, E, R>(
+  result: Checked<A>,
+  next: (value: A) => Effect.Effect<B, E, R>,
+): Effect.Effect<B, E | RepriseError, R> =>
   Result.isSuccess(result) ? next(result.success) : Effect.fail(result.failure)
 
 /**
@@ -129,7 +151,8 @@ export function callTool<A, E, R>(
     if (!engine.registry.admit(definition)) return Effect.fail(definedTwice(definition))
     const start = (partition: unknown) =>
       orFail(callIn(frame, definition, args, partition), (call) => {
-        if (session && !session.allows(call)) return Effect.fail(new TooManyRepeats(definition.name, session.maxRepeats ?? 0))
+        if (session && !session.allows(call))
+          return Effect.fail(new TooManyRepeats(definition.name, session.maxRepeats ?? 0))
         return orFail(beginStep(frame, call), (step) => {
           onStep?.(step)
           // It counts as asked for from now, so that writes which start together do not hold each other up.
@@ -139,7 +162,8 @@ export function callTool<A, E, R>(
       })
     return orFail(
       checked(() => partitioningIn(frame, definition)?.valueFor(instance)),
-      (partition) => (Effect.isEffect(partition) ? Effect.flatMap(partition as Effect.Effect<unknown>, start) : start(partition)),
+      (partition) =>
+        Effect.isEffect(partition) ? Effect.flatMap(partition as Effect.Effect<unknown>, start) : start(partition),
     )
   })
 }
@@ -162,16 +186,26 @@ export function callOneOff<A, E, R>(
   return orFail(definition, (definition) => {
     const { name } = definition
     const first = inputs === undefined ? withdrawOneOff(taskFrame, name) : Effect.void
-    const joined = surrounding(around && around.task === taskFrame.task ? around : taskFrame, undefined, `Step "${name}"`)
+    const joined = surrounding(
+      around && around.task === taskFrame.task ? around : taskFrame,
+      undefined,
+      `Step "${name}"`,
+    )
     if (Result.isFailure(joined)) return Effect.andThen(first, Effect.fail(joined.failure))
     const frame = joined.success ?? taskFrame
     const call = callIn(frame, definition, inputs === undefined ? [] : [inputs])
-    return orFail(Result.flatMap(call, (call) => beginStep(frame, call)), (step) => {
-      onStep?.(step)
-      if (isRepeated) step.markRepeated()
-      if (step.isRepeated && frame.mode !== "offline")
-        frame.engine.warn(`repeated ${name}`, `The step "${name}" runs live, because ${describe({ _tag: "RepeatedName" })}.`)
-      return perform(frame, step, body, first)
-    })
+    return orFail(
+      Result.flatMap(call, (call) => beginStep(frame, call)),
+      (step) => {
+        onStep?.(step)
+        if (isRepeated) step.markRepeated()
+        if (step.isRepeated && frame.mode !== "offline")
+          frame.engine.warn(
+            `repeated ${name}`,
+            `The step "${name}" runs live, because ${describe({ _tag: "RepeatedName" })}.`,
+          )
+        return perform(frame, step, body, first)
+      },
+    )
   })
 }

@@ -24,20 +24,31 @@ export interface RunningStep {
 
 export function runningStep(frame: Frame | undefined): is.Checked<RunningStep> {
   const step = frame?.step
-  if (!step?.live) return Result.fail(new InvalidInput("currentStep()", "is only available inside a tool or a task.step."))
+  if (!step?.live)
+    return Result.fail(new InvalidInput("currentStep()", "is only available inside a tool or a task.step."))
   const { basis, stamp, receipt, announcement } = step.live
   const spacesFor = (method: string, spaces: readonly unknown[]): is.Checked<string[]> =>
-    step.ending ? Result.fail(new ScopeClosed(`currentStep().${method}`)) : is.checked(() => toSpaces(spaces.flat(), method))
+    step.ending
+      ? Result.fail(new ScopeClosed(`currentStep().${method}`))
+      : is.checked(() => toSpaces(spaces.flat(), method))
   return Result.succeed({
-    idempotencyKey: receipt?.act ?? digest(`${step.call.id} ${step.startedAt} ${performance.timeOrigin} ${process.pid}`),
-    reads: (spaces) => Result.map(spacesFor("reads()", spaces), (added) => added.forEach((space) => basis.read(space, stamp))),
-    writes: (spaces) => Result.map(spacesFor("writes()", spaces), (added) => (added.length > 0 ? announcement().add(added) : Effect.void)),
+    idempotencyKey:
+      receipt?.act ?? digest(`${step.call.id} ${step.startedAt} ${performance.timeOrigin} ${process.pid}`),
+    reads: (spaces) =>
+      Result.map(spacesFor("reads()", spaces), (added) => added.forEach((space) => basis.read(space, stamp))),
+    writes: (spaces) =>
+      Result.map(spacesFor("writes()", spaces), (added) =>
+        added.length > 0 ? announcement().add(added) : Effect.void,
+      ),
     limitToTtl: (why) => basis.limitToTtl(why),
   })
 }
 
 /** Far above any call, and low enough that sums stay whole numbers in the store. */
-const amount = is.field(Schema.Finite.check(Schema.isBetween({ minimum: 0, maximum: 1e9 })), "a number from 0 to a billion")
+const amount = is.field(
+  Schema.Finite.check(Schema.isBetween({ minimum: 0, maximum: 1e9 })),
+  "a number from 0 to a billion",
+)
 const usageFields = { inputTokens: amount, outputTokens: amount, cost: amount }
 
 /** Adds to what the running tool has spent, so that a hit in any process knows what it saved. Outside a tool it does nothing. */

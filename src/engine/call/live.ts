@@ -67,15 +67,27 @@ export const runLive = <E, R>(
       const isStreamed = value instanceof Streamed || isStream(value)
       // The caller of a stream that failed has seen chunks which no print stands for.
       if (step.isSeen && verdict.status !== "ok") verdict.print = undefined
+      const { whyProcessOnly } = step.definition
+      if (whyProcessOnly && step.definition.ttl !== 0)
+        engine.warn(
+          "source",
+          `"${step.tool}" is reused in this process alone, because ${whyProcessOnly}. Give it a \`version\`.`,
+        )
       if (problem) warnOfUnstored(frame, step, problem, isStreamed)
-      if (basis.personalTool) engine.warn(`personal ${step.tool}`, `"${step.tool}" is not reused: ${personalReason(basis.personalTool)}.`)
+      if (basis.personalTool)
+        engine.warn(`personal ${step.tool}`, `"${step.tool}" is not reused: ${personalReason(basis.personalTool)}.`)
       const writes = announced?.write.spaces ?? []
       basis.wrote(writes)
       if (announced) basis.taint("write", "it is a write that runs every time")
       else if (step.hasUnfinishedInside) basis.taint("write", "a step inside it had not finished")
       const own = basis.outcome(verdict, at, performance.now() - startedAt)
       const outcome: Outcome = receipt
-        ? receiptOutcome({ ...verdict, at, ms: own.ms, spend: own.spend, isPrivate: own.isPrivate }, step.tool, writes, receipt)
+        ? receiptOutcome(
+            { ...verdict, at, ms: own.ms, spend: own.spend, isPrivate: own.isPrivate },
+            step.tool,
+            writes,
+            receipt,
+          )
         : own
       return { source: "live", outcome, reason, unstored: problem && !isStreamed ? value : undefined }
     }

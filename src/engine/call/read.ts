@@ -6,6 +6,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type { StoreError } from "../../store/database.ts"
 import { isRepriseError } from "../../values/errors.ts"
+import { defaults } from "../../values/limits.ts"
 import type { Read } from "../../values/spaces.ts"
 import { mayShare } from "../rules/identity.ts"
 import { judge } from "../rules/judge.ts"
@@ -56,7 +57,13 @@ const join = Effect.fnUntraced(function* (
 })
 
 /** Runs `work` as the call that equal ones wait for. */
-function lead<E, R>(frame: Frame, step: Step, spaces: readonly string[], waiting: Waiting, work: Effect.Effect<Answer, E, R>) {
+function lead<E, R>(
+  frame: Frame,
+  step: Step,
+  spaces: readonly string[],
+  waiting: Waiting,
+  work: Effect.Effect<Answer, E, R>,
+) {
   const stamp = frame.engine.store.stamp()
   const landed = Deferred.makeUnsafe<Outcome | undefined, unknown>()
   waiting.flight = { step, reads: spaces.map((space): Read => [space, stamp]), session: frame.session, landed }
@@ -78,7 +85,9 @@ const produce = Effect.fnUntraced(function* <E, R>(
   mayMatch: boolean,
 ): Effect.fn.Return<Answer, StoreError, R> {
   const serve = (key: string) =>
-    mayMatch ? Effect.map(lookUp(frame, step.call, key), (found) => (isOutcome(found) ? found : undefined)) : Effect.undefined
+    mayMatch
+      ? Effect.map(lookUp(frame, step.call, key), (found) => (isOutcome(found) ? found : undefined))
+      : Effect.undefined
   const { found, keep } = work.request ? yield* search(frame.engine, work.request, serve) : {}
   const similar = found && answerFrom(step, { source: "semantic", outcome: found.value, match: found.match })
   const answer = similar ?? (yield* runLive(frame, step, reason, work))
@@ -88,18 +97,26 @@ const produce = Effect.fnUntraced(function* <E, R>(
 })
 
 /** `why` is the reason that the earlier stages had no answer. */
-export function runRead<E, R>(frame: Frame, step: Step, why: Reason, work: ReadWork<E, R>): Effect.Effect<Answer, unknown, R> {
+export function runRead<E, R>(
+  frame: Frame,
+  step: Step,
+  why: Reason,
+  work: ReadWork<E, R>,
+): Effect.Effect<Answer, unknown, R> {
   const { call } = step
   const mustRun = why._tag === "Polled" || (frame.mode === "refresh" && call.definition.kind === "read")
   const read = Effect.fnUntraced(function* (waiting: Waiting, old: Flight | undefined) {
-    let reason = moreTelling(why, mustRun ? { _tag: "Mode", mode: frame.mode } : { _tag: "New", isScoped: !mayShare(call) })
+    let reason = moreTelling(
+      why,
+      mustRun ? { _tag: "Mode", mode: frame.mode } : { _tag: "New", isScoped: !mayShare(call) },
+    )
     if (mayShare(call) && !mustRun) {
       const found = yield* lookUp(frame, call, call.key)
       const cached = isOutcome(found) && answerFrom(step, { source: "cache", outcome: found })
       if (cached) return yield* Effect.as(publish(frame, call, found, false), cached)
       reason = moreTelling(reason, isOutcome(found) ? UNDECODABLE : found)
-    } else if (!frame.task) {
-      // Opening a task brings a recent stamp, and so does a look-up. This call has had neither.
+    } else if (!frame.task || frame.engine.store.stampAgeMs() > defaults.recheck) {
+      // A look-up brings a recent stamp, and so does opening a task. This call has had neither lately.
       yield* freshStamp(frame)
     }
     yield* frame.engine.store.settle()

@@ -17,7 +17,8 @@ export type Found = Answer | Reason
 export const isAnswer = (found: Found | undefined): found is Answer => found !== undefined && "ending" in found
 
 /** The more telling of two reasons. */
-export const moreTelling = (first: Reason, second: Reason | undefined): Reason => (first._tag === "New" && second) || first
+export const moreTelling = (first: Reason, second: Reason | undefined): Reason =>
+  (first._tag === "New" && second) || first
 
 function serve(task: Task, step: Step, stored: Recorded, source: "replay" | "resumed"): Effect.Effect<Found> {
   const answer = answerFrom(step, { source, outcome: stored, stored, isDuplicate: stored.isDuplicate })
@@ -49,7 +50,12 @@ function fromRecording(frame: Frame, task: Task, step: Step): Effect.Effect<Foun
   const { recording } = playback
   const stored = recording.bySlot.get(step.slot)
   if (!stored) return Effect.succeed(NEW)
-  const reason = judge({ from: "recording", stored, recording }, task.asker(frame.session), step.definition, playback.marksOn(stored))
+  const reason = judge(
+    { from: "recording", stored, recording },
+    task.asker(frame.session),
+    step.definition,
+    playback.marksOn(stored),
+  )
   if (reason) return Effect.succeed(reason)
   if (frame.mode === "offline") return serve(task, step, stored, "replay")
 
@@ -70,7 +76,9 @@ function fromEither(frame: Frame, task: Task, step: Step): Effect.Effect<Found> 
   return Effect.flatMapEager(fromAttempt(frame, task, step), (resumed) =>
     isAnswer(resumed)
       ? Effect.succeed(resumed)
-      : Effect.mapEager(fromRecording(frame, task, step), (found) => (isAnswer(found) ? found : moreTelling(found, resumed))),
+      : Effect.mapEager(fromRecording(frame, task, step), (found) =>
+          isAnswer(found) ? found : moreTelling(found, resumed),
+        ),
   )
 }
 
@@ -79,9 +87,12 @@ const nextMicrotask = Effect.callback<void>((resume) => queueMicrotask(() => res
 export function replay(frame: Frame, step: Step): Effect.Effect<Found> {
   const { task } = frame
   if (!task) return Effect.succeed(NEW)
-  const stored = hasNoInputs(step.call) && (task.attempt.handed?.get(step.slot) ?? task.recording?.bySlot.get(step.slot))
+  const stored =
+    hasNoInputs(step.call) && (task.attempt.handed?.get(step.slot) ?? task.recording?.bySlot.get(step.slot))
   if (!stored) return fromEither(frame, task, step)
   // Calls that start together with this one may yet repeat its name, and steps that overlapped may be waiting their turn.
   const mayBeEarly = stored.before > (step.level?.seen.length ?? 0)
-  return Effect.flatMap(mayBeEarly ? task.turns.await(stored.before - 0.5) : nextMicrotask, () => fromEither(frame, task, step))
+  return Effect.flatMap(mayBeEarly ? task.turns.await(stored.before - 0.5) : nextMicrotask, () =>
+    fromEither(frame, task, step),
+  )
 }

@@ -36,7 +36,8 @@ const fromMemory = Effect.fnUntraced(function* (frame: Frame, session: Session, 
   const stored = session.remembered(call)
   // Other processes' writes count, so the store is asked every time.
   const reason = stored
-    ? (judge({ from: "session", stored }, askerIn(frame), call.definition, undefined) ?? (yield* checkReads(frame, stored.reads)))
+    ? (judge({ from: "session", stored }, askerIn(frame), call.definition, undefined) ??
+      (yield* checkReads(frame, stored.reads)))
     : NEW
   if (!reason) return stored as Earlier
   if (!session.isNamed) return reason
@@ -50,7 +51,8 @@ export function recall(frame: Frame, call: Call): Op<Earlier> {
   if (!session || (!session.isNamed && !session.remembered(call))) return Effect.succeed(NEW)
   return Effect.map(fromMemory(frame, session, call), (earlier): Earlier => {
     if (!isOutcome(earlier)) return earlier
-    if (isPolled(call.definition, session.timesAnswered(call), engine.clock.now() - earlier.at)) return { _tag: "Polled" }
+    if (isPolled(call.definition, session.timesAnswered(call), engine.clock.now() - earlier.at))
+      return { _tag: "Polled" }
     session.countAnswer(call)
     return earlier
   })
@@ -61,7 +63,8 @@ export function recall(frame: Frame, call: Call): Op<Earlier> {
  * and may be shared, and to the other processes of a session that has an id.
  */
 export function publish({ engine, session }: Frame, call: Call, outcome: Outcome, isNew: boolean): Op<unknown> {
-  if (!isReusable(outcome) || outcome.isPrivate || outcome.cacheUntil <= outcome.at || !mayReuse(call)) return Effect.void
+  if (!isReusable(outcome) || outcome.isPrivate || outcome.cacheUntil <= outcome.at || !mayReuse(call))
+    return Effect.void
   const isShared = isNew && mayShare(call) && !(outcome.isScoped && call.isInScope)
   const keys = [...(isShared ? [call.key] : []), ...(session?.isNamed ? [sessionKey(session.id, call)] : [])]
   if (keys.length === 0) return Effect.void

@@ -31,7 +31,12 @@ export function answerFrom({ definition }: Step, ending: Ending): Answer | undef
 export const partitioningIn = ({ engine }: Frame, { partitioning, kind }: Definition): Partitioning | undefined =>
   partitioning ?? (kind === "read" ? engine.partitioning : undefined)
 
-export const callIn = (frame: Frame, definition: Definition, args: readonly unknown[], partitionValue?: unknown): Checked<Call> =>
+export const callIn = (
+  frame: Frame,
+  definition: Definition,
+  args: readonly unknown[],
+  partitionValue?: unknown,
+): Checked<Call> =>
   identify(definition, args, {
     namespace: frame.namespace,
     mode: frame.mode,
@@ -44,20 +49,27 @@ export const callIn = (frame: Frame, definition: Definition, args: readonly unkn
 
 export function beginStep({ task, step: parent }: Frame, call: Call): Checked<Step> {
   if (parent && parent.depth + 1 >= limits.callDepth)
-    return Result.fail(new InvalidInput(`Tool "${call.definition.name}"`, `is nested more than ${limits.callDepth} calls deep.`))
+    return Result.fail(
+      new InvalidInput(`Tool "${call.definition.name}"`, `is nested more than ${limits.callDepth} calls deep.`),
+    )
   return Result.succeed(task ? task.trace.begin(call, parent) : new Step(call, parent, undefined, undefined, false))
 }
 
 /** The outcome of a step whose tool did not run here: it was refused, or the program made the call itself. */
-export const outcomeOf = (frame: Frame, step: Step, exit: Exit.Exit<unknown, unknown>, basis = new Basis(step.call)): Outcome =>
-  basis.outcome(verdictOn(step.definition, step.slot, exit), frame.engine.clock.now(), step.elapsedMs)
+export const outcomeOf = (
+  frame: Frame,
+  step: Step,
+  exit: Exit.Exit<unknown, unknown>,
+  basis = new Basis(step.call),
+): Outcome => basis.outcome(verdictOn(step.definition, step.slot, exit), frame.engine.clock.now(), step.elapsedMs)
 
 /** Makes a step's outcome known to the step and the task around it. */
 export function placeStep({ task }: Frame, step: Step, ending: Ending, isRefused = false): void {
   const { name: tool, kind, lineage, version } = step.definition
   const { outcome, stored, source } = ending
   step.finish(ending, isRefused)
-  if (!step.parent?.ending) step.parent?.live?.basis.takeOn({ tool, kind, lineage, version: stored?.version ?? version }, outcome)
+  if (!step.parent?.ending)
+    step.parent?.live?.basis.takeOn({ tool, kind, lineage, version: stored?.version ?? version }, outcome)
   if (task && source === "live") task.trace.countLive()
   if (!task || !step.slot || isRefused || task.session.isClosed) return
   step.markSeen()

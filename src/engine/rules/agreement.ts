@@ -11,7 +11,9 @@ export interface Seen {
 }
 
 const isSameResult = (outcome: Outcome, stored: Recorded): boolean =>
-  stored.print === undefined ? stored.text !== undefined && stored.text === outcome.text : stored.print === outcome.print
+  stored.print === undefined
+    ? stored.text !== undefined && stored.text === outcome.text
+    : stored.print === outcome.print
 
 /** Compares the steps of one level with the stored ones as they finish, so that each is looked at once. */
 export class Agreement {

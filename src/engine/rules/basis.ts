@@ -122,7 +122,11 @@ export class Basis {
     const needsTtl = ttl === undefined ? this.#needsTtl : undefined
     // A figure of the step's own covers the steps inside it, so that nothing counts twice.
     const [own, inside] = [this.#reported, this.#spentInside]
-    const spend = [own?.[0] ?? cost ?? inside?.[0] ?? 0, own?.[1] ?? inside?.[1] ?? 0, own?.[2] ?? inside?.[2] ?? 0] as const
+    const spend = [
+      own?.[0] ?? cost ?? inside?.[0] ?? 0,
+      own?.[1] ?? inside?.[1] ?? 0,
+      own?.[2] ?? inside?.[2] ?? 0,
+    ] as const
     return {
       text: verdict.text,
       at,
@@ -137,7 +141,8 @@ export class Basis {
       cacheUntil: Math.min(until, at + cacheTtl(definition), this.#cacheUntil),
       oldest,
       oldestWithoutTtl: oldestWithoutTtl === oldest ? undefined : oldestWithoutTtl,
-      barred: verdict.barred ?? this.#bar?.barred ?? (this.personalTool && personalReason(this.personalTool)) ?? needsTtl,
+      barred:
+        verdict.barred ?? this.#bar?.barred ?? (this.personalTool && personalReason(this.personalTool)) ?? needsTtl,
       taint: this.#bar?.taint === "write" ? "write" : (verdict.taint ?? this.#bar?.taint),
       needsTtl,
       isScoped: (!partitioning && (kind === "read" || this.#isScoped)) || undefined,

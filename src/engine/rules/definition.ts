@@ -1,8 +1,9 @@
 // A tool's or a one-off step's options, decoded once into what every call needs.
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
-import { codeVersion } from "../../source/index.ts"
+import { codeVersion, whyThisProcessOnly } from "../../source/index.ts"
 import { InvalidInput } from "../../values/errors.ts"
+import { checkNoHoles } from "../../values/holes.ts"
 import { canonical, digest } from "../../values/keys.ts"
 import { defaults } from "../../values/limits.ts"
 import type { Matcher } from "../../values/matcher.ts"
@@ -26,14 +27,18 @@ export interface Definition {
   readonly ttl: number | undefined
   /** "v" and a digest of the version that the author gave, or "s" and a digest of the source. */
   readonly version: string
+  /** Why its source could not be read, if so. Its default version then holds in this process alone. */
+  readonly whyProcessOnly: string | undefined
   /** What has versions: the name, and the partition if that is fixed. */
   readonly lineage: string
   readonly partitioning: Partitioning | undefined
   readonly reads: (args: Args) => string[]
   readonly writes: (args: Args) => string[]
   readonly key: ((...args: Args) => unknown) | undefined
-  /** Whether its author gave a `key`. A client over HTTP sends only the key's `value` for each call. */
-  readonly keyed: false | "function" | "value"
+  /** Its author has said what makes two calls identical. */
+  readonly isKeyed: boolean
+  /** It runs on a client, which has applied `key` and `once` to the arguments and checked what they gave. */
+  readonly isRemote: boolean
   readonly cacheIf: ((result: unknown) => unknown) | undefined
   readonly stream: boolean
   /** Its step may have to outlast its call, because its result may be a stream that matters. */
@@ -87,31 +92,47 @@ const stepFields = { ...resultFields, inputs: is.anything, ttl: is.duration }
 const toolKind = is.oneOf("pure", "read", "write")
 
 function spacesOf(option: unknown, label: string, fallback: string[]): (args: Args) => string[] {
-  if (typeof option === "function") return (args) => toSpaces((option as Exclude<KeySpaces<Args>, Args>)(...args), label)
+  if (typeof option === "function")
+    return (args) => toSpaces((option as Exclude<KeySpaces<Args>, Args>)(...args), label)
   const spaces = option === undefined ? fallback : toSpaces(option, label)
   return () => spaces
 }
 
-function defaultVersion(kind: Kind, code: Code, reads: unknown): string {
+function versionOf(kind: Kind, given: string | undefined, code: Code, reads: unknown) {
+  if (given) return { version: `v${given}`, whyProcessOnly: undefined }
   // A write is never found by its version, so its source need not be read.
   const source = typeof code === "string" ? code : kind === "write" ? "" : codeVersion(code)
   // A result that was stored under other key spaces would miss the writes that the new ones name.
-  return digest(`${source}\n${String(reads)}`).slice(0, 12)
+  return {
+    version: `s${digest(`${source}\n${String(reads)}`).slice(0, 12)}`,
+    whyProcessOnly: whyThisProcessOnly(source),
+  }
 }
 
-function define(name: string, kind: Kind, options: is.Decoded<typeof readFields & typeof writeFields>, code: Code): Definition {
+function define(
+  name: string,
+  kind: Kind,
+  options: is.Decoded<typeof readFields & typeof writeFields>,
+  code: Code,
+): Definition {
   const partitioning = partitioningOf(options.partition)
+  const { version, whyProcessOnly } = versionOf(kind, options.version, code, options.reads)
   return {
     name,
     kind,
     ttl: options.ttl,
-    version: options.version ? `v${options.version}` : `s${defaultVersion(kind, code, options.reads)}`,
-    lineage: partitioning?.by === "fixed" ? `${name}\n${digest(canonical(options.partition, "partition"))}` : name,
+    version,
+    whyProcessOnly,
+    lineage:
+      partitioning?.by === "fixed"
+        ? `${name}\n${digest(canonical(checkNoHoles(options.partition, `partition of "${name}"`), "partition"))}`
+        : name,
     partitioning,
     reads: spacesOf(options.reads, `reads of "${name}"`, kind === "read" ? [EVERYTHING] : []),
     writes: spacesOf(options.writes, `writes of "${name}"`, kind === "write" ? [EVERYTHING] : []),
     key: options.key,
-    keyed: options.key ? "function" : false,
+    isKeyed: options.key !== undefined,
+    isRemote: false,
     cacheIf: options.cacheIf,
     stream: options.stream === true,
     mayStream: options.stream === true || kind === "write" || /^async\s*(function\s*)?\*/.test(String(code)),
@@ -142,10 +163,12 @@ export function defineTool<A extends Args, R, This>(options: ToolOptions<A, R, T
 
 /** Call it from the function that the user called, since the default version is read off the stack. */
 export const defineStep = <R>(name: string, code: Code, options: StepOptions<R>): is.Checked<Definition> =>
-  is.checked(() => checkName(name, "A step's name")).pipe(
-    Result.flatMap(() => is.decodeOptions(stepFields, options, `the step "${name}"`, ` of "${name}"`)),
-    Result.map((decoded) => define(name, "step", decoded, code)),
-  )
+  is
+    .checked(() => checkName(name, "A step's name"))
+    .pipe(
+      Result.flatMap(() => is.decodeOptions(stepFields, options, `the step "${name}"`, ` of "${name}"`)),
+      Result.map((decoded) => define(name, "step", decoded, code)),
+    )
 
 /** A task or a session, as a step of what is around it. */
 export const nestedScope: Definition = define("task", "task", {}, "")

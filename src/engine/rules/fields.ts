@@ -30,11 +30,16 @@ export interface Field<A> {
 
 export function field<A>(schema: Schema.Codec<A, unknown>, mustBe: string): Field<A> {
   const decode = SchemaParser.decodeUnknownResult(schema)
-  return { decode: (value, label) => Result.mapError(decode(value), () => new InvalidInput(label, `must be ${mustBe}.`)) }
+  return {
+    decode: (value, label) => Result.mapError(decode(value), () => new InvalidInput(label, `must be ${mustBe}.`)),
+  }
 }
 
 export const satisfying = <A>(test: (value: unknown) => boolean, mustBe: string): Field<A> =>
-  field(Schema.declare((value): value is A => test(value)), mustBe)
+  field(
+    Schema.declare((value): value is A => test(value)),
+    mustBe,
+  )
 
 export const oneOf = <const A extends string>(...choices: A[]): Field<A> =>
   field(Schema.Literals(choices), `one of ${choices.map((choice) => `"${choice}"`).join(", ")}`)
@@ -82,7 +87,10 @@ export function decodeOptions<Fields extends Record<string, Field<unknown>>>(
   for (const [name, value] of Object.entries(options)) {
     const known = Object.hasOwn(fields, name) ? fields[name] : undefined
     if (value === undefined && known?.isIdentity)
-      return refuse(name, `of ${owner} is undefined, which would put every caller in one. Give it a value, or leave it out.`)
+      return refuse(
+        name,
+        "is undefined. Check for a misspelt or missing field. To use the default, leave the option out.",
+      )
     if (value === undefined) continue
     if (!known) return refuse(name, `is not an option of ${owner}. The options are ${Object.keys(fields).join(", ")}.`)
     const result = known.decode(value, name + labelSuffix)

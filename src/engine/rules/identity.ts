@@ -1,5 +1,5 @@
 // What makes two calls the same. Call ids, slots and receipt ids are a stored format, so their digests never change.
-import { InvalidInput } from "../../values/errors.ts"
+import { checkNoHoles, keyFrom } from "../../values/holes.ts"
 import { businessKey, callIdFor, canonical, canonicalArguments, digest } from "../../values/keys.ts"
 import type { Definition } from "./definition.ts"
 import { type Checked, checked } from "./fields.ts"
@@ -35,18 +35,24 @@ export interface Call extends Omit<Circumstances, "engineVersion" | "partitionVa
 
 function partitionOf({ name }: Definition, { partitioning, partitionValue }: Circumstances): string {
   if (!partitioning || partitioning.by === "shared") return ""
-  if (partitionValue === undefined) throw new InvalidInput(`partition of "${name}"`, "returned undefined.")
-  return canonical(partitionValue, "partition")
+  return canonical(checkNoHoles(partitionValue, `partition of "${name}"`), "partition")
 }
 
+/** What the tool's `key` or `once` function makes of a call's arguments. */
+export function applied(definition: Definition, option: "key" | "once", args: readonly unknown[]): unknown {
+  const fn = definition[option]
+  if (typeof fn !== "function") return undefined
+  return definition.isRemote ? fn(...args) : keyFrom(fn, args, `${option} of "${definition.name}"`)
+}
+
+const OF_READ = { keepsSortOrder: true }
+
 /** The canonical text of what identifies a call: its `key`, or else its arguments. */
-export function identityText({ name, kind, key }: Definition, args: readonly unknown[]): string {
-  if (!key) return canonicalArguments(args, kind === "step" ? "inputs" : "args")
-  const value = key(...args)
-  // A misspelt field or a missing `return` would otherwise make all calls one.
-  if (value === undefined && args[0] !== undefined)
-    throw new InvalidInput(`key of "${name}"`, "returned undefined. Return what identifies the call, or null if nothing does.")
-  return canonical(value, "key")
+export function identityText(definition: Definition, args: readonly unknown[]): string {
+  const { kind, key } = definition
+  const options = kind === "write" ? undefined : OF_READ
+  if (key) return canonical(applied(definition, "key", args), "key", options)
+  return canonicalArguments(args, kind === "step" ? "inputs" : "args", options)
 }
 
 export const identify = (definition: Definition, args: readonly unknown[], where: Circumstances): Checked<Call> =>
@@ -54,7 +60,7 @@ export const identify = (definition: Definition, args: readonly unknown[], where
     const { name, kind, once, version } = definition
     const { namespace, mode, partitioning, isInScope, isExcluded } = where
     const partition = partitionOf(definition, where)
-    const business = typeof once === "function" ? businessKey(name, once(...args)) : undefined
+    const business = typeof once === "function" ? businessKey(name, applied(definition, "once", args)) : undefined
     const role = kind === "step" || kind === "task" ? kind : "tool"
     const id = callIdFor(namespace, role, name, partition, identityText(definition, args), business)
     const key = id + version + where.engineVersion
@@ -88,7 +94,11 @@ export interface ReceiptName {
 }
 
 /** The receipt that stands for a write, if it has one here. It holds no version, so a deploy repeats no write. */
-export function receiptFor(call: Call, taskId: string | undefined, sessionId: string | undefined): ReceiptName | undefined {
+export function receiptFor(
+  call: Call,
+  taskId: string | undefined,
+  sessionId: string | undefined,
+): ReceiptName | undefined {
   const { definition, namespace, id, partition, business } = call
   const named = (once: ReceiptName["once"], ...parts: string[]) => ({
     once,

@@ -38,7 +38,12 @@ export const toolOf = (lineage: string): string => lineage.split("\n", 1)[0] ?? 
  * The reason against serving a stored result, or undefined if there is none. `called` is the tool that is being called,
  * and is left out when a recording is judged ahead of its calls. `marks` are the writes that are known so far.
  */
-export function judge(candidate: Candidate, asker: Asker, called: Definition | undefined, marks: Marks): Reason | undefined {
+export function judge(
+  candidate: Candidate,
+  asker: Asker,
+  called: Definition | undefined,
+  marks: Marks,
+): Reason | undefined {
   const { stored } = candidate
   switch (candidate.from) {
     case "attempt":
@@ -51,7 +56,10 @@ export function judge(candidate: Candidate, asker: Asker, called: Definition | u
       if (changed || asker.mode === "offline") return changed ?? (row.text === undefined ? barred(row) : undefined)
       if (row.isRepeated) return { _tag: "RepeatedName" }
       if (row.kind !== "write" && asker.exclude.includes(row.tool)) return ALWAYS_LIVE
-      const taskTtl = { ms: Math.min(asker.task?.ttl.ms ?? FOREVER, recording.ttl), isGiven: asker.task?.ttl.isGiven === true }
+      const taskTtl = {
+        ms: Math.min(asker.task?.ttl.ms ?? FOREVER, recording.ttl),
+        isGiven: asker.task?.ttl.isGiven === true,
+      }
       return againstOutcome(stored, asker, endOf(stored, tool?.ttl, taskTtl), marks)
     }
     default: {
@@ -70,7 +78,9 @@ export function againstRecording(recording: Recording, { task, mode, now }: Aske
   const version = task?.version ?? recording.version
   // An engine's version is usually a deploy id, and so offline only the task's own counts.
   if (mode === "offline")
-    return recording.version.split(",")[0] === version.split(",")[0] ? undefined : { _tag: "NewVersion", of: "the task" }
+    return recording.version.split(",")[0] === version.split(",")[0]
+      ? undefined
+      : { _tag: "NewVersion", of: "the task" }
   if (recording.version !== version) return { _tag: "NewVersion", of: "the task or the engine" }
   const at = recording.recordedAt + Math.min(recording.ttl, task?.ttl.ms ?? FOREVER)
   return now >= at ? { _tag: "Expired", at } : undefined
@@ -78,10 +88,17 @@ export function againstRecording(recording: Recording, { task, mode, now }: Aske
 
 const isGiven = (version: string): boolean => version[0] === "v"
 
-function changeOfTool(row: Recorded, asker: Asker, tool: Definition | undefined, isCalled: boolean): Reason | undefined {
+function changeOfTool(
+  row: Recorded,
+  asker: Asker,
+  tool: Definition | undefined,
+  isCalled: boolean,
+): Reason | undefined {
   if (!tool) return undefined
   const isOffline = asker.mode === "offline"
-  const isCurrent = isCalled ? tool.version === row.version : asker.tools.isCurrent(row.lineage ?? row.tool, row.version)
+  const isCurrent = isCalled
+    ? tool.version === row.version
+    : asker.tools.isCurrent(row.lineage ?? row.tool, row.version)
   if (tool.kind !== "write" && !isCurrent && (!isOffline || isGiven(tool.version) || isGiven(row.version)))
     return { _tag: "NewVersion", of: row.tool }
   if (isOffline) return undefined
@@ -124,7 +141,7 @@ export function outdated(reads: readonly Read[], marks: Marks): Reason | undefin
       const mark = marks.get(tag)
       if (!mark || mark.seq <= stamp) continue
       const spaces = mark.spaces.length > 0 ? mark.spaces : [space]
-      return { _tag: "Outdated", source: mark.source, spaces, tag, seq: mark.seq }
+      return { _tag: "Outdated", source: mark.source, spaces, at: mark.at }
     }
   return undefined
 }

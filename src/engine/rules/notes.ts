@@ -1,6 +1,7 @@
 // What a user may not expect of a step that is reused, and what to do about it. The trace and `why` show these.
-import { type Recorded, wasRecordedWithoutInputs } from "./outcome.ts"
+
 import { tagsOf } from "../../values/spaces.ts"
+import { type Recorded, wasRecordedWithoutInputs } from "./outcome.ts"
 import { ADD_INPUTS } from "./reason.ts"
 import type { Recording } from "./recording.ts"
 
@@ -33,6 +34,9 @@ export function notesOn(recording: Recording): (row: Recorded) => string | undef
       return "It has a receipt under this task key, so it does not run again. A new piece of work needs a new task key."
     const tags = row.position < lastWrite ? row.reads.flatMap(([space]) => tagsOf(space)) : []
     const write = tags.map((tag) => ownWrites.get(tag)).find(Boolean)
-    return write && `It shows the data as it was before this task's own write ${write}. A new piece of work needs a new task key.`
+    return (
+      write &&
+      `It shows the data as it was before this task's own write ${write}. A new piece of work needs a new task key.`
+    )
   }
 }

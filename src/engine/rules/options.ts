@@ -117,4 +117,3 @@ export interface RecordOptions {
   /** Makes the call a write to these key spaces. */
   readonly writes?: readonly string[] | undefined
 }
-

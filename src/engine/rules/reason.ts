@@ -11,9 +11,7 @@ export type Reason =
       readonly _tag: "Outdated"
       readonly source: string
       readonly spaces: readonly string[]
-      /** The mark that the write left. */
-      readonly tag: string
-      readonly seq: number
+      readonly at: number | undefined
     }
   /** Its `ttl` is 0, or its tool is excluded. */
   | { readonly _tag: "AlwaysLive" }

@@ -24,7 +24,8 @@ type Result = Pick<Outcome, "text" | "status" | "at" | "ms" | "barred" | "taint"
 /** A write that has a lasting receipt is answered by that alone, whatever it read on the way. */
 export function receiptOutcome(result: Result, tool: string, writes: readonly string[], receipt: Receipt): Outcome {
   const outcome = { ...result, writes, reads: [], cacheUntil: 0, oldest: FOREVER }
-  if (!receipt.isLasting) return { ...outcome, until: 0, barred: result.barred ?? "it runs once per session", taint: "write" }
+  if (!receipt.isLasting)
+    return { ...outcome, until: 0, barred: result.barred ?? "it runs once per session", taint: "write" }
   const acts = result.status === "ok" ? [[receipt.id, tool, receipt.ownAct] as const] : undefined
   return { ...outcome, until: receipt.expiresAt, acts }
 }
@@ -48,7 +49,7 @@ export class EarlierWrites {
       this.#byKey.set(key, this.#byKey.get(key) ?? [])
       this.#byKey.get(key)?.push({ receipt, identity: canonicalArguments(args, "args") })
     })
-    if (definition.keyed === "function") receipts.forEach(index)
+    if (definition.isKeyed && !definition.isRemote) receipts.forEach(index)
   }
 
   /** A receipt that this run has not asked for again. While there is one, a write without a `key` may be it in other words. */
@@ -66,7 +67,9 @@ export class EarlierWrites {
     if (this.#byKey.size === 0) return undefined
     return this.#byKey
       .get(identityText(definition, args))
-      ?.find(({ receipt, identity }) => receipt.call === callIdFor(namespace, "tool", definition.name, partition, identity, undefined))
-      ?.receipt
+      ?.find(
+        ({ receipt, identity }) =>
+          receipt.call === callIdFor(namespace, "tool", definition.name, partition, identity, undefined),
+      )?.receipt
   }
 }

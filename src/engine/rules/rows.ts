@@ -63,7 +63,11 @@ const metaOf = (row: Outcome & Partial<Recorded>): string =>
     isPrivate: undefined,
   })
 
-export const encodeAttemptStep = (row: Recorded): StoredStep => ({ meta: metaOf(row), args: row.args, value: storedText(row) })
+export const encodeAttemptStep = (row: Recorded): StoredStep => ({
+  meta: metaOf(row),
+  args: row.args,
+  value: storedText(row),
+})
 
 export function encodeStep(row: Recorded): NewStep {
   const { args, tool, kind, ms, entry } = row

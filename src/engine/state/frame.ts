@@ -35,7 +35,8 @@ const shared = globalThis as { [slot]?: AsyncLocalStorage<Frame | undefined> }
 /** Shared by all copies of this release in a process, so that a tool of one joins a scope of another. */
 export const ambient: AsyncLocalStorage<Frame | undefined> = (shared[slot] ??= new AsyncLocalStorage())
 
-export const isClosed = (frame: Frame): boolean => frame.session?.isClosed === true || frame.task?.session.isClosed === true
+export const isClosed = (frame: Frame): boolean =>
+  frame.session?.isClosed === true || frame.task?.session.isClosed === true
 
 /** The task that a write, or an inner task, belongs to. */
 export const taskOf = (frame: Frame | undefined): Task | undefined => frame?.task ?? frame?.host
@@ -67,7 +68,8 @@ export function askerIn({ engine, mode, session, task }: Frame): Asker {
   return { now: engine.clock.now(), tools: engine.registry, mode, exclude, isInScope: session !== undefined, task }
 }
 
-export const definedTwice = ({ name }: Definition): PartitionRequired => new PartitionRequired(name, "is defined a second time")
+export const definedTwice = ({ name }: Definition): PartitionRequired =>
+  new PartitionRequired(name, "is defined a second time")
 
 /** Makes a new tool known, or throws. `engine` is the one that made it. An Effect tool has none until it is called. */
 export function declare(definition: Definition, around: Frame | undefined, engine?: Engine): void {

@@ -25,7 +25,13 @@ export class Lease {
   #taking: Fiber.Fiber<void, StoreError | TaskBusy> | undefined
 
   /** `load` asks the store once. The same statement brings the task's recording. */
-  constructor(store: Store, run: Run, session: Session, outer: Lease | undefined, load: (intent: Intent) => Op<LeaseState | "busy">) {
+  constructor(
+    store: Store,
+    run: Run,
+    session: Session,
+    outer: Lease | undefined,
+    load: (intent: Intent) => Op<LeaseState | "busy">,
+  ) {
     this.#store = store
     this.#run = run
     this.#session = session

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import type { StoreError } from "../../store/database.ts"
 import type { Warnings } from "../../values/warnings.ts"
 
+/** The topic of the warning, which is given once for each outage. */
 const OUTAGE = "outage"
 
 export const orElseInOutage = <A, B>(

@@ -96,7 +96,11 @@ export class Playback {
     const look = beginLook(this.#engine, liveSteps)
     const window = this.recording.steps.slice(position, position + WINDOW).filter((step) => step !== undefined)
     for (const step of window) this.#looks[step.position] = look
-    const check = this.#engine.store.check(this.#namespace, probesFor(window.flatMap(({ reads }) => reads)), this.excused)
+    const check = this.#engine.store.check(
+      this.#namespace,
+      probesFor(window.flatMap(({ reads }) => reads)),
+      this.excused,
+    )
     look.pending = orElseInOutage(this.#engine, check, null).pipe(
       Effect.orElseSucceed(() => null),
       Effect.map((marks) => {

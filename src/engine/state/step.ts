@@ -120,7 +120,13 @@ export class Step {
   #isRepeated = false
 
   /** `topLevel` is that of its task, if it has one. */
-  constructor(call: Call, parent: Step | undefined, run: Run | undefined, topLevel: Level | undefined, hasSlot: boolean) {
+  constructor(
+    call: Call,
+    parent: Step | undefined,
+    run: Run | undefined,
+    topLevel: Level | undefined,
+    hasSlot: boolean,
+  ) {
     this.call = call
     this.parent = parent
     this.run = run
@@ -189,7 +195,8 @@ export class Step {
   shownArgs(): string {
     const { args, definition } = this.call
     return (this.#shownArgs ??=
-      this.#ending?.stored?.args ?? readableJson(args, { redact: definition.redact, maxBytes: limits.shownArgumentBytes }))
+      this.#ending?.stored?.args ??
+      readableJson(args, { redact: definition.redact, maxBytes: limits.shownArgumentBytes }))
   }
 
   start(live: Live): void {

@@ -110,7 +110,13 @@ export class Task {
     const outer = around?.recording.bySlot.has(this.settings.asStep?.slot ?? "") ? around : undefined
     const known = this.recording ?? engine.recordings.get(run.taskId)
     const look = beginLook(engine, this.trace.liveSteps)
-    const open = engine.store.open({ task: run.taskId, intent, holder: run.id, knownHead: known?.head, excused: outer?.excused })
+    const open = engine.store.open({
+      task: run.taskId,
+      intent,
+      holder: run.id,
+      knownHead: known?.head,
+      excused: outer?.excused,
+    })
     return Effect.map(run.mode === "offline" ? open : orElseInOutage(engine, open, undefined), (stored) => {
       if (!stored) return "unreachable"
       if (stored.lease === "busy" || run.mode === "refresh") return stored.lease

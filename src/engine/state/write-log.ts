@@ -23,7 +23,11 @@ export class WriteLog {
     if (this.cursor - cursor > KEPT) return true
     for (let position = cursor; position < this.cursor; position++) {
       const write = this.ring[position % KEPT]
-      if ((write?.namespace === namespace || write?.namespace === "") && write.spaces.some((a) => reads.some(([b]) => overlap(a, b)))) return true
+      if (
+        (write?.namespace === namespace || write?.namespace === "") &&
+        write.spaces.some((a) => reads.some(([b]) => overlap(a, b)))
+      )
+        return true
     }
     return false
   }

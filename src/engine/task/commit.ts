@@ -130,7 +130,15 @@ export function report(task: Task, exit: Exit.Exit<unknown, unknown>, recorded: 
   const outcome = Exit.isSuccess(exit) ? outcomeOf(task) : "failed"
   const reason = outcome === "hit" ? undefined : whyNoHit(task)
   const why = Exit.isFailure(exit) ? whyFailed(exit.cause) : reason && describe(reason)
-  const summary: RunSummary = { outcome, recorded, liveSteps, replayedSteps, why, durationMs: performance.now() - run.startedAt, savedMs }
+  const summary: RunSummary = {
+    outcome,
+    recorded,
+    liveSteps,
+    replayedSteps,
+    why,
+    durationMs: performance.now() - run.startedAt,
+    savedMs,
+  }
   for (const observer of engine.observers) observer.onRun?.(run, summary, trace.steps, exit)
   Deferred.doneUnsafe(task.ended, Exit.succeed(summary))
 }

@@ -21,7 +21,8 @@ function endingAfter(step: Step, inner: Task, exit: Exit.Exit<unknown, unknown>,
     const { kind, lineage, version } = definition
     if (ending) basis.takeOn({ tool, kind, lineage, version: ending.stored?.version ?? version }, ending.outcome)
   }
-  if (trace.topLevel.hasUnfinished || trace.isOverfull || !session.isClosed) basis.taint("write", "the task inside it had not finished")
+  if (trace.topLevel.hasUnfinished || trace.isOverfull || !session.isClosed)
+    basis.taint("write", "the task inside it had not finished")
 
   const isHit = !miss && trace.liveSteps === 0
   const recordedAt = isHit && recording ? recording.recordedAt : inner.engine.clock.now()
@@ -35,7 +36,9 @@ function endingAfter(step: Step, inner: Task, exit: Exit.Exit<unknown, unknown>,
 function endingElsewhere(step: Step, exit: Exit.Exit<unknown, unknown>, at: number): Ending {
   const basis = new Basis(step.call)
   basis.taint("write", "it entered another namespace, engine or mode")
-  const verdict = Exit.isSuccess(exit) ? ({ text: undefined, status: "ok" } as const) : verdictOn(nestedScope, step.slot, exit)
+  const verdict = Exit.isSuccess(exit)
+    ? ({ text: undefined, status: "ok" } as const)
+    : verdictOn(nestedScope, step.slot, exit)
   return { source: "live", outcome: basis.outcome(verdict, at, step.elapsedMs) }
 }
 
@@ -45,7 +48,9 @@ export function asStep<A, E, R>(
   key: string | undefined,
   enter: (step: Step) => { readonly frame: Frame; readonly work: Effect.Effect<A, E, R> },
 ): Effect.Effect<A, E | RepriseError, R> {
-  const begun = Result.flatMap(callIn(around, nestedScope, key === undefined ? [] : [key]), (call) => beginStep(around, call))
+  const begun = Result.flatMap(callIn(around, nestedScope, key === undefined ? [] : [key]), (call) =>
+    beginStep(around, call),
+  )
   if (Result.isFailure(begun)) return Effect.fail(begun.failure)
   const step = begun.success
   const { frame, work } = enter(step)

@@ -43,7 +43,11 @@ export const keepOpen = (session: Session, start: () => Fiber.Fiber<unknown, unk
   session.isClosed ? Result.fail(new ScopeClosed("waitUntil()")) : Result.succeed(session.keepOpen(start()))
 
 /** The caller gets the body's result at once, even if the scope is kept open, since it may be what reads the stream. */
-function closingAfter<A, E, R>({ engine, session }: SessionFrame, scope: Scope.Closeable, body: Effect.Effect<A, E, R>) {
+function closingAfter<A, E, R>(
+  { engine, session }: SessionFrame,
+  scope: Scope.Closeable,
+  body: Effect.Effect<A, E, R>,
+) {
   return Effect.onExit(body, (exit) => {
     if (session.keptOpenBy.length === 0) return Scope.close(scope, exit)
     const close = (exit: Exit.Exit<unknown, unknown>) =>
@@ -67,7 +71,8 @@ function placeOf(engine: Engine, around: Frame | undefined, options: { namespace
 
 function isEnteredAround(around: Frame | undefined, engine: Engine, taskId: string): boolean {
   for (let outer = taskOf(around); outer; outer = outer.settings.parent)
-    if (outer.run.taskId === taskId && !outer.session.isClosed && outer.engine.location() === engine.location()) return true
+    if (outer.run.taskId === taskId && !outer.session.isClosed && outer.engine.location() === engine.location())
+      return true
   return false
 }
 
@@ -114,11 +119,24 @@ export function runTask<A, E, R>(
   if (isEnteredAround(around, engine, taskId.success)) return Effect.fail(new TaskReentered(key))
 
   const parent = taskOf(around)
-  const run = { id: randomUUID(), taskId: taskId.success, key, namespace, mode, startedAt: performance.now(), parent: parent?.run }
+  const run = {
+    id: randomUUID(),
+    taskId: taskId.success,
+    key,
+    namespace,
+    mode,
+    startedAt: performance.now(),
+    parent: parent?.run,
+  }
   const ttl = { ms: options.ttl ?? defaults.taskTtl, isGiven: options.ttl !== undefined }
   const enter = (step: Step | undefined) => {
     const session = new Session(engine, options, run.id)
-    const task = new Task(engine, run, session, { ttl, version: `${options.version ?? ""},${engine.version}`, parent, asStep: step })
+    const task = new Task(engine, run, session, {
+      ttl,
+      version: `${options.version ?? ""},${engine.version}`,
+      parent,
+      asStep: step,
+    })
     const frame = { engine, namespace, mode, session, task, host: undefined, step: undefined, act: around?.act }
     const scope = Scope.makeUnsafe()
     return { frame, work: closingAfter(frame, scope, lifeOf(frame, scope, options, body)) }
@@ -144,10 +162,19 @@ export function runSession<A, E, R>(
   const isAtHome = isSameTenant && around.mode === place.mode
 
   const session = new Session(engine, decoded.success, randomUUID())
-  const frame = isAtHome ? { ...around, session } : { ...place, session, host: isSameTenant ? taskOf(around) : undefined }
+  const frame = isAtHome
+    ? { ...around, session }
+    : { ...place, session, host: isSameTenant ? taskOf(around) : undefined }
   const scope = Scope.makeUnsafe()
-  const closesSession = Scope.addFinalizer(scope, Effect.sync(() => session.close()))
-  const work = closingAfter(frame, scope, Effect.flatMap(closesSession, () => body(frame)))
+  const closesSession = Scope.addFinalizer(
+    scope,
+    Effect.sync(() => session.close()),
+  )
+  const work = closingAfter(
+    frame,
+    scope,
+    Effect.flatMap(closesSession, () => body(frame)),
+  )
   if (isAtHome || !(around?.step || around?.task)) return work
   return asStep(around, isSameTenant ? "session" : undefined, () => ({ frame, work }))
 }

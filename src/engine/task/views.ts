@@ -89,7 +89,9 @@ export class TraceView {
       ...((isKept && recording?.topLevel) || []).map((row) => fromRow(engine, row, "replay")),
       ...trace.steps.filter(({ isRefused }) => !isRefused).map((step) => this.#finished.get(step) ?? this.#show(step)),
     ]
-    return match ? steps.map((step) => (step.source === "replay" ? { ...step, source: "semantic", match } : step)) : steps
+    return match
+      ? steps.map((step) => (step.source === "replay" ? { ...step, source: "semantic", match } : step))
+      : steps
   }
 
   #show(step: Step): TraceStep {
@@ -97,7 +99,10 @@ export class TraceView {
     const { recording } = this.#task
     const status = outcome?.status ?? "unfinished"
     const reason = reasonOf(step)
-    const note = source === "resumed" ? RESUMED_NOTE : ending?.stored && recording && (this.#noteOn ??= notesOn(recording))(ending.stored)
+    const note =
+      source === "resumed"
+        ? RESUMED_NOTE
+        : ending?.stored && recording && (this.#noteOn ??= notesOn(recording))(ending.stored)
     const result = outcome && resultOf(outcome, step.definition.output, true)
     const view: TraceStep = {
       tool: step.tool,
@@ -119,9 +124,12 @@ export class TraceView {
 export function whyNotCached({ engine, recording, miss, cursor, run, session }: Task): Reason | undefined {
   if (miss || !recording || run.mode === "offline") return miss
   const { writeLog, registry } = engine
-  const isTouched = cursor !== writeLog.cursor && recording.topLevel.some(({ reads }) => writeLog.touched(cursor, run.namespace, reads))
+  const isTouched =
+    cursor !== writeLog.cursor && recording.topLevel.some(({ reads }) => writeLog.touched(cursor, run.namespace, reads))
   if (isTouched && !session.isClosed) return { _tag: "WrittenSince" }
-  const misfit = recording.topLevel.find((row) => registry.find(row.tool)?.output && Option.isNone(rowResult(engine, row)))
+  const misfit = recording.topLevel.find(
+    (row) => registry.find(row.tool)?.output && Option.isNone(rowResult(engine, row)),
+  )
   return misfit && { _tag: "Step", tool: misfit.tool, reason: UNDECODABLE }
 }
 
@@ -138,11 +146,25 @@ export function replayWhole(task: Task): Result.Result<unknown[], NotRecorded> {
 }
 
 /** Why a run with default options would not replay a recorded step. Only the tools that this process defines are known. */
-export const reasonAgainst = (engine: Engine, recording: Recording, stored: Recorded, marks: Marks): Reason | undefined =>
+export const reasonAgainst = (
+  engine: Engine,
+  recording: Recording,
+  stored: Recorded,
+  marks: Marks,
+): Reason | undefined =>
   judge({ from: "recording", stored, recording }, { ...askerIn(engine.root), mode: "auto" }, undefined, marks)
 
+/** Whether a retry would be handed this step of a failed attempt. */
+export const wouldResume = (engine: Engine, stored: Recorded): boolean =>
+  !judge({ from: "attempt", stored }, askerIn(engine.root), engine.registry.find(stored.tool), undefined)
+
 /** Reads a recording without entering it: no lease, no hit, no run. */
-export const readTrajectory = (engine: Engine, namespace: string, key: string, task: string): Op<Trajectory | undefined> =>
+export const readTrajectory = (
+  engine: Engine,
+  namespace: string,
+  key: string,
+  task: string,
+): Op<Trajectory | undefined> =>
   Effect.map(engine.store.open({ task, intent: "read" }), (stored) => {
     const recording = Recording.decode(stored)
     if (!recording) return undefined

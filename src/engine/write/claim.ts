@@ -43,7 +43,7 @@ function chooseReceipt(frame: Frame, step: Step, own: ReceiptName): Effect.Effec
   const asked = own.once === "task" ? taskOf(frame)?.asked : undefined
   const earlier = asked?.earlier(step.tool)
   if (!asked || !earlier || earlier.ids.has(own.receipt)) return Effect.succeed(own)
-  if (step.definition.keyed) {
+  if (step.definition.isKeyed) {
     const same = earlier.sameAct(step.call)
     return Effect.succeed(same ? { once: own.once, receipt: same.id, call: same.call } : own)
   }
@@ -90,7 +90,10 @@ const sendClaim = Effect.fnUntraced(function* (
   // In an outage this fails first, so that a claim which was never sent need not be taken back.
   if (store.database.owes) yield* store.repay
   const askedAt = performance.now()
-  const sent = store.claim(request, unsaved.flatMap(({ rows }) => rows))
+  const sent = store.claim(
+    request,
+    unsaved.flatMap(({ rows }) => rows),
+  )
   // If only the answer was lost, the claim stands for a write that will not run.
   const claim = yield* Effect.tapError(sent, () => Effect.sync(() => store.takeBack(write, name.receipt)))
   if (claim.verdict === "others") task?.asked.learn(step.tool, new EarlierWrites(step.definition, claim.receipts))
@@ -153,7 +156,10 @@ export const decideWrite = Effect.fnUntraced(function* (
       case "doubt":
         return yield* new WriteInDoubt(tool, name.receipt)
       case "fenced":
-        return yield* new LeaseLost(tasksAround(frame).find(({ run }) => run.taskId === claim.task)?.run.key ?? "", tool)
+        return yield* new LeaseLost(
+          tasksAround(frame).find(({ run }) => run.taskId === claim.task)?.run.key ?? "",
+          tool,
+        )
       case "done": {
         const receipt = receiptOf(frame, name, claim)
         const result = { text: claim.value, status: "ok", at: claim.at, ms: claim.ms } as const

@@ -59,13 +59,16 @@ export const concludeWrite = Effect.fnUntraced(function* (
 })
 
 /** A write that has already happened, somewhere else. An empty namespace stands for all of them. */
-export function markOutside({ store, writeLog }: Engine, namespace: string, spaces: readonly string[], source: string): Op<void> {
+export function markOutside(
+  { store, writeLog }: Engine,
+  namespace: string,
+  spaces: readonly string[],
+  source: string,
+): Op<void> {
   if (spaces.length === 0) return Effect.void
   // While the store is down, equal invalidations take each other's place in the queue.
   const id = JSON.stringify([namespace, spaces])
-  return Effect.suspend(() => store.conclude({ holder: randomUUID(), namespace, source, spaces, act: undefined }, undefined, id)).pipe(
-    Effect.ensuring(Effect.sync(() => writeLog.add(namespace, spaces))),
-    Effect.uninterruptible,
-    Effect.asVoid,
-  )
+  return Effect.suspend(() =>
+    store.conclude({ holder: randomUUID(), namespace, source, spaces, act: undefined }, undefined, id),
+  ).pipe(Effect.ensuring(Effect.sync(() => writeLog.add(namespace, spaces))), Effect.uninterruptible, Effect.asVoid)
 }

@@ -1,8 +1,11 @@
 // The endpoints that change a store from outside a step.
+
 import * as Effect from "effect/Effect"
 import * as S from "effect/Schema"
 import * as admin from "../../engine/index.ts"
+import { inNamespace } from "../../values/text.ts"
 import { namespaceFor } from "../access.ts"
+import { Refusal } from "../problem.ts"
 import { field, maybe, namespace, Texts } from "../protocol.ts"
 import { type Route, route } from "../route.ts"
 
@@ -13,13 +16,20 @@ export const changing: Route[] = [
     input: S.Struct({
       spaces: Texts,
       namespace,
+      allNamespaces: maybe(S.Boolean, "Reaches every tenant. A token that is limited to one may not."),
       within: maybe(S.String, "The running step that asks, which is then never replayed."),
     }),
     output: S.Struct({}),
     handle: (input, { engine, desk, grant }) => {
       const frame = input.within === undefined ? undefined : desk.find(grant, input.within)?.frame
-      const namespace = namespaceFor(grant, input.namespace ?? frame?.namespace)
-      return Effect.as(admin.invalidate(frame?.engine ?? engine, frame, input.spaces, { namespace }), {})
+      const { allNamespaces } = input
+      if (allNamespaces && grant.namespace !== undefined)
+        throw new Refusal("Forbidden", `This token is limited to the namespace "${grant.namespace}".`)
+      const namespace = namespaceFor(grant, input.namespace ?? (allNamespaces ? undefined : frame?.namespace))
+      return Effect.as(
+        admin.invalidate(frame?.engine ?? engine, frame, input.spaces, { ...inNamespace(namespace), allNamespaces }),
+        {},
+      )
     },
   }),
   route("POST", "/v1/forget", {
@@ -28,7 +38,7 @@ export const changing: Route[] = [
     input: S.Struct({ key: S.String, namespace }),
     output: S.Struct({ forgotten: S.Boolean }),
     handle: ({ key, namespace }, { engine, grant }) =>
-      Effect.map(admin.forget(engine, undefined, key, { namespace: namespaceFor(grant, namespace) }), (forgotten) => ({
+      Effect.map(admin.forget(engine, undefined, key, inNamespace(namespaceFor(grant, namespace))), (forgotten) => ({
         forgotten,
       })),
   }),

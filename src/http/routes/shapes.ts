@@ -132,6 +132,7 @@ export const Why = S.Struct({
   status: S.Literals([...Status.literals, "missing"]),
   wouldReplay: S.Boolean,
   summary: S.String,
+  notes: Texts,
   steps: S.Array(
     S.Struct({
       position: Count,

@@ -87,5 +87,5 @@ export function define(setup: Setup, name: string, entry: Entry | undefined, cal
           ],
           cacheIf: isReusable,
         }
-  return defineTool(options, () => {})
+  return defineTool(options, "")
 }
