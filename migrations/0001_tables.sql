@@ -63,6 +63,8 @@ CREATE TABLE "reprise"."_run_steps" (
 --> statement-breakpoint
 DROP INDEX "reprise"."_invalidations_open";--> statement-breakpoint
 DROP INDEX "reprise"."_marks_probe";--> statement-breakpoint
+ALTER TABLE "reprise"."_entries" ALTER COLUMN "meta" SET NOT NULL;--> statement-breakpoint
+ALTER TABLE "reprise"."_entries" ALTER COLUMN "value" SET NOT NULL;--> statement-breakpoint
 ALTER TABLE "reprise"."_marks" ADD CONSTRAINT "_marks_pkey" PRIMARY KEY("namespace","tag","seq","invalidation");--> statement-breakpoint
 ALTER TABLE "reprise"."_invalidations" ADD COLUMN "outside" boolean DEFAULT false NOT NULL;--> statement-breakpoint
 ALTER TABLE "reprise"."_leases" ADD COLUMN "namespace" text collate "C";--> statement-breakpoint
