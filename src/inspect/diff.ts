@@ -67,10 +67,7 @@ const pairsOf = (engine: Engine, { previous, recording }: Loaded): Inspection<Pa
     ? Effect.succeed([])
     : withQueries(({ stepsOf }) =>
         Effect.map(stepsOf(engine.store.database, previous), (rows) =>
-          pair(
-            bySlot(decodeSteps(rows.map(([meta = "", args = "", value = ""]) => ({ meta, args, value })))),
-            recording.bySlot,
-          ),
+          pair(bySlot(decodeSteps(rows)), recording.bySlot),
         ),
       )
 

@@ -78,7 +78,7 @@ export const stepsOf = (database: Database, recording: number) =>
       .from(steps)
       .where(eq(steps.recording, recording))
       .orderBy(asc(steps.position))
-    return rows.map(({ meta, args, value }) => [meta, args, value])
+    return rows
   })
 
 const state = sql<ReceiptState>`reprise._receipt_state(${receipts.state}, ${receipts.holder})`

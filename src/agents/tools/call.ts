@@ -2,7 +2,6 @@
 
 import { ambient, callTool, type Definition, declare, defineTool, type Engine } from "../../engine/index.ts"
 import { inFrame, toPromise } from "../../promise/bridge.ts"
-import { codeVersion } from "../../source/index.ts"
 import { DuplicateToolCall, isRepriseError } from "../../values/errors.ts"
 import { at, type Loose } from "../shapes.ts"
 import type { ToolPolicy } from "./policy.ts"
@@ -75,7 +74,7 @@ function specialise(definition: Definition, call: ToolCall, engine: Engine): Def
 
 export function defineWrapped(name: string, policy: ToolPolicy, source: string, engine: () => Engine): Wrapped {
   const { compress = false, ...options } = policy
-  const definition = defineTool({ ...options, name }, options.version === undefined ? codeVersion() + source : "")
+  const definition = defineTool({ ...options, name }, source)
   declare(definition, ambient.getStore(), engine())
   const isWrite = definition.kind === "write"
 
