@@ -1,7 +1,6 @@
 // What a client sends and gets while it runs a task. /openapi.json and the types of `reprise/client` come from here.
 
 import * as S from "effect/Schema"
-import { limits } from "../values/limits.ts"
 import { httpLimits } from "./limits.ts"
 
 export const field = <T extends S.Top>(schema: T, description: string) => schema.annotate({ description })

@@ -5,7 +5,7 @@ import type { Database } from "./database.ts"
 import { before, contains, equals, hasWords, iso, named, partsOfTask } from "./inspection/terms.ts"
 import type { ReceiptState, Slice, Status } from "./inspection-types.ts"
 import { query } from "./orm.ts"
-import { invalidations, marks, receipts, steps, trajectories } from "./schema/core.ts"
+import { receipts, steps, trajectories } from "./schema/core.ts"
 import { listed } from "./schema/marks.ts"
 
 export * from "./inspection/plans.ts"

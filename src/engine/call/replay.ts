@@ -31,7 +31,8 @@ function serve(task: Task, step: Step, stored: Recorded, source: "replay" | "res
 /** A one-off without inputs follows the steps beside it. If the step around it has no inputs either, it follows those too. */
 function departureFromAttempt(attempt: Attempt, step: Step, before: number): Reason | undefined {
   const { parent, level } = step
-  const own = attempt.agreementIn(parent?.slot).objection(level?.seen ?? [], before)
+  const agreement = attempt.agreementIn(parent?.slot)
+  const own = agreement.doubt(before) ?? agreement.objection(level?.seen ?? [], before)
   return own ?? (parent && hasNoInputs(parent.call) ? departureFromAttempt(attempt, parent, 0) : undefined)
 }
 

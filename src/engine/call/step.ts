@@ -101,7 +101,9 @@ export function deliver(frame: Frame, step: Step, { exit, ending }: Answer): Eff
       ? Effect.fail(new DuplicateToolCall(duplicate))
       : Effect.promise(() => Promise.resolve(duplicate).then(policy))
   return Effect.as(
-    Effect.onExitPrimitive(asking, (asked): undefined => void finishStep(frame, step, ending, Exit.isFailure(asked))),
+    Effect.onExitPrimitive(asking, (asked): undefined => {
+      finishStep(frame, step, ending, Exit.isFailure(asked))
+    }),
     exit.value,
   )
 }

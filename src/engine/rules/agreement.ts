@@ -15,6 +15,17 @@ const isSameResult = (outcome: Outcome, stored: Recorded): boolean =>
     ? stored.text !== undefined && stored.text === outcome.text
     : stored.print === outcome.print
 
+function firstOfSeveral(inOrder: readonly Recorded[]): Recorded | undefined {
+  const earliestCall = new Map<string, number>()
+  let first: Recorded | undefined
+  for (const row of inOrder.toReversed()) {
+    const called = earliestCall.get(row.tool) ?? Number.POSITIVE_INFINITY
+    if (called <= row.rank) first = row
+    earliestCall.set(row.tool, Math.min(called, row.before))
+  }
+  return first
+}
+
 /** Compares the steps of one level with the stored ones as they finish, so that each is looked at once. */
 export class Agreement {
   /** The stored steps that this run has yet to match, in the order in which they finished. */
@@ -23,10 +34,22 @@ export class Agreement {
   #firstUnmatched = 0
   #compared = 0
   #changed: Reason | undefined
+  /** The first step whose tool was being called for another item at the same time. */
+  readonly #firstOfSeveral: Recorded | undefined
 
   constructor(stored: readonly Recorded[]) {
     this.#inOrder = stored.filter(({ rank }) => rank >= 0).sort((a, b) => a.rank - b.rank)
     this.#unmatched = new Map(this.#inOrder.map((row) => [row.slot, row]))
+    this.#firstOfSeveral = firstOfSeveral(this.#inOrder)
+  }
+
+  /**
+   * For a failed attempt alone, which may have ended before a second item reached the one-off and repeated its name. If
+   * items were being worked on side by side, nothing says which of them the stored result was for.
+   */
+  doubt(before: number): Reason | undefined {
+    const first = this.#firstOfSeveral
+    return first && first.rank < before ? { _tag: "SeveralItems", tool: first.tool } : undefined
   }
 
   /** `before` is how many steps had finished when the stored one-off was called. */

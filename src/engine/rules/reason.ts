@@ -27,6 +27,7 @@ export type Reason =
   | { readonly _tag: "EarlierChanged"; readonly tool: string }
   | { readonly _tag: "EarlierMissing" }
   | { readonly _tag: "EarlierStreaming" }
+  | { readonly _tag: "SeveralItems"; readonly tool: string }
   | { readonly _tag: "OuterLive"; readonly tool: string }
   // These are about a whole task.
   | { readonly _tag: "Step"; readonly tool: string; readonly reason: Reason }
@@ -60,6 +61,8 @@ const texts: { [Tag in Reason["_tag"]]: string | ((reason: Extract<Reason, { _ta
   EarlierChanged: ({ tool }) => `${tool} before it gave another result`,
   EarlierMissing: "a step that came before it in the recording has not finished",
   EarlierStreaming: "a stream before it has not ended",
+  SeveralItems: ({ tool }) =>
+    `the failed attempt called ${tool} for several items at once, so its result may be for another. ${ADD_INPUTS}`,
   OuterLive: ({ tool }) => `${tool} around it runs live`,
   Step: ({ tool, reason }) => `${tool}: ${describe(reason)}`,
   Resuming: "it resumes an attempt that failed",
