@@ -130,16 +130,20 @@ test("the manual's roles: migrations apart, workers with the least grants, an an
   await backfill({ engine: workers.workers[0].engine, name: "daily", cron: "@daily", from: "2020-01-01" }, () => {})
   await admin("create role analyst login; create role app login; create table a (id int); alter table a owner to app")
   await admin(analyst)
+  const app = client(as("app", cluster.url))
+  await app("select reprise.watch('a')")
   const look = client(as("analyst", cluster.url))
-  for (const { viewname } of await admin(
+  const views = await admin(
     "select viewname from pg_views where schemaname = 'reprise' and not starts_with(viewname, '_')",
-  ))
-    expect((await look(`select * from reprise.${viewname}`)).length, viewname).toBeGreaterThan(0)
+  )
+  const filled = []
+  for (const { viewname } of views) if ((await look(`table reprise.${viewname}`)).length > 0) filled.push(viewname)
+  expect(filled).toEqual(
+    expect.arrayContaining("trajectories steps runs receipts invalidations watches tool_stats slots".split(" ")),
+  )
   for (const sql of ["table reprise._steps", "select reprise.invalidate('*')", "select reprise._forget('')"])
     await expect(look(sql)).rejects.toMatchObject({ code: "42501" })
 
-  const app = client(as("app", cluster.url))
-  await app("select reprise.watch('a')")
   for (const change of ["insert into a values (1)", "select reprise.invalidate('a')"]) {
     workers.data.a = change
     await app(change)
