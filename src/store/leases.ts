@@ -2,6 +2,8 @@
 // When this thread is too busy to send it in time, the backup heartbeat does.
 import { performance } from "node:perf_hooks"
 import { clearInterval, setInterval } from "node:timers"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import type { Database } from "./database.ts"
 import { Backup } from "./heartbeat/backup.ts"
 import { type Renewed, renewLeases } from "./heartbeat/renewal.ts"
@@ -12,6 +14,8 @@ export class Leases {
   private readonly database: Database
   private readonly leaseMs: number
   private readonly held = new Map<string, { readonly key: string; safeUntil: number }>()
+  /** Leases that a statement may have taken, although its answer has not been read yet. */
+  private readonly asked = new Map<string, { readonly key: string; readonly askedAt: number }>()
   private timer: NodeJS.Timeout | undefined
   private backup: Backup | undefined
 
@@ -20,14 +24,44 @@ export class Leases {
     this.leaseMs = leaseMs
   }
 
+  /**
+   * Runs a statement that may take a lease, and keeps the lease if `isTaken` says that it did. The backup heartbeat is
+   * told first, because the user's code may block this thread before the answer is read. It is started for that only if
+   * the lease `isLikely`, so that a program which only replays has no thread.
+   */
+  take<A, E>(
+    { key, holder, isLikely }: { key: string; holder: string; isLikely: boolean },
+    statement: Effect.Effect<A, E>,
+    isTaken: (answer: A) => boolean,
+  ): Effect.Effect<A, E> {
+    return Effect.suspend(() => {
+      if (this.held.has(holder)) return statement
+      const askedAt = performance.now()
+      if (isLikely) this.start()
+      this.asked.set(holder, { key, askedAt })
+      this.backup?.keep(holder, key, askedAt)
+      return Effect.onExit(statement, (exit) => {
+        if (Exit.isSuccess(exit) && isTaken(exit.value)) this.keep(key, holder, askedAt)
+        else if (this.asked.delete(holder)) this.backup?.drop(holder)
+        return Effect.void
+      })
+    })
+  }
+
   /** `askedAt` is this process's time from before the statement that took the lease. */
   keep(key: string, holder: string, askedAt: number): void {
     if (this.held.has(holder)) return
     this.held.set(holder, { key, safeUntil: askedAt + this.leaseMs })
+    this.start()
+    if (!this.asked.delete(holder)) this.backup?.keep(holder, key, askedAt)
+  }
+
+  private start(): void {
     this.timer ??= setInterval(() => this.beat(), this.leaseMs / BEATS_PER_LEASE).unref()
     const store = this.database.address
-    if (store) this.backup ??= new Backup({ kind: "leases", store }, this.leaseMs)
-    this.backup?.keep(holder, key, askedAt)
+    if (this.backup || !store) return
+    this.backup = new Backup({ kind: "leases", store }, this.leaseMs)
+    for (const [holder, { key, askedAt }] of this.asked) this.backup.keep(holder, key, askedAt)
   }
 
   /** Stops renewing. True if the lease is known to have lasted without a gap until now. */
@@ -55,6 +89,7 @@ export class Leases {
   private beat(): void {
     this.hearBackup()
     if (this.held.size === 0) {
+      if (this.asked.size > 0) return
       clearInterval(this.timer)
       this.backup?.close()
       this.timer = this.backup = undefined

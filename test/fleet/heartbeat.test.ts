@@ -45,6 +45,22 @@ describeStores("a holder whose main thread is blocked", (store) => {
 })
 
 describeOneStore("a holder whose main thread is blocked", (store) => {
+  test("keeps a task and a write whose answers it has not read yet", async () => {
+    // Each first call blocks as soon as it has its lease, while the answer for the second is waiting.
+    const body = `
+      await engine.lookup("connect")
+      const first = (id) => void (id === "first" && block())
+      const send = engine.tool({ name: "send", kind: "write", once: (id) => id }, first)
+      const both = (start) => Promise.all(["first", "k"].map(start))`
+    const holders = []
+    for (const start of ["send(id)", "engine.withTask(id, () => first(id))"])
+      holders.push(await blocked(store, program(store, `${body}; await both((id) => ${start})`, { connections: 2 })))
+    expect(await takeOver(store, LONGER_THAN_THE_LEASE)).toBe("TaskBusy")
+    const states = await store.sql("select state from reprise.receipts where namespace = $1", [store.namespace])
+    expect(states).toEqual([{ state: "running" }, { state: "running" }])
+    for (const holder of holders) expect(await holder.unblock()).toMatchObject({ code: 0 })
+  })
+
   test("keeps its slot of a schedule", async () => {
     const body = `
       const { backfill } = await import("reprise/schedule")

@@ -36,10 +36,10 @@ describePostgres("an outage", (store) => {
     return { proxy, engine, here, send: once(engine), there, fail, mend }
   }
 
-  async function holdLock(table) {
+  async function holdLock(...tables) {
     const sql = postgres(store.options.databaseUrl, { max: 1 })
     onTestFinished(() => sql.end())
-    await sql.unsafe(`begin; lock table reprise.${table}`)
+    await sql.unsafe(`begin; lock table ${tables.map((table) => `reprise.${table}`).join()}`)
     return () => sql.unsafe("commit")
   }
 
@@ -47,7 +47,7 @@ describePostgres("an outage", (store) => {
     test.each(["before", "after"])("%s the first connection: reads run live, writes do not run", async (when) => {
       const { engine, here, send, there, fail, mend } = await setUp()
       await there.engine.withTask("k", () => there.get("a"))
-      if (when === "after") await here.get("a")
+      if (when === "after") await engine.lookup("k")
       fail(state)
       const task = () => engine.withTask("k", async (task) => [await here.get("a"), ...sources(task)])
       expect(await task()).toEqual([1, "live"])
@@ -160,7 +160,7 @@ describePostgres("an outage", (store) => {
   test("a server that is too slow is treated as down", async () => {
     const { here } = await setUp()
     await here.get("a")
-    const unlock = await holdLock("_ticks")
+    const unlock = await holdLock("_ticks", "_leases")
     expect(await here.get("a")).toBe(1)
     await expect(here.set("a", 2)).rejects.toMatchObject(unavailable)
     expect(here.ran).toEqual(["get a", "get a"])

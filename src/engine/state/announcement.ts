@@ -1,6 +1,5 @@
 // A write's part in freshness. It is announced before it runs, so that a crash cannot hide it, and marked after it.
 import { randomUUID } from "node:crypto"
-import { performance } from "node:perf_hooks"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
@@ -39,9 +38,10 @@ export class Announcement {
     const added = spaces.filter((space) => !this.#spaces.has(space))
     for (const space of added) this.#spaces.add(space)
     if (added.length > 0) {
-      const askedAt = performance.now()
       const announced = store.announce({ ...this.#write, spaces: added })
-      this.#sending.push(Effect.runFork(Effect.map(announced, () => store.leases.keep(holder, holder, askedAt))))
+      this.#sending.push(
+        Effect.runFork(store.leases.take({ key: holder, holder, isLikely: true }, announced, () => true)),
+      )
     }
     return Effect.asVoid(Effect.suspend(() => Fiber.joinAll(this.#sending)))
   }

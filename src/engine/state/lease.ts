@@ -60,14 +60,15 @@ export class Lease {
 
   #ask(intent: Intent, since: number): Taking {
     const { id, taskId, key } = this.#run
-    const once = Effect.suspend(() => {
-      const askedAt = performance.now()
-      return Effect.map(this.#load(intent), (answer) => {
-        if (answer === "held") this.#store.leases.keep(taskId, id, askedAt)
+    const lease = { key: taskId, holder: id, isLikely: intent === "hold" || intent === "refresh" }
+    const loading = Effect.suspend(() => this.#load(intent))
+    const once = Effect.map(
+      this.#store.leases.take(lease, loading, (answer) => answer === "held"),
+      (answer) => {
         if (answer !== "busy") this.#state = answer
         return answer
-      })
-    })
+      },
+    )
     // An answer is never abandoned, since it may have brought the lease.
     return Effect.flatMap(Effect.uninterruptible(once), (answer): Taking => {
       if (answer !== "busy") return Effect.void

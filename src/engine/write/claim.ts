@@ -89,16 +89,13 @@ const sendClaim = Effect.fnUntraced(function* (
   }
   // In an outage this fails first, so that a claim which was never sent need not be taken back.
   if (store.database.owes) yield* store.repay
-  const askedAt = performance.now()
-  const sent = store.claim(
-    request,
-    unsaved.flatMap(({ rows }) => rows),
-  )
+  const steps = unsaved.flatMap(({ rows }) => rows)
+  const lease = { key: write.holder, holder: write.holder, isLikely: true }
+  const sent = store.leases.take(lease, store.claim(request, steps), ({ verdict }) => verdict === "run")
   // If only the answer was lost, the claim stands for a write that will not run.
   const claim = yield* Effect.tapError(sent, () => Effect.sync(() => store.takeBack(write, name.receipt)))
   if (claim.verdict === "others") task?.asked.learn(step.tool, new EarlierWrites(step.definition, claim.receipts))
   if (claim.verdict !== "run") return claim
-  store.leases.keep(write.holder, write.holder, askedAt)
   for (const { markSaved } of unsaved) markSaved()
   // A try that the store knew of, such as an idempotent write in doubt, has not been compared with the others.
   if (mayNotKnowAll && claim.act === request.newAct) task?.asked.markComplete(step.tool)

@@ -1,6 +1,7 @@
 // What the two heartbeats say to each other, and the statement that both send. Times are `performance.now()`, which
 // counts from the start of the process in every thread.
 import type { Address, Statement } from "../driver.ts"
+import { type RoutineCall, routine } from "../routine.ts"
 
 /** How to keep a set of holders alive. */
 export type Renewal =
@@ -23,10 +24,8 @@ export interface Renewed {
 
 export type Held = ReadonlyArray<readonly [holder: string, lease: { readonly key: string }]>
 
-const arrayOf = (ids: readonly string[]) => `{${JSON.stringify(ids).slice(1, -1)}}`
+const renew = routine("_renew", { keys: "text[]", holders: "text[]", ms: "float8" })
 
 /** Answers with the holders that still have their lease. */
-export const renewLeases = (held: Held, leaseMs: number): Required<Statement> => ({
-  sql: "select reprise._renew(keys => $1, holders => $2, ms => $3)",
-  params: [arrayOf(held.map(([, { key }]) => key)), arrayOf(held.map(([holder]) => holder)), String(leaseMs)],
-})
+export const renewLeases = (held: Held, ms: number): RoutineCall =>
+  renew({ keys: held.map(([, { key }]) => key), holders: held.map(([holder]) => holder), ms })
