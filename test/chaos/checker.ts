@@ -81,6 +81,7 @@ export function check(history, { leaseMs, batchSize = 6 }) {
   return {
     violations: {
       staleReads: staleReads(of, leaseMs),
+      wrongResults: of("answer").filter(({ wanted, answer }) => answer !== wanted),
       doubledWrites: doubledWrites(of),
       partialTrajectories: partialTrajectories(of, batchSize),
       lostCommits: lostCommits(of),
@@ -92,6 +93,8 @@ export function check(history, { leaseMs, batchSize = 6 }) {
       readsReused: of("read").filter(({ readAt, start }) => readAt < start).length,
       writes: of("changed").length,
       onceActs: acts.size,
+      ownResults: of("answer").length,
+      rewordingsRefused: of("reworded").length,
       onceAnswers: of("receipt").length,
       commits: of("run").filter(({ recorded, run, parts }) => recorded && parts[0] === run).length,
       replays: of("run").filter(({ run, parts }) => parts[0] !== run).length,

@@ -37,8 +37,9 @@ const folder = mkdtempSync(join(tmpdir(), "reprise-chaos-"))
 for (const name of ["history", "cells"]) mkdirSync(join(folder, name))
 for (let cell = 0; cell < CELLS; cell++) writeFileSync(join(folder, "cells", String(cell)), "")
 
-// Plain JavaScript beside the build, so that a worker needs no loader, whose memory would count as its own.
-const program = fileURLToPath(new URL("../../dist/chaos-worker.js", import.meta.url))
+// Plain JavaScript, so that a worker needs no loader, whose memory would count as its own. It lies outside dist/, because
+// the default version leaves out Reprise's own files.
+const program = fileURLToPath(new URL("worker.built.js", import.meta.url))
 const source = fileURLToPath(new URL("worker.ts", import.meta.url))
 await build({
   entryPoints: [source],

@@ -1,5 +1,6 @@
 // One client of the chaos run. It makes random calls and appends what it saw to a file of its own, line by line, so a
 // kill loses nothing that it had seen. The outside world is a folder: a cell's version is the size of its file.
+import { AsyncLocalStorage } from "node:async_hooks"
 import { appendFileSync, openSync, statSync, writeSync } from "node:fs"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
@@ -35,15 +36,21 @@ function recentKey(everyMs) {
   return chance(0.1) ? below(latest + 1) : Math.max(0, latest - below(chance(0.7) ? 3 : 60))
 }
 
-const get = engine.tool({ name: "get", kind: "read", reads: (cell) => [spaceOf(cell)] }, async (cell) => {
-  const seen = { cell, version: versionOf(cell), readAt: now() }
-  await dawdle()
-  return [seen]
-})
-const pair = engine.tool({ name: "pair", kind: "read", reads: [] }, async (cell) => [
+const get = engine.tool(
+  { name: "get", kind: "read", partition: "shared", reads: (cell) => [spaceOf(cell)] },
+  async (cell) => {
+    const seen = { cell, version: versionOf(cell), readAt: now() }
+    await dawdle()
+    return [seen]
+  },
+)
+const pair = engine.tool({ name: "pair", kind: "read", partition: "shared", reads: [] }, async (cell) => [
   ...(await get(cell)),
   ...(await get((cell + 1) % cells)),
 ])
+/** It depends on who is calling, and has no partition to say so. */
+const caller = new AsyncLocalStorage()
+const inbox = engine.tool({ name: "inbox", kind: "read", reads: [] }, async () => (await dawdle(), caller.getStore()))
 
 function change(write, cell, start) {
   appendFileSync(pathOf(cell), "x")
@@ -77,6 +84,7 @@ const once = (name, options) =>
 const charge = once("charge", { once: (act) => act })
 const send = once("send", { once: "task" })
 const post = once("post", { once: "task", idempotent: true })
+const remind = once("remind", { once: "task" })
 const ping = once("ping", { once: "session" })
 const draft = engine.tool({ name: "draft", kind: "read", reads: (act) => [`acts/${act}`] }, () => unique())
 
@@ -147,6 +155,34 @@ const actions = weighted([
       )
       const { recorded, why } = await task.ended
       log({ type: "run", key, run, parts, start, end: now(), recorded, isOutage: /unavailable/.test(why) })
+    },
+  ],
+  [
+    3,
+    () => {
+      const user = `user/${below(8)}`
+      const got = (wanted) => (answer) => log({ type: "answer", wanted, answer })
+      const body = async (task) => {
+        await counted(inbox()).then(got(user))
+        const letter = async (item) => {
+          await dawdle()
+          await counted(task.step("letter", () => item)).then(got(item))
+        }
+        await Promise.all([below(3), 3 + below(3)].map(letter))
+      }
+      return caller.run(user, () => engine.withTask(`${user}/${recentKey(2000)}`, body, { wait }))
+    },
+  ],
+  [
+    3,
+    () => {
+      // A refresh words the reminder anew. It must then be refused, unless the first was never sent.
+      const act = `remind/${recentKey(600)}`
+      const body = async (task) => perform(remind, act, await counted(task.step("model", unique)))
+      return engine.withTask(act, body, { wait, mode: chance(0.3) ? "refresh" : "auto" }).catch((error) => {
+        if (error._tag !== "IdempotencyConflict") throw error
+        log({ type: "reworded", act })
+      })
     },
   ],
   [3, () => perform(charge, `charge/${recentKey(200)}`)],

@@ -12,8 +12,8 @@ describeStores("the model", (store) => {
   const seen = new Set()
 
   test.each(seeds)("seed %i breaks no rule", async (seed) => {
-    const { violations, log, counts } = await simulate(store, seed, MOVES)
-    for (const name of Object.keys(counts)) seen.add(name)
+    const { violations, log, seen: answers } = await simulate(store, seed, MOVES)
+    for (const name of answers) seen.add(name)
     if (violations.length > 0 && seeds.length === 1) console.log(log.join("\n"))
     expect(violations).toEqual([])
   })

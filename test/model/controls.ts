@@ -1,0 +1,48 @@
+// What a simulation does that no program can: move the clock, end every lease, and see when the engines are idle.
+import { setImmediate as nextTurn } from "node:timers/promises"
+import { onTestFinished } from "vitest"
+import { coreOf } from "../../src/promise/engine.ts"
+
+export async function controls(store) {
+  const statements = new Set()
+  let offset = 0
+  for (const clock of [Date, performance]) {
+    const real = clock.now.bind(clock)
+    const own = Object.getOwnPropertyDescriptor(clock, "now")
+    clock.now = () => real() + offset
+    onTestFinished(() => void (own ? Object.defineProperty(clock, "now", own) : delete clock.now))
+  }
+  const setClock = () =>
+    store.sql(`create or replace function reprise._now() returns timestamptz language sql stable parallel safe
+      as $$ select statement_timestamp() + interval '${offset} milliseconds' $$`)
+  await setClock()
+
+  return {
+    watch(engine) {
+      const { database } = coreOf(engine).store
+      const send = database.call.bind(database)
+      database.call = (...args) => {
+        const answer = send(...args).finally(() => statements.delete(answer))
+        statements.add(answer)
+        return answer
+      }
+    },
+    /** Until every actor is at a gate, or waits for one that is. */
+    async quiet() {
+      for (let idle = 0; idle < 6; idle++) {
+        await nextTurn()
+        if (statements.size > 0) idle = 0
+        await Promise.allSettled(statements)
+      }
+    },
+    /** Leases move along, since their holders are alive. */
+    async wait(ms) {
+      offset += ms
+      await store.sql(
+        `update reprise._leases set until = until + interval '${ms} milliseconds' where until > '2001-01-01'`,
+      )
+      await setClock()
+    },
+    lapse: () => store.sql("update reprise._leases set until = '2000-01-01' where until > '2001-01-01'"),
+  }
+}
