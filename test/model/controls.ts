@@ -8,9 +8,10 @@ export async function controls(store) {
   let offset = 0
   for (const clock of [Date, performance]) {
     const real = clock.now.bind(clock)
-    const own = Object.getOwnPropertyDescriptor(clock, "now")
     clock.now = () => real() + offset
-    onTestFinished(() => void (own ? Object.defineProperty(clock, "now", own) : delete clock.now))
+    onTestFinished(() => {
+      clock.now = real
+    })
   }
   const setClock = () =>
     store.sql(`create or replace function reprise._now() returns timestamptz language sql stable parallel safe
