@@ -136,7 +136,9 @@ export async function simulate(store, seed, moves) {
     events.newDay()
     // An engine that never reused anything would pass so far. Left alone, a task must come to a whole replay.
     const isReplayable = ({ op, tool }) =>
-      op === "write" ? WRITE_FORMS[tool].once === "task" : op === "step" || (op === "read" && tool !== "live")
+      op === "write"
+        ? WRITE_FORMS[tool].once === "task"
+        : op === "step" || (op === "read" && tool !== "live" && tool !== "around")
     for (const { key, body } of tasks) {
       const alone = () => drain(launch({ op: "task", key, body: body.filter(isReplayable) }, CALLERS[0]))
       await alone()

@@ -52,6 +52,7 @@ export function defineTools(engine, { results, writes }, gate) {
     live: read("live", "everyone", { partition: "shared", ttl: 0 }),
     mine: read("mine", "scope", {}),
     pair: nesting("pair", "everyone", { partition: "shared" }, [get, () => brief("b/1")]),
+    // Its own key cannot hold the partition of the tool inside it.
     around: nesting("around", "scope", {}, [theirs]),
   }
 

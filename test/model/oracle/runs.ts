@@ -46,8 +46,12 @@ export class Runs {
           "a retry was not handed what led to its write",
           call,
         )
-      // A ttl of its own still holds, and a step in a loop may run again. Either changes what comes after it.
-      run.isSteady &&= call.item === undefined && [result, ...result.parts].every(({ ttl }) => ttl === undefined)
+      // A ttl of its own still holds, a step in a loop may run again, and `around` is never reused. Each of these
+      // changes what comes after it.
+      run.isSteady &&=
+        call.item === undefined &&
+        call.tool !== "around" &&
+        [result, ...result.parts].every(({ ttl }) => ttl === undefined)
       run.seen.push({ path, result, isBinding: run.isSteady })
     }
   }
