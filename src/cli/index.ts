@@ -26,7 +26,7 @@ acceptBeforeCommand(program)
 program.hook("preAction", async (_, command) => {
   if (!hasOption(command, "--env-file")) return
   const { loadEnvFiles } = await import("./environment.ts")
-  const { useProjectAround } = await import("../store/project.ts")
+  const { useProjectAround } = await import("../values/project.ts")
   loadEnvFiles(command.opts<{ envFile?: string[] }>().envFile ?? [])
   useProjectAround(process.cwd())
 })

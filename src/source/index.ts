@@ -1,45 +1,26 @@
 // The default version of a tool or a step: a digest of the files that define it, and of the project's files that they
 // import. It holds no path, so it is the same on every machine. Where the files on disk may not be the code that is
 // running, the version also holds a value that no other process has, and so its results are reused in this one alone.
-import { randomUUID } from "node:crypto"
+import { relative, resolve, sep } from "node:path"
 import * as Result from "effect/Result"
 import { BoundedMap } from "../values/bounded.ts"
 import { digest } from "../values/keys.ts"
-import { definers, pathOf, scriptsBelow } from "./callers.ts"
-import { currentEdition, fileAt, textOf, withPlainLineEnds } from "./files.ts"
+import { projectFolder } from "../values/project.ts"
+import { definers, scriptsBelow } from "./callers.ts"
+import { type Code, codeAt, isUpToDate, THIS_PROCESS } from "./code.ts"
+import { fileAt, textOf, withPlainLineEnds } from "./files.ts"
 
-const THIS_PROCESS = randomUUID()
-
-/** The code behind one place that defines tools or steps. */
-interface Code {
-  readonly paths: readonly string[]
-  readonly digest: string
-  readonly doubt: string | undefined
-  /** The edition of the files that it was read from. Undefined if Node can never load any of them again. */
-  readonly edition: number | undefined
-  /** By the text of the function. */
-  readonly versions: BoundedMap<string, string>
-}
-
-function codeOf(scripts: readonly string[]): Code {
-  const edition = currentEdition()
-  const paths = new Set(scripts.map(pathOf))
-  for (const path of paths) for (const imported of fileAt(path).imports) paths.add(imported)
-  const files = [...paths].map(fileAt)
-  // Each line says which file imports which, by their contents. Otherwise two files could swap theirs unnoticed.
-  const lines = files.map((file) => [file, ...file.imports.map(fileAt)].map((each) => each.digest).join())
-  const isLoadedOnce = scripts.every((script) => script.startsWith("file:")) && !files.some((file) => file.loadsLater)
-  return {
-    paths: [...paths],
-    digest: digest(lines.sort().join("\n")),
-    doubt: files.length === 0 ? "no file of the program is on the stack" : files.find((file) => file.doubt)?.doubt,
-    edition: isLoadedOnce ? undefined : edition,
-    versions: new BoundedMap(1_000_000),
-  }
+export interface Source {
+  /** Twelve hex digits. */
+  readonly version: string
+  /** Why it holds in this process alone, as a clause. Undefined if every process has it. */
+  readonly whyProcessOnly: string | undefined
+  /** For `isUnchanged`: a digest of the code, and the defining files as paths from the project, on a line each. */
+  readonly origin: string
 }
 
 /** A loader of plug-ins defines tools from functions whose files no import names. */
-function doubtAboutOrigin({ paths }: Code, text: string): string | undefined {
+function doubtAboutFunction({ paths }: Code, text: string): string | undefined {
   const loader = paths.find((path) => fileAt(path).hasComputedImport)
   const holdsText = (path: string) => Result.getOrUndefined(Result.try(() => textOf(path).includes(text)))
   if (loader === undefined || paths.some(holdsText)) return undefined
@@ -47,38 +28,52 @@ function doubtAboutOrigin({ paths }: Code, text: string): string | undefined {
 }
 
 const placeByStack = new BoundedMap<string, string>(10_000)
-const codeByPlace = new Map<string, Code>()
-const doubts = new BoundedMap<string, string>(10_000)
+const codeByOrigin = new BoundedMap<string, Code>(10_000)
+/** By the code's digest and the function's text. Its capacity is roughly in bytes. */
+const sources = new BoundedMap<string, Source>(10_000_000)
 
-function codeBehind(scripts: readonly string[]): Code {
+function sourceFrom(code: Code, text: string): Source {
+  const whyProcessOnly = code.doubt ?? doubtAboutFunction(code, text)
+  const project = projectFolder()
+  const covered = { ...code, digest: whyProcessOnly ? digest(code.digest + THIS_PROCESS) : code.digest }
+  const origin = [covered.digest, ...code.roots.map((path) => relative(project, path).replaceAll(sep, "/"))].join("\n")
+  codeByOrigin.set(origin, covered)
+  return { version: digest(`${covered.digest}\n${text}`).slice(0, 12), whyProcessOnly, origin }
+}
+
+/**
+ * The source of the code that is calling Reprise. Call it synchronously from the function that the user called, since
+ * it reads the stack. The text of `fn` tells apart two functions of one file.
+ */
+export function sourceOf(fn?: Function): Source {
+  const scripts = scriptsBelow(sourceOf)
   const stack = scripts.join("\n")
   const seen = placeByStack.get(stack)
   const place = seen ?? definers(scripts).join("\n")
   if (seen === undefined) placeByStack.set(stack, place)
-  const known = codeByPlace.get(place)
-  if (known && (known.edition === undefined || known.edition === currentEdition())) return known
-  const code = codeOf(definers(scripts))
-  codeByPlace.set(place, code)
+  const code = codeAt(place)
+  const text = typeof fn === "function" ? Function.prototype.toString.call(fn) : ""
+  const key = code.digest + text
+  const known = sources.get(key)
+  if (known) return known
+  const source = sourceFrom(code, withPlainLineEnds(text))
+  sources.set(key, source, key.length + 200)
+  return source
+}
+
+export const codeVersion = (fn?: Function): string => sourceOf(fn).version
+
+/** Whether the files behind an `origin` are still as they were. It answers before their code has defined anything. */
+export function isUnchanged(origin: string): boolean {
+  const known = codeByOrigin.get(origin)
+  const code = known && isUpToDate(known) ? known : codeOnDisk(origin)
+  return origin.startsWith(code.digest)
+}
+
+function codeOnDisk(origin: string): Code {
+  const project = projectFolder()
+  const paths = origin.split("\n").slice(1)
+  const code = codeAt(paths.map((path) => resolve(project, path)).join("\n"))
+  codeByOrigin.set(origin, code)
   return code
 }
-
-/**
- * Twelve hex digits for the code that is calling Reprise. Call it synchronously from the function that the user
- * called, since it reads the stack. The text of `fn` tells apart two functions of one file.
- */
-export function codeVersion(fn?: Function): string {
-  const code = codeBehind(scriptsBelow(codeVersion))
-  const source = typeof fn === "function" ? Function.prototype.toString.call(fn) : ""
-  const known = code.versions.get(source)
-  if (known) return known
-
-  const text = withPlainLineEnds(source)
-  const doubt = code.doubt ?? doubtAboutOrigin(code, text)
-  const version = digest(`${code.digest}\n${text}\n${doubt ? THIS_PROCESS : ""}`).slice(0, 12)
-  code.versions.set(source, version, source.length + 100)
-  if (doubt) doubts.set(version, doubt)
-  return version
-}
-
-/** Why a version of `codeVersion` holds in this process alone, as a clause. Undefined if every process has it. */
-export const whyThisProcessOnly = (version: string): string | undefined => doubts.get(version)

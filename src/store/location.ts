@@ -1,8 +1,8 @@
 // Which store an engine uses. The environment is read on first use, after a program has had time to load its .env.
 import { resolve } from "node:path"
 import { InvalidInput } from "../values/errors.ts"
+import { unnamedFolder } from "../values/project.ts"
 import { codeOf, type Driver } from "./driver.ts"
-import { unnamedFolder } from "./project.ts"
 import { checkUrl, malformedUrl, serverAt } from "./url.ts"
 
 export type Location = { readonly url: string } | { readonly folder: string }

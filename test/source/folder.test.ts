@@ -7,7 +7,7 @@ import { root } from "../support/tools.ts"
 import { newFolder, write } from "./project.ts"
 
 const [{ text: script }] = buildSync({
-  stdin: { contents: `console.log(require("./src/store/project.ts").unnamedFolder())`, resolveDir: root },
+  stdin: { contents: `console.log(require("./src/values/project.ts").unnamedFolder())`, resolveDir: root },
   bundle: true,
   platform: "node",
   write: false,

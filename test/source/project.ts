@@ -26,10 +26,10 @@ const library = write(newFolder(), {
 buildSync({
   stdin: {
     contents: `
-      import { codeVersion, whyThisProcessOnly } from "./src/source/index.ts"
+      import { sourceOf } from "./src/source/index.ts"
       export function tool(fn) {
-        const version = codeVersion(fn)
-        console.log(JSON.stringify({ version, doubt: whyThisProcessOnly(version) }))
+        const { version, whyProcessOnly } = sourceOf(fn)
+        console.log(JSON.stringify({ version, doubt: whyProcessOnly }))
       }
       export const withTask = (body) => body()`,
     resolveDir: root,

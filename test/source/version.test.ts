@@ -2,7 +2,7 @@
 import { join } from "node:path"
 import { buildSync } from "esbuild"
 import { describe, expect, test } from "vitest"
-import { codeVersion, whyThisProcessOnly } from "../../src/source/index.ts"
+import { sourceOf } from "../../src/source/index.ts"
 import { project, run, tsx } from "./project.ts"
 
 const main = (code) => `import { tool, withTask } from "reprise"\n${code}`
@@ -206,8 +206,8 @@ test("code that was read before an edit keeps its version, and code that is load
 test("under vitest, two functions of one file differ, and the stack's settings are put back", () => {
   const settings = () => [Reflect.get(Error, "prepareStackTrace"), Error.stackTraceLimit]
   const before = settings()
-  const [one, again, two] = [codeVersion(() => 1), codeVersion(() => 1), codeVersion(() => 2)]
-  expect([again, whyThisProcessOnly(one)]).toEqual([one, undefined])
-  expect(two).not.toBe(one)
+  const [one, again, two] = [sourceOf(() => 1), sourceOf(() => 1), sourceOf(() => 2)]
+  expect([again, one.whyProcessOnly]).toEqual([one, undefined])
+  expect(two.version).not.toBe(one.version)
   expect(settings()).toEqual(before)
 })

@@ -5,8 +5,8 @@ import { dirname, join } from "node:path"
 import { pathToFileURL } from "node:url"
 import * as Effect from "effect/Effect"
 import type { Job } from "../../schedule/slot.ts"
-import { nearest } from "../../store/project.ts"
 import { InvalidInput } from "../../values/errors.ts"
+import { nearest } from "../../values/project.ts"
 
 const exportsDefault =
   /^(?!\s*[/*]).*(\bexport\s+default\b|\bas\s+default\b|\bexport\s*=|\bexports\.default\s*=|\bmodule\.exports\s*=(?!\s*\{))/m

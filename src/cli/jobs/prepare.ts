@@ -1,8 +1,8 @@
 // Finds a job and makes its environment. Cron starts it in the home folder with next to no variables.
 import { realpathSync, statSync } from "node:fs"
 import { delimiter, dirname, resolve } from "node:path"
-import { useProjectAround } from "../../store/project.ts"
 import { InvalidInput } from "../../values/errors.ts"
+import { useProjectAround } from "../../values/project.ts"
 import type { JsonFlag, StoreFlags } from "../options.ts"
 
 export interface JobFlags extends StoreFlags, JsonFlag {

@@ -34,6 +34,7 @@ export class Basis {
   readonly #reads = new Map<string, number>()
   #writes: Set<string> | undefined
   #versions: Map<string, string> | undefined
+  #origins: Set<string> | undefined
   #acts: Act[] | undefined
   #until = FOREVER
   #cacheUntil = FOREVER
@@ -48,6 +49,7 @@ export class Basis {
 
   constructor(call: Call) {
     this.#call = call
+    if (call.definition.origin) this.#origins = new Set([call.definition.origin])
   }
 
   /** By key space, the oldest stamp under which it was read. */
@@ -89,6 +91,7 @@ export class Basis {
   takeOn(inner: Inner, outcome: Outcome): void {
     for (const [space, stamp] of outcome.reads) this.read(space, stamp)
     this.wrote(outcome.writes ?? [])
+    for (const origin of outcome.origins ?? []) (this.#origins ??= new Set()).add(origin)
     for (const act of outcome.acts ?? []) (this.#acts ??= []).push(act)
     for (const [lineage, version] of outcome.versions ?? []) (this.#versions ??= new Map()).set(lineage, version)
     if (isCacheable(inner.kind)) (this.#versions ??= new Map()).set(inner.lineage ?? inner.tool, inner.version)
@@ -135,6 +138,7 @@ export class Basis {
       reads: [...this.#reads],
       writes: this.#writes && [...this.#writes],
       versions: this.#versions && [...this.#versions],
+      origins: this.#origins && [...this.#origins],
       // A write that failed was not performed, so it excuses nothing.
       acts: verdict.status === "ok" ? this.#acts : undefined,
       until,

@@ -1,7 +1,7 @@
 // A tool's or a one-off step's options, decoded once into what every call needs.
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
-import { codeVersion, whyThisProcessOnly } from "../../source/index.ts"
+import { sourceOf } from "../../source/index.ts"
 import { InvalidInput } from "../../values/errors.ts"
 import { checkNoHoles } from "../../values/holes.ts"
 import { canonical, digest } from "../../values/keys.ts"
@@ -29,6 +29,8 @@ export interface Definition {
   readonly version: string
   /** Why its source could not be read, if so. Its default version then holds in this process alone. */
   readonly whyProcessOnly: string | undefined
+  /** Which files define a one-off that has the default version. */
+  readonly origin: string | undefined
   /** What has versions: the name, and the partition if that is fixed. */
   readonly lineage: string
   readonly partitioning: Partitioning | undefined
@@ -99,13 +101,15 @@ function spacesOf(option: unknown, label: string, fallback: string[]): (args: Ar
 }
 
 function versionOf(kind: Kind, given: string | undefined, code: Code, reads: unknown) {
-  if (given) return { version: `v${given}`, whyProcessOnly: undefined }
+  if (given) return { version: `v${given}`, whyProcessOnly: undefined, origin: undefined }
   // A write is never found by its version, so its source need not be read.
-  const source = typeof code === "string" ? code : kind === "write" ? "" : codeVersion(code)
+  const source = typeof code === "string" || kind === "write" ? undefined : sourceOf(code)
+  const text = typeof code === "string" ? code : (source?.version ?? "")
   // A result that was stored under other key spaces would miss the writes that the new ones name.
   return {
-    version: `s${digest(`${source}\n${String(reads)}`).slice(0, 12)}`,
-    whyProcessOnly: whyThisProcessOnly(source),
+    version: `s${digest(`${text}\n${String(reads)}`).slice(0, 12)}`,
+    whyProcessOnly: source?.whyProcessOnly,
+    origin: kind === "step" ? source?.origin : undefined,
   }
 }
 
@@ -116,13 +120,14 @@ function define(
   code: Code,
 ): Definition {
   const partitioning = partitioningOf(options.partition)
-  const { version, whyProcessOnly } = versionOf(kind, options.version, code, options.reads)
+  const { version, whyProcessOnly, origin } = versionOf(kind, options.version, code, options.reads)
   return {
     name,
     kind,
     ttl: options.ttl,
     version,
     whyProcessOnly,
+    origin,
     lineage:
       partitioning?.by === "fixed"
         ? `${name}\n${digest(canonical(checkNoHoles(options.partition, `partition of "${name}"`), "partition"))}`

@@ -28,6 +28,8 @@ export interface Outcome {
   readonly writes?: readonly string[] | undefined
   /** Of the tools that it called. */
   readonly versions?: ReadonlyArray<readonly [lineage: string, version: string]> | undefined
+  /** Which files defined the one-offs in it. Unlike a tool, a one-off has no definition to ask until it is called. */
+  readonly origins?: readonly string[] | undefined
   readonly acts?: readonly Act[] | undefined
   /** The earliest end of any `ttl` in it. */
   readonly until: number

@@ -21,6 +21,7 @@ const OutcomeMeta = Schema.Struct({
   oldest: Time,
   reads: Schema.Array(Schema.Tuple([Text, Schema.Number])),
   versions: optionalKey(Schema.Array(Schema.Tuple([Text, Text]))),
+  origins: optionalKey(Schema.Array(Text)),
   acts: optionalKey(Schema.Array(Schema.Tuple([Text, Text, Schema.NullOr(Text)]))),
 })
 const StepMeta = Schema.Struct({ ...OutcomeMeta.fields, slot: Text, tool: Text, version: Text, rank: Schema.Number })

@@ -240,6 +240,7 @@ export class Step {
       reads: outcome.reads,
       writes: outcome.writes,
       versions: outcome.versions,
+      origins: outcome.origins,
       acts: outcome.acts,
       until: outcome.until,
       cacheUntil: outcome.cacheUntil,

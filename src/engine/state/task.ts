@@ -1,6 +1,7 @@
 // One run of a task. It holds the parts that own the run's state, and opens the task in the store.
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
+import { isUnchanged } from "../../source/index.ts"
 import type { Op } from "../../store/database.ts"
 import type { Intent } from "../../store/tasks.ts"
 import type { TaskTtl } from "../rules/expiry.ts"
@@ -145,6 +146,8 @@ export class Task {
     for (const stored of recording.topLevel) {
       const reason = judge({ from: "recording", stored, recording }, asker, undefined, playback.marksOn(stored))
       if (reason) return { _tag: "Step", tool: stored.tool, reason }
+      if (asker.mode !== "offline" && stored.origins?.every(isUnchanged) === false)
+        return { _tag: "Step", tool: stored.tool, reason: { _tag: "NewVersion", of: stored.tool } }
     }
     const isWhole = asker.mode === "offline" ? !recording.steps.includes(undefined) : recording.isWhole
     return isWhole ? undefined : { _tag: "Incomplete" }

@@ -1,5 +1,5 @@
-// Where `.reprise/` is when no store is named. A project has one, wherever its scripts are started from. Otherwise a run
-// from cron would have other receipts than a run by hand, and would repeat its writes.
+// The running program's project, and so where `.reprise/` is when no store is named. It does not depend on where a script
+// is started from. Otherwise a run from cron would have other receipts than a run by hand, and repeat its writes.
 import { existsSync } from "node:fs"
 import { createRequire } from "node:module"
 import { dirname, isAbsolute, join, sep } from "node:path"
@@ -41,8 +41,9 @@ export function useProjectAround(folder: string): void {
   chosenProject = projectAround(folder)
 }
 
+export const projectFolder = (): string => chosenProject ?? projectOfScript(process.cwd())
+
 export function unnamedFolder(): string {
-  if (chosenProject) return join(chosenProject, NAME)
-  const cwd = process.cwd()
-  return join(existsSync(join(cwd, NAME)) ? cwd : projectOfScript(cwd), NAME)
+  const here = join(process.cwd(), NAME)
+  return !chosenProject && existsSync(here) ? here : join(projectFolder(), NAME)
 }

@@ -1,0 +1,51 @@
+// The code behind one place that defines tools or steps: the files of that place, and the project's files that they import.
+import { randomUUID } from "node:crypto"
+import { digest } from "../values/keys.ts"
+import { pathOf } from "./callers.ts"
+import { currentEdition, fileAt } from "./files.ts"
+
+export const THIS_PROCESS: string = randomUUID()
+
+export interface Code {
+  /** The files of the place itself, and then all that are covered. */
+  readonly roots: readonly string[]
+  readonly paths: readonly string[]
+  /** Where there is a doubt, no other process has the same one. */
+  readonly digest: string
+  /** Why the files on disk may not be the code that is running. */
+  readonly doubt: string | undefined
+  /** The edition of the files that it was read from. Undefined if Node can never load any of them again. */
+  readonly edition: number | undefined
+}
+
+function read(scripts: readonly string[]): Code {
+  const edition = currentEdition()
+  const roots = scripts.map(pathOf)
+  const paths = new Set(roots)
+  for (const path of paths) for (const imported of fileAt(path).imports) paths.add(imported)
+  const files = [...paths].map(fileAt)
+  // Each line says which file imports which, by their contents. Otherwise two files could swap theirs unnoticed.
+  const lines = files.map((file) => [file, ...file.imports.map(fileAt)].map((each) => each.digest).join())
+  const doubt = files.length === 0 ? "no file of the program is on the stack" : files.find((file) => file.doubt)?.doubt
+  const isLoadedOnce = scripts.every((script) => script.startsWith("file:")) && !files.some((file) => file.loadsLater)
+  return {
+    roots,
+    paths: [...paths],
+    digest: digest(`${lines.sort().join("\n")}${doubt ? THIS_PROCESS : ""}`).slice(0, 16),
+    doubt,
+    edition: isLoadedOnce ? undefined : edition,
+  }
+}
+
+const byPlace = new Map<string, Code>()
+
+export const isUpToDate = ({ edition }: Code): boolean => edition === undefined || edition === currentEdition()
+
+/** `place` is the names of its scripts, one on each line. */
+export function codeAt(place: string): Code {
+  const known = byPlace.get(place)
+  if (known && isUpToDate(known)) return known
+  const code = read(place ? place.split("\n") : [])
+  byPlace.set(place, code)
+  return code
+}
