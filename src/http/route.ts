@@ -74,11 +74,20 @@ export function router(routes: readonly Route[], services: Services) {
       return [`${route.method} ${route.path}`, { ...route, read }]
     }),
   )
+  /** Where a path may have an id. A path without one is tried first. */
+  const idPlaces = new Set([-1, ...routes.map(({ path }) => path.slice(1).split("/").indexOf(":id"))])
+
+  function find(method: string, pathname: string) {
+    const parts = pathname.split("/").filter(Boolean)
+    for (const at of idPlaces) {
+      const found = table.get(`${method} /${parts.map((part, index) => (index === at ? ":id" : part)).join("/")}`)
+      if (found) return { found, id: parts[at] }
+    }
+    return {}
+  }
+
   return async (request: ServerRequest, url: URL, grant: Grant): Promise<Response> => {
-    // Only /v1/THINGS/:id/VERB has four parts.
-    const parts = url.pathname.split("/").filter(Boolean)
-    const [id = ""] = parts.length === 4 ? parts.splice(2, 1, ":id") : []
-    const found = table.get(`${request.method === "HEAD" ? "GET" : request.method} /${parts.join("/")}`)
+    const { found, id = "" } = find(request.method === "HEAD" ? "GET" : request.method, url.pathname)
     if (!found)
       throw new Refusal("NotFound", `There is no ${request.method} at this path. /openapi.json lists what there is.`)
     const { method, isHarmless, maxBytes = httpLimits.bodyBytes, read, handle } = found

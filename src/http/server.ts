@@ -19,6 +19,7 @@ import { compression } from "./routes/compression.ts"
 import { discovery } from "./routes/discovery.ts"
 import { reading } from "./routes/reading.ts"
 import { running } from "./routes/running.ts"
+import { asSmartflowError, isSmartflow, smartflowRoutes } from "./smartflow/index.ts"
 
 export interface ServerOptions {
   readonly host: string
@@ -46,7 +47,7 @@ export async function startServer(engine: Engine, options: ServerOptions): Promi
   const desk = new Desk(engine)
   const services: Services = { engine, desk, scorer }
   const routes = [...running, ...changing, ...reading, ...discovery, compression]
-  const api = router(routes, services)
+  const api = router([...routes, ...smartflowRoutes()], services)
   let description: string | undefined
 
   async function answer(request: ServerRequest): Promise<Response> {
@@ -79,7 +80,11 @@ export async function startServer(engine: Engine, options: ServerOptions): Promi
     gracefulShutdown: false,
     // Longer than the idle time of common clients and balancers, so that it is never the server that hangs up first.
     node: { keepAliveTimeout: 75 * SECOND },
-    fetch: (request) => answer(request).catch((error: unknown) => problemFor(error, onDefect)),
+    fetch: (request) =>
+      answer(request).catch((error: unknown) => {
+        const problem = problemFor(error, onDefect)
+        return isSmartflow(request.url) ? asSmartflowError(problem) : problem
+      }),
   })
   await server.serve()
 

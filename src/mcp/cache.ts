@@ -7,12 +7,16 @@ import type { StoreError } from "../store/database.ts"
 import * as lists from "../store/tool-lists.ts"
 import { HOUR } from "../values/limits.ts"
 import { toSpaces } from "../values/spaces.ts"
+import { printable } from "../values/text.ts"
 import { countsFor } from "./counts.ts"
 import type { Identity } from "./identity.ts"
 import { checkListing, type Listing, versionOf } from "./listing.ts"
 
 /** For a server that gives no hint. */
 const DEFAULT_TTL = HOUR
+
+/** What misses are counted under when no server has the name, so that clients cannot add rows without end. */
+const UNKNOWN_SERVER = "(unknown)"
 
 /** One server identity in one namespace of one engine. */
 export interface Place {
@@ -64,6 +68,16 @@ export const find = Effect.fnUntraced(function* (place: Place, ttl?: number) {
   const remainingMs = ttl === undefined ? row.remainingMs : row.listedAt + ttl - Date.parse(asOf)
   if (remainingMs <= 0) return miss(ttl === undefined && listing.ttlMs === 0 ? "the server's ttlMs is 0" : "expired")
   return { fresh: { listing, listedAt: row.listedAt, remainingMs, hinted: row.hinted }, asOf } satisfies Found
+})
+
+/** For a client that knows a server by name alone. Identities that share a name may list other tools, so that is a miss. */
+export const findByName = Effect.fnUntraced(function* (engine: Engine, namespace: string, name: string) {
+  const [id, another] = yield* lists.serversNamed(engine.store.database, namespace, printable(name))
+  const isKnown = id !== undefined && another === undefined
+  const place = { engine, namespace, identity: { id: id ?? "", name: id === undefined ? UNKNOWN_SERVER : name } }
+  const found: Found = isKnown ? yield* find(place) : {}
+  countLookUp(place, found.fresh !== undefined)
+  return found.fresh?.listing
 })
 
 export function countLookUp({ engine, namespace, identity }: Place, isHit: boolean): void {

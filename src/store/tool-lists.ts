@@ -65,6 +65,15 @@ export const allLists = (database: Database, namespace: string): Op<ListRow[]> =
     namespace,
   )
 
+/** The identities that have a list under this name. */
+export const serversNamed = (database: Database, namespace: string, name: string): Op<string[]> =>
+  json(
+    database,
+    "select to_json(server)::text from reprise._tool_lists where namespace = $1 and name = $2 and listing is not null",
+    namespace,
+    name,
+  )
+
 /** Answers with the listing that was there. One that was asked for later is never replaced. */
 export const saveList = (database: Database, key: ListKey, list: NewList): Op<string | undefined> =>
   Effect.map(

@@ -195,6 +195,30 @@ describeOneStore("the proxy", (store) => {
     expect([await other.say("get", { key: "a" }), await told.say("get", { key: "a" })]).toEqual(["new", "new"])
   })
 
+  test("a polled read ends up live, unless the policy gives that tool a ttl", async () => {
+    const shop = newShop()
+    const config = policyFile({ ttl: "1h", tools: { whoami: { ttl: "1h" } } })
+    const client = await through(shop.byCommand(), "--config", config)
+    const poll = async () => [await client.say("whoami"), await client.say("get", { key: "job" })][1]
+    await poll()
+    writeFileSync(join(shop.folder, "job"), "done")
+    expect([await poll(), await poll(), await poll()]).toEqual(["", "", ""])
+    await eventually(async () => expect(await poll()).toBe("done"))
+    expect([shop.ran("get"), shop.ran("whoami")]).toEqual([2, 1])
+  })
+
+  test("the order of a sort's keys is part of a read", async () => {
+    const shop = newShop()
+    const client = await through(shop.byCommand(), "--ttl", "1h")
+    for (const sort of [
+      { a: 1, b: 1 },
+      { b: 1, a: 1 },
+      { a: 1, b: 1 },
+    ])
+      await client.say("get", { key: "k", sort })
+    expect(shop.ran("get")).toBe(2)
+  })
+
   test("what a write left in the server's memory reaches no other connection", async () => {
     const shop = newShop()
     const [ann, bob, guest] = await Promise.all([1, 2, 3].map(() => through(shop.byCommand(), "--ttl", "1h")))

@@ -14,8 +14,8 @@ import type { Frame } from "../state/frame.ts"
 export interface RunningStep {
   /** The same for every try of one act, and new for the next act. */
   readonly idempotencyKey: string
-  /** Adds key spaces under the stamp from before the tool started. */
-  readonly reads: (spaces: readonly unknown[]) => is.Checked<void>
+  /** Adds key spaces under the stamp from before the tool started, or under an earlier one if they were read before that. */
+  readonly reads: (spaces: readonly unknown[], earlierStamp?: number) => is.Checked<void>
   /** Starts the announcement at once. The effect ends when it is stored. */
   readonly writes: (spaces: readonly unknown[]) => is.Checked<Op<void>>
   /** The step has read something whose changes are not followed, so it is reused only under a `ttl`. `why` names the fix. */
@@ -34,8 +34,10 @@ export function runningStep(frame: Frame | undefined): is.Checked<RunningStep> {
   return Result.succeed({
     idempotencyKey:
       receipt?.act ?? digest(`${step.call.id} ${step.startedAt} ${performance.timeOrigin} ${process.pid}`),
-    reads: (spaces) =>
-      Result.map(spacesFor("reads()", spaces), (added) => added.forEach((space) => basis.read(space, stamp))),
+    reads: (spaces, earlierStamp = stamp) =>
+      Result.map(spacesFor("reads()", spaces), (added) =>
+        added.forEach((space) => basis.read(space, Math.min(stamp, earlierStamp))),
+      ),
     writes: (spaces) =>
       Result.map(spacesFor("writes()", spaces), (added) =>
         added.length > 0 ? announcement().add(added) : Effect.void,

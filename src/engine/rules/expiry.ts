@@ -22,5 +22,8 @@ export function endOf(outcome: Outcome, ownTtl: number | undefined, taskTtl: Tas
 const POLLING = { answers: 3, afterMs: SECOND }
 
 /** A read that is asked again and again is waiting for a change that Reprise will not be told of. */
-export const isPolled = ({ kind, ttl }: Definition, timesAnswered: number, ageMs: number): boolean =>
-  kind === "read" && ttl === undefined && timesAnswered >= POLLING.answers && ageMs >= POLLING.afterMs
+export const isPolled = (
+  { kind, ttl }: Pick<Definition, "kind" | "ttl">,
+  timesAnswered: number,
+  ageMs: number,
+): boolean => kind === "read" && ttl === undefined && timesAnswered >= POLLING.answers && ageMs >= POLLING.afterMs

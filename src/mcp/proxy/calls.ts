@@ -1,6 +1,6 @@
 // `tools/call` as a call of one of the engine's tools, which decides whether it runs.
 import * as Effect from "effect/Effect"
-import { callTool, type Definition } from "../../engine/index.ts"
+import { callTool, type Definition, type Step } from "../../engine/index.ts"
 import { toPromise } from "../../promise/bridge.ts"
 import { BoundedMap } from "../../values/bounded.ts"
 import { isRepriseError } from "../../values/errors.ts"
@@ -8,14 +8,15 @@ import { canonical, digest } from "../../values/keys.ts"
 import { within } from "../within.ts"
 import type { Catalog, Entry } from "./catalog.ts"
 import { Changes } from "./changes.ts"
-import { define, isReusable, ruleFor, storedName, unfit } from "./definitions.ts"
+import { define, isReusable, keyFor, ruleFor, storedName, unfit } from "./definitions.ts"
 import { mirrored, mismatch, mismatchError } from "./headers.ts"
 import { type Call, type Fields, failure, isStateless, Refusal } from "./messages.ts"
 import type { Peer } from "./peer.ts"
+import { Polls } from "./polls.ts"
 import type { Setup } from "./setup.ts"
 import { FinishedTasks } from "./tasks.ts"
 import type { RequestOptions, Upstream } from "./upstream.ts"
-import { Writes } from "./writes.ts"
+import { type Called, Writes } from "./writes.ts"
 
 /** The longest that a read waits for the marks of writes that have been answered. */
 const MARK_WAIT_MS = 100
@@ -36,6 +37,7 @@ export class Calls {
   private readonly catalog: Catalog
   private readonly peer: Peer
   private readonly definitions = new BoundedMap<string, Definition>(DEFINITIONS)
+  private readonly polls = new Polls()
   readonly writes: Writes
   readonly changes: Changes
   readonly finished = new FinishedTasks()
@@ -78,7 +80,7 @@ export class Calls {
     const sending = { ...options, headers: { ...wanted, ...options.headers } }
     const { result, isLive } = await (definition.kind === "write"
       ? this.writes.answer(call, { name, entry, definition }, sending)
-      : this.read(call, name, definition, sending).then((result) => ({ result, isLive: true }))
+      : this.read(call, { name, entry, definition }, sending).then((result) => ({ result, isLive: true }))
     ).catch((error: unknown) => {
       if (!isRepriseError(error)) throw error
       const why =
@@ -90,7 +92,7 @@ export class Calls {
     return isStateless(call) && result.resultType === undefined ? { ...result, resultType: "complete" } : result
   }
 
-  private async read(call: Call, name: string, definition: Definition, options: RequestOptions): Promise<Fields> {
+  private async read(call: Call, { name, entry, definition }: Called, options: RequestOptions): Promise<Fields> {
     const { setup, peer } = this
     const { name: _, arguments: args = {}, _meta, ...rest } = call.params ?? {}
     const isDialogue = "inputResponses" in rest || "requestState" in rest || "task" in rest
@@ -127,19 +129,29 @@ export class Calls {
     // A mark that landed during this read would outdate its result at once.
     if (definition.ttl !== 0 && this.writes.marking.size > 0)
       await within(MARK_WAIT_MS, Promise.all(this.writes.marking))
+    // The ttl of the whole server says how stale a read may be by accident. A tool's own is meant for that tool.
+    const mayBePolled =
+      definition.kind === "read" && definition.ttl !== 0 && setup.policy.tools?.get(name)?.ttl === undefined
+    const polled = mayBePolled ? digest(canonical([name, keyFor(rule, entry, args), context], "arguments")) : undefined
+    const { root, clock } = setup.engine
+    const frame = polled && this.polls.isDue(polled, clock.now()) ? { ...root, mode: "refresh" as const } : root
+    let step: Step | undefined
     try {
-      return await toPromise(
+      const result = await toPromise<Fields>(
         () =>
           callTool(
             undefined,
-            () => setup.engine.root,
+            () => frame,
             definition,
             [args],
             context,
             () => run,
+            (begun) => (step = begun),
           ),
         options.signal,
       )
+      if (polled && step) this.polls.note(polled, step)
+      return result
     } catch (error) {
       if (!isRepriseError(error)) throw error
       // A read needs nothing of the store, whatever is wrong with that.

@@ -36,7 +36,7 @@ function kindOf(setup: Setup, name: string, entry: Entry | undefined): NonNullab
 /** A misspelt name would make all calls one, so a key counts only if the schema or the call has each of its arguments. */
 export const keyFor = ({ key }: Rule, entry: Entry | undefined, args: unknown): unknown =>
   key?.every((part) => isInSchema(entry?.tool, part) || argument(args, part) !== undefined)
-    ? Object.fromEntries(key.map((part) => [part, argument(args, part)]))
+    ? Object.fromEntries(key.map((part) => [part, argument(args, part)]).filter(([, value]) => value !== undefined))
     : args
 
 /** `caller`, for a write with a business key, is who asks. Another one gets a conflict: no second run, and no receipt. */

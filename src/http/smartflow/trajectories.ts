@@ -1,0 +1,179 @@
+// Smartflow's trajectories as tasks. Its client runs a tool before it reports it, and names its ttl last. So the steps
+// are collected here, and the task is run at the commit, with each step stamped as of the start.
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Result from "effect/Result"
+import * as S from "effect/Schema"
+import {
+  callOneOff,
+  defineStep,
+  type Engine,
+  freshStamp,
+  lookup,
+  replayWhole,
+  runningStep,
+  runTask,
+  type TaskFrame,
+  viewOf,
+} from "../../engine/index.ts"
+import { taskIdFor } from "../../values/keys.ts"
+import { EVERYTHING } from "../../values/spaces.ts"
+import { checkName } from "../../values/text.ts"
+import type { Grant } from "../access.ts"
+import { fromJson } from "../json.ts"
+import { Refusal } from "../problem.ts"
+import { Count } from "../protocol.ts"
+import { type Asked, type Route, route } from "../route.ts"
+import { type Draft, OpenRuns } from "./runs.ts"
+import { namespaceOf, withHitRate } from "./shared.ts"
+
+/** Keeps the SDK's recordings apart from those of programs whose tools have versions. */
+const version = "smartflow"
+/** The SDK gives a request 30 seconds. Another run of the key is not worth waiting for. */
+const wait = "2 seconds"
+
+const Step = S.Struct({
+  tool_name: S.String,
+  server_id: S.optional(S.String),
+  params: S.optional(S.Unknown),
+  result: S.optional(S.Unknown),
+})
+type Step = typeof Step.Type
+
+const task_key = S.String
+
+const engineOf = (asked: Asked): Engine => viewOf(asked.engine, { namespace: namespaceOf(asked), mode: "auto" })
+
+/** The position is an input, so that equal calls each keep their own result. */
+const recordStep = (frame: TaskFrame, stamp: number, { tool_name, result = null, ...call }: Step, position: number) =>
+  callOneOff(
+    frame,
+    frame,
+    { definition: defineStep(tool_name, "", { version }), inputs: { position, ...call } },
+    (inside) =>
+      Effect.as(
+        Effect.fromResult(Result.flatMap(runningStep(inside), (step) => step.reads([EVERYTHING], stamp))),
+        result,
+      ),
+  )
+
+/** Ends with whether the store holds the run. */
+const record = (engine: Engine, key: string, { start, steps }: Draft<number, Step>, seconds: number | undefined) =>
+  runTask(engine, undefined, key, { version, wait, mode: "refresh", ttl: secondsOf(seconds) }, (frame) =>
+    Effect.as(
+      Effect.forEach(steps, (step, position) => recordStep(frame, start, step, position)),
+      frame.task,
+    ),
+  ).pipe(
+    Effect.flatMap((task) => Deferred.await(task.ended)),
+    Effect.map(({ recorded }) => recorded),
+    Effect.catchTag("TaskBusy", () => Effect.succeed(false)),
+  )
+
+const secondsOf = (seconds: number | undefined) => (seconds === undefined ? undefined : `${seconds} seconds`)
+
+/** The recording is read first, because entering a task that misses would take its lease and log a run. */
+const replay = Effect.fnUntraced(function* (engine: Engine, key: string) {
+  const stored = yield* lookup(engine, undefined, key).pipe(Effect.catchTag("StoreUnavailable", () => Effect.undefined))
+  if (stored?.status !== "fresh" || stored.steps.some(({ stale }) => stale)) return undefined
+  const ttl = `${Number(stored.expiresAt) - Number(stored.recordedAt)} ms`
+  return yield* runTask(engine, undefined, key, { version, wait, ttl }, ({ task }) =>
+    Effect.map(Effect.fromResult(replayWhole(task)), (results) =>
+      (task.recording?.topLevel ?? []).map(({ tool, args }, position) => {
+        const [{ server_id = null, params = {} } = {}] = fromJson(args) as Step[]
+        return { tool_name: tool, server_id, params, result: results[position] }
+      }),
+    ),
+  ).pipe(Effect.catchTag(["NotRecorded", "TaskBusy"], () => Effect.undefined))
+})
+
+/** The routes of one server, which hold its open runs and its counts. */
+export function trajectoryRoutes(): Route[] {
+  const runs = new OpenRuns<number, Step>()
+  const tokens = new Map<Grant, number>()
+  const lookUps = new Map<string, { hits: number; misses: number }>()
+
+  /** What another token started does not exist for this one. */
+  function runOf({ grant }: Asked, key: string): string {
+    if (!tokens.has(grant)) tokens.set(grant, tokens.size)
+    return taskIdFor(String(tokens.get(grant)), key)
+  }
+
+  function countsOf(asked: Asked) {
+    const namespace = namespaceOf(asked)
+    const counts = lookUps.get(namespace) ?? { hits: 0, misses: 0 }
+    lookUps.set(namespace, counts)
+    return counts
+  }
+
+  return [
+    route("GET", "/api/mcp/trajectories/lookup", {
+      name: "lookupTrajectory",
+      summary: "Replay a whole task, if all of its recording is valid",
+      input: S.Struct({ task_key }),
+      output: S.Unknown,
+      handle: ({ task_key }, asked) => {
+        if (asked.grant.isReadOnly) throw new Refusal("Forbidden", "This token may only read, and so runs no task.")
+        return Effect.map(replay(engineOf(asked), task_key), (steps) => {
+          countsOf(asked)[steps ? "hits" : "misses"]++
+          return { hit: steps !== undefined, task_key, trajectory: steps ? { task_key, steps } : null }
+        })
+      },
+    }),
+    route("POST", "/api/mcp/trajectories/start", {
+      name: "startTrajectory",
+      summary: "Begin collecting a run's steps",
+      input: S.Struct({ task_key, task_label: S.optional(S.String) }),
+      output: S.Unknown,
+      handle: ({ task_key }, asked) => {
+        asked.desk.refuseIfClosing()
+        const run = runOf(asked, task_key)
+        return Effect.map(freshStamp(engineOf(asked).root), (stamp) => ({
+          task_key,
+          recording: runs.begin(run, stamp),
+        }))
+      },
+    }),
+    route("POST", "/api/mcp/trajectories/record", {
+      name: "recordTrajectoryStep",
+      summary: "Add a step that has run",
+      input: S.Struct({ task_key, step: Step }),
+      output: S.Unknown,
+      handle: ({ task_key, step }, asked) => {
+        checkName(step.tool_name, "tool_name")
+        return Effect.succeed({ task_key, recorded: runs.add(runOf(asked, task_key), step, asked.bytes) })
+      },
+    }),
+    route("POST", "/api/mcp/trajectories/commit", {
+      name: "commitTrajectory",
+      summary: "Publish a run's steps",
+      input: S.Struct({ task_key, ttl_seconds: S.optional(Count) }),
+      output: S.Unknown,
+      handle: ({ task_key, ttl_seconds }, asked) => {
+        const draft = runs.end(runOf(asked, task_key))
+        // The SDK reports no call of a synchronous tool. A hit without steps would make the program skip such work.
+        const stored = draft?.steps.length
+          ? record(engineOf(asked), task_key, draft, ttl_seconds)
+          : Effect.succeed(false)
+        return Effect.map(stored, (committed) => ({ task_key, committed }))
+      },
+    }),
+    route("POST", "/api/mcp/trajectories/discard", {
+      name: "discardTrajectory",
+      summary: "Drop a run's steps, which leaves the earlier recording as it was",
+      input: S.Struct({ task_key }),
+      output: S.Unknown,
+      handle: ({ task_key }, asked) => {
+        runs.end(runOf(asked, task_key))
+        return Effect.succeed({ task_key, discarded: true })
+      },
+    }),
+    route("GET", "/api/mcp/trajectories/stats", {
+      name: "trajectoryStats",
+      summary: "Count this server's look-ups",
+      input: S.Struct({}),
+      output: S.Unknown,
+      handle: (_, asked) => Effect.succeed(withHitRate(countsOf(asked))),
+    }),
+  ]
+}
