@@ -6,6 +6,7 @@ import { type RunSummary, type TraceStep } from "../engine/index.ts"
 import type { Begun, Ended } from "../http/protocol.ts"
 import type * as Library from "../promise/engine.ts"
 import type * as Handles from "../promise/scopes.ts"
+import { isUnchanged } from "../source/index.ts"
 import { encode } from "../values/codec.ts"
 import { toMillis } from "../values/duration.ts"
 import { InvalidInput, NotRecorded, ScopeClosed } from "../values/errors.ts"
@@ -163,7 +164,10 @@ const sessionHandle = ({ frame, keptOpenBy }: Scope): Session => ({
 function taskHandle(scope: Scope, key: string): Task {
   const { frame, begun, isUntouched } = scope
   const rows = begun?.recorded ?? []
-  const isCached = () => begun?.cached === true && (frame.isOver || frame.mode === "offline" || isUntouched())
+  const edited = () =>
+    frame.mode === "offline" ? undefined : rows.find(({ origins = [] }) => !origins.every(isUnchanged))
+  const isCached = () =>
+    begun?.cached === true && !edited() && (frame.isOver || frame.mode === "offline" || isUntouched())
   return {
     ...sessionHandle(scope),
     key,
@@ -177,7 +181,8 @@ function taskHandle(scope: Scope, key: string): Task {
       return [...whole, ...(frame.trace?.steps ?? []).map(viewOf)]
     },
     replay: () => {
-      const why = begun?.why ?? (begun ? "a write may have outdated it" : "the server is unavailable")
+      const changed = edited() ? `new version of ${edited()?.tool}` : "a write may have outdated it"
+      const why = begun?.why ?? (begun ? changed : "the server is unavailable")
       if (!isCached())
         throw new NotRecorded({ message: `Task "${key}" cannot be replayed whole (${why}). Check task.cached first.` })
       scope.replayed = true

@@ -13,7 +13,7 @@ import {
   type ToolOptions,
 } from "../engine/index.ts"
 import type { CurrentStep } from "../promise/tool.ts"
-import { codeVersion } from "../source/index.ts"
+import { sourceOf } from "../source/index.ts"
 import { encode, snapshot } from "../values/codec.ts"
 import { InvalidInput, PartitionRequired, ScopeClosed } from "../values/errors.ts"
 import { identityOf } from "../values/keys.ts"
@@ -104,7 +104,8 @@ export async function remoteStep(task: Frame, name: string, fn: Fn, options: Ste
   if (typeof fn !== "function") throw new InvalidInput(`Step "${name}"`, "needs a function to run.")
   const { trace, core } = task
   const args = options?.inputs === undefined ? [] : [options.inputs]
-  const code = options?.version === undefined ? codeVersion(fn) + (args.length === 0 ? trace?.unseenResults : "") : ""
+  const source = options?.version === undefined ? sourceOf(fn) : undefined
+  const code = source ? source.version + (args.length === 0 ? trace?.unseenResults : "") : ""
   const definition = Result.getOrThrow(defineStep(name, code, options))
   refuseLocalOptions(options, `"${name}"`)
   const here = ambient.getStore()
@@ -123,7 +124,7 @@ export async function remoteStep(task: Frame, name: string, fn: Fn, options: Ste
     core,
     around,
     definition,
-    request: { tool: declarationOf(definition, options.version, code), inputs, repeated },
+    request: { tool: declarationOf(definition, options.version, code), inputs, repeated, origin: source?.origin },
     declared: undefined,
     id,
     shownArgs: () => shown(args, definition),

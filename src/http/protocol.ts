@@ -100,6 +100,7 @@ export const RecordedCall = S.Struct({
   rank: field(Count, "Its place in the order in which the steps finished."),
   args: S.Array(S.Unknown),
   result: S.optional(S.Unknown),
+  origins: maybe(Texts, "The `origin` of each one-off in it. If one is out of date, do not take the task for cached."),
 })
 
 export const Begun = S.Struct({
@@ -119,6 +120,7 @@ export const BeginStep = S.Struct({
   args: maybe(S.Array(S.Unknown), "What identifies the call. Fields named like secrets are masked when stored."),
   key: maybe(S.Unknown, "Identifies the call in place of `args`."),
   inputs: maybe(S.Unknown, "What a one-off depends on. Left out: every step that finished before it."),
+  origin: maybe(S.String.check(S.isMaxLength(10_000)), "For a one-off: text that says which code defined it."),
   repeated: maybe(
     S.Boolean,
     "For a one-off without `inputs`: another of its name has been called already, so it must run.",

@@ -96,6 +96,7 @@ function verdict(desk: Desk, open: Entered, replay: BeginTask["replay"]): Effect
     tool: row.tool,
     version: row.version,
     rank: row.rank,
+    origins: row.origins,
     args: JSON.parse(row.args) as unknown[],
     result: visit.toWire(() => row.text && decode(row.text), row.text),
   }))
@@ -106,7 +107,7 @@ export const beginTask = (desk: Desk, grant: Grant, request: BeginTask): Effect.
   inPlace(desk, grant, request, (visit, around) => {
     const options = { ...scopeOptions(grant, request), ttl: request.ttl, version: request.version }
     return Effect.flatMap(
-      enter(desk, visit, "task", (wait) => runTask(visit.engine, around, request.key, options, wait)),
+      enter(desk, visit, "task", (wait) => runTask(visit.engine, around, request.key, options, wait, "remote")),
       (open) => verdict(desk, open, request.replay),
     )
   })

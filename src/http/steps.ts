@@ -49,7 +49,8 @@ function call(around: Frame | undefined, request: BeginStep, wait: Wait, open: O
     if (reads || writes) throw new InvalidInput(`Step "${tool.name}"`, "gives its key spaces when it reports.")
     requireVersion(tool)
     const { name, kind: _, fingerprint = "", ...options } = tool
-    const definition = defineStep(name, fingerprint, { ...options, cacheIf })
+    const defined = defineStep(name, fingerprint, { ...options, cacheIf })
+    const definition = Result.map(defined, (own) => ({ ...own, origin: request.origin }))
     return callOneOff(
       around,
       around,

@@ -1,6 +1,7 @@
 // Whole programs, run again after an edit and from another folder.
 import { join } from "node:path"
 import { expect, test } from "vitest"
+import { serveOn, TOKEN } from "../http/support.ts"
 import { describeOneStore } from "../support/stores.ts"
 import { root } from "../support/tools.ts"
 import { project, run } from "./project.ts"
@@ -32,6 +33,19 @@ describeOneStore("after an edit to a helper", (store) => {
     expect(await deploy(files, 21, "main.js")).toEqual([[false, 21]])
     expect(await deploy(files, 21, "reader.js")).toEqual([[21]])
     expect(await deploy(files, 23, "reader.js")).toEqual([false])
+  })
+
+  test("a client's task is no longer cached either", async () => {
+    const { url } = await serveOn(store)
+    const files = {
+      "main.js": `import { createClient } from "reprise/client"; import { rate } from "./rate.js"
+        const client = createClient(${JSON.stringify({ url, token: TOKEN })})
+        const body = async (task) => [task.cached, await task.step("tax", () => rate)]
+        console.log(JSON.stringify(await client.withTask("job", body)))`,
+    }
+    expect(await deploy(files, 19, "main.js")).toEqual([[false, 19]])
+    expect(await deploy(files, 19, "main.js")).toEqual([[true, 19]])
+    expect(await deploy(files, 21, "main.js")).toEqual([[false, 21]])
   })
 
   test("`reprise run` runs a job's tool and step again", async () => {

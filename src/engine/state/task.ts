@@ -27,6 +27,8 @@ export interface TaskSettings {
   readonly parent: Task | undefined
   /** The step that it is of the task or the tool around it. */
   readonly asStep: Step | undefined
+  /** Where its body runs. A client looks at its own files to see whether a one-off has been edited. */
+  readonly code: "local" | "remote"
 }
 
 export class Task {
@@ -143,10 +145,11 @@ export class Task {
     const asker = this.asker()
     const refusal = againstRecording(recording, asker)
     if (refusal) return refusal
+    const looksAtFiles = this.settings.code === "local" && asker.mode !== "offline"
     for (const stored of recording.topLevel) {
       const reason = judge({ from: "recording", stored, recording }, asker, undefined, playback.marksOn(stored))
       if (reason) return { _tag: "Step", tool: stored.tool, reason }
-      if (asker.mode !== "offline" && stored.origins?.every(isUnchanged) === false)
+      if (looksAtFiles && stored.origins?.every(isUnchanged) === false)
         return { _tag: "Step", tool: stored.tool, reason: { _tag: "NewVersion", of: stored.tool } }
     }
     const isWhole = asker.mode === "offline" ? !recording.steps.includes(undefined) : recording.isWhole

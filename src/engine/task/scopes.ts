@@ -16,7 +16,7 @@ import type { Engine } from "../state/engine.ts"
 import { type Frame, namespaceIn, surrounding, taskOf } from "../state/frame.ts"
 import { Session } from "../state/session.ts"
 import type { Step } from "../state/step.ts"
-import { Task } from "../state/task.ts"
+import { Task, type TaskSettings } from "../state/task.ts"
 import { borrowRecording } from "./borrow.ts"
 import { commit, report } from "./commit.ts"
 import { asStep } from "./nesting.ts"
@@ -106,6 +106,7 @@ export function runTask<A, E, R>(
   key: string,
   given: TaskOptions,
   body: (frame: TaskFrame) => Effect.Effect<A, E, R>,
+  code: TaskSettings["code"] = "local",
 ): Effect.Effect<A, E | RepriseError, R> {
   const decoded = is.decodeOptions(taskFields, given, "withTask")
   if (Result.isFailure(decoded)) return Effect.fail(decoded.failure)
@@ -136,6 +137,7 @@ export function runTask<A, E, R>(
       version: `${options.version ?? ""},${engine.version}`,
       parent,
       asStep: step,
+      code,
     })
     const frame = { engine, namespace, mode, session, task, host: undefined, step: undefined, act: around?.act }
     const scope = Scope.makeUnsafe()
