@@ -6,6 +6,7 @@ import { defaultEngine, type Engine } from "./promise/engine.ts"
 export { createEngine, type Engine, type SessionOptions, type TaskOptions } from "./promise/engine.ts"
 export type { Session, Task } from "./promise/scopes.ts"
 export { type CurrentStep, currentStep } from "./promise/tool.ts"
+export { withTransaction } from "./promise/transaction.ts"
 export * from "./shared.ts"
 
 export const tool: Engine["tool"] = defaultEngine.tool

@@ -1,23 +1,31 @@
 import { readFileSync } from "node:fs"
+import pg from "pg"
 import { schedule } from "reprise/schedule"
 import { type TestEngine, testEngine } from "reprise/testing"
 import { afterEach, beforeEach, expect, test } from "vitest"
-import { type Mail, sendReports, services } from "./report.ts"
+import { connect, type Mail, sendReports } from "./report.ts"
 
 let engine: TestEngine
 let sent: Mail[]
 let queried: string[]
+let send: (mail: Mail) => Promise<void>
+
+/** A client that is never connected. Its queries go to the test engine's own database, where the tables are. */
+function clientOnTestEngine(): pg.Client {
+  const query = async ({ text }: pg.QueryConfig, values?: string[]) => {
+    if (text.includes('from "')) queried.push(values?.[0] ?? "tenants")
+    return { rows: (await engine.sql(text, values)).map((row) => Object.values(row)) }
+  }
+  return Object.assign(new pg.Client(), { query })
+}
 
 beforeEach(async () => {
   engine = testEngine({ now: "2027-01-04T06:00:00-08:00" })
   await engine.sql(readFileSync(new URL("schema.sql", import.meta.url), "utf8"))
   sent = []
   queried = []
-  services.send = async (mail) => void sent.push(mail)
-  services.query = (sql, params) => {
-    queried.push(params[0] ?? "tenants")
-    return engine.sql(sql, params)
-  }
+  send = async (mail) => void sent.push(mail)
+  connect(clientOnTestEngine(), (mail) => send(mail))
 })
 afterEach(() => engine.close())
 
@@ -31,12 +39,12 @@ test("a second run queries nothing and sends nothing", async () => {
   ])
 })
 
-test("a fixed order is read again for its tenant alone, and nobody gets a second email", async () => {
+test("a change to a table behind the view is read again, and nobody gets a second email", async () => {
   await sendReports("2027-01-04")
   queried = []
-  await engine.sql("update orders set cents = 500 where product in ('tea', 'cheese')")
+  await engine.sql("update products set cents = 500 where name = 'tea'")
   expect((await sendReports("2027-01-04")).acme).toBe("coffee: $12.00\ntea: $5.00")
-  expect(queried).toEqual(["acme"])
+  expect(queried).toEqual(["acme", "globex"])
   expect(sent).toHaveLength(2)
 })
 
@@ -50,7 +58,7 @@ test("nor does a new address, or a run long after the recording has expired", as
 })
 
 test("an email that may have left is not sent again, and the other tenant still gets its own", async () => {
-  services.send = async (mail) => {
+  send = async (mail) => {
     sent.push(mail)
     if (mail.to.includes("acme")) throw new Error("timeout")
   }

@@ -1,5 +1,13 @@
 // Yesterday's sales for each tenant, emailed once a day however often this runs and whatever is fixed in between.
+import { and, eq, sum } from "drizzle-orm"
+import { drizzle } from "drizzle-orm/node-postgres"
+import { date, integer, pgTable, pgView, text } from "drizzle-orm/pg-core"
+import type { Client, Pool } from "pg"
 import { taskKeyFor, tool, withTask } from "reprise"
+import { track } from "reprise/sql"
+
+const tenants = pgTable("tenants", { id: text().primaryKey(), email: text().notNull() })
+const lines = pgView("order_lines", { tenant: text(), day: date(), product: text(), cents: integer() }).existing()
 
 export interface Mail {
   day: string
@@ -7,24 +15,27 @@ export interface Mail {
   text: string
 }
 
-/** The outside world. job.ts connects it, and the test puts its own in place. */
-export const services = {} as {
-  query: <Row>(sql: string, params: string[]) => Promise<Row[]>
-  send: (mail: Mail) => Promise<void>
+let db: ReturnType<typeof drizzle<Record<string, never>, Pool | Client>>
+let send: (mail: Mail) => Promise<void>
+
+/** job.ts gives the real database and mail service, and the test gives its own. */
+export function connect(client: Pool | Client, sendMail: typeof send): void {
+  // Reprise finds the tables behind each query, and watches them for changes by anyone.
+  db = track(drizzle(client), { watch: true })
+  send = sendMail
 }
 
-const listTenants = tool({ name: "list_tenants", kind: "read", reads: ["tenants"] }, () =>
-  services.query<{ id: string; email: string }>("select id, email from tenants order by id", []),
+const listTenants = tool({ name: "list_tenants", kind: "read", reads: [] }, () =>
+  db.select().from(tenants).orderBy(tenants.id),
 )
 
-const salesOf = tool(
-  { name: "sales_of", kind: "read", reads: (_tenant, day) => [`orders/${day}`] },
-  (tenant: string, day: string) =>
-    services.query<{ product: string; cents: number }>(
-      `select product, sum(cents)::float8 as cents from orders
-       where tenant = $1 and day = $2::text::date group by product order by product`,
-      [tenant, day],
-    ),
+const salesOf = tool({ name: "sales_of", kind: "read", reads: [] }, (tenant: string, day: string) =>
+  db
+    .select({ product: lines.product, cents: sum(lines.cents).mapWith(Number) })
+    .from(lines)
+    .where(and(eq(lines.tenant, tenant), eq(lines.day, day)))
+    .groupBy(lines.product)
+    .orderBy(lines.product),
 )
 
 // The day alone identifies an email, in the tenant's namespace. Other figures or a new address make no second one.
@@ -37,7 +48,7 @@ const email = tool(
     key: (mail) => mail.day,
     receiptTtl: "forever",
   },
-  (mail: Mail) => services.send(mail),
+  (mail: Mail) => send(mail),
 )
 
 const dayBefore = (date: string) => new Date(Date.parse(date) - 86_400_000).toISOString().slice(0, 10)
@@ -51,8 +62,8 @@ export async function sendReports(date: string): Promise<Record<string, string>>
   for (const tenant of await listTenants()) {
     const report = async () => {
       const sales = await salesOf(tenant.id, day)
-      const lines = sales.map(({ product, cents }) => `${product}: $${(cents / 100).toFixed(2)}`)
-      const text = lines.join("\n") || "No sales."
+      const text =
+        sales.map(({ product, cents }) => `${product}: $${(cents / 100).toFixed(2)}`).join("\n") || "No sales."
       await email({ day, to: tenant.email, text })
       reports[tenant.id] = text
     }

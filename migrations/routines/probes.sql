@@ -1,5 +1,6 @@
 -- The reader's side of freshness. A reader's probes are a JSON object that gives a stamp for each tag. Three things can
 -- outdate it: a mark above a stamp, a pending change, and a watched table that was altered or whose watch is broken.
+-- A read through a tracked client has a fourth, a changed definition, which tracked.sql looks for.
 --
 -- The callers pin the plans of these functions. SET clauses of their own would be paid for on every row.
 
@@ -56,6 +57,7 @@ create or replace function reprise._probe(_namespace text, _probes text, _acts t
 returns text language plpgsql stable as $$
 declare
   stamps constant jsonb := _probes;
+  causes text;
 begin
   perform from (select jsonb_object_keys(stamps) collate "C" as key) p cross join lateral (
     select from reprise._marks where namespace = any (array[_namespace, '']) and tag = p.key and seq > (stamps -> p.key)::bigint
@@ -69,7 +71,9 @@ begin
         lateral (select from reprise._pending_under(n.name, p.tag) limit 1) c limit 1;
     end if;
   end if;
-  return case when found then reprise._causes(_namespace, stamps, coalesce(_acts, '{}')::jsonb) end;
+  if found then causes := reprise._causes(_namespace, stamps, coalesce(_acts, '{}')::jsonb); end if;
+  if strpos(_probes, '">pg_catalog:') = 0 then return causes; end if;
+  return reprise._with_redefinitions(causes, _probes);
 end $$;
 
 -- The same for the views. It runs as its owner, so that they work for a role that cannot read the tables.

@@ -52,7 +52,8 @@ create or replace function reprise._recording_status(t reprise._trajectories, bo
 language sql stable as $$
   select case when t.expires_at <= reprise._now() then 'expired'
     when t.valid_until <= reprise._now() then 'stale'
-    when not exists (
+    -- A tracked read's stamp is below 0, since its definitions can change without a mark.
+    when (t.stamp < 0) is not true and not exists (
       select from json_each_text(t.probes::json) p where p.value::bigint < greatest((bounds -> '' -> 0)::bigint,
         (bounds -> (t.namespace || E'\x1f' || p.key) -> 0)::bigint, (bounds -> (E'\x1f' || p.key) -> 0)::bigint)
     ) then 'fresh'
@@ -78,7 +79,7 @@ create or replace view reprise.steps as
 select t.namespace::text collate "default" as namespace, t.task_key, s.position, s.tool, s.kind,
   reprise._jsonb(s.args) as args,
   reprise._jsonb(coalesce(s.shown, s.value)) as result,
-  array(select r ->> 0 from jsonb_array_elements(reprise._jsonb(s.meta) -> 'reads') r) as reads,
+  array(select r ->> 0 from jsonb_array_elements(reprise._jsonb(s.meta) -> 'reads') r where not starts_with(r ->> 0, 'pg_catalog:')) as reads,
   reprise._strings(reprise._jsonb(s.meta) -> 'writes') as writes,
   (select case when m is null then 'damaged'
     when m ->> 'status' <> 'ok' then m ->> 'status'

@@ -15,14 +15,15 @@ begin
   return null;
 end $$;
 
+-- A claim in the state 'retry' that still has its lease is tentative: see `_set_tentative`.
 create or replace function reprise._is_running(r reprise._receipts) returns boolean language sql stable
-as $$ select r.state = 'running' and exists (select from reprise._leases where key = r.holder and until > reprise._now()) $$;
+as $$ select r.state in ('running', 'retry') and exists (select from reprise._leases where key = r.holder and until > reprise._now()) $$;
 
 -- The receipts that keep a task's `once: "task"` writes of one tool from running again. The planner inlines it.
 create or replace function reprise._task_receipts(_task text, _tool text, _at timestamptz)
 returns setof reprise._receipts language sql stable as $$
-  select * from reprise._receipts
-  where task = _task and tool = _tool and once = 'task' and (state in ('running', 'doubt') or (state = 'done' and expires_at > _at))
+  select * from reprise._receipts r where task = _task and tool = _tool and once = 'task'
+    and case state when 'done' then expires_at > _at when 'retry' then reprise._is_running(r) else true end
 $$;
 
 -- Decides whether a `once` write runs. If it does, its claim, its announcement and the steps that led to it are stored
@@ -69,8 +70,8 @@ begin
   verdict := case
     -- This is a second copy of the same claim. One that arrives after its write has ended must change nothing.
     when r.holder = _holder then case r.state when 'running' then 'run' else 'doubt' end
-    when is_new_act or r.state = 'retry' then 'run'
     when reprise._is_running(r) then 'busy'
+    when is_new_act or r.state = 'retry' then 'run'
     when r.call <> _call then 'conflict'
     when r.state = 'done' then 'done'
     when _idempotent then 'run'
@@ -103,6 +104,17 @@ begin
   took_ms := greatest(0, reprise._ms(r.settled_at) - reprise._ms(r.claimed_at));
   result := case when verdict = 'done' then r.value end;
 end $$;
+
+-- A write whose whole effect lies in a transaction has not happened if its process dies before the commit. Until just
+-- before that commit, its claim therefore says 'retry', and only its lease keeps others away. False if it has been taken.
+create or replace function reprise._set_tentative(_receipt text, _holder text, _is_tentative boolean) returns text
+language sql as $$
+  with changed as (
+    update reprise._receipts set state = case when _is_tentative and not was_in_doubt then 'retry' else 'running' end
+    where id = _receipt and holder = _holder and state in ('running', 'retry') and settled_at is null returning id
+  )
+  select exists (table changed)::text
+$$;
 
 -- Steps are only handed to a retry for the sake of a write that may have happened after them. Each such write has a row
 -- among them, whose slot is '!' and its receipt. This drops one write's row, and the steps that no other write needs.
@@ -144,7 +156,7 @@ begin
     update reprise._receipts set value = _value, shown = _shown, settled_at = reprise._now(),
       state = case when _state = 'retry' and was_in_doubt then 'doubt' else _state end,
       spaces = case when _spaces = '{}' then spaces else _spaces end
-    where id = _receipt and holder = _holder and (state = 'running' or (state = 'retry' and _state = 'done'))
+    where id = _receipt and holder = _holder and (state = 'running' or (state = 'retry' and (_state = 'done' or settled_at is null)))
     returning * into r;
     if r.state = 'retry' then perform reprise._trim_resumes(r.tasks, r.id); end if;
   end if;

@@ -5,3 +5,4 @@ export { flush, forget, invalidate, lookup, metrics, prune, reportUsage, resolve
 export { Session, type SessionHandle, Task, type TaskHandle, withSession, withTask } from "./scopes.ts"
 export { layer, Reprise } from "./service.ts"
 export { type CurrentStep, currentStep, tool } from "./tool.ts"
+export { withTransaction } from "./transaction.ts"

@@ -5,6 +5,7 @@ export { checkByHand, recordByHand } from "./call/by-hand.ts"
 export { callOneOff, callTool } from "./call/call.ts"
 export { reportUsage, runningStep } from "./call/current-step.ts"
 export { freshStamp } from "./call/reuse.ts"
+export { beginTransaction, noteQuery, type Reader, readerIn } from "./call/tracked.ts"
 export { personalReason, type Usage } from "./rules/basis.ts"
 export { type Definition, defineStep, defineTool, isCacheable, type Kind } from "./rules/definition.ts"
 export { isPolled } from "./rules/expiry.ts"
@@ -21,13 +22,30 @@ export { accepts, didNothing, errorName, revive } from "./rules/results.ts"
 export { decodeSteps } from "./rules/rows.ts"
 export { ClockService } from "./state/clock.ts"
 export { type Engine, makeEngine, type Observer, type RunSummary, type Settings, viewOf } from "./state/engine.ts"
-export { ambient, declare, definedTwice, type Frame, namespaceIn, running, surrounding } from "./state/frame.ts"
+export {
+  ambient,
+  declare,
+  definedTwice,
+  type Frame,
+  namespaceIn,
+  running,
+  stepsAround,
+  surrounding,
+} from "./state/frame.ts"
 export { orElseInOutage } from "./state/outage.ts"
 export { pollDelay } from "./state/polling.ts"
 export { Registry } from "./state/registry.ts"
 export type { Session, SessionStats } from "./state/session.ts"
 export type { Run, Step } from "./state/step.ts"
 export type { Task } from "./state/task.ts"
+export {
+  apart,
+  enterTransaction,
+  inTransaction,
+  type Transaction,
+  type TransactionEnd,
+  type TransactionScope,
+} from "./state/transaction.ts"
 export { handoverMs, takeHandedOver } from "./task/handover.ts"
 export { keepOpen, runSession, runTask, type SessionFrame, type TaskFrame } from "./task/scopes.ts"
 export {

@@ -5,7 +5,7 @@ import { batched } from "./batch.ts"
 import type { Connection } from "./connection.ts"
 import type { Op } from "./database.ts"
 import type { Cell } from "./driver.ts"
-import { type Marks, parseMarks } from "./marks.ts"
+import type { Marks } from "./marks.ts"
 import { routine } from "./routine.ts"
 
 export interface StoredEntry {
@@ -47,11 +47,11 @@ const publish = routine("_publish", {
 })
 
 /** Each row is a status, and an entry's meta, value and marks. */
-function entriesOf(cells: readonly Cell[]): Array<StoredEntry | undefined> {
+function entriesOf(cells: readonly Cell[], { readMarks }: Connection): Array<StoredEntry | undefined> {
   const entries: Array<StoredEntry | undefined> = []
   for (let row = 0; row < cells.length; row += 4) {
     const meta = cells[row + 1]
-    entries.push(meta ? { meta, value: cells[row + 2] ?? "", marks: parseMarks(cells[row + 3]) } : undefined)
+    entries.push(meta ? { meta, value: cells[row + 2] ?? "", marks: readMarks(cells[row + 3]) } : undefined)
   }
   return entries
 }
@@ -59,7 +59,7 @@ function entriesOf(cells: readonly Cell[]): Array<StoredEntry | undefined> {
 export function cacheOperations(connection: Connection) {
   const lookups = batched({
     send: (keys: string[]) => connection.sendIfUp(keys.length > 1 ? lookupMany({ keys }) : lookupOne({ key: keys[0] })),
-    read: (cells) => entriesOf(connection.noteStatus(cells)),
+    read: (cells) => entriesOf(connection.noteStatus(cells), connection),
   })
   const checks = batched({
     send: (checks: Check[]) =>
@@ -71,7 +71,7 @@ export function cacheOperations(connection: Connection) {
           excused: checks.map(({ excused }) => excused),
         }),
       ),
-    read: (cells) => connection.noteStatus(cells).slice(1).map(parseMarks),
+    read: (cells) => connection.noteStatus(cells).slice(1).map(connection.readMarks),
     sizeOf: ({ probes }) => probes?.json.length ?? 0,
   })
   const publications = batched({

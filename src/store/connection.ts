@@ -1,11 +1,16 @@
 // What every operation of the store shares: the way to the database, and what its latest answer said about time.
+
 import { performance } from "node:perf_hooks"
+import { BoundedMap } from "../values/bounded.ts"
+import { isDefinition } from "../values/spaces.ts"
 import { attempt, type Database, type Op } from "./database.ts"
 import type { Cell } from "./driver.ts"
+import { type Marks, parseMarks } from "./marks.ts"
 import type { RoutineCall } from "./routine.ts"
 
 export class Connection {
   readonly database: Database
+  readonly #redefined = new BoundedMap<string, number>(10_000)
   #clock = 0
   #hasUnsettledMarks = false
   #heardAt = 0
@@ -43,6 +48,18 @@ export class Connection {
     this.#clock = Number(clock)
     this.#hasUnsettledMarks = unsettled !== undefined
     return cells
+  }
+
+  readonly readMarks = (text: Cell | undefined): Marks => {
+    const marks = parseMarks(text)
+    for (const tag of marks?.keys() ?? [])
+      if (isDefinition(tag.slice(1))) this.#redefined.set(tag.slice(1), performance.now())
+    return marks
+  }
+
+  /** When the store last said that this definition has changed, in this process's time. */
+  redefinedAt(space: string): number {
+    return this.#redefined.get(space) ?? 0
   }
 
   /** For work that needs the store. It waits for the answer even when the server has been silent. */

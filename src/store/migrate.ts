@@ -19,6 +19,7 @@ import schedule from "../../migrations/routines/schedule.sql"
 import semantic from "../../migrations/routines/semantic.sql"
 import storage from "../../migrations/routines/storage.sql"
 import tasks from "../../migrations/routines/tasks.sql"
+import tracked from "../../migrations/routines/tracked.sql"
 import views from "../../migrations/routines/views.sql"
 import watch from "../../migrations/routines/watch.sql"
 import watchState from "../../migrations/routines/watch-state.sql"
@@ -38,6 +39,7 @@ const routines = [
   watchTemplates,
   watchState,
   watchTrigger,
+  tracked,
   probes,
   cache,
   leases,

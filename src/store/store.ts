@@ -1,7 +1,9 @@
 // The store as the engine sees it. Each operation is one SQL routine, and so one round trip.
+
 import * as Context from "effect/Context"
 import * as Layer from "effect/Layer"
 import { cacheOperations } from "./cache.ts"
+import { catalogOperations } from "./catalog.ts"
 import { Connection } from "./connection.ts"
 import { attempt, type Database, type Op } from "./database.ts"
 import { Leases } from "./leases.ts"
@@ -29,6 +31,7 @@ function makeStore(database: Database, leaseMs: number) {
     ...cacheOperations(connection),
     ...taskOperations(connection, leaseMs),
     ...writeOperations(connection, leaseMs),
+    ...catalogOperations(connection),
 
     /** Each run is an object with the columns of `reprise._runs`. */
     logRuns: (runs: readonly object[]): Op<unknown> => attempt(() => connection.sendIfUp(logRuns({ runs }))),

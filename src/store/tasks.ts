@@ -5,7 +5,7 @@ import { batched } from "./batch.ts"
 import type { Connection } from "./connection.ts"
 import { attempt, type Op } from "./database.ts"
 import type { Cell } from "./driver.ts"
-import { type Marks, parseMarks } from "./marks.ts"
+import type { Marks } from "./marks.ts"
 import { routine } from "./routine.ts"
 
 /**
@@ -101,7 +101,7 @@ const dropResumes = routine("_drop_resumes", { tasks: "text[]", slots: "text[]" 
 const forget = routine("_forget", { task: "text" })
 
 /** The first row is the status. Then each task has a row that begins with its lease, followed by rows of its steps. */
-function openingsOf(cells: readonly Cell[]): StoredTask[] {
+function openingsOf(cells: readonly Cell[], { readMarks }: Connection): StoredTask[] {
   const tasks: StoredTask[] = []
   for (let row = 4; row < cells.length; row += 4) {
     const [what, meta, args, value] = [cells[row], cells[row + 1], cells[row + 2], cells[row + 3]]
@@ -109,7 +109,7 @@ function openingsOf(cells: readonly Cell[]): StoredTask[] {
       tasks.at(-1)?.[what].push({ meta: meta ?? "", args: args ?? "", value: value ?? "" })
     else {
       const lease = what as StoredTask["lease"]
-      tasks.push({ lease, head: meta ?? undefined, marks: parseMarks(value), steps: [], attempt: [] })
+      tasks.push({ lease, head: meta ?? undefined, marks: readMarks(value), steps: [], attempt: [] })
     }
   }
   return tasks
@@ -165,7 +165,7 @@ export function taskOperations(connection: Connection, leaseMs: number) {
           leaseMs,
         }),
       ),
-    read: (cells) => openingsOf(connection.noteStatus(cells)),
+    read: (cells) => openingsOf(connection.noteStatus(cells), connection),
     lockOf: ({ task }) => task,
   })
   const commits = batched({

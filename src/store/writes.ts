@@ -86,6 +86,7 @@ const settlement = { receipt: "text", state: "text", value: "text", shown: "text
 const announce = routine("_announce", { ...write, leaseMs: "float8" })
 const conclude = routine("_conclude", { ...write, ...settlement })
 const resolve = routine("_resolve", { namespace: "text", ...settlement, isBlank: "boolean" })
+const setTentative = routine("_set_tentative", { receipt: "text", holder: "text", isTentative: "boolean" })
 const claim = routine("_claim", {
   ...write,
   leaseMs: "float8",
@@ -153,6 +154,10 @@ export function writeOperations(connection: Connection, leaseMs: number) {
         Effect.tapError(() => Effect.sync(() => database.owe(id, call))),
       )
     },
+
+    /** A tentative claim is free to be taken once its lease lapses. False if it has been taken. */
+    setTentative: (receipt: string, holder: string, isTentative: boolean): Op<boolean> =>
+      Effect.map(connection.send(setTentative({ receipt, holder, isTentative })), ([isHeld]) => isHeld === "true"),
 
     /** Undoes a claim whose write has not run and will not. It is sent before any other statement. */
     takeBack: (write: Write, receipt: string): void =>

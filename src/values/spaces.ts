@@ -51,6 +51,9 @@ const mayDiffer = /[A-F]|(?:^|\/)-?0\d|\.\d*0(?:\/|$)/
 const asWatched = (space: string): string =>
   mayDiffer.test(space) ? space.replace(UUID, (id) => id.toLowerCase()).replace(NUMBER, "$1$2$3") : space
 
+/** Whether it stands for the definition of a table, a view or a function. See migrations/routines/tracked.sql. */
+export const isDefinition = (space: string): boolean => space.startsWith("pg_catalog:")
+
 export function tagsOf(space: string): string[] {
   if (space === EVERYTHING) return [">"]
   const tags = ["=", `>${space}`]
@@ -69,7 +72,8 @@ export function probesFor(reads: Iterable<Read>): Probes | undefined {
   const stamps = new Map<string, number>()
   let oldest = Number.POSITIVE_INFINITY
   for (const [space, stamp] of reads) {
-    oldest = Math.min(oldest, stamp)
+    // A definition can change while the clock stands still, so the store must look whatever the clock says.
+    oldest = Math.min(oldest, isDefinition(space) ? -1 : stamp)
     // Escaped once for all of its tags, which JSON would escape no differently.
     for (const tag of tagsOf(JSON.stringify(space).slice(1, -1)))
       stamps.set(tag, Math.min(stamp, stamps.get(tag) ?? stamp))

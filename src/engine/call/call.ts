@@ -10,7 +10,7 @@ import { InvalidInput, ReceiptUnavailable, type RepriseError, TooManyRepeats } f
 import { type Definition, isCacheable } from "../rules/definition.ts"
 import { type Checked, checked } from "../rules/fields.ts"
 import { mayReuse } from "../rules/identity.ts"
-import { ALWAYS_LIVE, describe, type Reason, UNDECODABLE } from "../rules/reason.ts"
+import { ALWAYS_LIVE, describe, IN_TRANSACTION, type Reason, UNDECODABLE } from "../rules/reason.ts"
 import { type Body, definedTwice, type Frame, surrounding, taskOf } from "../state/frame.ts"
 import type { Step } from "../state/step.ts"
 import { withdrawOneOff } from "../write/attempts.ts"
@@ -58,8 +58,9 @@ const answer = Effect.fnUntraced(function* <E, R>(
   if (isAnswer(replayed)) return replayed
   if (mode === "offline") return yield* notRecorded(frame, step, replayed)
 
-  let reason = replayed
-  const isReusable = isCacheable(kind) && mayReuse(step.call)
+  const isInTransaction = kind === "read" && step.transaction !== undefined
+  let reason = isInTransaction ? IN_TRANSACTION : replayed
+  const isReusable = isCacheable(kind) && mayReuse(step.call) && !isInTransaction
   if (isReusable) {
     const earlier = yield* recall(frame, step.call)
     const repeated = isOutcome(earlier) && answerFrom(step, { source: "dedup", outcome: earlier, isDuplicate: true })

@@ -1,4 +1,5 @@
 // Running a step's tool. The step is stamped before the tool starts, and a write is concluded however the tool ends.
+
 import { performance } from "node:perf_hooks"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -13,7 +14,9 @@ import { Announcement } from "../state/announcement.ts"
 import type { Body, Frame } from "../state/frame.ts"
 import type { Ending, Step } from "../state/step.ts"
 import { concludeWrite } from "../write/conclude.ts"
+import { enlist, heldOutcome } from "../write/transactions.ts"
 import type { Answer } from "./step.ts"
+import { readInTransaction } from "./tracked.ts"
 
 /** What it takes to run a call's tool. */
 export interface Work<E, R> {
@@ -58,7 +61,9 @@ export const runLive = <E, R>(
     let announced = admitted?.announcement
     const announcement = () => (announced ??= new Announcement(engine, { namespace, source: step.tool, act }))
     for (const space of work.reads) basis.read(space, stamp)
-    step.start({ reason, stamp, basis, announcement, receipt })
+    const enlistment = admitted && enlist(frame, step, admitted.announcement, receipt)
+    step.start({ reason, stamp, basis, announcement, receipt, enlistment })
+    if (step.transaction && step.definition.kind === "read") readInTransaction({ ...frame, step }, step.transaction)
     for (const observer of engine.observers) observer.onLive?.(step)
 
     function endingOf(exit: Exit.Exit<unknown, unknown>): Ending {
@@ -89,7 +94,12 @@ export const runLive = <E, R>(
             receipt,
           )
         : own
-      return { source: "live", outcome, reason, unstored: problem && !isStreamed ? value : undefined }
+      return {
+        source: "live",
+        outcome: enlistment?.isHeld ? heldOutcome(outcome) : outcome,
+        reason,
+        unstored: problem && !isStreamed ? value : undefined,
+      }
     }
 
     let answer: Answer

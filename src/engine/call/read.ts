@@ -31,6 +31,7 @@ export const flightsFor = ({ engine, session }: Frame, { call }: Step): Flights 
 
 /** Whether an error would have met any caller, or may be the leader's own abort. With a `key`, signals are arguments. */
 function isCommonFailure(frame: Frame, step: Step, cause: Cause.Cause<unknown>): boolean {
+  if (step.live?.basis.hasSeenTransaction) return false
   const error = Cause.squash(cause)
   const isAbort = error instanceof Error && (error.name === "AbortError" || error.name === "TimeoutError")
   return !Cause.hasInterrupts(cause) && !isAbort && !isRepriseError(error) && !step.definition.key && !isClosed(frame)

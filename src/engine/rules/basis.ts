@@ -1,10 +1,12 @@
 // What the result of a running step rests on. It takes on everything from the steps inside it, whether they ran or not.
+
 import { digest } from "../../values/keys.ts"
 import { FOREVER } from "../../values/limits.ts"
 import { isCacheable, type Kind } from "./definition.ts"
 import { cacheTtl } from "./expiry.ts"
 import type { Call } from "./identity.ts"
 import type { Act, Outcome } from "./outcome.ts"
+import { describe, IN_TRANSACTION } from "./reason.ts"
 
 /** A step that has finished inside another. */
 export interface Inner {
@@ -42,6 +44,7 @@ export class Basis {
   #oldestWithoutTtl = FOREVER
   #bar: Pick<Outcome, "barred" | "taint"> | undefined
   #needsTtl: string | undefined
+  #hasSeenTransaction = false
   #isScoped = false
   #personal: Outcome["personal"]
   #reported: Tally | undefined
@@ -84,6 +87,15 @@ export class Basis {
     this.#needsTtl ??= why
   }
 
+  get hasSeenTransaction(): boolean {
+    return this.#hasSeenTransaction
+  }
+
+  /** Bars this step alone. A step around the whole transaction may still be reused. */
+  sawTransaction(): void {
+    this.#hasSeenTransaction = true
+  }
+
   report({ cost, inputTokens, outputTokens }: Usage): void {
     this.#reported = added(this.#reported, [cost, inputTokens, outputTokens])
   }
@@ -122,6 +134,7 @@ export class Basis {
     const readAt = kind === "read" || kind === "step" ? at : FOREVER
     const oldest = Math.min(this.#oldest, readAt)
     const oldestWithoutTtl = Math.min(this.#oldestWithoutTtl, partitioning && ttl !== undefined ? FOREVER : readAt)
+    const sawTransaction = this.#hasSeenTransaction || undefined
     const needsTtl = ttl === undefined ? this.#needsTtl : undefined
     // A figure of the step's own covers the steps inside it, so that nothing counts twice.
     const [own, inside] = [this.#reported, this.#spentInside]
@@ -146,9 +159,14 @@ export class Basis {
       oldest,
       oldestWithoutTtl: oldestWithoutTtl === oldest ? undefined : oldestWithoutTtl,
       barred:
-        verdict.barred ?? this.#bar?.barred ?? (this.personalTool && personalReason(this.personalTool)) ?? needsTtl,
+        verdict.barred ??
+        this.#bar?.barred ??
+        (this.personalTool && personalReason(this.personalTool)) ??
+        (sawTransaction && describe(IN_TRANSACTION)) ??
+        needsTtl,
       taint: this.#bar?.taint === "write" ? "write" : (verdict.taint ?? this.#bar?.taint),
       needsTtl,
+      sawTransaction,
       isScoped: (!partitioning && (kind === "read" || this.#isScoped)) || undefined,
       personal: partitioning?.by === "caller" ? [name, digest(partition)] : this.#personal,
       isPrivate: store ? undefined : true,

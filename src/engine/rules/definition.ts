@@ -52,6 +52,7 @@ export interface Definition {
   readonly store: boolean
   readonly once: WriteOptions<Args, unknown>["once"]
   readonly idempotent: boolean
+  readonly transactional: boolean
   readonly retryIf: ((error: unknown) => unknown) | undefined
   readonly receiptTtl: number
 }
@@ -87,6 +88,7 @@ const writeFields = {
     ONCE,
   ),
   idempotent: is.flag,
+  transactional: is.flag,
   retryIf: is.syncFunction,
   receiptTtl: is.duration,
 }
@@ -148,6 +150,7 @@ function define(
     store: options.store ?? true,
     once: options.once ?? false,
     idempotent: options.idempotent === true,
+    transactional: options.transactional === true,
     retryIf: options.retryIf,
     receiptTtl: options.receiptTtl ?? defaults.receiptTtl,
   }

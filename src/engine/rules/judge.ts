@@ -1,12 +1,12 @@
 // Whether a stored result may be served. The engine, `lookup`, `why` and the inspector all ask here.
 import type { Marks } from "../../store/marks.ts"
 import { defaults, FOREVER } from "../../values/limits.ts"
-import { type Read, tagsOf } from "../../values/spaces.ts"
+import { isDefinition, type Read, tagsOf } from "../../values/spaces.ts"
 import type { Definition } from "./definition.ts"
 import { cacheTtl, endOf, type TaskTtl } from "./expiry.ts"
 import type { Mode } from "./options.ts"
 import type { Outcome, Recorded } from "./outcome.ts"
-import { ALWAYS_LIVE, NEW, type Reason } from "./reason.ts"
+import { ALWAYS_LIVE, IN_TRANSACTION, NEW, type Reason } from "./reason.ts"
 import type { Recording } from "./recording.ts"
 
 /** The tools as they are defined today. */
@@ -15,6 +15,9 @@ export interface Tools {
   isCurrent(lineage: string, version: string): boolean
 }
 
+/** The asker is in a transaction, or some tracked connection would answer otherwise than the rest, for this reason. */
+export type Apartness = { readonly isInTransaction: true } | { readonly connection: string }
+
 /** The run that asks. */
 export interface Asker {
   readonly now: number
@@ -22,6 +25,7 @@ export interface Asker {
   readonly mode: Mode
   readonly exclude: readonly string[]
   readonly isInScope: boolean
+  readonly apartness: Apartness | undefined
   /** Only inside a task. `version` is the digests of the task's and the engine's version, with a comma between them. */
   readonly task: { readonly ttl: TaskTtl; readonly version: string } | undefined
 }
@@ -45,6 +49,11 @@ export function judge(
   marks: Marks,
 ): Reason | undefined {
   const { stored } = candidate
+  const apart =
+    asker.mode === "offline"
+      ? undefined
+      : againstApartness(stored, "kind" in stored ? stored.kind : called?.kind, asker)
+  if (apart) return apart
   switch (candidate.from) {
     case "attempt":
       return againstResuming(candidate.stored, asker, called)
@@ -71,6 +80,14 @@ export function judge(
       return againstOutcome(stored, asker, Math.min(end, cacheEnd), marks)
     }
   }
+}
+
+/** A transaction sees its own writes and its own snapshot, so no read passes into it or out of it. */
+function againstApartness(stored: Outcome, kind: unknown, { apartness }: Asker): Reason | undefined {
+  if (stored.sawTransaction) return barred(stored)
+  if (!apartness) return undefined
+  if ("isInTransaction" in apartness) return kind === "read" || stored.reads.length > 0 ? IN_TRANSACTION : undefined
+  return stored.reads.some(([space]) => isDefinition(space)) ? { _tag: "Barred", why: apartness.connection } : undefined
 }
 
 /** Why nothing of a recording may be replayed, if so. */
@@ -140,7 +157,7 @@ export function outdated(reads: readonly Read[], marks: Marks): Reason | undefin
     for (const tag of tagsOf(space)) {
       const mark = marks.get(tag)
       if (!mark || mark.seq <= stamp) continue
-      const spaces = mark.spaces.length > 0 ? mark.spaces : [space]
+      const spaces = isDefinition(space) && tag !== "=" ? [] : mark.spaces.length > 0 ? mark.spaces : [space]
       return { _tag: "Outdated", source: mark.source, spaces, at: mark.at }
     }
   return undefined

@@ -56,6 +56,8 @@ export interface WriteOptions<Args extends readonly unknown[], Result, This = un
   readonly once: false | "session" | "task" | ((...args: Args) => unknown)
   /** The service honours `currentStep().idempotencyKey`, so a try with an unknown outcome may be made again. */
   readonly idempotent?: boolean | undefined
+  /** All of its effect lies in the transaction around it, so it may run again if that is rolled back. */
+  readonly transactional?: boolean | undefined
   /** True for an error (or a result that `cacheIf` refused) which proves that nothing happened. */
   readonly retryIf?: ((error: unknown) => boolean) | undefined
   /** How long a receipt is kept. Default: 30 days. */

@@ -45,6 +45,8 @@ export interface Outcome {
   readonly taint?: "write" | "failure" | undefined
   /** It read something whose changes are not followed, so it and the steps around it need a `ttl`. This says what. */
   readonly needsTtl?: string | undefined
+  /** It read inside a transaction that began outside it, so not even a retry is handed it. */
+  readonly sawTransaction?: true | undefined
   /** It is, or holds, a read without a partition. So it may depend on who called. */
   readonly isScoped?: true | undefined
   /** It is, or holds, a tool whose partition follows its caller. The digest is empty if it holds several partitions. */

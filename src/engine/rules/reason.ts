@@ -18,6 +18,7 @@ export type Reason =
   | { readonly _tag: "RunsEveryTime" }
   | { readonly _tag: "Barred"; readonly why: string }
   | { readonly _tag: "Polled" }
+  | { readonly _tag: "InTransaction" }
   | { readonly _tag: "Mode"; readonly mode: Mode }
   | { readonly _tag: "Outage" }
   | { readonly _tag: "Damaged" }
@@ -39,6 +40,7 @@ export type Reason =
 export const NEW: Reason = { _tag: "New" }
 export const OUTAGE: Reason = { _tag: "Outage" }
 export const ALWAYS_LIVE: Reason = { _tag: "AlwaysLive" }
+export const IN_TRANSACTION: Reason = { _tag: "InTransaction" }
 export const UNDECODABLE: Reason = { _tag: "Undecodable" }
 
 export const ADD_INPUTS = "Say what it depends on: `task.step(name, fn, { inputs: [item] })`"
@@ -48,11 +50,12 @@ const texts: { [Tag in Reason["_tag"]]: string | ((reason: Extract<Reason, { _ta
   Expired: "expired",
   NewVersion: ({ of }) => `new version of ${of}`,
   NewKind: ({ tool }) => `new kind of ${tool}`,
-  Outdated: ({ source, spaces }) => `outdated by ${source} (${spaces.join(", ")})`,
+  Outdated: ({ source, spaces }) => `outdated by ${source}${spaces.length > 0 ? ` (${spaces.join(", ")})` : ""}`,
   AlwaysLive: "it always runs live",
   RunsEveryTime: "it is a write that runs every time",
   Barred: ({ why }) => why,
   Polled: "it looks like polling, and its result is a second old. Give it a `ttl` to say how long a result lasts",
+  InTransaction: "it reads inside a transaction",
   Mode: ({ mode }) => `mode is "${mode}"`,
   Outage: "the store is unavailable",
   Damaged: "its stored result is damaged",

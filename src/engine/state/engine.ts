@@ -69,6 +69,8 @@ export interface Engine extends Omit<Settings, "namespace" | "mode"> {
   readonly flights: Flights
   /** How often each session that has an id has answered each read, which outlasts one `withSession`. */
   readonly timesAnswered: BoundedMap<string, number>
+  /** By receipt, the `once` writes that have run and wait for a transaction to end. */
+  readonly held: Map<string, Step>
   readonly observers: Set<Observer>
   /** Commits that go on after their task's body has returned. */
   readonly closing: Set<Fiber.Fiber<unknown>>
@@ -94,6 +96,7 @@ export const makeEngine = Effect.fnUntraced(function* ({ namespace, mode, ...set
     writeLog: new WriteLog(),
     flights: new Flights(),
     timesAnswered: new BoundedMap<string, number>(100_000),
+    held: new Map<string, Step>(),
     observers: new Set<Observer>(),
     closing: new Set<Fiber.Fiber<unknown>>(),
   }

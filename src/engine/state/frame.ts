@@ -1,4 +1,5 @@
 // A frame says where a call is made: the engine, the namespace, and the session, task and step around it.
+
 import { AsyncLocalStorage } from "node:async_hooks"
 import type * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
@@ -11,6 +12,7 @@ import { everyTool } from "./registry.ts"
 import type { Session } from "./session.ts"
 import type { Step } from "./step.ts"
 import type { Task } from "./task.ts"
+import { apartness } from "./transaction.ts"
 
 export interface Frame {
   readonly engine: Engine
@@ -49,6 +51,17 @@ export function running(frame: Frame | undefined): Frame | undefined {
   return step || frame.session ? { ...frame, step } : undefined
 }
 
+/** The steps whose tools are running around a frame, innermost first, also through the tasks between them. */
+export function stepsAround(frame: Frame | undefined): Step[] {
+  const steps: Step[] = []
+  const climb = (from: Step | undefined) => {
+    for (let step = from; step; step = step.parent) if (step.live && !step.ending) steps.push(step)
+  }
+  climb(frame?.step)
+  for (let task = taskOf(frame); task; task = task.settings.parent) climb(task.settings.asStep)
+  return steps
+}
+
 /** The frame that an operation joins, if any. One that names its namespace needs nothing of a scope that has ended. */
 export function surrounding(
   frame: Frame | undefined,
@@ -65,7 +78,15 @@ export const namespaceIn = (engine: Engine, around: Frame | undefined, namespace
 export function askerIn({ engine, mode, session, task }: Frame): Asker {
   if (task) return task.asker(session)
   const exclude = session?.exclude ?? []
-  return { now: engine.clock.now(), tools: engine.registry, mode, exclude, isInScope: session !== undefined, task }
+  return {
+    now: engine.clock.now(),
+    tools: engine.registry,
+    mode,
+    exclude,
+    isInScope: session !== undefined,
+    apartness: apartness(),
+    task,
+  }
 }
 
 export const definedTwice = ({ name }: Definition): PartitionRequired =>

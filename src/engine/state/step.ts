@@ -1,4 +1,5 @@
 // A step: one call, from when it is made until its caller has the answer.
+
 import { performance } from "node:perf_hooks"
 import { limits } from "../../values/limits.ts"
 import { readableJson } from "../../values/readable.ts"
@@ -10,6 +11,8 @@ import type { Match, Outcome, Recorded, Source } from "../rules/outcome.ts"
 import { describe, type Reason } from "../rules/reason.ts"
 import type { Receipt } from "../rules/receipts.ts"
 import type { Announcement } from "./announcement.ts"
+import type { Enlistment } from "./enlistment.ts"
+import { currentTransaction, type Transaction } from "./transaction.ts"
 
 /** One run of a task. */
 export interface Run {
@@ -33,6 +36,8 @@ export interface Live {
   /** Made when it is first needed, since any tool may say that it writes. */
   readonly announcement: () => Announcement
   readonly receipt: Receipt | undefined
+  /** Only for a write. */
+  readonly enlistment: Enlistment | undefined
 }
 
 /** How a step ended. Every stage that can answer a call returns one. */
@@ -109,6 +114,8 @@ export class Step {
   /** Where a recording keeps it. Empty if none does. */
   readonly slot: string
   readonly startedAt = performance.now()
+  /** The transaction that it was called in. */
+  readonly transaction: Transaction | undefined = currentTransaction()
   readonly #before: number
   #rank = -1
   #shownArgs: string | undefined
@@ -249,6 +256,7 @@ export class Step {
       barred: outcome.barred ?? (this.#isRepeated ? describe({ _tag: "RepeatedName" }) : undefined),
       taint: outcome.taint,
       needsTtl: outcome.needsTtl,
+      sawTransaction: outcome.sawTransaction,
       isScoped: outcome.isScoped,
       personal: outcome.personal,
       isPrivate: outcome.isPrivate,

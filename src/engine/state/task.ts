@@ -1,4 +1,5 @@
 // One run of a task. It holds the parts that own the run's state, and opens the task in the store.
+
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import { isUnchanged } from "../../source/index.ts"
@@ -18,6 +19,7 @@ import { beginLook, Playback, Turns } from "./playback.ts"
 import type { Session } from "./session.ts"
 import type { Run, Step } from "./step.ts"
 import { Trace } from "./trace.ts"
+import { apartness } from "./transaction.ts"
 
 export interface TaskSettings {
   readonly ttl: TaskTtl
@@ -94,7 +96,15 @@ export class Task {
   /** `session` is the innermost one around the call. */
   asker({ exclude }: Session = this.session): Asker {
     const { clock, registry } = this.engine
-    return { now: clock.now(), tools: registry, mode: this.run.mode, exclude, isInScope: true, task: this.settings }
+    return {
+      now: clock.now(),
+      tools: registry,
+      mode: this.run.mode,
+      exclude,
+      isInScope: true,
+      apartness: apartness(),
+      task: this.settings,
+    }
   }
 
   /** Loads the recording, and takes the lease unless all of it is valid. A whole replay needs no other round trip. */

@@ -1,10 +1,12 @@
 // What users see of a task: whether it is cached, its results, and its steps.
+
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Result from "effect/Result"
 import type { Op } from "../../store/database.ts"
 import type { Marks } from "../../store/marks.ts"
 import { NotRecorded } from "../../values/errors.ts"
+import { isDefinition } from "../../values/spaces.ts"
 import type { Kind } from "../rules/definition.ts"
 import { endOf } from "../rules/expiry.ts"
 import { judge } from "../rules/judge.ts"
@@ -180,7 +182,7 @@ export const readTrajectory = (
         ...(depth > 0 && { depth }),
         ...(stale && { stale: describe(stale) }),
         kind: row.kind,
-        reads: row.reads.map(([space]) => space),
+        reads: row.reads.map(([space]) => space).filter((space) => !isDefinition(space)),
         writes: [...(row.writes ?? [])],
         durationMs: row.ms,
       }

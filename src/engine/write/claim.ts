@@ -1,4 +1,5 @@
 // Whether a write runs: every time, or once under a receipt that is claimed before it.
+
 import { randomUUID } from "node:crypto"
 import { performance } from "node:perf_hooks"
 import * as Effect from "effect/Effect"
@@ -23,6 +24,7 @@ import { type Frame, isClosed, taskOf } from "../state/frame.ts"
 import { pollDelay } from "../state/polling.ts"
 import type { Step } from "../state/step.ts"
 import { exclusively, tasksAround } from "./attempts.ts"
+import { patienceFor, repeatInTransaction } from "./transactions.ts"
 
 export type Decision =
   | { readonly _tag: "Run"; readonly announcement: Announcement; readonly receipt: Receipt | undefined }
@@ -143,8 +145,11 @@ export const decideWrite = Effect.fnUntraced(function* (
       case "others":
         continue
       case "busy": {
+        const repeated = yield* repeatInTransaction(frame, step, name.receipt)
+        if (repeated) return { _tag: "Skip", ...repeated }
         const waited = performance.now() - since
-        if (waited >= (session?.waitMs ?? defaults.wait)) return yield* new TaskBusy(tool, waited)
+        if (waited >= Math.min(session?.waitMs ?? defaults.wait, patienceFor(frame, name.receipt)))
+          return yield* new TaskBusy(tool, waited)
         yield* restore(pollDelay(waited))
         continue
       }

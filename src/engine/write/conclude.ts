@@ -1,4 +1,5 @@
 // The end of a write: its key spaces are marked and its receipt is settled, however its tool ended.
+
 import { randomUUID } from "node:crypto"
 import { performance } from "node:perf_hooks"
 import * as Cause from "effect/Cause"
@@ -17,6 +18,7 @@ import type { Frame } from "../state/frame.ts"
 import { pollDelay } from "../state/polling.ts"
 import type { Step } from "../state/step.ts"
 import { exclusively, tasksAround } from "./attempts.ts"
+import { settlementAfter } from "./transactions.ts"
 
 /** How long a write that has run waits for the store before its caller is told. */
 const PATIENCE_MS = 10 * SECOND
@@ -40,23 +42,47 @@ const awaitStored = Effect.fnUntraced(function* ({ store }: Engine, since: numbe
   }
 })
 
-export const concludeWrite = Effect.fnUntraced(function* (
+const close = Effect.fnUntraced(function* (
+  frame: Frame,
+  announcement: Announcement,
+  settlement: Settlement | undefined,
+  mustBeStored: boolean,
+): Effect.fn.Return<void, StoreError> {
+  const since = performance.now()
+  // The store drops the steps that led to a write which did nothing, and no claim may count on them meanwhile.
+  const tasks = settlement?.state === "retry" ? tasksAround(frame) : []
+  const markUnsaved = Effect.sync(() => tasks.forEach(({ attempt }) => attempt.markUnsaved()))
+  const mayGoOn = yield* exclusively(tasks, Effect.ensuring(announcement.close(settlement), markUnsaved))
+  if (!mayGoOn && mustBeStored) yield* awaitStored(frame.engine, since)
+})
+
+/** Inside a transaction, this only arranges for the write to be concluded when that ends. */
+export function concludeWrite(
   frame: Frame,
   step: Step,
   announcement: Announcement,
   outcome: Outcome,
   exit: Exit.Exit<unknown, unknown>,
-): Effect.fn.Return<void, StoreError> {
-  const since = performance.now()
-  const receipt = step.live?.receipt
-  const settlement = receipt && settlementOf(step, receipt.id, outcome, exit)
-  // The store drops the steps that led to a write which did nothing, and no claim may count on them meanwhile.
-  const tasks = settlement?.state === "retry" ? tasksAround(frame) : []
-  const markUnsaved = Effect.sync(() => tasks.forEach(({ attempt }) => attempt.markUnsaved()))
-  const mayGoOn = yield* exclusively(tasks, Effect.ensuring(announcement.close(settlement), markUnsaved))
-  // A tool's own error is never replaced by the store's.
-  if (!mayGoOn && Exit.isSuccess(exit)) yield* awaitStored(frame.engine, since)
-})
+): Op<void> {
+  const { receipt, enlistment } = step.live ?? {}
+  const own = receipt && settlementOf(step, receipt.id, outcome, exit)
+  const conclude = () => {
+    const settlement = own && settlementAfter(enlistment?.fate(own.state === "done") ?? "kept", step, own)
+    // A tool's own error is never replaced by the store's.
+    return close(frame, announcement, settlement, Exit.isSuccess(exit))
+  }
+  if (own?.state === "retry") enlistment?.withdraw()
+  if (!enlistment?.isHeld) return conclude()
+
+  const { held } = frame.engine
+  if (receipt) held.set(receipt.id, step)
+  enlistment.hold(() => {
+    if (receipt) held.delete(receipt.id)
+    // The commit cannot be taken back, so it does not fail. The engine keeps trying to store what it owes.
+    return Effect.runPromise(Effect.ignore(conclude()))
+  })
+  return Effect.ignore(announcement.add([]))
+}
 
 /** A write that has already happened, somewhere else. An empty namespace stands for all of them. */
 export function markOutside(

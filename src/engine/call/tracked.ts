@@ -1,0 +1,62 @@
+// What a database client tells the steps around it: that a transaction begins, that a query is sent, and what it reads.
+import * as Effect from "effect/Effect"
+import type { Op } from "../../store/database.ts"
+import { toSpaces } from "../../values/spaces.ts"
+import { type Frame, stepsAround } from "../state/frame.ts"
+import { type Origin, Transaction } from "../state/transaction.ts"
+import { freshStamp } from "./reuse.ts"
+
+/** The writes that are running around it take part in it from the start. */
+export function beginTransaction(origin: Origin, frame: Frame | undefined, around?: Transaction): Transaction {
+  const steps = stepsAround(frame)
+  const transaction = new Transaction(origin, steps, around)
+  for (const step of steps) step.live?.enlistment?.join(transaction)
+  return transaction
+}
+
+/** Bars every step that sees what the transaction sees, and is not around all of it. */
+export function readInTransaction(frame: Frame | undefined, transaction: Transaction): void {
+  for (const step of stepsAround(frame))
+    if (step.definition.kind !== "write" && !transaction.beganIn(step)) step.live?.basis.sawTransaction()
+}
+
+/** To be awaited before the query is sent. `writes` is false for a `select`. */
+export function noteQuery(
+  frame: Frame | undefined,
+  transaction: Transaction | undefined,
+  writes: boolean,
+): Promise<unknown> | undefined {
+  if (transaction) readInTransaction(frame, transaction)
+  const pending = stepsAround(frame).flatMap(({ live }) => live?.enlistment?.query(transaction, writes) ?? [])
+  return pending.length === 0 ? undefined : Promise.all(pending)
+}
+
+/** The step whose result rests on a query. */
+export interface Reader {
+  readonly frame: Frame
+  /** Under the stamp from before its tool started, unless a later one is given. */
+  readonly read: (spaces: readonly string[], stamp?: number) => void
+  /** `why` names what cannot be followed, and the fix. */
+  readonly limitToTtl: (why: string) => void
+  /** Valid for a query that has yet to be sent, outside any transaction. */
+  readonly freshStamp: Op<number>
+}
+
+/** Undefined where no result could be reused, whatever the query reads. */
+export function readerIn(frame: Frame | undefined): Reader | undefined {
+  const steps = stepsAround(frame)
+  const [step] = steps
+  if (!frame || !step?.live || step.definition.kind === "write") return undefined
+  if (steps.every(({ live }) => live?.basis.hasSeenTransaction)) return undefined
+  const { basis, stamp: own } = step.live
+  return {
+    frame,
+    read: (spaces, stamp = own) => toSpaces(spaces, "reads").forEach((space) => basis.read(space, stamp)),
+    limitToTtl: (why) => {
+      basis.limitToTtl(why)
+      if (step.definition.ttl === undefined)
+        frame.engine.warn(`untracked ${step.tool}`, `"${step.tool}" is not reused: ${why}.`)
+    },
+    freshStamp: Effect.suspend(() => freshStamp(frame)),
+  }
+}

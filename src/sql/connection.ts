@@ -1,0 +1,200 @@
+// One tracked connection, or a pool that hides which connection it uses. Each driver's wrapper tells it of a query
+// before sending it, and of the answer. From that it knows which transaction is open and what has been set.
+
+import {
+  beginTransaction,
+  enterTransaction,
+  type Frame,
+  noteQuery,
+  type Reader,
+  readerIn,
+  stepsAround,
+  type Transaction,
+  type TransactionEnd,
+  type TransactionScope,
+} from "../engine/index.ts"
+import { codeOf } from "../store/driver.ts"
+import { type Ask, cannotFollow, type Query, type TrackedDatabase } from "./database.ts"
+import { parserLoading } from "./parser.ts"
+import { Settings } from "./settings.ts"
+import { type Action, statementsOf } from "./statements.ts"
+
+/** The server's tag for each statement, such as "COMMIT", or the error. */
+export type Answer = { readonly commands: readonly unknown[] } | { readonly error: unknown }
+
+/** To be awaited before the caller is given the answer. */
+export type Finish = (answer: Answer) => Promise<void>
+
+export interface Request {
+  readonly queries: readonly Query[]
+  readonly frame: Frame | undefined
+  /** From `scopeFor`, to be given the transaction that the query begins. */
+  readonly scope: TransactionScope | undefined
+  /** Hands the query to the driver. `finish` is given only if the answer matters. */
+  readonly send: (finish?: Finish) => void
+  /** Fails the query without sending it. */
+  readonly refuse: (error: unknown) => void
+}
+
+/** Postgres's codes for a statement that it refused. Those for a lost connection or a failing server are left out. */
+const refused = /^(?!40003)([234][\dA-Z]|0A|P0|55)[\dA-Z]{3}$/
+
+/** How a transaction has ended whose commit failed with this error. */
+export const endingAfter = (error: unknown): TransactionEnd =>
+  refused.test(codeOf(error) ?? "") ? "rollback" : "unknown"
+
+/** Call it directly from the call that makes a query. If that is a `begin`, the calling code is inside it from now on. */
+export const scopeFor = (text: string): TransactionScope | undefined =>
+  !parserLoading() && statementsOf(text).actions[0]?.kind === "begin" ? enterTransaction() : undefined
+
+export class Connection {
+  transaction: Transaction | undefined
+  private readonly database: TrackedDatabase
+  private readonly ask: Ask
+  readonly isPool: boolean
+  private readonly settings = new Settings()
+  /** After a change, the transaction may hold locks that the analysis of its next query would wait for. */
+  private hasWritten = false
+  private waiting: Promise<void> | undefined
+
+  constructor(database: TrackedDatabase, ask: Ask, isPool = false) {
+    this.database = database
+    this.ask = ask
+    this.isPool = isPool
+  }
+
+  /** Resolves once every query so far has been handed to the driver. */
+  sent(): Promise<void> | undefined {
+    return this.waiting
+  }
+
+  /** A query that needs no preparation is sent at once. On a single connection, none overtakes another. */
+  request(request: Request): void {
+    const before = (this.isPool ? undefined : this.waiting) ?? parserLoading()
+    const work = before ? before.then(() => this.start(request)) : this.start(request)
+    if (!work) return
+    const waiting = work.catch(request.refuse).then(() => {
+      if (this.waiting === waiting) this.waiting = undefined
+    })
+    this.waiting = waiting
+  }
+
+  private start(request: Request): Promise<void> | undefined {
+    const { queries, frame, send } = request
+    const preparations: Array<Promise<unknown> | undefined> = []
+    const finishes: Finish[] = []
+    for (const query of queries) {
+      const { actions, touchesData, writes } = statementsOf(query.text)
+      if (actions[0]?.kind === "begin") this.begin(request)
+      if (frame && touchesData) {
+        preparations.push(noteQuery(frame, this.transaction, writes))
+        const reader = readerIn(frame)
+        if (reader) preparations.push(this.read(query, reader))
+      }
+      this.hasWritten ||= writes && this.transaction !== undefined
+      for (const action of actions) {
+        if (action.kind === "commit" || action.kind === "prepare") preparations.push(this.prepare())
+        const finish = this.apply(action, query, request)
+        if (finish) finishes.push(finish)
+      }
+    }
+    const finish: Finish = async (answer) => {
+      for (const each of finishes) await each(answer)
+    }
+    const go = () => send(finishes.length > 0 ? finish : undefined)
+    const pending = preparations.filter((each) => each !== undefined)
+    if (pending.length > 0) return Promise.all(pending).then(go)
+    go()
+    return undefined
+  }
+
+  private read(query: Query, reader: Reader): Promise<void> | undefined {
+    const setting = this.settings.first
+    if (setting !== undefined)
+      cannotFollow(query, reader, `on a connection where ${setting} was set. Set it in the client's options`)
+    else if (this.hasWritten) cannotFollow(query, reader, "in a transaction that has written. Make it a write")
+    else return this.database.read(query, reader, { ask: this.ask, isInTransaction: this.transaction !== undefined })
+    return undefined
+  }
+
+  /** A transaction whose writes cannot be made safe to commit is rolled back. */
+  private prepare(): Promise<void> | undefined {
+    const { transaction } = this
+    return transaction?.prepare()?.catch(async (error: unknown) => {
+      await this.ask("rollback").catch(() => {})
+      await transaction.end("rollback")
+      throw error
+    })
+  }
+
+  private begin({ frame, scope }: Request): void {
+    if (this.transaction) return
+    this.transaction = beginTransaction("plain", frame, scope?.outer)
+    if (scope) scope.transaction = this.transaction
+  }
+
+  /** The state changes as the statement is sent, because the next one may be sent before the answer comes. */
+  private apply(action: Action, { text, parameters }: Query, request: Request): Finish | undefined {
+    const { transaction } = this
+    const given = (value: string | number | boolean) => (typeof value === "number" ? parameters[value - 1] : value)
+    switch (action.kind) {
+      case "begin":
+        this.begin(request)
+        break
+      case "savepoint":
+        transaction?.savepoint(action.name, stepsAround(request.frame))
+        break
+      case "release":
+        transaction?.release(action.name)
+        break
+      case "rollback to": {
+        const undo = transaction?.rollbackTo(action.name)
+        return undo && ((answer) => undo("error" in answer ? "unknown" : "rollback"))
+      }
+      case "set": {
+        const isLocal = given(action.isLocal) === true
+        if (transaction || !isLocal) this.settings.set(String(given(action.setting)).toLowerCase(), isLocal)
+        break
+      }
+      case "reset":
+        // In a pool it may reach another connection than the `set` did, and in a transaction it may be undone.
+        if (!this.isPool && !transaction) this.settings.reset(action.setting)
+        break
+      default:
+        this.leaveTransaction()
+        return transaction && ((answer) => transaction.end(endingOf(action.kind, text, answer)))
+    }
+    return undefined
+  }
+
+  private leaveTransaction(): void {
+    this.transaction = undefined
+    this.hasWritten = false
+    this.settings.endTransaction()
+  }
+
+  borrowedFrom(pool: Connection): this {
+    this.settings.takeOn(pool.settings)
+    return this
+  }
+
+  returnTo(pool: Connection): Promise<void> {
+    pool.settings.takeOn(this.settings)
+    return this.closed()
+  }
+
+  /** The server rolls back what a closed connection leaves open. */
+  async closed(): Promise<void> {
+    const { transaction } = this
+    this.leaveTransaction()
+    this.settings.clear()
+    await transaction?.end("rollback")
+  }
+}
+
+function endingOf(kind: Action["kind"], text: string, answer: Answer): TransactionEnd {
+  if (kind === "rollback") return "rollback"
+  // In a text with other statements, the error may have come after the commit.
+  if ("error" in answer) return statementsOf(text).touchesData ? "unknown" : endingAfter(answer.error)
+  return kind === "prepare" ? "unknown" : answer.commands.includes("COMMIT") ? "commit" : "rollback"
+}

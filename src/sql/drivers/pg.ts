@@ -1,0 +1,100 @@
+// Tracking for the package `pg`. Every query ends up on a client, so a pool only has to hand out tracked clients.
+
+import { AsyncResource } from "node:async_hooks"
+import { ambient } from "../../engine/index.ts"
+import { type Answer, Connection, type Finish, scopeFor } from "../connection.ts"
+import type { TrackedDatabase } from "../database.ts"
+import { parserLoading } from "../parser.ts"
+import { overlay } from "./overlay.ts"
+
+type Callback = (error: unknown, ...results: unknown[]) => void
+
+export interface Client {
+  query(...args: unknown[]): unknown
+  once?(event: "end", listener: () => void): unknown
+}
+
+export interface Pool extends Client {
+  connect(callback?: Callback): Promise<Client>
+}
+
+/** A query's text and values, as an object. A cursor or a stream also has `submit`, and reports to its own listeners. */
+interface Config {
+  readonly text?: string
+  readonly values?: unknown[]
+  readonly callback?: Callback
+  readonly submit?: unknown
+  readonly cursor?: Config
+}
+
+/** The field by which a tracked client gives its connection to drizzle's wrapper. */
+export const CONNECTION = Symbol("connection")
+
+const answerOf = (result: unknown): Answer => ({
+  commands: [result].flat().map((each) => (each as { command?: unknown } | undefined)?.command),
+})
+
+async function finished(running: unknown, finish: Finish): Promise<unknown> {
+  const result = await Promise.resolve(running).catch(async (error: unknown) => {
+    await finish({ error })
+    throw error
+  })
+  await finish(answerOf(result))
+  return result
+}
+
+export function trackClient(client: Client, database: TrackedDatabase): Client {
+  const connection = new Connection(database, async (text) => {
+    const types = { getTypeParser: () => String }
+    const { rows } = (await client.query({ text, rowMode: "array", types })) as { rows: string[][] }
+    return rows[0]?.[0]
+  })
+  client.once?.("end", () => void connection.closed())
+
+  function query(...args: unknown[]): unknown {
+    const config = (typeof args[0] === "string" ? { text: args[0] } : args[0]) as Config | null | undefined
+    if (!config) return client.query(...args)
+    const { text = "a query without text", values = [] } = config.cursor ?? config
+    const queries = [{ text, parameters: Array.isArray(args[1]) ? args[1] : values, areParametersPlain: true }]
+    const request = { queries, frame: ambient.getStore(), scope: scopeFor(text) }
+
+    if (config.submit) {
+      const send = () => void client.query(...args)
+      connection.request({ ...request, send, refuse: send })
+      return config
+    }
+    const given = args.findLast((arg) => typeof arg === "function") ?? config.callback
+    const rest = args.filter((arg) => arg !== given)
+    if (config.callback) rest[0] = overlay(config, { callback: undefined })
+    const running = new Promise((resolve, refuse) => {
+      const send = (finish?: Finish) =>
+        resolve(finish ? finished(client.query(...rest), finish) : client.query(...rest))
+      connection.request({ ...request, send, refuse })
+    })
+    if (!given) return running
+    // Outside the promise, so that what the callback throws is not swallowed.
+    const callback = (...results: unknown[]) => process.nextTick(given as Callback, ...results)
+    return void running.then((result) => callback(null, result), callback)
+  }
+  return overlay(client, { query, [CONNECTION]: connection })
+}
+
+export function trackPool(pool: Pool, database: TrackedDatabase): Pool {
+  const clients = new WeakMap<Client, Client>()
+  const tracked = (client: Client): Client => {
+    const known = clients.get(client) ?? trackClient(client, database)
+    clients.set(client, known)
+    return known
+  }
+  const connect = (callback?: Callback) => {
+    if (!callback)
+      return Promise.resolve(parserLoading())
+        .then(() => pool.connect())
+        .then(tracked)
+    // The pool calls back from wherever a client was released, which is another caller's context.
+    const bound = AsyncResource.bind(callback)
+    return pool.connect((error, client, release) => bound(error, client && tracked(client as Client), release))
+  }
+  // The pool's own `query` gets its client from `this.connect`.
+  return overlay(pool, { connect })
+}

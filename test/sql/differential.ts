@@ -1,0 +1,118 @@
+// Random queries, writes, changes of definition and transactions, with each answer compared with a direct query's.
+// test/bench/differential.ts makes a long run of it.
+import { AsyncLocalStorage } from "node:async_hooks"
+import { randomUUID } from "node:crypto"
+import { isDeepStrictEqual } from "node:util"
+import { createEngine } from "reprise"
+import { seeded } from "../chaos/random.ts"
+import { newDatabase } from "../support/stores.ts"
+import { changes, queries, schemaFor } from "./shop.ts"
+import { clients, newSql } from "./support.ts"
+
+const DISTINCT_QUERIES = 40
+const ROUND = 2000
+
+class Rollback extends Error {}
+
+/**
+ * `baseline` counts the reads that a cache would avoid if any committed write to a table outdated all of its readers.
+ * It is given each query's tables by the generator, and it reuses nothing that Reprise may not.
+ */
+export async function differential(seed, operations, onRound?) {
+  const random = seeded(seed)
+  const database = await newDatabase()
+  const role = `reader_${randomUUID().slice(0, 8)}`
+  const engine = createEngine({ databaseUrl: database.url, onWarning() {} })
+  const admin = newSql(database.url, { max: 1 })
+  await engine.lookup("migrate")
+  await admin.unsafe(schemaFor(role))
+  const url = Object.assign(new URL(database.url), { username: role }).href
+  const direct = newSql(url, { max: 1 })
+  const tracked = Object.values(clients).map((make) => make(url))
+
+  const tally = { operations: 0, reads: 0, avoided: 0, baseline: 0, stale: [] }
+  const using = new AsyncLocalStorage()
+  const kept = new Map()
+  const outdate = (tables) =>
+    kept.forEach((read, key) => read.some((table) => tables.includes(table)) && kept.delete(key))
+  let runs = 0
+  const read = engine.tool({ name: "read", kind: "read", reads: [], partition: "shared" }, (text, values) => {
+    runs++
+    return using.getStore().query(text, values)
+  })
+  const write = engine.tool({ name: "write", kind: "write", once: false, writes: [] }, (text) =>
+    using.getStore().query(text),
+  )
+  const sorted = (rows) => Array.from(rows, (row) => JSON.stringify(row)).sort()
+  let pool = []
+
+  /** In a transaction, the direct query goes through that transaction. */
+  async function check(client, transaction?) {
+    const { text, values, tables, isFollowed } = random.pick(pool)
+    const key = JSON.stringify([text, values])
+    const before = runs
+    const call = () => using.run(client, () => read(text, values))
+    const got = await (random.chance(0.3) ? engine.withTask(key, call) : call())
+    const expected = await (transaction ? client.query(text, values) : direct.unsafe(text, values))
+    if (!isDeepStrictEqual(sorted(got), sorted(expected)))
+      tally.stale.push({ at: tally.operations, text, values, got, expected })
+    tally.operations++
+    tally.reads++
+    if (runs === before) tally.avoided++
+    if (transaction || !isFollowed) return
+    if (kept.has(key)) tally.baseline++
+    kept.set(key, tables)
+  }
+
+  async function change(send, kinds) {
+    const { text, tables } = random.pick(kinds)(random)
+    await send(text)
+    tally.operations++
+    return tables
+  }
+
+  /** Gives the tables that it changed. Another connection reads while it is open. */
+  async function transaction(client, depth = 0) {
+    const changed = []
+    try {
+      await client.transaction(async (tx) => {
+        const isSnapshot = depth === 0 && random.chance(0.3)
+        if (isSnapshot) await tx.query("set transaction isolation level repeatable read")
+        for (let steps = 1 + random.below(5); steps > 0; steps--) {
+          const choice = random.below(10)
+          if (choice < 4) await check(tx, true)
+          else if (choice < 6) await outside(() => check(random.pick(tracked)))
+          else if (isSnapshot) outdate(await change((text) => admin.unsafe(text), changes.rows))
+          else if (choice < 9) changed.push(...(await change((text) => using.run(tx, () => write(text)), changes.rows)))
+          else if (depth < 2) changed.push(...(await transaction(tx, depth + 1)))
+        }
+        if (random.chance(0.4)) throw new Rollback()
+      })
+      return changed
+    } catch (error) {
+      if (error instanceof Rollback) return []
+      throw error
+    }
+  }
+
+  const outside = AsyncLocalStorage.snapshot()
+  const next = random.weighted([
+    [930, () => check(random.pick(tracked))],
+    [50, async () => outdate(await change((text) => admin.unsafe(text), changes.rows))],
+    [3, async () => outdate(await change((text) => admin.unsafe(text), changes.definitions))],
+    [17, async () => outdate(await transaction(random.pick(tracked)))],
+  ])
+  try {
+    for (let rounds = 0; tally.operations < operations; await next()())
+      if (tally.operations >= rounds * Math.min(ROUND, operations / 4)) {
+        rounds++
+        onRound?.(tally)
+        pool = Array.from({ length: DISTINCT_QUERIES }, () => queries(random))
+      }
+  } finally {
+    await Promise.all([engine.close(), direct.end(), ...tracked.map((client) => client.end())])
+    await admin.unsafe(`drop owned by ${role}; drop role ${role}`).finally(() => admin.end())
+    await database.drop()
+  }
+  return tally
+}
