@@ -24,7 +24,7 @@ try() (
   done
   listed=$(node_modules/.bin/reprise list)
   grep -q "job:" <<<"$listed"
-  for entry in effect schedule agents mcp semantic compress client testing; do
+  for entry in effect schedule agents mcp semantic compress client sql testing; do
     node --input-type=module -e "import 'reprise/$entry'"
   done
   [ ! -d node_modules/@huggingface ]

@@ -29,7 +29,7 @@ await() {
 
 export DATABASE_URL=$REPRISE_TEST_DATABASE_URL OUTBOX=$work/outbox
 bash -euc "$(sample sh 2)" | tee "$work/by-hand"
-grep -q "tasks: 1 hit, 1 partial; steps: 1 live, 4 reused" "$work/by-hand"
+grep -q "tasks: 2 partial; steps: 2 live, 3 reused" "$work/by-hand"
 expect "emails by hand" "$(emails)" 2
 
 touch "$work/worker"
@@ -44,7 +44,7 @@ expect "slots in trouble" "$(psql "$DATABASE_URL" -Atc "$(sample sql)")" ""
 # An application's folder, with the command linked as npm links it.
 mkdir -p "$work/node_modules/.bin"
 ln -s "$PWD/dist/cli.js" "$work/node_modules/.bin/reprise"
-ln -s "$PWD/node_modules/postgres" "$work/node_modules/postgres"
+ln -s "$PWD"/node_modules/{drizzle-orm,pg} "$work/node_modules"
 cp examples/scheduled-report/{job,report}.ts "$work"
 printf 'DATABASE_URL=%s\nOUTBOX=%s\n' "$DATABASE_URL" "$OUTBOX" >"$work/.env"
 command=$(sample crontab | cut -d' ' -f6- | sed "s|/usr/bin/node|$(node -p process.execPath)|; s|/srv/app|$work|g")
@@ -56,10 +56,10 @@ started=($!)
 
 await "$work/log" "^exit" 1
 expect "emails after cron's first run" "$(emails)" 4
-psql "$DATABASE_URL" -qc "update orders set cents = 950 where product = 'cheese'"
+psql "$DATABASE_URL" -qc "update orders set quantity = 2 where product = 'cheese'"
 await "$work/log" "^exit" 2
 cat "$work/log"
 expect "clean exits" "$(grep -c '^exit 0$' "$work/log")" 2
 expect "lines of output" "$(wc -l <"$work/log")" 4
-grep -q "tasks: 1 hit, 1 partial; steps: 1 live, 4 reused" "$work/log"
+grep -q "tasks: 2 partial; steps: 2 live, 3 reused" "$work/log"
 expect "emails after the fix" "$(emails)" 4
