@@ -18,6 +18,7 @@ export class Leases {
   private readonly asked = new Map<string, { readonly key: string; readonly askedAt: number }>()
   private timer: NodeJS.Timeout | undefined
   private backup: Backup | undefined
+  private isRenewing = false
 
   constructor(database: Database, leaseMs: number) {
     this.database = database
@@ -95,16 +96,18 @@ export class Leases {
       this.timer = this.backup = undefined
       return
     }
+    // In a burst, a second renewal would only lengthen the queue in which the first is waiting.
+    if (!this.isRenewing || !this.backup) void this.renew()
+  }
+
+  private async renew(): Promise<void> {
     const askedAt = performance.now()
     const { sql, params } = renewLeases([...this.held], this.leaseMs)
-    this.database.call(sql, params).then(
-      (answer) => {
-        const holders = answer as string[]
-        this.hearBackup()
-        this.extend({ holders, askedAt, answeredAt: performance.now() })
-        this.backup?.renewed(holders, askedAt)
-      },
-      () => {},
-    )
+    this.isRenewing = true
+    const holders = (await this.database.call(sql, params).catch(() => [])) as string[]
+    this.isRenewing = false
+    this.hearBackup()
+    this.extend({ holders, askedAt, answeredAt: performance.now() })
+    this.backup?.renewed(holders, askedAt)
   }
 }

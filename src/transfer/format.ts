@@ -1,6 +1,7 @@
 // The export file: one JSON object a line. A header says how many rows follow, and every line carries a checksum of
 // itself and all before it, so the first line that is changed, lost or out of place is the one that fails.
 import { crc32 } from "node:zlib"
+import * as Result from "effect/Result"
 import { InvalidInput } from "../values/errors.ts"
 import { hasTooManyValues } from "../values/json.ts"
 import { MB } from "../values/limits.ts"
@@ -115,7 +116,11 @@ export class Reader {
   }
 
   private verify(check: unknown, name: string, row: Row): void {
-    this.check = checksum(name, row, this.check)
+    // A damaged line may be nested too deeply to be written out again.
+    this.check = Result.getOrElse(
+      Result.try(() => checksum(name, row, this.check)),
+      () => Number.NaN,
+    )
     if (check !== this.check)
       throw damaged(this.number, "does not match its checksum: the file was edited or damaged there")
   }

@@ -397,6 +397,7 @@ describePostgres("export and import", (store) => {
       [`${lines.slice(0, -1).join("\n")}\n`, lines.length, "missing"],
       [text.slice(0, -20), lines.length, "cut short"],
       [`${lines[0]}\n{"table":"steps","row":{"args":[${"{},".repeat(300_000)}{}]}}\n`, 2, "cut short or damaged"],
+      [`${lines[0]}\n{"table":"steps","row":{"args":${"[".repeat(50_000)}${"]".repeat(50_000)}}}\n`, 2, "checksum"],
       [text + text, lines.length + 1, "after the last row"],
     ]
     for (const [file, line, problem] of cases)
