@@ -36,7 +36,7 @@ function app(engine, data = {}) {
   const { get, set, ran } = world(engine, data)
   const mailer = { fail: false, wait: async () => {} }
   const send = (once) =>
-    engine.tool({ name: `send_${typeof once}`, kind: "write", writes: ["mail"], once }, async (to) => {
+    engine.tool({ name: `send_${typeof once}`, kind: "write", writes: ["mail"], once, key: (to) => to }, async (to) => {
       ran.push(`send ${to}`)
       await mailer.wait()
       if (mailer.fail) throw new Error("timeout")
@@ -86,7 +86,7 @@ describeStores("export and import", (store) => {
     const here = app(to)
     expect([(await to.lookup("fresh")).status, (await to.lookup("stale")).status]).toEqual(["fresh", "stale"])
     expect(await here.job("stale", "a/1", "b")).toEqual(["replay", "live"])
-    expect(await here.get("a/1")).toEqual(odd)
+    expect(await to.withTask("fresh", () => here.get("a/1"))).toEqual(odd)
     expect([await here.get("c"), await here.get("d"), await here.mail("ann")]).toEqual([1, undefined, receipt])
     expect(here.ran).toEqual(["get b", "get d"])
     await here.set("a", 1)
@@ -303,7 +303,7 @@ describePostgres("export and import", (store) => {
     expect(await attempt(to, here, "ann")).toEqual(["resumed", "receipt"])
     await attempt(to, here, "bob")
     expect(await load(to, text)).toMatchObject({ resumes: { rows: 2, added: 0 }, receipts: { rows: 1, added: 0 } })
-    expect((await attempt(to, here, "ann")).at(-1)).toBe("live")
+    expect((await attempt(to, here, "ann")).at(-1)).toBe("receipt")
   })
 
   /** A task that mails a text which is worded anew whenever `x` has changed. */

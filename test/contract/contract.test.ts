@@ -213,7 +213,7 @@ function contract(store, open) {
     const [, refusal] = await engine.withSession(repeat, { onDuplicate: "throw" })
     expect(refusal).toBeInstanceOf(DuplicateToolCall)
     expect(refusal).toMatchObject({ tool: "get", args: ["a"], result: data.a, at: expect.any(Date) })
-    expect(ran).toEqual(["get a"])
+    expect(ran).toEqual(["get a", "get a"])
   })
 
   test("namespaces and partitions share nothing", async () => {

@@ -47,9 +47,9 @@ function throughEffect(engine) {
 }
 
 export const edges = {
-  "the Promise API": async (store) => ({ connect: () => store.engine(), currentStep: Library.currentStep }),
+  "the Promise API": async (store) => ({ connect: store.engine, currentStep: Library.currentStep }),
   "the Effect API": async (store) => ({
-    connect: () => throughEffect(store.engine()),
+    connect: (options) => throughEffect(store.engine(options)),
     currentStep() {
       const { idempotencyKey, reads } = Effect.runSync(Fx.currentStep)
       return { idempotencyKey, reads: (...spaces) => Effect.runSync(reads(...spaces)) }

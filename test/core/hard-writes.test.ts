@@ -27,7 +27,7 @@ describeStores("hard cases", (store) => {
         await fate?.()
       },
     )
-    const random = engine.tool({ name: "random", kind: "read", ttl: 0 }, () => Math.random())
+    const random = engine.tool({ name: "random", kind: "read" }, () => Math.random())
     return { engine, send, sent, random }
   }
   const expireLease = () => store.sql("update reprise._leases set until = $1", ["2000-01-01"])
@@ -104,7 +104,7 @@ describeStores("hard cases", (store) => {
     expect(await run()).toEqual(["timeout", "live"])
     for (let i = 0; i < 2; i++) expect(await run()).toEqual(["WriteInDoubt", "resumed"])
     await engine.resolve(receipt, { outcome: "done" })
-    expect([await run(), sent.length, await run()]).toEqual([["ok", "resumed"], 1, ["ok", "live"]])
+    expect([await run(), await run(), sent.length]).toEqual([["ok", "resumed"], ["ok", "replay"], 1])
   })
 
   test("a run that lost its lease cannot write through an inner task", async () => {
@@ -120,7 +120,7 @@ describeStores("hard cases", (store) => {
   })
 
   test("a replay whose inner task turns stale does not deadlock with a live run", async () => {
-    const [a, b] = [mailer(), mailer()]
+    const [a, b] = [0, 1].map(() => mailer({ key: (...args) => args }))
     const data = { n: 0 }
     const [worldA, worldB] = [world(a.engine, data), world(b.engine, data)]
     const run = ({ engine, send }, { get }, before, inside) =>

@@ -28,7 +28,7 @@ test("a secret in a list of header pairs is masked", () => {
 describeStores("mistakes", (store) => {
   test("a key that finds nothing does not make different calls one", async () => {
     const find = store.engine().tool({ name: "find", kind: "read", key: (query) => query?.id }, () => "found")
-    await expect(find({ ID: 1 })).rejects.toThrow(`key of "find" returned undefined`)
+    await expect(find({ ID: 1 })).rejects.toThrow(`key of "find" is undefined`)
     expect(await find()).toBe("found")
   })
 

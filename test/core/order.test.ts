@@ -29,12 +29,16 @@ describeStores("order", (store) => {
     expect(ran).toHaveLength(3)
   })
 
-  const branches = ({ engine, list, ran }, name) =>
+  const branches = ({ engine, list, ran }, identity) =>
     engine.withTask("k", async (task) => {
       const summaries = await Promise.all(
         ["a", "b", "c"].map(async (shop) => {
           const orders = await list(shop)
-          return task.step(name(shop), async () => (ran.push("model"), await sleep(50), `summary of ${orders}`))
+          return task.step(
+            identity(shop).name,
+            async () => (ran.push("model"), await sleep(50), `summary of ${orders}`),
+            identity(shop).options,
+          )
         }),
       )
       return { summaries, sources: new Set(sources(task)) }
@@ -42,8 +46,8 @@ describeStores("order", (store) => {
   const summaries = ["summary of orders of a", "summary of orders of b", "summary of orders of c"]
 
   test.each([
-    ["their own names", (shop) => shop],
-    ["one name", () => "summary"],
+    ["their own names", (shop) => ({ name: shop })],
+    ["one name with inputs", (shop) => ({ name: "summary", options: { inputs: shop } })],
   ])("one-offs in parallel branches, under %s, each get their own result", async (_, name) => {
     await branches(shops({ a: 120, b: 20 }), name)
     const again = shops({ c: 30 })
@@ -67,12 +71,12 @@ describeStores("order", (store) => {
     expect(await run()).toEqual(["live", "replay", "replay"])
   })
 
-  test("repeated one-offs in a loop replay by occurrence", async () => {
+  test("one-offs with equal inputs in a loop replay by occurrence", async () => {
     const engine = store.engine()
     const run = () =>
       engine.withTask("k", async (task) => {
         const ids = []
-        for (let i = 0; i < 5; i++) ids.push(await task.step("id", () => Math.random()))
+        for (let i = 0; i < 5; i++) ids.push(await task.step("id", () => Math.random(), { inputs: null }))
         return ids
       })
     const ids = await run()

@@ -31,7 +31,7 @@ describePostgres("real processes", (store) => {
       say("ready")
       await told()
       const slow = () => new Promise((resolve) => (say("live"), setTimeout(resolve, 300, Math.random())))
-      const call = () => withTask("k", (task) => task.step("slow", slow)).then(say)
+      const call = () => withTask("k", (task) => task.step("slow", slow, { version: 1 })).then(say)
       await Promise.all(Array.from({ length: 5 }, call))`
     const both = [start(body), start(body)]
     for (const { nextLine } of both) await nextLine()
@@ -102,13 +102,13 @@ describePostgres("real processes", (store) => {
 
   test("a session is continued by its id: reads are remembered, and its writes are not repeated", async () => {
     const body = (id) => `
-      const get = tool({ name: "get", kind: "read", reads: ["a"] }, () => say("read"))
+      const get = tool({ name: "get", kind: "read", reads: ["a"], version: 1 }, () => say("read"))
       const send = tool({ name: "send", kind: "write", once: "session", writes: [] }, () => say("sent"))
       await withSession(async () => say(await tag(get()), await tag(send())), { id: "${id}", onDuplicate: "throw" })`
     expect(await run(body("s"))).toEqual(["read", "sent", "ok ok"])
     expect(await Promise.all([run(body("s")), run(body("other"))])).toEqual([
       ["DuplicateToolCall DuplicateToolCall"],
-      ["sent", "ok ok"],
+      ["read", "sent", "ok ok"],
     ])
     await store.engine().invalidate("a")
     expect(await run(body("s"))).toEqual(["read", "ok DuplicateToolCall"])

@@ -27,7 +27,7 @@ describeStores("once", (store) => {
 
   test("a retry is handed the steps that led to the write, and its receipt", async () => {
     const { engine, send, sent } = mailer()
-    const counter = engine.tool({ name: "counter", kind: "read", ttl: 0 }, () => Math.random())
+    const counter = engine.tool({ name: "counter", kind: "read" }, () => Math.random())
     const run = (fails) =>
       engine.withTask("k", async (task) => {
         const wording = `${await counter()} ${await task.step("model", () => Math.random())}`
@@ -39,7 +39,7 @@ describeStores("once", (store) => {
     expect(await engine.lookup("k")).toBeUndefined()
     expect(await run(false)).toEqual([false, "resumed", "resumed", "receipt"])
     expect(sent).toHaveLength(1)
-    expect(await run(false)).toEqual([false, "live", "live", "live"])
+    expect(await run(false)).toEqual([true, "replay", "replay", "replay"])
   })
 
   test("a retry that cannot be handed a step refuses a reworded write, but not the next one", async () => {
@@ -82,15 +82,15 @@ describeStores("once", (store) => {
     expect((await engine.lookup("k")).status).toBe("fresh")
   })
 
-  test("a task's receipt outlives forget and refresh, until a run replaces it", async () => {
-    const { engine, send, sent, keys } = mailer()
+  test("a task's receipt outlives forget and refresh, and whatever later runs send", async () => {
+    const { engine, send, sent, keys } = mailer({ key: (...args) => args })
     const run = (body, mode) => engine.withTask("k", () => send("ann", body), { mode })
     await run("up")
     await engine.forget("k")
     for (const mode of ["auto", "refresh", "off"]) expect(await run("up", mode)).toEqual({ id: 1 })
     await run("down")
     await run("up")
-    expect([sent, new Set(keys).size]).toEqual([["ann: up", "ann: down", "ann: up"], 3])
+    expect([sent, new Set(keys).size]).toEqual([["ann: up", "ann: down"], 2])
   })
 
   test("`key` decides what is identical, and outside any scope every call runs", async () => {

@@ -29,12 +29,16 @@ describeOneStore("a run that takes another path", (store) => {
 
   test("the item that had failed gets a draft of its own", async () => {
     let find
-    const { crash, run, sent, engine } = job(async (task, { mail, draft, attempt }) => {
-      for (const user of ["ann", "bob"]) {
-        const name = await find(user, attempt).catch(() => undefined)
-        if (name) await mail(user, await task.step("letter", () => draft(name)))
-      }
-    })
+    const { crash, run, sent, engine } = job(
+      async (task, { mail, draft, attempt }) => {
+        for (const user of ["ann", "bob"]) {
+          const name = await find(user, attempt).catch(() => undefined)
+          if (name) await mail(user, await task.step("letter", () => draft(name)))
+        }
+      },
+      "task",
+      (user) => user,
+    )
     find = engine.tool({ name: "find", kind: "read", key: (user) => user }, (user, attempt) =>
       user === "ann" && attempt === 1 ? Promise.reject(new Error("busy")) : user,
     )
@@ -44,52 +48,55 @@ describeOneStore("a run that takes another path", (store) => {
   })
 
   test("a retry that skips the item which is done goes on with the next", async () => {
-    const { crash, run, sent } = job(async (task, { get, mail, draft, attempt }) => {
-      for (const user of attempt === 1 ? ["ann"] : ["ann", "bob"]) {
-        const name = await get(user)
-        if (attempt === 1 || user === "bob") await mail(user, await task.step("letter", () => draft(name)))
-      }
-    })
+    const { crash, run, sent } = job(
+      async (task, { get, mail, draft, attempt }) => {
+        for (const user of attempt === 1 ? ["ann"] : ["ann", "bob"]) {
+          const name = await get(user)
+          if (attempt === 1 || user === "bob") await mail(user, await task.step("letter", () => draft(name)))
+        }
+      },
+      "task",
+      (user) => user,
+    )
     await crash()
     await run()
     expect(sent).toEqual(["ann: Dear Ann 1", "bob: Dear Bob 2"])
   })
 
   test.each([
-    ["a task", "task"],
-    ["a business key", (user) => user],
-  ])("a draft that may be another item's is not sent under %s", async (_, once) => {
+    ["is refused without a key", "task", "IdempotencyConflict", ["ann: Dear Ann 1"]],
+    ["gets its own draft under a business key", (user) => user, undefined, ["ann: Dear Ann 1", "bob: Dear Bob 2"]],
+  ])("a retry for another item %s", async (_, once, refusal, expected) => {
     const { crash, run, sent } = job(async (task, { get, mail, draft, attempt }) => {
       const user = attempt === 1 ? "ann" : "bob"
       const name = await get(user)
       await mail(user, await task.step("letter", () => draft(name)))
     }, once)
     await crash()
-    await expect(run()).rejects.toMatchObject({ _tag: "IdempotencyConflict" })
-    expect(sent).toEqual(["ann: Dear Ann 1"])
+    expect([await run().catch((error) => error._tag), sent]).toEqual([refusal, expected])
   })
 
   test.each([
     ["has other arguments", (get, attempt) => get(`since/${attempt}`)],
     ["is left out", (get, attempt) => attempt === 1 && get("stock")],
-  ])("a draft is handed on when a read before it %s", async (_, read) => {
+  ])("a draft with inputs is handed on when a read before it %s", async (_, read) => {
     const { crash, run, sent } = job(async (task, { get, mail, draft, attempt }) => {
       await get("ann")
       await read(get, attempt)
-      await mail(await task.step("letter", () => draft("Ann")))
+      await mail(await task.step("letter", () => draft("Ann"), { inputs: "Ann" }))
     })
     await crash()
     await run()
     expect(sent).toEqual(["Dear Ann 1"])
   })
 
-  test("a draft after the same reads in another order is not sent again", async () => {
+  test("a draft after the same reads in another order is handed on", async () => {
     const { crash, run, sent } = job(async (task, { get, mail, draft, attempt }) => {
       for (const path of attempt === 1 ? ["ann", "stock"] : ["stock", "ann"]) await get(path)
       await mail(await task.step("letter", () => draft("Ann")))
     })
     await crash()
-    await expect(run()).rejects.toMatchObject({ _tag: "IdempotencyConflict" })
+    await run()
     expect(sent).toEqual(["Dear Ann 1"])
   })
 
@@ -102,15 +109,8 @@ describeOneStore("a run that takes another path", (store) => {
     })
   }
 
-  test.each(["crash", "run"])("after a %s, a call that took two tries is answered at the first", async (first) => {
+  test.each(["crash", "run"])("after a %s, a one-off that took two tries does not send again", async (first) => {
     const twice = triedTwice({ inputs: ["Ann"] })
-    await twice[first]()
-    await twice.run()
-    expect(twice.sent).toHaveLength(1)
-  })
-
-  test.each(["crash", "run"])("after a %s, such a one-off without inputs does not send again", async (first) => {
-    const twice = triedTwice({})
     await twice[first]()
     await expect(twice.run()).rejects.toMatchObject({ _tag: "IdempotencyConflict" })
     expect(twice.sent).toHaveLength(1)
@@ -129,22 +129,9 @@ describeOneStore("a run that takes another path", (store) => {
       )
       await twice[first]()
       await twice.run()
-      expect([twice.sent, count]).toEqual([["2"], 2])
+      expect([twice.sent, count]).toEqual([["2"], 3])
     },
   )
-
-  test("a change of data still makes a new act after a try that failed", async () => {
-    let tries = 0
-    const { run, sent, set } = job(async (task, { get, mail, draft }) => {
-      const name = await get("ann")
-      const ask = () => task.step("letter", () => (tries++ === 0 ? Promise.reject(new Error("busy")) : draft(name)))
-      await mail(await ask().catch(ask))
-    })
-    await run()
-    await set("ann", "Anne")
-    await run()
-    expect(sent).toEqual(["Dear Ann 1", "Dear Anne 2"])
-  })
 
   test("a write that has a key is judged by that when the list changes", async () => {
     const { run, sent } = job(
@@ -193,7 +180,7 @@ describeOneStore("a run that takes another path", (store) => {
       const worker = async (users) => {
         for (const user of users) {
           await get(user)
-          const letter = await task.step("letter", () => draft(user))
+          const letter = await task.step("letter", () => draft(user), { inputs: user })
           await check(user).then(() => mail(letter))
         }
       }

@@ -39,6 +39,12 @@ describePostgres("round trips", (store) => {
     expect(await count(() => get("a"))).toBe(1)
   })
 
+  test("recording reads that have no partition takes one to open and one to commit", async () => {
+    const { engine, get, count } = await counted()
+    const paths = Array.from({ length: 20 }, (_, index) => `items/${index}`)
+    expect(await count(() => engine.withTask("k", () => Promise.all(paths.map((path) => get(path)))))).toBe(2)
+  })
+
   test("a commit takes one", async () => {
     const { proxy, engine, get } = await counted()
     const before = await engine.withTask("k", async () => {

@@ -41,7 +41,8 @@ describeStores("streams", (store) => {
       const run = () =>
         engine.withTask("k", async (task) => {
           const texts = []
-          for await (const row of await found()) texts.push(await task.step("text", () => `about ${row}`))
+          for await (const row of await found())
+            texts.push(await task.step(`text ${texts.length}`, () => `about ${row}`))
           return { texts, sources: new Set(sources(task)) }
         })
       await run()
@@ -89,7 +90,7 @@ describeStores("streams", (store) => {
   })
 
   test("that opt in replay chunk by chunk, until a write outdates them", async () => {
-    const { engine, tick, state } = ticker({ stream: true })
+    const { engine, tick, state } = ticker({ stream: true, partition: "shared" })
     const run = () => engine.withTask("k", async (task) => [await drain(tick()), task.steps[0].result])
     expect([await run(), await run(), await drain(tick()), state.runs]).toEqual([
       [chunks, chunks],

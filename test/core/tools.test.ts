@@ -27,7 +27,7 @@ describeStores("tools", (store) => {
     const engine = store.engine()
     const counter = (name, ttl) => {
       let calls = 0
-      return engine.tool({ name, kind: "read", ttl }, () => ++calls)
+      return engine.tool({ name, kind: "read", partition: "shared", ttl }, () => ++calls)
     }
     const all = [counter("live", 0), counter("short", "100ms"), counter("long", "1 hour")]
     const round = () => Promise.all(all.map((tool) => tool()))
@@ -41,7 +41,10 @@ describeStores("tools", (store) => {
   test("`key` leaves a framework's call id and signal out", async () => {
     const engine = store.engine()
     let calls = 0
-    const search = engine.tool({ name: "search", kind: "read", key: (input) => input }, () => ++calls)
+    const search = engine.tool(
+      { name: "search", kind: "read", partition: "shared", key: (input) => input },
+      () => ++calls,
+    )
     for (const id of [1, 2])
       await engine.withTask(`k${id}`, () => search({ q: "x" }, { id, signal: new AbortController().signal }))
     expect(calls).toBe(1)
@@ -107,7 +110,7 @@ describeStores("tools", (store) => {
   })
 
   function nested(version) {
-    const engine = store.engine()
+    const engine = store.engine({ partition: "shared" })
     const w = world(engine, { a: 1, b: 2 })
     const rate = engine.tool({ name: "rate", kind: "pure", version }, () => version)
     const total = engine.tool({ name: "total", kind: "read", reads: [] }, async () => {

@@ -116,7 +116,7 @@ describeStores("values", (store) => {
       import { tool, withTask } from "reprise"
       const values = ${VALUES}
       let calls = 0
-      const pick = tool({ name: "pick", kind: "pure" }, (i) => (calls++, values[i]))
+      const pick = tool({ name: "pick", kind: "pure", version: 1 }, (i) => (calls++, values[i]))
       const fail = tool({ name: "fail", kind: "pure" }, () => Promise.reject(new Error("a\\0b")))
       await withTask("key\\0", async () => {
         for (const [i, value] of values.entries()) assert.deepStrictEqual(await pick(i, "\\0"), value)
@@ -153,7 +153,7 @@ describeStores("values", (store) => {
   test("that cannot be stored are returned live, with the reason, unless a schema revives them", async () => {
     class Money extends Schema.Class("Money")({ cents: Schema.Number }) {}
     const engine = store.engine()
-    const bare = engine.tool({ name: "bare", kind: "pure" }, () => ({ price: new Money({ cents: 1 }) }))
+    const bare = engine.tool({ name: "bare", kind: "pure" }, () => ({ price: new (class Cents {})() }))
     const typed = engine.tool({ name: "typed", kind: "pure", version: 1, output: Money }, () => new Money({ cents: 1 }))
     const run = () =>
       engine.withTask("k", async (task) => ({ results: [await bare(), await typed()], steps: task.steps }))
@@ -161,7 +161,7 @@ describeStores("values", (store) => {
     const { results, steps } = await run()
     expect(results[1]).toBeInstanceOf(Money)
     expect(steps).toMatchObject([
-      { source: "live", reason: expect.stringContaining("result.price is an instance of Money") },
+      { source: "live", reason: expect.stringContaining("result.price is an instance of Cents") },
       { source: "replay" },
     ])
 
