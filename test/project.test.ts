@@ -78,6 +78,43 @@ test("imports point from the edges to the engine, the store and the values", () 
   expect(wrong).toEqual([])
 })
 
+/** The files that a source file imports or re-exports from, types included. */
+const importsOf = (file) =>
+  Array.from(read(file).matchAll(/(?:from |import\()"(\.[^"]*\.ts)"/g), ([, path]) => join(dirname(file), path))
+
+test("the engine is imported through its front door alone", () => {
+  const isInside = (file) => file.startsWith("src/engine/")
+  const backDoors = filesIn("src", ".ts")
+    .filter((file) => !isInside(file))
+    .flatMap((file) =>
+      importsOf(file)
+        .filter((target) => isInside(target) && target !== "src/engine/index.ts")
+        .map((target) => `${file} -> ${target}`),
+    )
+  expect(backDoors).toEqual([])
+})
+
+test("the engine's folders import one way, and none of its files is part of a cycle", () => {
+  const order = ["rules", "state", "write", "call", "task"]
+  const levelOf = (file) => (order.includes(file.split("/")[2]) ? order.indexOf(file.split("/")[2]) : order.length)
+  const files = filesIn("src/engine", ".ts")
+  const imports = new Map(files.map((file) => [file, importsOf(file).filter((target) => files.includes(target))]))
+  const upwards = files.flatMap((file) =>
+    imports
+      .get(file)
+      .filter((target) => levelOf(target) > levelOf(file))
+      .map((target) => `${file} -> ${target}`),
+  )
+  expect(upwards).toEqual([])
+
+  // Files whose imports are all gone are taken away in turn. What stays is in a cycle, or imports one.
+  for (let size = 0; size !== imports.size; ) {
+    size = imports.size
+    for (const [file, targets] of imports) if (!targets.some((target) => imports.has(target))) imports.delete(file)
+  }
+  expect([...imports.keys()]).toEqual([])
+})
+
 test("every package whose code is in dist has its licence there", () => {
   const bundled = filesIn("dist", ".js").flatMap((file) =>
     Array.from(read(file).matchAll(/^\/\/ (?:.*\/)?node_modules\/((?:@[^/]+\/)?[^/]+)/gm), ([, name]) => name),

@@ -108,7 +108,7 @@ export function runTask<A, E, R>(
   body: (frame: TaskFrame) => Effect.Effect<A, E, R>,
   code: TaskSettings["code"] = "local",
 ): Effect.Effect<A, E | RepriseError, R> {
-  const decoded = is.decodeOptions(taskFields, given, "withTask")
+  const decoded = is.decodeOptions(taskFields, given, "withTask", " of the task")
   if (Result.isFailure(decoded)) return Effect.fail(decoded.failure)
   const options = decoded.success
   const joined = surrounding(ambient, options.namespace, "withTask()")
