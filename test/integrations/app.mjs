@@ -11,7 +11,6 @@ export const user = { id: "ann" }
 export const userOf = (request) => ({ id: request.headers.get("x-user") })
 export const shop = {
   stock: () => (ran("stock"), readFileSync(/* turbopackIgnore: true */ folder + "/stock.txt", "utf8")),
-  reorder: () => (ran("reorder"), "ordered"),
 }`
 
 export function newApp(t, ...samples) {
