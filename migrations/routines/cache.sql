@@ -31,6 +31,14 @@ begin
   from reprise._top left join reprise._entries e on e.key = _key;
 end $$;
 
+-- For offline mode, to which an entry's age, its marks and the default version at the end of its key are all the same.
+create or replace function reprise._lookup_offline(_key text, _prefix text, out status text, out meta text, out value text, out marks text)
+language sql stable as $$
+  select null, e.meta, e.value, null from reprise._entries e
+  where e.key = _key or (e.key >= _prefix and e.key < _prefix || '~')
+  order by e.key = _key desc, e.read_at desc, e.key desc limit 1
+$$;
+
 -- Stores entries. Of two results for one key, the one that was read later stays.
 create or replace function reprise._publish(
   _keys text[], _namespaces text[], _stamps bigint[], _read_at float8[], _drop_at float8[], _metas text, _values text, _probes text

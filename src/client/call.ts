@@ -46,7 +46,7 @@ function reportOf({ core, definition }: Call, ending: Ending, progress: Progress
   const { value } = ending
   const failed = !accepts(definition, value)
   const verdict = { failed, nothingHappened: failed && didNothing(definition, value) }
-  const text = encode(value)
+  const text = encode(value, { allowsClasses: false })
   progress.text = Result.getOrUndefined(text)
   if (Result.isSuccess(text) && fits(text.success)) return { ...verdict, result: text.success }
   const why = Result.isFailure(text) ? text.failure : "the result is too large to send"

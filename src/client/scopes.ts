@@ -132,7 +132,7 @@ async function run<A>(
     await end(scope, false, error)
     throw error
   })
-  const text = scope.frame.outer && Result.getOrUndefined(encode(result))
+  const text = scope.frame.outer && Result.getOrUndefined(encode(result, { allowsClasses: false }))
   scope.result = text && fits(text) ? text : undefined
   const outer = scope.kind === "tasks" && scope.keptOpenBy.length > 0 && scope.frame.outer?.trace
   if (outer) outer.unseenResults = digest(`${outer.unseenResults}${text ?? scope.frame.id}`)

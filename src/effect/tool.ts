@@ -29,8 +29,9 @@ export function tool<Args extends unknown[], A, E, R, P = never>(
 ): (...args: Args) => Effect.Effect<Stream.Stream<A, E | RepriseError>, RepriseError, R | P | Reprise>
 export function tool(given: unknown, fn: (...args: unknown[]) => Streamable): unknown {
   const options = given as ToolOptions<unknown[], unknown>
-  const definition = defineTool(options, checkFunction(fn, options))
-  declare(definition, frameOf(Fiber.getCurrent()))
+  const fiber = Fiber.getCurrent()
+  const definition = { ...defineTool(options, checkFunction(fn, options)), isRebuilt: fiber !== undefined }
+  declare(definition, frameOf(fiber))
   return (...args: unknown[]) =>
     withEngine((engine, frame) =>
       throughStreams((toCore) =>

@@ -6,6 +6,7 @@ export { callOneOff, callTool } from "./call/call.ts"
 export { reportUsage, runningStep } from "./call/current-step.ts"
 export { freshStamp } from "./call/reuse.ts"
 export { beginTransaction, noteQuery, type Reader, readerIn } from "./call/tracked.ts"
+export { keepForOffline } from "./call/offline.ts"
 export { personalReason, type Usage } from "./rules/basis.ts"
 export { type Definition, defineStep, defineTool, isCacheable, type Kind } from "./rules/definition.ts"
 export { isPolled } from "./rules/expiry.ts"
@@ -18,7 +19,7 @@ export { type Outcome, type Recorded, type Source, wasRecordedWithoutInputs } fr
 export { type Partitioning, partitioningOf } from "./rules/partition.ts"
 export { advise, describe, type Reason } from "./rules/reason.ts"
 export { bySlot, Recording } from "./rules/recording.ts"
-export { accepts, didNothing, errorName, revive } from "./rules/results.ts"
+export { accepts, didNothing, errorName, preserve, revive } from "./rules/results.ts"
 export { decodeSteps } from "./rules/rows.ts"
 export { ClockService } from "./state/clock.ts"
 export { type Engine, makeEngine, type Observer, type RunSummary, type Settings, viewOf } from "./state/engine.ts"
@@ -32,6 +33,16 @@ export {
   stepsAround,
   surrounding,
 } from "./state/frame.ts"
+export {
+  type Engine,
+  type Interceptor,
+  makeEngine,
+  type Observer,
+  type RunSummary,
+  type Settings,
+  viewOf,
+} from "./state/engine.ts"
+export { ambient, declare, definedTwice, type Frame, namespaceIn, running, surrounding } from "./state/frame.ts"
 export { orElseInOutage } from "./state/outage.ts"
 export { pollDelay } from "./state/polling.ts"
 export { Registry } from "./state/registry.ts"

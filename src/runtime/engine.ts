@@ -2,6 +2,7 @@
 // It opens its store on first use, and again if it is used after it was closed.
 import { channel } from "node:diagnostics_channel"
 import { setImmediate } from "node:timers"
+import * as DateTime from "effect/DateTime"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
@@ -15,11 +16,14 @@ import { attempt, Database, type StoreError } from "../store/database.ts"
 import type { Driver } from "../store/driver.ts"
 import { locate, openDriver } from "../store/location.ts"
 import { StoreService } from "../store/store.ts"
+import { provideDateTime } from "../values/effect-values.ts"
 import type { InvalidInput } from "../values/errors.ts"
 import { defaults } from "../values/limits.ts"
 import { warnings } from "../values/warnings.ts"
 import { decodeEngineOptions, type EngineOptions } from "./options.ts"
 import { upkeep } from "./retention.ts"
+
+provideDateTime(DateTime)
 
 /** Engines whose store is open. A program that ends by running out of work closes them on its way out. */
 const open = new Set<Engine>()

@@ -33,6 +33,7 @@ interface Check {
 
 const lookupOne = routine("_lookup_one", { key: "text" })
 const lookupMany = routine("_lookup", { keys: "text[]" })
+const lookupOffline = routine("_lookup_offline", { key: "text", prefix: "text" })
 const check = routine("_check", { namespaces: "text[]", stamps: "bigint[]", probes: "list", excused: "list" })
 const settle = routine("_settle", {})
 const publish = routine("_publish", {
@@ -95,6 +96,10 @@ export function cacheOperations(connection: Connection) {
 
   return {
     lookup: (key: string): Op<StoredEntry | undefined> => lookups(key),
+
+    /** The entry under `key`, or else the newest whose key begins with `prefix`, whatever has been written since. */
+    lookUpOffline: (key: string, prefix: string | undefined): Op<StoredEntry | undefined> =>
+      Effect.map(connection.sendIfUp(lookupOffline({ key, prefix })), (cells) => entriesOf(cells)[0]),
 
     publish: (entry: NewEntry): Op<void> => publications(entry),
 

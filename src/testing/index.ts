@@ -12,11 +12,17 @@ import { InvalidInput } from "../values/errors.ts"
 import { FOREVER } from "../values/limits.ts"
 import { Clock } from "./clock.ts"
 import type { MemoryDatabase } from "./memory.ts"
+import { Pseudonyms, type Scrub } from "./pseudonyms.ts"
+import { record } from "./recorder.ts"
 import { openStore } from "./store.ts"
 
 export interface TestEngineOptions extends Omit<EngineOptions, "databaseUrl" | "dataDir" | "migrate"> {
-  /** A file made by `reprise export`, which the engine starts with. */
+  /** A file made by `record` or by `reprise export`, which the engine starts with. */
   readonly fixture?: string | URL | undefined
+  /** If the fixture is missing, the tools run live and `close` writes it. If it is there, the mode is "offline". */
+  readonly record?: boolean | undefined
+  /** What `record` replaces by stand-ins, besides e-mail addresses and secrets. `false` replaces nothing. */
+  readonly scrub?: Scrub | false | undefined
   /** Where the engine's clock starts. Default: the real time. */
   readonly now?: Date | string | undefined
 }
@@ -27,7 +33,7 @@ export interface TestEngine extends Engine {
   readonly now: () => Date
   /** Runs SQL on the engine's database: the views, or a job's own tables. Without `params`, several statements may be given. */
   readonly sql: <Row = Record<string, unknown>>(text: string, params?: readonly unknown[]) => Promise<Row[]>
-  /** Stops its schedules, drops its data and puts the earlier default engine back. */
+  /** Stops its schedules, writes a fixture that it was recording, drops its data and puts the earlier default engine back. */
   readonly close: () => Promise<void>
 }
 
@@ -44,10 +50,13 @@ function standIn(core: Core): () => void {
   }
 }
 
-function checkFixture(fixture: string | URL): string {
+function checkFixture(fixture: string | URL | undefined, mayBeMissing: boolean): string {
   const path = fixture instanceof URL ? fileURLToPath(fixture) : fixture
-  if (typeof path === "string" && existsSync(path)) return path
-  throw new InvalidInput("fixture", `is ${JSON.stringify(path)}, which is no file. Make one with \`reprise export\`.`)
+  if (typeof path === "string" && (mayBeMissing || existsSync(path))) return path
+  throw new InvalidInput(
+    "fixture",
+    `is ${JSON.stringify(path)}, which is no file. Make one with \`record: true\` or \`reprise export\`.`,
+  )
 }
 
 function checkStart(now: Date | string): number {
@@ -58,19 +67,24 @@ function checkStart(now: Date | string): number {
 
 /** Usable at once. Awaiting it also waits until the database has started and the fixture is loaded. */
 export function testEngine(options: TestEngineOptions = {}): TestEngine & PromiseLike<TestEngine> {
-  const { fixture, now, ...engineOptions } = options
+  const { fixture, now, record: mayRecord, scrub = [], ...engineOptions } = options
   for (const name of ["databaseUrl", "dataDir", "migrate"])
     if (name in options) throw new InvalidInput(name, "is not an option of testEngine, whose store is in memory.")
-  const file = fixture === undefined ? undefined : checkFixture(fixture)
+  const file = fixture === undefined && !mayRecord ? undefined : checkFixture(fixture, mayRecord === true)
+  const missing = file !== undefined && !existsSync(file) ? file : undefined
+  const pseudonyms = scrub === false ? undefined : new Pseudonyms(scrub)
+  // `record: !process.env.CI` must not make the tools run live where it is false.
+  const mode = missing ? "auto" : (options.mode ?? (mayRecord === undefined ? undefined : "offline"))
   const clock = new Clock(now === undefined ? undefined : checkStart(now))
 
   let isClosed = false
   const store = (): Promise<MemoryDatabase> =>
     isClosed ? Promise.reject(new InvalidInput("This test engine", "is closed. Make another.")) : opening
   // A fixture is older than any retention sooner or later.
-  const core = openEngine({ retention: "forever", ...engineOptions }, async () => (await store()).driver)
+  const core = openEngine({ retention: "forever", ...engineOptions, mode }, async () => (await store()).driver)
   core.store.now = clock.now
-  const opening = openStore(clock, file)
+  const opening = openStore(clock, missing ? undefined : file)
+  const save = missing === undefined ? undefined : record(core, missing, pseudonyms)
   opening.catch(() => {})
   const api = promiseApi(() => core)
   const stepDown = standIn(core)
@@ -81,9 +95,13 @@ export function testEngine(options: TestEngineOptions = {}): TestEngine & Promis
     const workers = [...workersOf(core)]
     if (workers.length > 0) await Promise.all(workers.map((worker) => worker.stop()))
     stepDown()
-    await api.close()
-    isClosed = true
-    await (await opening.catch(() => undefined))?.release()
+    try {
+      if (save) await api.flush().then(save)
+    } finally {
+      await api.close()
+      isClosed = true
+      await (await opening.catch(() => undefined))?.release()
+    }
   }
   const close = () => (closing ??= shutDown())
 

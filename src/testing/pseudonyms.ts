@@ -17,7 +17,8 @@ const DAY = 86_400_000
 type Leaf = string | number | bigint | Date
 type Visit = (leaf: Leaf, isPersonal: boolean) => unknown
 
-const escaped = (text: string) => text.replace(/[^\p{L}\p{N}\s]/gu, (sign) => `\\u{${sign.codePointAt(0)?.toString(16)}}`)
+const escaped = (text: string) =>
+  text.replace(/[^\p{L}\p{N}\s]/gu, (sign) => `\\u{${sign.codePointAt(0)?.toString(16)}}`)
 const idOf = (leaf: Leaf) => (leaf instanceof Date ? `date ${leaf.getTime()}` : `${typeof leaf} ${leaf}`)
 
 function parsed(text: string): unknown {
@@ -38,7 +39,10 @@ export class Pseudonyms {
 
   constructor(scrub: Scrub) {
     if (!Array.isArray(scrub) || !scrub.every((each) => typeof each === "string" || each instanceof RegExp))
-      throw new InvalidInput("scrub", 'must be false, or a list of field names and patterns, such as ["name", /DE\\d{20}/].')
+      throw new InvalidInput(
+        "scrub",
+        'must be false, or a list of field names and patterns, such as ["name", /DE\\d{20}/].',
+      )
     this.names = scrub.filter((each) => typeof each === "string")
     const given = scrub.filter((each) => each instanceof RegExp)
     this.patterns = [EMAIL, ...given.map((each) => new RegExp(each, `${each.flags.replace(/[gy]/g, "")}g`))]
@@ -46,8 +50,12 @@ export class Pseudonyms {
 
   /** Changes the value in place, so it must be a copy. */
   hide(value: unknown): unknown {
-    const named = this.walk(value, false, (leaf, isPersonal) => (isPersonal ? this.standIn(leaf) : leaf))
-    return this.walk(named, false, (leaf) => (typeof leaf === "string" ? this.hideText(leaf) : leaf))
+    return this.hideTexts(this.walk(value, false, (leaf, isPersonal) => (isPersonal ? this.standIn(leaf) : leaf)))
+  }
+
+  /** The same by patterns and known values alone, whatever the fields are called. */
+  hideTexts(value: unknown): unknown {
+    return this.walk(value, false, (leaf) => (typeof leaf === "string" ? this.hideText(leaf) : leaf))
   }
 
   /** Changes the value in place, so it must be a copy. */

@@ -38,7 +38,10 @@ class Survey {
   private readonly seen = new Set<unknown>()
   private readonly unfinished: unknown[] = []
 
-  constructor(value: unknown) {
+  private readonly allowsClasses: boolean
+
+  constructor(value: unknown, allowsClasses: boolean) {
+    this.allowsClasses = allowsClasses
     if (!isJsonLeaf(value)) this.visit(value)
   }
 
@@ -51,8 +54,11 @@ class Survey {
 
   /** One of Effect's values is made from its finished parts, so it cannot be among them. */
   private inside(value: object): void {
+    const [type, parts] = takeApart(value)
+    if (type === "Class" && !this.allowsClasses)
+      throw new Error(`${formatPath("result", this.path)} is ${describeOpaque(value)}`)
     this.unfinished.push(value)
-    this.visit(takeApart(value)[1])
+    this.visit(parts)
     this.unfinished.pop()
   }
 
@@ -95,10 +101,15 @@ class Survey {
   }
 }
 
-/** The text, or why the value cannot be stored faithfully. */
-export function encode(value: unknown): Result.Result<string, string> {
+/**
+ * The text, or why the value cannot be stored faithfully. An instance of a `Schema.Class` decodes only where its class
+ * has been met, so a caller that cannot run the tool again when it does not must not allow them.
+ */
+export function encode(value: unknown, { allowsClasses = true } = {}): Result.Result<string, string> {
   try {
-    const text = new Survey(value).isPlainJson ? JSON.stringify(value) : RICH + devalue.stringify(value, reducers)
+    const text = new Survey(value, allowsClasses).isPlainJson
+      ? JSON.stringify(value)
+      : RICH + devalue.stringify(value, reducers)
     if (text.length * 3 > limits.resultBytes && Buffer.byteLength(text) > limits.resultBytes)
       return Result.fail(`the result is larger than ${limits.resultBytes} bytes`)
     // devalue leaves half a surrogate pair as it is, which UTF-8 would lose.

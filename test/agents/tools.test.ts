@@ -57,7 +57,7 @@ describeStores("wrapTools", (store) => {
         expect(await whoAmI(user, { partition: (context) => context.user }, "eu")).toBe(user)
         expect(await whoAmI(user, { partition: undefined }, `only ${user}`)).toBe(user)
       }
-      await expect(whoAmI("eve", { partition: (context) => context.typo }, "eu")).rejects.toThrow("returned undefined")
+      await expect(whoAmI("eve", { partition: (context) => context.typo }, "eu")).rejects.toThrow("is undefined")
     })
 
     test("an error is the tool's own, and neither it nor a returned one is reused", async () => {
@@ -159,7 +159,7 @@ describeStores("wrapTools", (store) => {
     )
     for (const tool of [get, get, pay, pay, pay]) await expect(call(tool, {}, context())).rejects.toThrow()
     expect(store.warnings).toEqual([
-      expect.stringContaining(`partition of "get" returned undefined`),
+      expect.stringContaining(`partition of "get" is undefined`),
       expect.stringContaining("reprise resolve"),
     ])
   })
@@ -216,7 +216,7 @@ describe("bad input", () => {
 })
 
 test("the import loads no framework, compressor or tokenizer", async () => {
-  const hook = `export const resolve = (name, context, next) => /langchain|mastra|^ai$|openai|tokenizer|compress|effect.(ai|http|Schema$)/.test(name) ? Promise.reject(new Error(name)) : next(name, context)`
+  const hook = `export const resolve = (name, context, next) => /langchain|mastra|^ai$|openai|tokenizer|compress|effect.(ai|http)/.test(name) ? Promise.reject(new Error(name)) : next(name, context)`
   const script = `import { register } from "node:module"
     register(${JSON.stringify(`data:text/javascript,${encodeURIComponent(hook)}`)})
     console.log(Object.keys(await import("reprise/agents")).join())`

@@ -114,7 +114,8 @@ class Level extends Schema.Class("Level")({ user: Schema.String, left: Schema.Op
 
 for (const owner of ["wrapped", "original", "merged"])
   await test(`results keep their class and their user, with the handlers of the ${owner} toolkit`, async (t) => {
-    const engine = newEngine(t)
+    const warnings = []
+    const engine = newEngine(t, warnings)
     let runs = 0
     const original = Toolkit.make(toolOf("stock", { success: Level }))
     const partition = (services) => Context.get(services, User)
@@ -131,6 +132,7 @@ for (const owner of ["wrapped", "original", "merged"])
         await run(Effect.provideService(handle(toolkit, "stock"), User, user), handlers, Reprise.layerFrom(engine)),
         new Level({ user, left: Option.some(left) }),
       )
+    if (owner === "original") assert.match(warnings.pop(), /in this process alone/)
   })
 
 await test("a failure is not reused, and a write that failed or was interrupted is in doubt", async (t) => {

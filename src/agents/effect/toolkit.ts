@@ -5,8 +5,8 @@ import type * as Toolkit from "effect/ai/Toolkit"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Effectable from "effect/Effectable"
-import { codeVersion } from "../../source/index.ts"
-import type { Wrapped } from "../tools/call.ts"
+import { codeVersion, whyThisProcessOnly } from "../../source/index.ts"
+import type { Source, Wrapped } from "../tools/call.ts"
 import type { Handler } from "./handler.ts"
 
 type AnyToolkit = Toolkit.Toolkit<Record<string, Tool.Any>>
@@ -23,16 +23,18 @@ interface Entry {
 
 /** Stands for the code of handlers whose file is not known, so that their results do not outlive it. */
 const THIS_PROCESS = randomUUID()
+const UNKNOWN_FILE = "its handler was given to the original toolkit, and not to the wrapped one"
 
 /** `define` makes the step of a tool whose handler has this source. */
-export function wrapToolkit(toolkit: AnyToolkit, define: (tool: Tool.Any, source: string) => Wrapped): AnyToolkit {
+export function wrapToolkit(toolkit: AnyToolkit, define: (tool: Tool.Any, source: Source) => Wrapped): AnyToolkit {
   const defined = new Map<string, Wrapped>()
 
   function wrapEntry(tool: Tool.Any, entry: Entry, codeOfNew: string): Entry {
     const { handler, original = handler, code = codeOfNew } = entry
-    const source = `${tool.name}\n${String(original)}\n${code}`
-    const wrapped = defined.get(source) ?? define(tool, source)
-    defined.set(source, wrapped)
+    const text = `${tool.name}\n${String(original)}\n${code}`
+    const whyProcessOnly = code === THIS_PROCESS ? UNKNOWN_FILE : whyThisProcessOnly(code)
+    const wrapped = defined.get(text) ?? define(tool, { text, whyProcessOnly })
+    defined.set(text, wrapped)
     // Loaded late, so that a program without Effect's AI module does not pay for it.
     const step: Handler = (input, context) =>
       Effect.flatMap(

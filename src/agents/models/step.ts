@@ -52,7 +52,7 @@ export interface ModelCall<Result> {
   readonly method: string
   readonly messages: readonly unknown[]
   readonly settings: unknown
-  /** The provider's address and headers. They are part of the version, so that an offline test needs neither. */
+  /** The provider's address and headers. They make the default version, so that an offline test needs neither. */
   readonly connection: unknown
   /** Why the request cannot be seen in full, if so. Such a call always runs live. */
   readonly unseen?: string | undefined
@@ -99,15 +99,16 @@ export function modelStep<Result>(call: ModelCall<Result>, options: ModelOptions
   const step: StepOptions = {
     ...rest,
     ...(unseen && { ttl: 0 }),
-    version: fingerprint([rest.version, connection]).slice(0, 12),
+    version: rest.version === undefined ? undefined : fingerprint([rest.version, connection]),
     inputs,
     stream: method !== "generate",
     // A provider may end early, and cleanly, when it is aborted.
     cacheIf: (result) => result !== CUT_SHORT && isSound(result) && !(signal instanceof AbortSignal && signal.aborted),
   }
+  const definition = Result.map(defineStep(name, fingerprint(connection), step), (defined) => ({ ...defined, model }))
   return toPromise(() => {
     if (signal instanceof AbortSignal) signal.throwIfAborted()
-    return callOneOff(frame, frame, { definition: defineStep(name, "", step), inputs: step.inputs }, (inside) =>
+    return callOneOff(frame, frame, { definition, inputs }, (inside) =>
       inFrame(inside, () => run(meterFor(inside, hostedReads))),
     )
   }) as Promise<Awaited<Result>>

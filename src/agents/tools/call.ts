@@ -38,6 +38,12 @@ export interface Wrapped {
   readonly named: (name: string) => Wrapped
 }
 
+/** What a wrapped tool's default version is made of. */
+export interface Source {
+  readonly text: string
+  readonly whyProcessOnly: string | undefined
+}
+
 export interface Adapter {
   readonly matches: (tool: Loose) => boolean
   /** The function that does the work, then the schemas: what the default version is made of. */
@@ -72,9 +78,12 @@ function specialise(definition: Definition, call: ToolCall, engine: Engine): Def
   }
 }
 
-export function defineWrapped(name: string, policy: ToolPolicy, source: string, engine: () => Engine): Wrapped {
+export function defineWrapped(name: string, policy: ToolPolicy, source: Source, engine: () => Engine): Wrapped {
   const { compress = false, ...options } = policy
-  const definition = defineTool({ ...options, name }, source)
+  const definition = {
+    ...defineTool({ ...options, name }, source.text),
+    whyProcessOnly: options.version === undefined && options.kind !== "write" ? source.whyProcessOnly : undefined,
+  }
   declare(definition, ambient.getStore(), engine())
   const isWrite = definition.kind === "write"
 

@@ -1,6 +1,6 @@
 // `wrapTools`: finds each tool's framework and policy, and returns copies whose calls are steps.
 import { coreOf, defaultEngine } from "../../promise/engine.ts"
-import { codeVersion } from "../../source/index.ts"
+import { codeVersion, whyThisProcessOnly } from "../../source/index.ts"
 import { InvalidInput } from "../../values/errors.ts"
 import { checkOptions } from "../../values/text.ts"
 import { isToolkit, wrapToolkit } from "../effect/toolkit.ts"
@@ -46,9 +46,14 @@ function wrapOne(name: string, given: Loose, entry: ToolPolicy | undefined, opti
   const [work, ...schemas] = adapter.parts(tool)
   const needsVersion = entry !== undefined && entry.kind !== "write" && entry.version === undefined
   const code = needsVersion ? codeVersion() : ""
-  const source = [String(work), code, String(tool.description), ...schemas.map(schemaText)].join("\n")
+  const text = [String(work), code, String(tool.description), ...schemas.map(schemaText)].join("\n")
   const engine = engineOf(options)
-  const wrapped = defineWrapped(name, policyFor(name, entry, options), source, engine)
+  const wrapped = defineWrapped(
+    name,
+    policyFor(name, entry, options),
+    { text, whyProcessOnly: whyThisProcessOnly(code) },
+    engine,
+  )
   if (BEFORE in given)
     engine().warn(
       `sub-agent ${name}`,
@@ -78,8 +83,8 @@ function named(tools: object): Array<readonly [name: string, tool: Loose]> {
 
 /**
  * Makes each call of these tools a step, and returns tools of the same types. It takes an object or an array of the
- * tools of the AI SDK, LangChain, OpenAI Agents or Mastra, or a toolkit of Effect. A tool that the policy does not name always runs, and counts
- * as a write to everything.
+ * tools of the AI SDK, LangChain, OpenAI Agents or Mastra, or a toolkit of Effect. A tool that the policy does not name
+ * always runs, and counts as a write to everything.
  */
 export function wrapTools<Tools extends object>(
   tools: Tools,

@@ -16,7 +16,7 @@ import type { Step } from "../state/step.ts"
 import { withdrawOneOff } from "../write/attempts.ts"
 import { decideWrite, receiptNameOf } from "../write/claim.ts"
 import { runLive, type Work } from "./live.ts"
-import { notRecorded } from "./offline.ts"
+import { answerOffline } from "./offline.ts"
 import { type ReadWork, runRead } from "./read.ts"
 import { type Found, isAnswer, moreTelling, replay } from "./replay.ts"
 import { isOutcome, recall } from "./reuse.ts"
@@ -56,7 +56,7 @@ const answer = Effect.fnUntraced(function* <E, R>(
   const { kind } = step.definition
   const replayed = yield* replaying
   if (isAnswer(replayed)) return replayed
-  if (mode === "offline") return yield* notRecorded(frame, step, replayed)
+  if (mode === "offline") return yield* answerOffline(frame, step, replayed)
 
   const isInTransaction = kind === "read" && step.transaction !== undefined
   let reason = isInTransaction ? IN_TRANSACTION : replayed
@@ -123,7 +123,9 @@ function perform<A, E, R>(
       Effect.flatMap((answer) => deliver(frame, step, answer)),
       Effect.onError((cause) => Effect.sync(() => failStep(frame, step, cause))),
     )
-  const body = (inside: Frame) => invoke(inside, argsAsCalled())
+  const { intercept } = frame.engine
+  const body = (inside: Frame) =>
+    intercept ? intercept(step, argsAsCalled(), (args) => invoke(inside, args)) : invoke(inside, argsAsCalled())
   return (definition.mayStream ? streaming(frame, step, body, run) : run(body)) as Effect.Effect<A, E | RepriseError, R>
 }
 
@@ -149,7 +151,9 @@ export function callTool<A, E, R>(
   return orFail(surrounding(around, undefined, `Tool "${definition.name}"`), (joined) => {
     const frame = joined ?? outside()
     const { engine, session } = frame
-    if (!engine.registry.admit(definition)) return Effect.fail(definedTwice(definition))
+    const scope = taskOf(frame)?.session ?? session
+    if (!engine.registry.admit(definition) || scope?.admits(definition) === false)
+      return Effect.fail(definedTwice(definition))
     const start = (partition: unknown) =>
       orFail(callIn(frame, definition, args, partition), (call) => {
         if (session && !session.allows(call))

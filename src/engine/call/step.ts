@@ -40,7 +40,7 @@ export const callIn = (
   identify(definition, args, {
     namespace: frame.namespace,
     mode: frame.mode,
-    engineVersion: frame.engine.version,
+    engineVersion: frame.engine.version + frame.engine.registry.buildOf(definition),
     partitioning: partitioningIn(frame, definition),
     partitionValue,
     isInScope: frame.session !== undefined,
@@ -72,6 +72,7 @@ export function placeStep({ task }: Frame, step: Step, ending: Ending, isRefused
     step.parent?.live?.basis.takeOn({ tool, kind, lineage, version: stored?.version ?? version }, outcome)
   if (task && source === "live") task.trace.countLive()
   if (!task || !step.slot || isRefused || task.session.isClosed) return
+  if (task.trace.awaitsRetry(step)) return
   step.markSeen()
   task.asked.addActs(outcome)
   task.attempt.keep(step, task.trace.hold(step))

@@ -55,6 +55,10 @@ export interface Definition {
   readonly transactional: boolean
   readonly retryIf: ((error: unknown) => unknown) | undefined
   readonly receiptTtl: number
+  /** The id of the model, for a step that calls one. */
+  readonly model?: string
+  /** It was defined by a running Effect, as in a layer, and so it is defined again whenever that runs again. */
+  readonly isRebuilt?: boolean
 }
 
 /** The function whose source gives the default version, or a text that changes whenever the code does. */

@@ -45,6 +45,13 @@ export interface Observer {
   readonly flush?: Op<void>
 }
 
+/** Stands between a step and its tool. The recorder of a fixture swaps personal data here. */
+export type Interceptor = <E, R>(
+  step: Step,
+  args: readonly unknown[],
+  invoke: (args: readonly unknown[]) => Effect.Effect<unknown, E, R>,
+) => Effect.Effect<unknown, E, R>
+
 export interface Settings extends Warnings {
   /** For calls and scopes that name none. */
   readonly namespace: string
@@ -74,6 +81,7 @@ export interface Engine extends Omit<Settings, "namespace" | "mode"> {
   readonly observers: Set<Observer>
   /** Commits that go on after their task's body has returned. */
   readonly closing: Set<Fiber.Fiber<unknown>>
+  intercept?: Interceptor
 }
 
 /** The same engine with other defaults and other tools, as a server makes one for each client. */

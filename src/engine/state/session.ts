@@ -4,6 +4,7 @@ import * as Fiber from "effect/Fiber"
 import * as Semaphore from "effect/Semaphore"
 import { BoundedMap } from "../../values/bounded.ts"
 import { defaults, limits } from "../../values/limits.ts"
+import type { Definition } from "../rules/definition.ts"
 import { type Call, sessionKey } from "../rules/identity.ts"
 import type { SessionOptions } from "../rules/options.ts"
 import { isReusable, type Outcome } from "../rules/outcome.ts"
@@ -58,6 +59,7 @@ export class Session {
   #byHand: Semaphore.Semaphore | undefined
   readonly #keptOpenBy: Array<Fiber.Fiber<unknown, unknown>> = []
   #isClosed = false
+  #builds: Map<string, Definition> | undefined
 
   constructor(engine: Engine, settings: SessionSettings, fallbackId: string) {
     this.#engine = engine
@@ -67,6 +69,14 @@ export class Session {
     this.exclude = settings.exclude ?? []
     this.maxRepeats = settings.maxRepeats
     this.waitMs = settings.wait ?? defaults.wait
+  }
+
+  /** False for a second build of a layer's tool, whose calls this scope could not tell from those of the first. */
+  admits(definition: Definition): boolean {
+    if (!definition.isRebuilt || definition.partitioning) return true
+    const builds = (this.#builds ??= new Map())
+    if (!builds.has(definition.name)) builds.set(definition.name, definition)
+    return builds.get(definition.name) === definition
   }
 
   get isClosed(): boolean {

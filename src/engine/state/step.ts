@@ -126,20 +126,23 @@ export class Step {
   #isRefused = false
   #isRepeated = false
 
-  /** `topLevel` is that of its task, if it has one. */
+  /** `topLevel` is that of its task, if it has one. It takes the place of `failedTry`, which leaves the trajectory. */
   constructor(
     call: Call,
     parent: Step | undefined,
     run: Run | undefined,
     topLevel: Level | undefined,
     hasSlot: boolean,
+    failedTry?: Step,
   ) {
     this.call = call
     this.parent = parent
     this.run = run
     this.level = parent ? (parent.#inside ??= new Level()) : topLevel
     this.depth = parent ? parent.depth + 1 : 0
-    this.occurrence = this.level?.enter(hasSlot ? call.id : undefined) ?? 0
+    const occurrence = this.level?.enter(hasSlot && !failedTry ? call.id : undefined) ?? 0
+    this.occurrence = failedTry?.occurrence ?? occurrence
+    if (failedTry) failedTry.#isRefused = true
     this.slot = hasSlot ? slotFor(call.id, this.occurrence, parent?.slot) : ""
     this.#before = this.level?.seen.length ?? 0
   }
@@ -179,7 +182,7 @@ export class Step {
     return (this.#finishedAt || performance.now()) - this.startedAt
   }
 
-  /** `onDuplicate` turned it down, so it is no part of the trajectory. */
+  /** `onDuplicate` turned it down, or a second try took its place, so it is no part of the trajectory. */
   get isRefused(): boolean {
     return this.#isRefused
   }

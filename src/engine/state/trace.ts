@@ -9,6 +9,7 @@ export class Trace {
   readonly #steps: Step[] = []
   /** By name, the first one-off without inputs. */
   #oneOffs: Map<string, Step> | undefined
+  readonly #failedTries: Step[] = []
   #liveSteps = 0
   #bytes = 0
   #isOverfull = false
@@ -35,13 +36,29 @@ export class Trace {
   /** A step past the limit has no slot, so it matches nothing and is not kept. */
   begin(call: Call, parent: Step | undefined): Step {
     this.#isOverfull ||= this.#steps.length >= limits.steps
-    const step = new Step(call, parent, this.#run, this.topLevel, !this.#isOverfull)
+    const step = new Step(call, parent, this.#run, this.topLevel, !this.#isOverfull, this.#takeFailedTry(call, parent))
     if (this.#isOverfull) return step
     this.#steps.push(step)
     if (!hasNoInputs(call)) return step
     if (this.oneOffNamed(step.tool)) step.markRepeated()
     else (this.#oneOffs ??= new Map()).set(step.tool, step)
     return step
+  }
+
+  /**
+   * Frameworks call a model again after an error such as a rate limit. That try takes the failed one's place, so that the
+   * next run is handed its answer at once. Otherwise the model would be asked anew, and would reword the writes that follow.
+   */
+  awaitsRetry(step: Step): boolean {
+    const { definition, outcome, isSeen } = step
+    const hasThrown = definition.model !== undefined && !isSeen && outcome?.status === "failed" && !outcome.text
+    if (hasThrown) this.#failedTries.push(step)
+    return hasThrown
+  }
+
+  #takeFailedTry({ id }: Call, parent: Step | undefined): Step | undefined {
+    const index = this.#failedTries.findIndex((step) => step.call.id === id && step.parent === parent)
+    return index < 0 ? undefined : this.#failedTries.splice(index, 1)[0]
   }
 
   /** The first one-off without inputs that had this name. */
