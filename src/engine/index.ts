@@ -19,7 +19,7 @@ export { type Outcome, type Recorded, type Source, wasRecordedWithoutInputs } fr
 export { type Partitioning, partitioningOf } from "./rules/partition.ts"
 export { advise, describe, type Reason } from "./rules/reason.ts"
 export { bySlot, Recording } from "./rules/recording.ts"
-export { accepts, didNothing, errorName, preserve, revive } from "./rules/results.ts"
+export { accepts, didNothing, errorName, errorTypeOf, preserve, revive } from "./rules/results.ts"
 export { decodeSteps } from "./rules/rows.ts"
 export { ClockService } from "./state/clock.ts"
 export { type Engine, makeEngine, type Observer, type RunSummary, type Settings, viewOf } from "./state/engine.ts"

@@ -12,7 +12,16 @@ import {
   SpanStatusCode,
   trace,
 } from "@opentelemetry/api"
-import { ambient, describe, type Frame, type Observer, type Run, type Step } from "../engine/index.ts"
+import {
+  ambient,
+  type Definition,
+  describe,
+  errorTypeOf,
+  type Frame,
+  type Observer,
+  type Run,
+  type Step,
+} from "../engine/index.ts"
 
 const spans = new WeakMap<Step | Run, Span>()
 
@@ -26,7 +35,16 @@ function start(name: string, startTime: number, owner: Step | Run | undefined): 
   return isSpanContextValid(span.spanContext()) ? span : undefined
 }
 
-const startStep = ({ parent, run, startedAt }: Step) => start("execute_tool", startedAt, parent ?? run)
+function startStep({ definition: { name, model }, parent, run, startedAt }: Step): Span | undefined {
+  return start(model === undefined ? `execute_tool ${name}` : `chat ${model}`, startedAt, parent ?? run)
+}
+
+/** In the words of OpenTelemetry's conventions for generative AI. */
+const operationOf = ({ name, model }: Definition): Attributes =>
+  model === undefined
+    ? { "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name }
+    : { "gen_ai.operation.name": "chat", "gen_ai.request.model": model }
+
 const startTask = (run: Run) => start("reprise.task", run.startedAt, run.parent)
 
 /** Runs a user's function inside a frame. The span of a task or a step begins here, so that the user's own nest in it. */
@@ -40,9 +58,10 @@ export function enter<A>(frame: Frame, fn: () => A): A {
   return context.with(trace.setSpan(context.active(), span), () => ambient.run(frame, fn))
 }
 
-function end(span: Span, attributes: Attributes, failure: string | undefined): void {
+function end(span: Span, attributes: Attributes, failure: string | undefined, errorType = "_OTHER"): void {
   span.setAttributes(attributes)
-  if (failure !== undefined) span.setStatus({ code: SpanStatusCode.ERROR, message: failure })
+  if (failure !== undefined)
+    span.setAttribute("error.type", errorType).setStatus({ code: SpanStatusCode.ERROR, message: failure })
   span.end(performance.now())
 }
 
@@ -52,18 +71,16 @@ export const tracing: Observer = {
     const span = definition.kind === "task" ? undefined : (spans.get(step) ?? startStep(step))
     if (!span) return
     const attributes = {
-      "gen_ai.operation.name": "execute_tool",
-      "gen_ai.tool.name": definition.name,
+      ...operationOf(definition),
       "reprise.namespace": call.namespace,
       "reprise.kind": definition.kind,
       "reprise.source": source,
       "reprise.reason": reason && describe(reason),
       "reprise.saved_ms": source === "live" ? undefined : outcome?.ms,
     }
-    span.updateName(`execute_tool ${definition.name}`)
-    end(span, attributes, outcome?.status === "failed" ? outcome.barred : undefined)
+    end(span, attributes, outcome?.status === "failed" ? outcome.barred : undefined, step.ending?.errorType)
   },
-  onRun: (run, { outcome, liveSteps, replayedSteps, why, savedMs }) => {
+  onRun: (run, { outcome, liveSteps, replayedSteps, why, savedMs }, _steps, exit) => {
     const span = spans.get(run) ?? startTask(run)
     if (!span) return
     const attributes = {
@@ -76,6 +93,6 @@ export const tracing: Observer = {
       "reprise.replayed_steps": replayedSteps,
       "reprise.saved_ms": savedMs,
     }
-    end(span, attributes, outcome === "failed" ? why : undefined)
+    end(span, attributes, outcome === "failed" ? why : undefined, errorTypeOf(exit))
   },
 }

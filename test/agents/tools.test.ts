@@ -152,6 +152,14 @@ describeStores("wrapTools", (store) => {
     ])
   })
 
+  test("an engine's partition is the default for its reads", async () => {
+    const { make, call } = shapes.LangChain
+    let user
+    const engine = store.engine({ partition: () => user })
+    const [me] = wrapTools([make("me", () => user)], { me: read }, { engine })
+    for (user of ["ann", "bob"]) expect(await call(me, {}, context())).toBe(user)
+  })
+
   test("what only the program can mend is also a warning, once, since a framework shows errors to the model", async () => {
     const { get, pay } = wrap(
       { get: make("get", () => 1), pay: make("pay", () => Promise.reject(new Error("timeout"))) },

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict"
 import { randomUUID } from "node:crypto"
 import { describe, test } from "node:test"
+import { setTimeout } from "node:timers/promises"
 import { modelSteps, wrapTools } from "reprise/agents"
 import { expandJson } from "reprise/compress"
 import { checkLoop } from "./loop.mjs"
@@ -106,6 +107,41 @@ for (const name of process.versions.node.startsWith("20.") ? ["ai6"] : ["ai", "a
         assert.equal(sent.length, 2)
       })
     }
+
+    await test("a write that a later run rewords is refused, unless its key leaves the wording out", async (t) => {
+      const warnings = []
+      const engine = newEngine(t, warnings)
+      const { model } = newModel((results) =>
+        results[0]
+          ? { calls: [], text: results[0] }
+          : { calls: [{ id: "c", name: "send", args: { id: randomUUID() } }], text: "" },
+      )
+      for (const [key, answer] of [
+        [undefined, /in other words/],
+        [() => "the report", /^Sent 1$/],
+      ]) {
+        let sent = 0
+        const send = tool({ inputSchema: schema, execute: () => `Sent ${++sent}` })
+        const tools = wrapTools({ send }, { send: { kind: "write", once: "task", key } }, { partition: "ann" })
+        const run = (prompt) => engine.withTask(String(key), () => ways.generateText({ model, tools, prompt }))
+        await run("Send the report")
+        assert.match(await run("Please send the report"), answer)
+        assert.equal(sent, 1)
+      }
+      assert.match(warnings.pop(), /key: \(to\) => to/)
+    })
+
+    await test("an agent that polls sees the change", async (t) => {
+      const engine = newEngine(t)
+      const { model } = newModel((results) =>
+        results.at(-1) === "done" ? { calls: [], text: "Done" } : inTurn("status")([]),
+      )
+      let runs = 0
+      const status = tool({ inputSchema: schema, execute: () => (++runs < 2 ? "pending" : "done") })
+      const tools = wrapTools({ status }, { status: { kind: "read" } }, { partition: "ann" })
+      const poll = { model, tools, stopWhen: stepCountIs(20), onStepFinish: () => setTimeout(200) }
+      assert.deepEqual([await engine.withTask("k", () => ways.generateText(poll)), runs], ["Done", 2])
+    })
 
     await test("a stream that is read after the body has returned is recorded", async (t) => {
       const [engine, shop, { model, asked }] = [newEngine(t), newShop(), newModel()]

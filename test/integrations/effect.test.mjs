@@ -118,8 +118,9 @@ for (const owner of ["wrapped", "original", "merged"])
     const engine = newEngine(t, warnings)
     let runs = 0
     const original = Toolkit.make(toolOf("stock", { success: Level }))
-    const partition = (services) => Context.get(services, User)
-    const wrapped = wrapTools(original, { stock: { kind: "read" } }, { partition })
+    // A service and a function of the services are two ways to say the same.
+    const partition = owner === "wrapped" ? User : (services) => Context.get(services, User)
+    const wrapped = wrapTools(original, { stock: { kind: "read", partition: "eu" } }, { partition })
     const stock = () => User.useSync((user) => new Level({ user, left: Option.some(++runs) }))
     const handlers = (owner === "original" ? original : wrapped).toLayer({ stock })
     const toolkit = owner === "merged" ? Toolkit.merge(wrapped, Toolkit.empty) : wrapped

@@ -1,6 +1,7 @@
 import { context, SpanStatusCode, trace } from "@opentelemetry/api"
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-node"
 import * as Effect from "effect/Effect"
+import { modelSteps } from "reprise/agents"
 import * as Reprise from "reprise/effect"
 import { expect, onTestFinished, test } from "vitest"
 import { describeStores } from "../support/stores.ts"
@@ -151,6 +152,22 @@ describeStores("spans", (store) => {
     expect(spans().map(({ status }) => status)).toEqual([
       { code: SpanStatusCode.ERROR, message: "it failed with RangeError" },
       { code: SpanStatusCode.ERROR, message: "failed with RangeError" },
+    ])
+    expect(spans().map(({ attributes }) => attributes["error.type"])).toEqual(["RangeError", "RangeError"])
+  })
+
+  test("a model call is a chat, and only a failed one has an error type", async () => {
+    const { spans } = startSdk()
+    const model = { provider: "local", modelId: "small" }
+    const ask = (doGenerate) => modelSteps().wrapGenerate({ model, params: { prompt: [] }, doGenerate })
+    await store
+      .engine()
+      .withTask("k", () => ask(() => Promise.reject("busy")).catch(() => ask(async () => ({ content: [] }))))
+    const chats = spans().filter(({ name }) => name === "chat small")
+    const named = ["gen_ai.operation.name", "gen_ai.request.model", "gen_ai.tool.name", "error.type"]
+    expect(chats.map(({ attributes }) => named.map((name) => attributes[name]))).toEqual([
+      ["chat", "small", undefined, "_OTHER"],
+      ["chat", "small", undefined, undefined],
     ])
   })
 })

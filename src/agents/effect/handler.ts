@@ -31,6 +31,7 @@ export const callHandler = (
     const { result, isRepeat } = await wrapped.call({
       input,
       context,
+      services: context,
       signal,
       async run(input) {
         live = { value: await run(handler(input, { ...given, modelOutput })) }

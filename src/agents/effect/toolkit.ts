@@ -5,7 +5,7 @@ import type * as Toolkit from "effect/ai/Toolkit"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Effectable from "effect/Effectable"
-import { codeVersion, whyThisProcessOnly } from "../../source/index.ts"
+import { sourceOf } from "../../source/index.ts"
 import type { Source, Wrapped } from "../tools/call.ts"
 import type { Handler } from "./handler.ts"
 
@@ -18,22 +18,23 @@ export const isToolkit = (value: unknown): value is AnyToolkit =>
 interface Entry {
   readonly handler: Handler
   readonly original?: Handler
-  readonly code?: string
+  readonly code?: Source
 }
 
 /** Stands for the code of handlers whose file is not known, so that their results do not outlive it. */
-const THIS_PROCESS = randomUUID()
-const UNKNOWN_FILE = "its handler was given to the original toolkit, and not to the wrapped one"
+const THIS_PROCESS: Source = {
+  text: randomUUID(),
+  whyProcessOnly: "its handler was given to the original toolkit, and not to the wrapped one",
+}
 
 /** `define` makes the step of a tool whose handler has this source. */
 export function wrapToolkit(toolkit: AnyToolkit, define: (tool: Tool.Any, source: Source) => Wrapped): AnyToolkit {
   const defined = new Map<string, Wrapped>()
 
-  function wrapEntry(tool: Tool.Any, entry: Entry, codeOfNew: string): Entry {
+  function wrapEntry(tool: Tool.Any, entry: Entry, codeOfNew: Source): Entry {
     const { handler, original = handler, code = codeOfNew } = entry
-    const text = `${tool.name}\n${String(original)}\n${code}`
-    const whyProcessOnly = code === THIS_PROCESS ? UNKNOWN_FILE : whyThisProcessOnly(code)
-    const wrapped = defined.get(text) ?? define(tool, { text, whyProcessOnly })
+    const text = `${tool.name}\n${String(original)}\n${code.text}`
+    const wrapped = defined.get(text) ?? define(tool, { ...code, text })
     defined.set(text, wrapped)
     // Loaded late, so that a program without Effect's AI module does not pay for it.
     const step: Handler = (input, context) =>
@@ -44,7 +45,7 @@ export function wrapToolkit(toolkit: AnyToolkit, define: (tool: Tool.Any, source
     return { ...entry, handler: step, original, code }
   }
 
-  function withSteps<R>(services: Context.Context<R>, code: string): Context.Context<R> {
+  function withSteps<R>(services: Context.Context<R>, code: Source): Context.Context<R> {
     const all = new Map(services.mapUnsafe)
     for (const tool of Object.values(toolkit.tools))
       if (all.has(tool.id)) all.set(tool.id, wrapEntry(tool, all.get(tool.id) as Entry, code))
@@ -60,8 +61,8 @@ export function wrapToolkit(toolkit: AnyToolkit, define: (tool: Tool.Any, source
       ),
   })
   const toHandlers: AnyToolkit["toHandlers"] = (build) => {
-    const code = codeVersion()
-    return Effect.map(toolkit.toHandlers(build), (services) => withSteps(services, code))
+    const { version: text, whyProcessOnly } = sourceOf()
+    return Effect.map(toolkit.toHandlers(build), (services) => withSteps(services, { text, whyProcessOnly }))
   }
   return Object.assign(function () {}, toolkit, lookUp, { toHandlers })
 }

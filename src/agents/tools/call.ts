@@ -1,5 +1,7 @@
 // One call of a framework's tool as a step. An adapter says what its framework does; the engine decides what runs.
 
+import type * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
 import { ambient, callTool, type Definition, declare, defineTool, type Engine } from "../../engine/index.ts"
 import { inFrame, toPromise } from "../../promise/bridge.ts"
 import { DuplicateToolCall, isRepriseError } from "../../values/errors.ts"
@@ -12,6 +14,8 @@ export interface ToolCall {
   readonly resumedWith?: unknown
   /** The framework's context, for a `partition` function. Never part of the key. */
   readonly context: unknown
+  /** For a `partition` that is an Effect or a service. */
+  readonly services?: Context.Context<never>
   readonly signal: unknown
   readonly run: (input: unknown) => unknown
   /** Whether the framework has turned a failure into this result. */
@@ -112,8 +116,10 @@ export function defineWrapped(name: string, policy: ToolPolicy, source: Source, 
               return run(args[0])
             }),
         )
+      const { services } = call
+      const served = services ? () => Effect.provideContext(start(), services) : start
       // An aborted read is dropped, whatever it returns. A write is seen to its end, so that its marks follow its effect.
-      return { result: await toPromise(start, isWrite ? undefined : signal), isRepeat: false }
+      return { result: await toPromise(served, isWrite ? undefined : signal), isRepeat: false }
     } catch (error) {
       // Most frameworks show a tool's error to the model alone, which cannot mend a policy or settle a write.
       if (isRepriseError(error) && !forTheModel.has(error._tag))

@@ -1,6 +1,7 @@
 // The policy table: its types, and which entry belongs to which tool.
+import * as Effect from "effect/Effect"
 import type { Partition, ReadOptions, WriteOptions } from "../../engine/index.ts"
-import type { Engine } from "../../promise/engine.ts"
+import { coreOf, type Engine } from "../../promise/engine.ts"
 import { InvalidInput, PartitionRequired } from "../../values/errors.ts"
 import { isObject, type Method } from "../shapes.ts"
 
@@ -88,23 +89,37 @@ export function entriesOf(policy: unknown, aliases: ReadonlyMap<string, string>)
   return entries
 }
 
+/** A service is a function as well as an Effect. */
+const isCalled = (part: unknown): part is Method => typeof part === "function" && !Effect.isEffect(part)
+
+/** The default that `createEngine({ partition })` gives to reads. */
+function enginePartition({ kind }: ToolPolicy, { engine }: WrapOptions): ToolPolicy["partition"] {
+  const partitioning = kind === "read" && engine ? coreOf(engine).partitioning : undefined
+  const isValue = partitioning?.by === "fixed" || partitioning?.by === "shared"
+  return (isValue ? partitioning.valueFor(undefined) : partitioning?.valueFor) as ToolPolicy["partition"]
+}
+
 /** A tool's own partition adds to that of the whole call, so that a base URL never takes the place of a user. */
 function partitionOf(own: ToolPolicy["partition"], common: WrapOptions["partition"]): ToolPolicy["partition"] {
   if (own === undefined) return common
   if (own === "shared" || common === undefined || common === "shared") return own
-  if (typeof own !== "function" && typeof common !== "function") return [common, own]
+  const given = [common, own]
+  if (!given.some((part) => typeof part === "function" || Effect.isEffect(part))) return given
   const both = (context: unknown) => {
-    const parts = [common, own].map((part) => (typeof part === "function" ? (part as Method)(context) : part))
-    return parts.includes(undefined) ? undefined : parts
+    const parts = given.map((part) => (isCalled(part) ? part(context) : part))
+    if (!parts.some(Effect.isEffect)) return parts
+    return Effect.all(parts.map((part) => (Effect.isEffect(part) ? part : Effect.succeed(part))))
   }
   // The engine knows by its having no parameters that a partition follows the caller, and guards the tools around it.
-  const followsCaller = [common, own].some((part) => typeof part === "function" && part.length === 0)
+  const followsCaller = given.some((part) => Effect.isEffect(part) || (isCalled(part) && part.length === 0))
   return followsCaller ? (...[context]: unknown[]) => both(context) : both
 }
 
 export function policyFor(name: string, entry: ToolPolicy | undefined, options: WrapOptions): ToolPolicy {
   // Nothing of a tool that always runs is reused, so it needs no partition.
-  const partition = entry ? partitionOf(entry.partition, options.partition) : (options.partition ?? "shared")
+  const partition = entry
+    ? (partitionOf(entry.partition, options.partition) ?? enginePartition(entry, options))
+    : (options.partition ?? "shared")
   if (partition === undefined || partition === null)
     throw new PartitionRequired(
       name,

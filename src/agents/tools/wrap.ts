@@ -1,6 +1,6 @@
 // `wrapTools`: finds each tool's framework and policy, and returns copies whose calls are steps.
 import { coreOf, defaultEngine } from "../../promise/engine.ts"
-import { codeVersion, whyThisProcessOnly } from "../../source/index.ts"
+import { sourceOf } from "../../source/index.ts"
 import { InvalidInput } from "../../values/errors.ts"
 import { checkOptions } from "../../values/text.ts"
 import { isToolkit, wrapToolkit } from "../effect/toolkit.ts"
@@ -45,13 +45,13 @@ function wrapOne(name: string, given: Loose, entry: ToolPolicy | undefined, opti
 
   const [work, ...schemas] = adapter.parts(tool)
   const needsVersion = entry !== undefined && entry.kind !== "write" && entry.version === undefined
-  const code = needsVersion ? codeVersion() : ""
-  const text = [String(work), code, String(tool.description), ...schemas.map(schemaText)].join("\n")
+  const code = needsVersion ? sourceOf() : undefined
+  const text = [String(work), code?.version, String(tool.description), ...schemas.map(schemaText)].join("\n")
   const engine = engineOf(options)
   const wrapped = defineWrapped(
     name,
     policyFor(name, entry, options),
-    { text, whyProcessOnly: whyThisProcessOnly(code) },
+    { text, whyProcessOnly: code?.whyProcessOnly },
     engine,
   )
   if (BEFORE in given)

@@ -9,7 +9,7 @@ import { Basis, personalReason } from "../rules/basis.ts"
 import type { Outcome } from "../rules/outcome.ts"
 import type { Reason } from "../rules/reason.ts"
 import { type Receipt, receiptOutcome } from "../rules/receipts.ts"
-import { Streamed, verdictOn } from "../rules/results.ts"
+import { errorTypeOf, Streamed, verdictOn } from "../rules/results.ts"
 import { Announcement } from "../state/announcement.ts"
 import type { Body, Frame } from "../state/frame.ts"
 import type { Ending, Step } from "../state/step.ts"
@@ -98,6 +98,7 @@ export const runLive = <E, R>(
         source: "live",
         outcome: enlistment?.isHeld ? heldOutcome(outcome) : outcome,
         reason,
+        errorType: errorTypeOf(exit),
         unstored: problem && !isStreamed ? value : undefined,
       }
     }

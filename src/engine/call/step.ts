@@ -12,7 +12,7 @@ import type { Checked } from "../rules/fields.ts"
 import { type Call, identify } from "../rules/identity.ts"
 import type { Outcome } from "../rules/outcome.ts"
 import type { Partitioning } from "../rules/partition.ts"
-import { resultOf, verdictOn } from "../rules/results.ts"
+import { errorTypeOf, resultOf, verdictOn } from "../rules/results.ts"
 import type { Frame } from "../state/frame.ts"
 import { type Ending, Step } from "../state/step.ts"
 
@@ -112,6 +112,7 @@ export function deliver(frame: Frame, step: Step, { exit, ending }: Answer): Eff
 /** Finishes a step that no stage answered, because it was refused or interrupted. */
 export function failStep(frame: Frame, step: Step, cause: Cause.Cause<unknown>): void {
   if (step.ending) return
-  const outcome = outcomeOf(frame, step, Exit.failCause(cause), step.live?.basis)
-  finishStep(frame, step, { source: "live", outcome, reason: step.reason })
+  const exit = Exit.failCause(cause)
+  const outcome = outcomeOf(frame, step, exit, step.live?.basis)
+  finishStep(frame, step, { source: "live", outcome, reason: step.reason, errorType: errorTypeOf(exit) })
 }

@@ -75,6 +75,14 @@ export const didNothing = ({ retryIf }: Pick<Definition, "retryIf">, failure: un
 export const errorName = (error: unknown): string =>
   error instanceof Error && /^[\w.]{1,80}$/.test(error.name) ? error.name : "an error"
 
+/** What kind of failure this is, in a word that holds nothing of the call. */
+export const errorTypeOf = (exit: Exit.Exit<unknown, unknown>): string | undefined => {
+  if (Exit.isSuccess(exit)) return undefined
+  if (Cause.hasInterruptsOnly(exit.cause)) return "Interrupted"
+  const name = errorName(Cause.squash(exit.cause))
+  return name.includes(" ") ? undefined : name
+}
+
 /**
  * What is kept of how a tool ended. `problem` says why a result could not be stored. A print holds the step's `slot`,
  * so that it cannot be looked up in a table of digests.

@@ -51,6 +51,8 @@ export interface Ending {
   readonly match?: Match | undefined
   /** It repeated an earlier call of its session. */
   readonly isDuplicate?: boolean | undefined
+  /** The name of the error that it failed with. */
+  readonly errorType?: string | undefined
   /** A result that has no text, for the trace. */
   readonly unstored?: unknown
 }
