@@ -4,9 +4,9 @@ export { forget, invalidate, lookup, type Resolution, resolve, scoped } from "./
 export { checkByHand, recordByHand } from "./call/by-hand.ts"
 export { callOneOff, callTool } from "./call/call.ts"
 export { reportUsage, runningStep } from "./call/current-step.ts"
+export { keepForOffline } from "./call/offline.ts"
 export { freshStamp } from "./call/reuse.ts"
 export { beginTransaction, noteQuery, type Reader, readerIn } from "./call/tracked.ts"
-export { keepForOffline } from "./call/offline.ts"
 export { personalReason, type Usage } from "./rules/basis.ts"
 export { type Definition, defineStep, defineTool, isCacheable, type Kind } from "./rules/definition.ts"
 export { isPolled } from "./rules/expiry.ts"
@@ -22,7 +22,15 @@ export { bySlot, Recording } from "./rules/recording.ts"
 export { accepts, didNothing, errorName, errorTypeOf, preserve, revive } from "./rules/results.ts"
 export { decodeSteps } from "./rules/rows.ts"
 export { ClockService } from "./state/clock.ts"
-export { type Engine, makeEngine, type Observer, type RunSummary, type Settings, viewOf } from "./state/engine.ts"
+export {
+  type Engine,
+  type Interceptor,
+  makeEngine,
+  type Observer,
+  type RunSummary,
+  type Settings,
+  viewOf,
+} from "./state/engine.ts"
 export {
   ambient,
   declare,
@@ -33,16 +41,6 @@ export {
   stepsAround,
   surrounding,
 } from "./state/frame.ts"
-export {
-  type Engine,
-  type Interceptor,
-  makeEngine,
-  type Observer,
-  type RunSummary,
-  type Settings,
-  viewOf,
-} from "./state/engine.ts"
-export { ambient, declare, definedTwice, type Frame, namespaceIn, running, surrounding } from "./state/frame.ts"
 export { orElseInOutage } from "./state/outage.ts"
 export { pollDelay } from "./state/polling.ts"
 export { Registry } from "./state/registry.ts"
