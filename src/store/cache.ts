@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import type { Probes } from "../values/spaces.ts"
 import { batched } from "./batch.ts"
 import type { Connection } from "./connection.ts"
-import { attempt, type Op } from "./database.ts"
+import type { Op } from "./database.ts"
 import type { Cell } from "./driver.ts"
 import type { Marks } from "./marks.ts"
 import { routine } from "./routine.ts"
@@ -99,7 +99,7 @@ export function cacheOperations(connection: Connection) {
 
     /** The entry under `key`, or else the newest whose key begins with `prefix`, whatever has been written since. */
     lookUpOffline: (key: string, prefix: string | undefined): Op<StoredEntry | undefined> =>
-      attempt(async () => entriesOf(await connection.sendIfUp(lookupOffline({ key, prefix })))[0]),
+      Effect.map(connection.send(lookupOffline({ key, prefix })), (cells) => entriesOf(cells, connection)[0]),
 
     publish: (entry: NewEntry): Op<void> => publications(entry),
 
