@@ -4,17 +4,23 @@
 --
 -- The callers pin the plans of these functions. SET clauses of their own would be paid for on every row.
 
+-- Whether this is the default namespace of a store that has no tenants.
+create or replace function reprise._is_alone(namespace text) returns boolean language plpgsql stable as $$
+begin
+  if namespace <> 'default' then return false; end if;
+  return not exists (select from reprise._trajectories t where t.namespace < 'default')
+    and not exists (select from reprise._trajectories t where t.namespace > 'default');
+end $$;
+
 -- A change that reached every namespace can name another tenant's data. Its reader is therefore told only as much of
 -- the key space as it named itself, in `tag`: a read of 'orders' hears 'orders', and not 'orders/globex/17'. It hears
 -- all of it if it named its own namespace, or if the store has no tenants.
 create or replace function reprise._shown_space(reader text, namespace text, tag text, space text) returns text
 language plpgsql stable as $$
 begin
-  if space is not null and (namespace <> '' or reader = any (string_to_array(substr(tag, 2), '/'))) then return space; end if;
-  if space is not null and reader = 'default'
-    and not exists (select from reprise._trajectories t where t.namespace < 'default')
-    and not exists (select from reprise._trajectories t where t.namespace > 'default')
-  then return space; end if;
+  if space is not null and (namespace <> '' or reader = any (string_to_array(substr(tag, 2), '/')) or reprise._is_alone(reader)) then
+    return space;
+  end if;
   return coalesce(nullif(substr(tag, 2), ''), '*');
 end $$;
 
@@ -33,7 +39,7 @@ language plpgsql stable as $$
 begin
   return (
     select json_agg(json_build_array(p.tag, c.seq, c.source,
-      array[reprise._shown_space(_namespace, n.name, p.tag, c.space)], reprise._ms(c.at)) order by c.at desc)
+      array[reprise._shown_space(_namespace, n.name, p.tag, c.space)], reprise._ms(date_trunc('milliseconds', c.at))) order by c.at desc)
     from jsonb_each(stamps) p (tag, stamp), unnest(array[_namespace, '']) n (name), lateral (
       (select seq, source, space, at from reprise._marks
         where namespace = n.name collate "C" and tag = p.tag collate "C" and seq > p.stamp::bigint
@@ -58,11 +64,22 @@ returns text language plpgsql stable as $$
 declare
   stamps constant jsonb := _probes;
   causes text;
+  is_long constant boolean := octet_length(_probes) > 200;
 begin
-  perform from (select jsonb_object_keys(stamps) collate "C" as key) p cross join lateral (
-    select from reprise._marks where namespace = any (array[_namespace, '']) and tag = p.key and seq > (stamps -> p.key)::bigint
-    order by namespace, tag, seq limit 1
-  ) m limit 1;
+  -- A long task reads many key spaces under a few roots, and any write under 'orders' leaves the tag '>orders'.
+  if is_long then
+    perform from (select jsonb_object_keys(stamps) collate "C" as key) p cross join lateral (
+      select from reprise._marks where namespace = any (array[_namespace, '']) and seq > (stamps -> p.key)::bigint
+        and tag = case p.key when '=' then '=' else '>' || substr(p.key, 2) end
+      order by namespace desc, tag desc, seq desc limit 1
+    ) m where strpos(p.key, '/') = 0 limit 1;
+  end if;
+  if found or not is_long then
+    perform from (select jsonb_object_keys(stamps) collate "C" as key) p cross join lateral (
+      select from reprise._marks where namespace = any (array[_namespace, '']) and tag = p.key and seq > (stamps -> p.key)::bigint
+      order by namespace desc, tag desc, seq desc limit 1
+    ) m limit 1;
+  end if;
   if not found and top = reprise._open_seq() then
     perform from reprise._watches w
     where case when stamps ?| w.tags and w.namespace in (_namespace, '') then reprise._watch_trouble(w) is not null end limit 1;
@@ -76,7 +93,22 @@ begin
   return reprise._with_redefinitions(causes, _probes);
 end $$;
 
--- The same for the views. It runs as its owner, so that they work for a role that cannot read the tables.
+-- An export of chosen tasks holds only the marks that those tasks probe. This adds the marks of their roots, which
+-- `_probe` relies on. It runs after every import, and here for the imports that an earlier schema made.
+create or replace function reprise._mark_roots() returns void language sql as $$
+  insert into reprise._marks (namespace, tag, seq, invalidation, act, source, space, at)
+  select namespace, root, seq, invalidation, act, source, space, at from (
+    select distinct on (namespace, root, act) *
+    from (select *, '>' || split_part(substr(tag, 2), '/', 1) as root from reprise._marks where length(tag) > 1) m
+    order by namespace, root, act, seq desc
+  ) latest where not exists (
+    select from reprise._marks where namespace = latest.namespace and tag = latest.root and seq >= latest.seq offset 0)
+  on conflict do nothing
+$$;
+
+select reprise._mark_roots();
+
+-- `_probe` for the views. It runs as its owner, so that they work for a role that cannot read the tables.
 create or replace function reprise._outdated(_namespace text, _probes text, _acts text) returns text
 language plpgsql stable security definer
 set search_path = pg_catalog, pg_temp set enable_seqscan = off set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off as $$

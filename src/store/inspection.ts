@@ -156,7 +156,9 @@ export const standingReceipts = (database: Database, task: string, calls: readon
 /** One that reached every namespace may name any tenant's data, so a list of one namespace leaves out its key spaces. */
 export function listInvalidations(database: Database, { namespace, after, limit }: Slice, words: readonly string[]) {
   const i = listed
-  const spaces = sql`case when ${equals(i.namespace, namespace) ?? sql`true`} then ${i.spaces} else '{}' end`
+  const isShown =
+    namespace === undefined ? sql`true` : sql`${i.namespace} <> '' or (select reprise._is_alone(${namespace}))`
+  const spaces = sql`case when ${isShown} then ${i.spaces} else '{}' end`
   return query(database, (db) =>
     db
       .select({

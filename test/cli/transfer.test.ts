@@ -364,6 +364,22 @@ describePostgres("export and import", (store) => {
     expect(await here.job("chosen", "x", "y")).toEqual(["replay", "live"])
   })
 
+  test("a long task in a fixture stays outdated by a write, a pending change and a broken watch", async () => {
+    const { from, to, there, here } = await pair()
+    const paths = (root) => Array.from({ length: 20 }, (_, n) => `${root}/all/${n}`)
+    const roots = ["written", "pending", "watched", "fresh"]
+    await sqlOn(from, "create table watched ()")
+    await sqlOn(from, "select reprise.watch('watched')")
+    for (const root of roots) await there.job(root, ...paths(root))
+    await there.set("written/all/7", 1)
+    await sqlOn(from, "select reprise.invalidate('pending/all/7')")
+    await sqlOn(from, "alter table watched disable trigger user")
+    await load(to, await dump(from, { keys: roots }))
+    await sqlOn(from, "select reprise.unwatch('watched')")
+    for (const root of roots) await here.job(root, ...paths(root))
+    expect(here.ran).toEqual(["written/all/7", "pending/all/7", ...paths("watched")].map((path) => `get ${path}`))
+  })
+
   test("a task brings the tasks inside it, at any depth", async () => {
     const { from, to, there, here } = await pair()
     const nested = (engine, { get }, options) => {

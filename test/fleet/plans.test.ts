@@ -8,8 +8,7 @@ const ROWS = 10_000
 /** How each table's copies of one row differ. */
 const copies = {
   _trajectories: "'task', n, 'recording', -n",
-  _steps: "'recording', -n, 'entry', n, 'read_at', now()",
-  _publications: "'xid', '3'",
+  _steps: "'recording', -n",
   _entries: "'key', n",
   _invalidations: "'id', n",
   _marks: "'tag', case when n % 2 = 0 then '>' else '>other/' || n end, 'seq', -n, 'invalidation', n",
@@ -34,6 +33,7 @@ describePostgres("on large tables", (store) => {
         )
         await engine.withSession(() => get("c").then(() => get("c")))
         await Promise.all([get("d"), get("e")])
+        await get("f")
         await set("a", i)
         await store.sql("select reprise.invalidate('b')")
       }
@@ -58,13 +58,11 @@ describePostgres("on large tables", (store) => {
       const [before, answer, after] = await database.run([counts, { sql, params }, counts])
       const name = /reprise\.(\w+)/.exec(sql)[1]
       read[name] = Math.max(read[name] ?? 0, after.rows[0][0] - before.rows[0][0])
-      return answer.rows.map(([cell]) => cell)
+      return answer.rows.flat()
     })
     await work("second")
     for (const key of ["a", "b", "c"]) await engine.withTask("replaced", () => get(`replaced/${key}`))
     await engine.forget("replaced")
-    const [{ seen }] = await store.sql("select pg_current_snapshot() as seen")
-    await database.call("select reprise._keys($1, $2, $3)", [seen, "5", "20"])
     await database.call("select reprise._prune($1)", [JSON.stringify({ size: 10, fallback: 1e9 })])
     const hot = [
       "_lookup",
@@ -78,7 +76,6 @@ describePostgres("on large tables", (store) => {
       "_settle",
       "_log_runs",
       "_forget",
-      "_keys",
     ]
     expect(Object.keys(read)).toEqual(expect.arrayContaining(hot))
     expect(read._lookup).toBeGreaterThan(0)

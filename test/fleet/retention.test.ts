@@ -44,7 +44,7 @@ describeStores("retention", (store) => {
     expect(await prune(engine)).toMatchObject({ trajectories: 0, runs: 0, entries: 1000 })
     await time.pass(2)
     expect(await prune(engine)).toMatchObject({ trajectories: 1000, runs: 1000 })
-    expect(await time.counts()).toMatchObject({ _trajectories: 0, _steps: 0, _runs: 0, _entries: 0, _publications: 0 })
+    expect(await time.counts()).toMatchObject({ _trajectories: 0, _steps: 0, _runs: 0, _entries: 0 })
   })
 
   test("revives nothing that a pruned mark had outdated, in the store or in a session's memory", async () => {
@@ -124,16 +124,16 @@ describeStores("retention", (store) => {
     const engine = store.engine()
     const { get, set, ran } = world(engine)
     await engine.withTask("k", () => get("a"))
+    await get("c")
     await set("b", 1)
     await prune(engine, { olderThan: 0 })
     await engine.withTask("k", () => get("a"))
-    await get("a")
-    expect(ran).toEqual(["get a", "set b"])
+    await get("c")
+    expect(ran).toEqual(["get a", "get c", "set b"])
   })
 
   test("settles a dead writer's marks and a backlog of outside writes, and drops its lease", async () => {
-    const write = { holder: "dead", namespace: "n", source: "w", spaces: ["a"], leaseMs: 1000 }
-    await store.sql("select reprise._announce($1)", [JSON.stringify(write)])
+    await store.sql("select reprise._announce('dead', 'n', 'w', '{a}', null, 1000)")
     await store.sql("select count(reprise.invalidate('a')) from generate_series(1, 2500)")
     await time.pass(2)
     expect(await prune(store.engine())).toMatchObject({ leases: 1 })

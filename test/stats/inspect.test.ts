@@ -72,6 +72,23 @@ describeStores("inspection", (store) => {
     expect(await look.show("k", { namespace: "other" })).toBeUndefined()
   })
 
+  test("why gives each watched update its own time, though they are settled together", async () => {
+    const { engine, look, get } = setUp()
+    await store.sql("create table shops as select unnest('{a,b}'::text[]) as name, 0 as total")
+    await store.sql("select reprise.watch('shops', 'shops/{name}', namespace => $1)", [store.namespace])
+    await engine.withTask("k", async () => [await get("shops/a"), await get("shops/b")])
+    for (const name of ["a", "b"])
+      await store.sql("update shops set total = 1 from pg_sleep(0.002) where name = $1", [name])
+    const [second, first] = (await look.invalidations()).items
+    expect(first.at < second.at).toBe(true)
+    const causes = [first, second].map(({ spaces, at }) => ({ cause: { spaces, at } }))
+    expect((await look.why("k")).steps).toMatchObject(causes)
+    await store.sql("select reprise._settle()")
+    expect((await look.why("k")).steps).toMatchObject(causes)
+    expect((await look.invalidations()).items.slice(0, 2)).toEqual([second, first])
+    await store.sql("select reprise.unwatch('shops')")
+  })
+
   test("why names the step and the write, and the next run agrees", async () => {
     const { engine, look, get, set, ran } = setUp()
     const run = () =>

@@ -206,9 +206,12 @@ function stagingIn(database: Database, staging: string) {
           // The store's tables grow as they are read, and plans made for empty ones would take quadratic time.
           settings({ enable_nestloop: "off" }),
           ...carried.map((table) => copyIn(staging, table)),
+          { sql: "select reprise._mark_roots()" },
         ),
         (answers) =>
-          Object.fromEntries(carried.map(({ name }, i) => [name, Number(answers.at(i - carried.length)?.[0]?.[0])])),
+          Object.fromEntries(
+            carried.map(({ name }, i) => [name, Number(answers.at(i - carried.length - 1)?.[0]?.[0])]),
+          ),
       ),
   }
 }
