@@ -84,6 +84,7 @@ ALTER TABLE "reprise"."_runs" ADD COLUMN "error" text;--> statement-breakpoint
 ALTER TABLE "reprise"."_runs" ADD COLUMN "failed_step" text;--> statement-breakpoint
 ALTER TABLE "reprise"."_runs" ADD COLUMN "failed_position" integer;--> statement-breakpoint
 ALTER TABLE "reprise"."_trajectories" ADD COLUMN "key_parts" text;--> statement-breakpoint
+ALTER TABLE "reprise"."_tool_counts" ADD COLUMN "plans" jsonb;--> statement-breakpoint
 CREATE INDEX "_pending_xid" ON "reprise"."_pending" USING btree ("leads","xid");--> statement-breakpoint
 CREATE INDEX "_plans_age" ON "reprise"."_plans" USING btree ("updated_at");--> statement-breakpoint
 CREATE INDEX "_run_steps_age" ON "reprise"."_run_steps" USING btree ("started_at");--> statement-breakpoint

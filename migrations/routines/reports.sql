@@ -23,6 +23,8 @@ begin
   into s.hits, s.misses, s.uncached, s.failures, s.hit_ms, s.miss_ms, s.saved_ms, s.saved_cost, s.result_tokens,
     s.saved_input_tokens, s.saved_output_tokens, s.hit_times, s.miss_times, s.extra_times
   from unnest(counts);
+  select jsonb_object_agg(key, total) into s.plans
+  from (select e.key, sum(e.value::float8) as total from unnest(counts) c, jsonb_each(c.plans) e group by 1) sums;
   return s;
 end $$;
 
@@ -57,9 +59,9 @@ begin
     insert into reprise._tool_counts as t select r.*
     on conflict (grain, namespace, at, tool) do update
     set (kind, hits, misses, uncached, failures, hit_ms, miss_ms, saved_ms, saved_cost, result_tokens, saved_input_tokens,
-      saved_output_tokens, hit_times, miss_times, extra_times, updated_at) = (
+      saved_output_tokens, hit_times, miss_times, extra_times, plans, updated_at) = (
       select kind, hits, misses, uncached, failures, hit_ms, miss_ms, saved_ms, saved_cost, result_tokens, saved_input_tokens,
-        saved_output_tokens, hit_times, miss_times, extra_times, updated_at
+        saved_output_tokens, hit_times, miss_times, extra_times, plans, updated_at
       from reprise._summed(array[r, t])
     );
   end loop;
@@ -78,12 +80,15 @@ create or replace function reprise._figures(c reprise._tool_counts) returns tabl
     select reprise._median(c.hit_times) as hit, reprise._median(c.miss_times) as miss, reprise._median(c.extra_times) as extra
   )
   select c.kind, calls, c.hits, c.misses, c.uncached, c.failures, c.hits::float8 / nullif(c.hits + c.misses, 0),
-    c.hits::float8 / nullif(calls, 0), hit, miss, c.saved_ms, overhead, c.saved_ms - overhead, c.saved_cost,
-    c.result_tokens::bigint, c.saved_input_tokens::bigint, c.saved_output_tokens::bigint,
+    c.hits::float8 / nullif(calls, 0), hit, miss, c.saved_ms, overhead, c.saved_ms - overhead,
+    c.saved_cost - coalesce((c.plans -> 'wastedCost')::float8, 0), c.result_tokens::bigint,
+    (c.saved_input_tokens - coalesce((c.plans -> 'wastedInputTokens')::float8, 0))::bigint,
+    (c.saved_output_tokens - coalesce((c.plans -> 'wastedOutputTokens')::float8, 0))::bigint,
     c.kind <> 'write' and c.hits + c.misses >= 20 and overhead > c.saved_ms
       and c.saved_cost + c.saved_input_tokens + c.saved_output_tokens = 0
   from medians, lateral (
-    select c.hits + c.misses + c.uncached as calls, c.hits * coalesce(hit, 0) + c.misses * coalesce(extra, 0) as overhead
+    select c.hits + c.misses + c.uncached as calls, c.hits * coalesce(hit, 0) + c.misses * coalesce(extra, 0)
+      + coalesce((c.plans -> 'wastedMs')::float8, 0) as overhead
   ) derived
 $$;
 
@@ -107,7 +112,7 @@ call reprise._describe('tool_stats', 'What caching has saved, per tool, since it
   "p50_hit_ms": "Measured, to within 4.5%: the median time of a hit.",
   "p50_miss_ms": "Measured, to within 4.5%: the median time of a miss that succeeded, the tool included.",
   "saved_ms": "Estimated: for each hit, the time that the tool took when it made that result.",
-  "overhead_ms": "Estimated: hits x the median hit + misses x the median time that caching added to a miss.",
+  "overhead_ms": "Estimated: hits x the median hit + misses x the median time that caching added to a miss + the time of wasted guesses.",
   "net_saved_ms": "Estimated: saved_ms - overhead_ms.",
   "saved_cost": "Estimated: for each hit, the declared or reported cost of the call that made its result.",
   "result_tokens": "Estimated: the size in tokens of the results that hits served.",

@@ -24,12 +24,12 @@ export function copyWith<T extends object>(original: T, members: Loose): T {
 }
 
 /** A digest of the value as it would be sent: as JSON, in any key order, with bytes and schemas spelt out. */
-export function fingerprint(value: unknown): string {
+export function fingerprint(value: unknown, rewrite = (text: string) => text): string {
   const json = JSON.stringify(value, function (this: Loose, key, shown: unknown) {
     const raw = this[key]
     if (typeof raw === "bigint") return `${raw}n`
     if (ArrayBuffer.isView(raw) || raw instanceof ArrayBuffer) return digest(base64Of(raw))
-    if (!isObject(raw)) return shown
+    if (!isObject(raw)) return typeof shown === "string" ? rewrite(shown) : shown
     // A LangChain tool's own JSON names only its class.
     if (raw.lc_namespace && raw.schema) return [raw.name, raw.description, schemaText(raw.schema)]
     return "~standard" in raw ? schemaText(raw) : shown

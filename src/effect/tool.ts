@@ -2,7 +2,15 @@
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import type * as Stream from "effect/Stream"
-import { callTool, declare, defineTool, type Partition, runningStep, type ToolOptions } from "../engine/index.ts"
+import {
+  callTool,
+  declare,
+  defineTool,
+  type Frame,
+  type Partition,
+  runningStep,
+  type ToolOptions,
+} from "../engine/index.ts"
 import type { RepriseError } from "../values/errors.ts"
 import { checkFunction } from "../values/text.ts"
 import { frameOf, inFrame, type Reprise, withEngine, withFrame } from "./service.ts"
@@ -29,8 +37,20 @@ export function tool<Args extends unknown[], A, E, R, P = never>(
 ): (...args: Args) => Effect.Effect<Stream.Stream<A, E | RepriseError>, RepriseError, R | P | Reprise>
 export function tool(given: unknown, fn: (...args: unknown[]) => Streamable): unknown {
   const options = given as ToolOptions<unknown[], unknown>
+  // A guess is forked with the services of its task, so it lacks none that a call there would have.
+  const run = (frame: Frame, args: readonly unknown[]) =>
+    throughStreams((toCore) =>
+      inFrame(
+        frame,
+        toCore(() => fn(...args)),
+      ),
+    ) as Effect.Effect<unknown, unknown>
   const fiber = Fiber.getCurrent()
-  const definition = { ...defineTool(options, checkFunction(fn, options)), isRebuilt: fiber !== undefined }
+  const definition = {
+    ...defineTool(options, checkFunction(fn, options)),
+    isRebuilt: fiber !== undefined,
+    detached: { run },
+  }
   declare(definition, frameOf(fiber))
   return (...args: unknown[]) =>
     withEngine((engine, frame) =>

@@ -1,6 +1,8 @@
 // What is done to a store from outside a step.
+
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
+import { dropPlan } from "../store/plans.ts"
 import { encode, shownForm } from "../values/codec.ts"
 import { InvalidInput, type RepriseError } from "../values/errors.ts"
 import { taskIdFor } from "../values/keys.ts"
@@ -75,7 +77,10 @@ export const forget = (
   key: string,
   options: NamespaceOptions = {},
 ): Operation<boolean> =>
-  whenChecked(taskNamed(engine, ambient, key, options, "forget()"), ({ id }) => engine.store.forget(id))
+  whenChecked(taskNamed(engine, ambient, key, options, "forget()"), ({ id }) => {
+    const job = { namespace: namespaceIn(engine, ambient, options.namespace), job: printable(key) }
+    return Effect.zipWith(engine.store.forget(id), dropPlan(engine.store.database, job), (a, b) => a || b)
+  })
 
 /** Inside a task or a session, a report that names no namespace is about that scope's. */
 export const scoped = <

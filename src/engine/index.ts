@@ -4,6 +4,7 @@ export { forget, invalidate, lookup, type Resolution, resolve, scoped } from "./
 export { checkByHand, recordByHand } from "./call/by-hand.ts"
 export { callOneOff, callTool } from "./call/call.ts"
 export { reportUsage, runningStep } from "./call/current-step.ts"
+export { type Guess, guessOf, identifyAhead, mayGuess, willReplay } from "./call/guess.ts"
 export { keepForOffline } from "./call/offline.ts"
 export { freshStamp } from "./call/reuse.ts"
 export { beginTransaction, noteQuery, type Reader, readerIn } from "./call/tracked.ts"
@@ -15,11 +16,11 @@ export { applied, type Call, callIdOf, identify, mayReuse } from "./rules/identi
 export { toolOf } from "./rules/judge.ts"
 export { notesOn, RESUMED_NOTE } from "./rules/notes.ts"
 export type * from "./rules/options.ts"
-export { type Outcome, type Recorded, type Source, wasRecordedWithoutInputs } from "./rules/outcome.ts"
+export { isReusable, type Outcome, type Recorded, type Source, wasRecordedWithoutInputs } from "./rules/outcome.ts"
 export { type Partitioning, partitioningOf } from "./rules/partition.ts"
 export { advise, describe, type Reason } from "./rules/reason.ts"
 export { bySlot, Recording } from "./rules/recording.ts"
-export { accepts, didNothing, errorName, errorTypeOf, preserve, revive } from "./rules/results.ts"
+export { accepts, didNothing, errorName, errorTypeOf, preserve, resultOf, revive } from "./rules/results.ts"
 export { decodeSteps } from "./rules/rows.ts"
 export { ClockService } from "./state/clock.ts"
 export {
@@ -31,6 +32,7 @@ export {
   type Settings,
   viewOf,
 } from "./state/engine.ts"
+export type { Flight } from "./state/flights.ts"
 export {
   ambient,
   declare,
@@ -42,6 +44,7 @@ export {
   surrounding,
 } from "./state/frame.ts"
 export { orElseInOutage } from "./state/outage.ts"
+export type { Planning, ReadAhead } from "./state/planning.ts"
 export { pollDelay } from "./state/polling.ts"
 export { Registry } from "./state/registry.ts"
 export type { Session, SessionStats } from "./state/session.ts"

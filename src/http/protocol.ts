@@ -141,7 +141,7 @@ export const BeginStep = S.Struct({
 
 export const StepAnswer = S.Struct({
   source: field(
-    S.Literals(["live", "replay", "cache", "dedup", "receipt", "resumed", "semantic"]),
+    S.Literals(["live", "replay", "cache", "dedup", "receipt", "resumed", "semantic", "plan"]),
     "`live`: run the tool now, then report to `id`. Anything else: use `result` and run nothing.",
   ),
   result: S.optional(S.Unknown),

@@ -80,6 +80,10 @@ export const tracing: Observer = {
     }
     end(span, attributes, outcome?.status === "failed" ? outcome.barred : undefined, step.ending?.errorType)
   },
+  onGuess: (step, isUsed) => {
+    const span = spans.get(step)?.updateName(`read_ahead ${step.tool}`)
+    span?.setAttributes({ "gen_ai.tool.name": step.tool, "reprise.used": isUsed }).end(step.startedAt + step.elapsedMs)
+  },
   onRun: (run, { outcome, liveSteps, replayedSteps, why, savedMs }, _steps, exit) => {
     const span = spans.get(run) ?? startTask(run)
     if (!span) return

@@ -39,7 +39,7 @@ export interface Engine extends AsyncDisposable {
   readonly invalidate: (spaces: string | readonly string[], options?: Core.InvalidateOptions) => Promise<void>
   /** Reads a recording without entering it. */
   readonly lookup: (key: string, options?: Core.NamespaceOptions) => Promise<Core.Trajectory | undefined>
-  /** Drops a recording and the results behind it, but no receipt. False if there was none. */
+  /** Drops a recording and the results behind it, but no receipt. Given a job's name, drops its plan. False if there was neither. */
   readonly forget: (key: string, options?: Core.NamespaceOptions) => Promise<boolean>
   /** Settles a write in doubt. */
   readonly resolve: (receipt: string, resolution: Core.Resolution) => Promise<void>

@@ -9,6 +9,7 @@ import {
   declare,
   defineTool,
   type Engine,
+  type Frame,
   runningStep,
   type ToolOptions,
 } from "../engine/index.ts"
@@ -60,7 +61,9 @@ export function toolFunction(engine: () => Engine): DefineTool {
   const outside = () => engine().root
 
   function wrap(options: ToolOptions<unknown[], unknown>, fn: Fn, isMethod: boolean): Fn {
-    const definition = defineTool(options, checkFunction(fn, options))
+    const run = (frame: Frame, args: readonly unknown[], instance: unknown) =>
+      inFrame(frame, () => refuseEffect(definition, fn.apply(instance, args as unknown[])))
+    const definition: Definition = { ...defineTool(options, checkFunction(fn, options)), detached: { run, isMethod } }
     declare(definition, ambient.getStore(), engine())
     // A receiver that is no part of the identity could change the answer unnoticed.
     const passesThis = isMethod || typeof options.partition === "function"
@@ -70,7 +73,7 @@ export function toolFunction(engine: () => Engine): DefineTool {
       return toPromise(() => {
         checkInstance?.(instance)
         return callTool(ambient.getStore(), outside, definition, args, instance, (frame, args) =>
-          inFrame(frame, () => refuseEffect(definition, fn.apply(instance, args as unknown[]))),
+          run(frame, args, instance),
         )
       })
     }

@@ -48,6 +48,12 @@ const assemble = Effect.fnUntraced(function* (given: EngineOptions, driver: (() 
     partitioning: partitioningOf(options.partition),
     version: options.version ?? "",
     location: () => driver ?? JSON.stringify(locate(options)),
+    // Loaded on first use, so that a program without plans starts no slower.
+    readAhead: (frame, concurrency) =>
+      Effect.flatMap(
+        Effect.promise(() => import("../planner/reader.ts")),
+        ({ readAhead }) => readAhead(frame, concurrency),
+      ),
     ...warnings(options.onWarning),
   }).pipe(Effect.provide(services, { local: true }))
   for (const observer of [runLog(engine.store), tracing, counters(engine, estimate), upkeep(engine, options.retention)])

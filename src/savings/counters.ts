@@ -12,6 +12,7 @@ import { addCounts, type Counts } from "../store/savings.ts"
 import { HOUR, SECOND } from "../values/limits.ts"
 import { record } from "./histogram.ts"
 import type { TokenEstimate } from "./options.ts"
+import { countPlanned, countWasted } from "./plans.ts"
 
 const FLUSH_AFTER_MS = 2 * SECOND
 const ROWS_PER_STATEMENT = 250
@@ -67,7 +68,7 @@ function countLive({ counts }: Row, step: Step, outcome: Outcome, elapsed: numbe
   else if (isMiss) {
     counts.miss_ms += elapsed
     record(counts.miss_times, elapsed)
-    record(counts.extra_times, elapsed - outcome.ms)
+    if (!step.ending?.isAhead) record(counts.extra_times, elapsed - outcome.ms)
   }
 }
 
@@ -142,10 +143,15 @@ export function counters(engine: Engine, estimate: TokenEstimate): Observer {
       const elapsed = step.elapsedMs
       const row = rowFor(call.namespace, definition.name, definition.kind)
       if (!row) return
+      countPlanned(row.counts, step, outcome)
       if (step.source === "live") return countLive(row, step, outcome, elapsed)
       countHit(row, outcome, definition.cost)
       row.counts.hit_ms += elapsed
       record(row.counts.hit_times, elapsed)
+    },
+    onGuess: (step, isUsed) => {
+      const row = isUsed ? undefined : rowFor(step.call.namespace, step.tool, step.definition.kind)
+      if (row) countWasted(row.counts, step)
     },
     onByHand: (call, earlier) => {
       const { definition } = call

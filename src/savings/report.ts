@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import type { Engine, Kind } from "../engine/index.ts"
 import { checked, type Inspection, isoOf, type Scope, scopeOf, whole } from "../inspect/request.ts"
-import { type Range, readSavings } from "../store/savings.ts"
+import { noPlanCounts, type PlanCounts, type Range, readSavings } from "../store/savings.ts"
 import { type DiscoveryTotals, discoveryTotals } from "../store/tool-lists.ts"
 import { DAY, HOUR } from "../values/limits.ts"
 import { checkOptions } from "../values/text.ts"
@@ -68,6 +68,8 @@ export interface Stats {
   readonly series: SavingsPoint[]
   /** The discovery cache of MCP tool lists, whatever the window. Look-ups are stored every two seconds. */
   readonly discovery: DiscoveryTotals
+  /** The part of plans in `total`, where their waste is taken off the savings. */
+  readonly plans: PlanCounts
   readonly method: typeof method
 }
 
@@ -156,22 +158,31 @@ export const stats = (engine: Engine, query: StatsQuery = {}): Inspection<Stats>
       const window: Range[] = from === 0 && to > now ? [{ grain: "all", from, to }] : cover(from, to, now)
       return Effect.map(
         Effect.all([
-          readSavings<ToolSavings, StoredPoint>(engine.store.database, namespace, window, { interval, ranges }),
+          readSavings<ToolSavings & { plans: PlanCounts | null }, StoredPoint>(
+            engine.store.database,
+            namespace,
+            window,
+            { interval, ranges },
+          ),
           discoveryTotals(engine.store.database, namespace),
         ]),
-        ([[[all, ...tools], points], discovery]) => ({
-          namespace: namespace ?? null,
-          since: from === 0 ? null : isoOf(from),
-          until: isoOf(to),
-          total: totalOf(all, tools),
-          tools: tools.slice(0, top),
-          toolCount: tools.length,
-          costly: tools.flatMap(({ tool, isCostly }) => (isCostly ? [tool] : [])).reverse(),
-          interval,
-          series: withoutGaps(points, from, to, interval === "hour" ? HOUR : DAY),
-          discovery,
-          method: structuredClone(method),
-        }),
+        ([[rows, points], discovery]) => {
+          const [all, ...tools] = rows.map(({ plans: _plans, ...savings }) => savings)
+          return {
+            namespace: namespace ?? null,
+            since: from === 0 ? null : isoOf(from),
+            until: isoOf(to),
+            total: totalOf(all, tools),
+            tools: tools.slice(0, top),
+            toolCount: tools.length,
+            costly: tools.flatMap(({ tool, isCostly }) => (isCostly ? [tool] : [])).reverse(),
+            interval,
+            series: withoutGaps(points, from, to, interval === "hour" ? HOUR : DAY),
+            discovery,
+            plans: rows[0]?.plans ?? noPlanCounts(),
+            method: structuredClone(method),
+          }
+        },
       )
     }),
   )

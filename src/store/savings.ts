@@ -6,6 +6,37 @@ import type { Cell } from "./driver.ts"
 /** From bucket to count. */
 export type Histogram = Record<number, number>
 
+/** What plans did. What they saved is also in the row's own sums, and `_figures` takes their waste off those. */
+export interface PlanCounts {
+  /** Guesses that their task used, and those that it did not. */
+  readAhead: number
+  wasted: number
+  /** Turns that were answered in a model's place. */
+  plannedTurns: number
+  savedMs: number
+  savedCost: number
+  savedInputTokens: number
+  savedOutputTokens: number
+  wastedMs: number
+  wastedCost: number
+  wastedInputTokens: number
+  wastedOutputTokens: number
+}
+
+export const noPlanCounts = (): PlanCounts => ({
+  readAhead: 0,
+  wasted: 0,
+  plannedTurns: 0,
+  savedMs: 0,
+  savedCost: 0,
+  savedInputTokens: 0,
+  savedOutputTokens: 0,
+  wastedMs: 0,
+  wastedCost: 0,
+  wastedInputTokens: 0,
+  wastedOutputTokens: 0,
+})
+
 /** A row of `_tool_counts`, under its column names. */
 export interface Counts {
   readonly namespace: string
@@ -26,6 +57,7 @@ export interface Counts {
   readonly hit_times: Histogram
   readonly miss_times: Histogram
   readonly extra_times: Histogram
+  plans?: PlanCounts
 }
 
 export const addCounts = (database: Database, writer: string, batch: number, counts: readonly Counts[]): Op<unknown> =>
@@ -75,7 +107,7 @@ export const readSavings = <Figures, Point>(
   select(database, [
     [
       `with tools as (select c.tool, reprise._summed(array_agg(c)) as counts from ${inRanges(window)} group by c.tool)
-      select g.tool, ${figures} from (
+      select g.tool, (g.counts).plans, ${figures} from (
         table tools union all select null, reprise._summed(array_agg(counts)) from tools having count(*) > 0
       ) g, reprise._figures(g.counts) f order by g.tool is not null, f.net_saved_ms desc, g.tool`,
       namespace ?? null,

@@ -139,6 +139,9 @@ export function partsOf(key: string): readonly unknown[] {
   return known && digest(canonical(known.parts, "parts")) === known.id ? known.parts : [key]
 }
 
+/** What `taskKeyFor` made of its first part. A key that was given as text is its own job. */
+export const jobOf = (key: string): string => printable(key.replace(/:[0-9a-f]{32}$/, "").slice(0, limits.nameLength))
+
 /** What the store knows a task by. Unlike the key, it is short and always valid text. */
 export function taskIdFor(namespace: string, key: unknown): string {
   if (typeof key !== "string" || key === "" || key.length > limits.taskKeyLength)

@@ -35,6 +35,8 @@ export const defaults = {
   wait: 10 * MINUTE,
   lease: 8 * SECOND,
   timeout: 4 * SECOND,
+  /** How many reads a plan runs at once. */
+  guesses: 8,
   /** How long a replay trusts its last look at other processes' writes. */
   recheck: SECOND,
 } as const

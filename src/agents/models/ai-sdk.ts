@@ -2,6 +2,7 @@
 import { at, type Loose, without } from "../shapes.ts"
 import { NOT_LAST, passesCallsOn, providerOf } from "./ai-sdk-provider.ts"
 import { callsLast, metered, meterHosted, meterUsage } from "./parts.ts"
+import { asParts, asResult, dialectOf } from "./planned-ai-sdk.ts"
 import { tellingHeaders } from "./settings.ts"
 import { checkModelOptions, isInTask, type Meter, type ModelOptions, modelStep, ordinals } from "./step.ts"
 
@@ -89,7 +90,13 @@ export function modelSteps(options: ModelOptions = {}): ModelMiddleware {
         return storable(live as Loose)
       }
       const stored = await modelStep(
-        { ...(await describe(call)), method: "generate", isSound: endedWell, run },
+        {
+          ...(await describe(call)),
+          method: "generate",
+          isSound: endedWell,
+          run,
+          dialect: dialectOf(call.params.prompt, asResult),
+        },
         options,
       )
       return live ?? (stored as Result)
@@ -103,7 +110,16 @@ export function modelSteps(options: ModelOptions = {}): ModelMiddleware {
         live = await call.doStream()
         return live.stream.pipeThrough(metered(meter))
       }
-      const parts = await modelStep({ ...(await describe(call)), method: "stream", isSound: isSoundPart, run }, options)
+      const parts = await modelStep(
+        {
+          ...(await describe(call)),
+          method: "stream",
+          isSound: isSoundPart,
+          run,
+          dialect: dialectOf(call.params.prompt, asParts),
+        },
+        options,
+      )
       return { ...live, stream: parts.pipeThrough(callsLast(isSoundPart)) } as Result
     },
   }

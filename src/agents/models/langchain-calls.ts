@@ -2,6 +2,7 @@
 import { at, callOn, type Loose } from "../shapes.ts"
 import { conversation, listAt, loadReviver, storedGeneration } from "./langchain-messages.ts"
 import { connectionOf, settingsOf } from "./langchain-settings.ts"
+import { asChunks, asEvents, asGenerations, dialectOf } from "./planned-langchain.ts"
 import { CUT_SHORT, type Meter, type ModelOptions, modelStep } from "./step.ts"
 
 export interface ChatCall {
@@ -50,7 +51,16 @@ export async function generate(call: ChatCall): Promise<unknown> {
     for (const { message } of generations) await meterHosted(meter, listAt(message, "contentBlocks"))
     return { ...live, generations: generations.map(storedGeneration) }
   }
-  const stored = await modelStep({ ...describe(call), method: "generate", isSound: () => true, run }, call.options)
+  const stored = await modelStep(
+    {
+      ...describe(call),
+      method: "generate",
+      isSound: () => true,
+      run,
+      dialect: dialectOf(call.args[0], asGenerations),
+    },
+    call.options,
+  )
   return live ?? { ...stored, generations: stored.generations.map(revive.generation) }
 }
 
@@ -86,7 +96,7 @@ export async function* streamChunks(call: ChatCall): AsyncGenerator {
     if (!isKept) yield CUT_SHORT
   }
   for await (const stored of await modelStep(
-    { ...describe(call), method: "stream", isSound: () => true, run },
+    { ...describe(call), method: "stream", isSound: () => true, run, dialect: dialectOf(call.args[0], asChunks) },
     call.options,
   )) {
     if (stored === CUT_SHORT) continue
@@ -115,7 +125,10 @@ export async function* streamEvents(call: ChatCall): AsyncGenerator {
   const isSound = (event: unknown) => at(event, "event") !== "error"
   let finish: Loose | undefined
   // A reader stops at the message's end, which must not cut the step short.
-  for await (const event of await modelStep({ ...describe(call), method: "events", isSound, run }, call.options))
+  for await (const event of await modelStep(
+    { ...describe(call), method: "events", isSound, run, dialect: dialectOf(call.args[0], asEvents) },
+    call.options,
+  ))
     if (at(event, "event") === "message-finish") finish = event
     else if (event !== CUT_SHORT) yield event
   if (finish) yield finish

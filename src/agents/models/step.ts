@@ -15,19 +15,23 @@ import { InvalidInput } from "../../values/errors.ts"
 import { EVERYTHING } from "../../values/spaces.ts"
 import { checkOptions } from "../../values/text.ts"
 import { fingerprint } from "../shapes.ts"
+import { type Dialect, followTurn } from "./planned.ts"
 
 export interface ModelOptions extends Pick<StepOptions, "ttl" | "version" | "cost" | "store"> {
   /** The step's name in traces and statistics. Default: `model:` and the model's id. */
   readonly name?: string | undefined
   /** Names of tools that the provider runs and that change nothing. Any other counts as a write to everything. */
   readonly hostedReads?: readonly string[] | undefined
+  /** Answers a turn from the job's plan where earlier runs agree that it only calls reads. */
+  readonly plan?: boolean | undefined
 }
 
-const modelOptions = new Set(["name", "hostedReads", "ttl", "version", "cost", "store"])
+const modelOptions = new Set(["name", "hostedReads", "plan", "ttl", "version", "cost", "store"])
 
 export function checkModelOptions(options: ModelOptions, owner: string): void {
   checkOptions(options, owner, modelOptions)
-  const { name = "model", hostedReads = [], ...rest } = options
+  const { name = "model", hostedReads = [], plan = false, ...rest } = options
+  if (typeof plan !== "boolean") throw new InvalidInput("plan", "must be true or false.")
   if (!Array.isArray(hostedReads)) throw new InvalidInput("hostedReads", "must be an array of tool names.")
   Result.getOrThrow(defineStep(name, "", rest))
 }
@@ -60,6 +64,8 @@ export interface ModelCall<Result> {
   /** Whether the result, or a chunk of it, is free of errors. */
   readonly isSound: (result: unknown) => boolean
   readonly run: (meter: Meter) => Result
+  /** How its turns can be planned, if they can. */
+  readonly dialect?: Dialect<Result>
 }
 
 /** What a live call says of itself. It works from any callback, since a stream's are not called inside the step. */
@@ -84,8 +90,8 @@ export const CUT_SHORT = { type: "cut-short" }
 
 /** Only inside a task. */
 export function modelStep<Result>(call: ModelCall<Result>, options: ModelOptions): Promise<Awaited<Result>> {
-  const { model, method, messages, settings, connection, unseen, signal, isSound, run } = call
-  const { name = `model:${model}`, hostedReads = [], ...rest } = options
+  const { model, method, messages, settings, connection, unseen, signal, isSound, run, dialect } = call
+  const { name = `model:${model}`, hostedReads = [], plan, ...rest } = options
   const frame = ambient.getStore() as Frame
   // Digests, because each prompt repeats the one before it, and may hold what a tool's `redact` masks.
   const inputs = {
@@ -108,8 +114,19 @@ export function modelStep<Result>(call: ModelCall<Result>, options: ModelOptions
   const definition = Result.map(defineStep(name, fingerprint(connection), step), (defined) => ({ ...defined, model }))
   return toPromise(() => {
     if (signal instanceof AbortSignal) signal.throwIfAborted()
-    return callOneOff(frame, frame, { definition, inputs }, (inside) =>
-      inFrame(inside, () => run(meterFor(inside, hostedReads))),
+    const setup = [model, inputs.settings, rest.version, connection]
+    const planned =
+      plan && dialect && frame.task && !unseen && followTurn(frame.task, messages, setup, dialect.transcript())
+    const answer = (inside: Frame) => {
+      const ask = () => run(meterFor(inside, hostedReads))
+      return planned ? planned(inside).then((calls) => (calls ? dialect.answer(calls) : ask())) : ask()
+    }
+    return callOneOff(
+      frame,
+      frame,
+      { definition, inputs },
+      (inside) => inFrame(inside, () => answer(inside)),
+      (step) => frame.task?.planning?.ahead?.ignore(step),
     )
   }) as Promise<Awaited<Result>>
 }

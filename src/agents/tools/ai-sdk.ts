@@ -1,7 +1,7 @@
 // Tools of the Vercel AI SDK, 6 and 7: `{ inputSchema, execute(input, options) }`. The program always gets the result
 // itself. A note or a compressed form reaches the model through `toModelOutput`.
 import { isStream } from "../../values/stream.ts"
-import { at, callOn, isObject } from "../shapes.ts"
+import { at, callOn, isObject, type Method } from "../shapes.ts"
 import type { Adapter } from "./call.ts"
 import { asText, modelOutputFor } from "./shown.ts"
 
@@ -19,6 +19,10 @@ const plainOutput = (output: unknown) =>
 export const aiSdk: Adapter = {
   matches: (tool) => typeof tool.execute === "function",
   parts: (tool) => [tool.execute, tool.inputSchema, tool.outputSchema],
+  alone: (tool) =>
+    (tool.execute as Method).length === 1 && !tool.needsApproval
+      ? (input) => lastOf(callOn(tool, "execute", input))
+      : undefined,
   members(tool, { call, compress, stream }) {
     // By the input object, since the call ids of two conversations may be the same.
     const repeats = new WeakSet<object>()

@@ -2,7 +2,7 @@
 
 import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import { ambient, callTool, type Definition, declare, defineTool, type Engine } from "../../engine/index.ts"
+import { ambient, callTool, type Definition, declare, defineTool, type Engine, type Frame } from "../../engine/index.ts"
 import { inFrame, toPromise } from "../../promise/bridge.ts"
 import { DuplicateToolCall, isRepriseError } from "../../values/errors.ts"
 import { at, type Loose } from "../shapes.ts"
@@ -48,10 +48,15 @@ export interface Source {
   readonly whyProcessOnly: string | undefined
 }
 
+/** Runs a tool without the framework's context of a call, as a plan has to. */
+type Alone = (input: unknown) => unknown
+
 export interface Adapter {
   readonly matches: (tool: Loose) => boolean
   /** The function that does the work, then the schemas: what the default version is made of. */
   readonly parts: (tool: Loose) => readonly [work: unknown, ...schemas: unknown[]]
+  /** Only for a tool that is known to need no such context. */
+  readonly alone?: (tool: Loose) => Alone | undefined
   /** The members that the tool's copy has in place of the original's. */
   readonly members: (tool: Loose, wrapped: Wrapped) => Loose
 }
@@ -82,13 +87,22 @@ function specialise(definition: Definition, call: ToolCall, engine: Engine): Def
   }
 }
 
-export function defineWrapped(name: string, policy: ToolPolicy, source: Source, engine: () => Engine): Wrapped {
+export function defineWrapped(
+  name: string,
+  policy: ToolPolicy,
+  source: Source,
+  engine: () => Engine,
+  alone?: Alone,
+): Wrapped {
   const { compress = false, ...options } = policy
   const definition = {
     ...defineTool({ ...options, name }, source.text),
     whyProcessOnly: options.version === undefined && options.kind !== "write" ? source.whyProcessOnly : undefined,
+    detached: alone && { run: (frame: Frame, [input]: readonly unknown[]) => inFrame(frame, () => alone(input)) },
   }
-  declare(definition, ambient.getStore(), engine())
+  // A guess is judged by the declared definition, so that has to know a failure too.
+  const cacheIf = (result: unknown) => !isMcpError(result) && (!definition.cacheIf || definition.cacheIf(result))
+  declare({ ...definition, cacheIf }, ambient.getStore(), engine())
   const isWrite = definition.kind === "write"
 
   async function call(call: ToolCall): Promise<Answer> {

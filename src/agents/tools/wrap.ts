@@ -53,6 +53,7 @@ function wrapOne(name: string, given: Loose, entry: ToolPolicy | undefined, opti
     policyFor(name, entry, options),
     { text, whyProcessOnly: code?.whyProcessOnly },
     engine,
+    adapter.alone?.(tool),
   )
   if (BEFORE in given)
     engine().warn(

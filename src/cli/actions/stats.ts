@@ -26,7 +26,18 @@ const figures = (savings: Savings) => [
 const measured = ["CALLS", "HITS", "MISSES", "HIT RATE", "AVOIDED", "P50 HIT", "P50 MISS"]
 const estimated = ["NET TIME*", "COST*", "TOKENS*", "MODEL TOKENS*"]
 
-function statsText({ namespace, since, until, total, tools, toolCount, costly, discovery, method }: Stats): string {
+function statsText({
+  namespace,
+  since,
+  until,
+  total,
+  tools,
+  toolCount,
+  costly,
+  discovery,
+  plans,
+  method,
+}: Stats): string {
   const scope = `${namespace === null ? "Every namespace" : `Namespace "${namespace}"`}, from ${since ?? "the first call"} to ${until}`
   const { hits, misses, serversIndexed, toolsIndexed } = discovery
   const lists =
@@ -40,6 +51,8 @@ function statsText({ namespace, since, until, total, tools, toolCount, costly, d
     table(["TOOL", ...measured, ...estimated], rows),
     toolCount > tools.length && `These are the top ${count(tools.length)} of ${count(toolCount)} tools: raise --top.`,
     input + output > 0 && `Model tokens saved*: ${count(input)} in, ${count(output)} out.`,
+    plans.readAhead + plans.wasted + plans.plannedTurns > 0 &&
+      `Plans: ${count(plans.readAhead)} reads ahead and ${count(plans.plannedTurns)} planned turns saved* ${duration(plans.savedMs)}. ${count(plans.wasted)} wasted guesses took ${duration(plans.wastedMs)}.`,
     lists,
     costly.length > 0 && oneLine(`Caching costs more than it saves for: ${costly.join(", ")}. Consider ttl: 0.`),
     `* Estimated: time saved less overhead, money saved, tokens of the results served, and model tokens saved. ${method.statement}`

@@ -19,8 +19,14 @@ export function register(program: Command): void {
     .addOption(allNamespaces())
     .action(async (spaces, flags) => (await admin()).invalidate(spaces, flags))
 
-  storeCommand(program, "forget", "drop a recording, but none of its receipts", "reprise forget report-2027-01-04")
-    .argument("<key>", "a whole task key")
+  storeCommand(
+    program,
+    "forget",
+    "drop a recording or a plan, but no receipt",
+    "reprise forget report-2027-01-04",
+    "reprise forget daily-report",
+  )
+    .argument("<key>", "a whole task key, or the job whose plan to drop")
     .action(async (key, flags) => (await admin()).forget(key, flags))
 
   storeCommand(

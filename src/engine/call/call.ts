@@ -11,7 +11,7 @@ import { type Definition, isCacheable } from "../rules/definition.ts"
 import { type Checked, checked } from "../rules/fields.ts"
 import { mayReuse } from "../rules/identity.ts"
 import { ALWAYS_LIVE, describe, IN_TRANSACTION, type Reason, UNDECODABLE } from "../rules/reason.ts"
-import { type Body, definedTwice, type Frame, surrounding, taskOf } from "../state/frame.ts"
+import { type Body, definedTwice, type Frame, refusalInGuess, surrounding, taskOf } from "../state/frame.ts"
 import type { Step } from "../state/step.ts"
 import { withdrawOneOff } from "../write/attempts.ts"
 import { decideWrite, receiptNameOf } from "../write/claim.ts"
@@ -154,12 +154,15 @@ export function callTool<A, E, R>(
     const scope = taskOf(frame)?.session ?? session
     if (!engine.registry.admit(definition) || scope?.admits(definition) === false)
       return Effect.fail(definedTwice(definition))
+    const refusal = definition.kind === "write" && refusalInGuess(frame, `The write "${definition.name}"`)
+    if (refusal) return Effect.fail(refusal)
     const start = (partition: unknown) =>
       orFail(callIn(frame, definition, args, partition), (call) => {
         if (session && !session.allows(call))
           return Effect.fail(new TooManyRepeats(definition.name, session.maxRepeats ?? 0))
         return orFail(beginStep(frame, call), (step) => {
           onStep?.(step)
+          frame.task?.planning?.ahead?.asked(step, instance)
           // It counts as asked for from now, so that writes which start together do not hold each other up.
           if (definition.once === "task") taskOf(frame)?.asked.add(receiptNameOf(frame, step)?.receipt ?? "")
           return perform(frame, step, invoke)
@@ -190,6 +193,8 @@ export function callOneOff<A, E, R>(
 ): Effect.Effect<A, E | RepriseError, R> {
   return orFail(definition, (definition) => {
     const { name } = definition
+    const refusal = refusalInGuess(around, `The step "${name}"`)
+    if (refusal) return Effect.fail(refusal)
     const first = inputs === undefined ? withdrawOneOff(taskFrame, name) : Effect.void
     const joined = surrounding(
       around && around.task === taskFrame.task ? around : taskFrame,
@@ -202,6 +207,7 @@ export function callOneOff<A, E, R>(
     return orFail(
       Result.flatMap(call, (call) => beginStep(frame, call)),
       (step) => {
+        frame.task?.planning?.ahead?.asked(step)
         onStep?.(step)
         if (isRepeated) step.markRepeated()
         if (step.isRepeated && frame.mode !== "offline")

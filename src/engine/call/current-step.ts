@@ -9,7 +9,7 @@ import { digest } from "../../values/keys.ts"
 import { toSpaces } from "../../values/spaces.ts"
 import type { Usage } from "../rules/basis.ts"
 import * as is from "../rules/fields.ts"
-import type { Frame } from "../state/frame.ts"
+import { type Frame, refusalInGuess } from "../state/frame.ts"
 
 export interface RunningStep {
   /** The same for every try of one act, and new for the next act. */
@@ -39,9 +39,11 @@ export function runningStep(frame: Frame | undefined): is.Checked<RunningStep> {
         added.forEach((space) => basis.read(space, Math.min(stamp, earlierStamp))),
       ),
     writes: (spaces) =>
-      Result.map(spacesFor("writes()", spaces), (added) =>
-        added.length > 0 ? announcement().add(added) : Effect.void,
-      ),
+      Result.flatMap(spacesFor("writes()", spaces), (added) => {
+        const refusal = added.length > 0 && refusalInGuess(frame, "currentStep().writes()")
+        if (refusal) return Result.fail(refusal)
+        return Result.succeed(added.length > 0 ? announcement().add(added) : Effect.void)
+      }),
     limitToTtl: (why) => basis.limitToTtl(why),
   })
 }

@@ -64,7 +64,8 @@ export const runLive = <E, R>(
     const enlistment = admitted && enlist(frame, step, admitted.announcement, receipt)
     step.start({ reason, stamp, basis, announcement, receipt, enlistment })
     if (step.transaction && step.definition.kind === "read") readInTransaction({ ...frame, step }, step.transaction)
-    for (const observer of engine.observers) observer.onLive?.(step)
+    const isGuess = session?.isGuess && !step.parent
+    for (const observer of isGuess ? [] : engine.observers) observer.onLive?.(step)
 
     function endingOf(exit: Exit.Exit<unknown, unknown>): Ending {
       const { problem, ...verdict } = verdictOn(step.definition, step.slot, exit)
@@ -85,7 +86,7 @@ export const runLive = <E, R>(
       basis.wrote(writes)
       if (announced) basis.taint("write", "it is a write that runs every time")
       else if (step.hasUnfinishedInside) basis.taint("write", "a step inside it had not finished")
-      const own = basis.outcome(verdict, at, performance.now() - startedAt)
+      const own = basis.outcome(verdict, at, step.plannedMs ?? performance.now() - startedAt)
       const outcome: Outcome = receipt
         ? receiptOutcome(
             { ...verdict, at, ms: own.ms, spend: own.spend, isPrivate: own.isPrivate },
@@ -94,6 +95,7 @@ export const runLive = <E, R>(
             receipt,
           )
         : own
+      if (step.plannedMs !== undefined) return { source: "plan", outcome }
       return {
         source: "live",
         outcome: enlistment?.isHeld ? heldOutcome(outcome) : outcome,

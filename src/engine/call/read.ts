@@ -34,6 +34,7 @@ function isCommonFailure(frame: Frame, step: Step, cause: Cause.Cause<unknown>):
   if (step.live?.basis.hasSeenTransaction) return false
   const error = Cause.squash(cause)
   const isAbort = error instanceof Error && (error.name === "AbortError" || error.name === "TimeoutError")
+  if (frame.session?.isGuess) return false
   return !Cause.hasInterrupts(cause) && !isAbort && !isRepriseError(error) && !step.definition.key && !isClosed(frame)
 }
 
@@ -111,6 +112,14 @@ export function runRead<E, R>(
       why,
       mustRun ? { _tag: "Mode", mode: frame.mode } : { _tag: "New", isScoped: !mayShare(call) },
     )
+    const ahead = frame.task?.planning?.ahead
+    const guess = ahead && !mustRun ? yield* ahead.take(step) : undefined
+    const guessed = guess && (yield* join(frame, step, guess))
+    if (typeof guessed === "object") {
+      const { exit, ending } = guessed
+      yield* publish(frame, call, ending.outcome, false)
+      return { exit, ending: { source: "live", outcome: ending.outcome, reason, isAhead: true } } as const
+    }
     if (mayShare(call) && !mustRun) {
       const found = yield* lookUp(frame, call, call.key)
       const cached = isOutcome(found) && answerFrom(step, { source: "cache", outcome: found })

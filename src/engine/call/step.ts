@@ -86,6 +86,7 @@ export function finishStep(frame: Frame, step: Step, ending: Ending, isRefused =
   // A resumed result may be stale, and is meant for its own slot alone.
   if (isCacheable(kind) && source !== "resumed") session?.remember(step.call, outcome)
   placeStep(frame, step, ending, isRefused)
+  frame.task?.planning?.ahead?.ended(step)
   for (const observer of engine.observers) observer.onStep?.(step)
 }
 

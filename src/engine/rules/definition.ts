@@ -1,4 +1,5 @@
 // A tool's or a one-off step's options, decoded once into what every call needs.
+import type * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import { sourceOf } from "../../source/index.ts"
@@ -20,6 +21,13 @@ export type Kind = "pure" | "read" | "write" | "step" | "task"
 
 /** The kinds whose results can be reused apart from a recording: in a session, or through the per-call cache. */
 export const isCacheable = (kind: Kind): boolean => kind === "read" || kind === "pure"
+
+/** How to run a tool that nobody has called, as a plan does. The frame's type is left open, since rules know no frames. */
+export interface Detached {
+  readonly run: (frame: never, args: Args, instance: unknown) => Effect.Effect<unknown, unknown>
+  /** It needs the object that it is called on. */
+  readonly isMethod?: boolean
+}
 
 export interface Definition {
   readonly name: string
@@ -59,6 +67,7 @@ export interface Definition {
   readonly model?: string
   /** It was defined by a running Effect, as in a layer, and so it is defined again whenever that runs again. */
   readonly isRebuilt?: boolean
+  readonly detached?: Detached | undefined
 }
 
 /** The function whose source gives the default version, or a text that changes whenever the code does. */

@@ -102,6 +102,8 @@ export interface TaskOptions extends ScopeOptions {
   readonly version?: string | number | undefined
   /** From `reprise/semantic`: on a miss, replays the recording of the same request in other words. */
   readonly semantic?: Matcher | undefined
+  /** Starts the reads that the job's earlier runs lead it to expect, 8 at once by default. */
+  readonly plan?: boolean | { readonly concurrency?: number | undefined } | undefined
 }
 
 export interface NamespaceOptions {

@@ -2,7 +2,7 @@
 import type { Read } from "../../values/spaces.ts"
 import type { Kind } from "./definition.ts"
 
-export type Source = "live" | "replay" | "cache" | "dedup" | "receipt" | "resumed" | "semantic"
+export type Source = "live" | "replay" | "cache" | "dedup" | "receipt" | "resumed" | "semantic" | "plan"
 
 /** The stored request that a semantic match served, and its cosine similarity. */
 export interface Match {
@@ -75,6 +75,8 @@ export interface Recorded extends Outcome {
   /** How its run got the answer, and why if it ran. */
   readonly source: Source
   readonly reason?: string | undefined
+  /** A plan had started its tool before its run called it. */
+  readonly isAhead?: true | undefined
   /** How many of the steps beside it had finished when it was called, and when it finished. */
   readonly before: number
   readonly rank: number

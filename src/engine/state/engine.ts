@@ -12,9 +12,12 @@ import type { Outcome, Recorded } from "../rules/outcome.ts"
 import type { Partitioning } from "../rules/partition.ts"
 import { ClockService, type EngineClock } from "./clock.ts"
 import { Flights } from "./flights.ts"
+import type { Frame } from "./frame.ts"
 import { Recordings } from "./recordings.ts"
 import { Registry } from "./registry.ts"
+import type { Session } from "./session.ts"
 import type { Run, Step } from "./step.ts"
+import type { Task } from "./task.ts"
 import { WriteLog } from "./write-log.ts"
 
 export interface RunSummary {
@@ -39,6 +42,8 @@ export interface Observer {
   readonly onReplay?: (run: Run, steps: readonly Recorded[]) => void
   /** `session.check` has answered with an earlier outcome, or `session.record` was told of a call. Neither is a step. */
   readonly onByHand?: (call: Call, earlier: Outcome | undefined) => void
+  /** A task has ended, and this read of its plan had run. If it was used, the task's own step says so too. */
+  readonly onGuess?: (step: Step, isUsed: boolean) => void
   /** A task has closed. `exit` is that of its body. */
   readonly onRun?: (run: Run, summary: RunSummary, steps: readonly Step[], exit: Exit.Exit<unknown, unknown>) => void
   /** Stores what is buffered. */
@@ -62,6 +67,8 @@ export interface Settings extends Warnings {
   readonly version: string
   /** Equal for two engines on one store. */
   readonly location: () => unknown
+  /** Begins reading ahead in a task that has the option `plan`. */
+  readonly readAhead: (frame: Frame & { session: Session; task: Task }, concurrency: number) => Effect.Effect<void>
 }
 
 export interface Engine extends Omit<Settings, "namespace" | "mode"> {

@@ -3,7 +3,7 @@
 import { AsyncLocalStorage } from "node:async_hooks"
 import type * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
-import { PartitionRequired, ScopeClosed } from "../../values/errors.ts"
+import { InvalidInput, PartitionRequired, ScopeClosed } from "../../values/errors.ts"
 import type { Definition } from "../rules/definition.ts"
 import type { Asker } from "../rules/judge.ts"
 import type { Mode } from "../rules/options.ts"
@@ -89,6 +89,13 @@ export function askerIn({ engine, mode, session, task }: Frame): Asker {
   }
 }
 
+/** A guess may only read. What is refused here spoils it, so the task's own call runs the tool again. */
+export function refusalInGuess(frame: Frame | undefined, operation: string): InvalidInput | undefined {
+  if (!frame?.session?.isGuess) return undefined
+  frame.step?.live?.basis.taint("write", `${operation} was refused inside it`)
+  return new InvalidInput(operation, "cannot be called by a read that a plan has started ahead of its task.")
+}
+
 export const definedTwice = ({ name }: Definition): PartitionRequired =>
   new PartitionRequired(name, "is defined a second time")
 
@@ -98,4 +105,7 @@ export function declare(definition: Definition, around: Frame | undefined, engin
     throw new PartitionRequired(definition.name, "is defined inside a task, a session or another tool")
   if (engine && !engine.registry.admit(definition)) throw definedTwice(definition)
   everyTool.note(definition)
+  const isInScope = around?.session?.isClosed === false
+  for (const registry of [engine?.registry, everyTool]) registry?.noteCopy(definition, isInScope)
+  around?.task?.planning?.ahead?.defined(definition)
 }

@@ -25,6 +25,7 @@ export interface SessionStats {
 
 export interface SessionSettings extends Pick<SessionOptions, "id" | "onDuplicate" | "exclude" | "maxRepeats"> {
   readonly wait?: number | undefined
+  readonly isGuess?: true
 }
 
 /** What a session knows of one call. */
@@ -51,6 +52,8 @@ export class Session {
   readonly exclude: readonly string[]
   readonly maxRepeats: number | undefined
   readonly waitMs: number
+  /** It is the scope of a read that a plan has started. */
+  readonly isGuess: boolean
   readonly #engine: Engine
   #memory = new BoundedMap<string, Memory>(limits.sessionBytes)
   #stats = noStats()
@@ -68,6 +71,7 @@ export class Session {
     this.onDuplicate = settings.onDuplicate ?? "reuse"
     this.exclude = settings.exclude ?? []
     this.maxRepeats = settings.maxRepeats
+    this.isGuess = settings.isGuess === true
     this.waitMs = settings.wait ?? defaults.wait
   }
 

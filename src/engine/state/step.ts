@@ -53,6 +53,8 @@ export interface Ending {
   readonly isDuplicate?: boolean | undefined
   /** The name of the error that it failed with. */
   readonly errorType?: string | undefined
+  /** A plan had started its tool before it was called. */
+  readonly isAhead?: true | undefined
   /** A result that has no text, for the trace. */
   readonly unstored?: unknown
 }
@@ -127,6 +129,7 @@ export class Step {
   #finishedAt = 0
   #isRefused = false
   #isRepeated = false
+  #plannedMs: number | undefined
 
   /** `topLevel` is that of its task, if it has one. It takes the place of `failedTry`, which leaves the trajectory. */
   constructor(
@@ -199,6 +202,11 @@ export class Step {
     return this.#isRepeated
   }
 
+  /** Set if a plan has answered in the model's place: what the model usually takes. */
+  get plannedMs(): number | undefined {
+    return this.#plannedMs
+  }
+
   get hasUnfinishedInside(): boolean {
     return this.#inside?.hasUnfinished === true
   }
@@ -213,6 +221,10 @@ export class Step {
 
   start(live: Live): void {
     this.#live = live
+  }
+
+  markPlanned(usualMs: number): void {
+    this.#plannedMs = usualMs
   }
 
   markRepeated(): void {
@@ -278,6 +290,7 @@ export class Step {
       args: this.shownArgs(),
       source: this.source,
       reason: reason && describe(reason),
+      isAhead: this.#ending?.isAhead,
       before: this.#before,
       rank: this.#rank,
       isRepeated: this.#isRepeated || undefined,

@@ -15,6 +15,7 @@ import { Attempt } from "./attempt.ts"
 import type { Engine, RunSummary } from "./engine.ts"
 import { Lease, type LeaseState, type Taking } from "./lease.ts"
 import { orElseInOutage } from "./outage.ts"
+import type { Planning } from "./planning.ts"
 import { beginLook, Playback, Turns } from "./playback.ts"
 import type { Session } from "./session.ts"
 import type { Run, Step } from "./step.ts"
@@ -44,6 +45,8 @@ export class Task {
   readonly asked = new Asked()
   readonly turns = new Turns()
   readonly ended = Deferred.makeUnsafe<RunSummary>()
+  /** Set by the first plan that takes part in this run. */
+  planning: Planning | undefined
   #playback: Playback | undefined
   #miss: Reason | undefined
   #cursor = 0

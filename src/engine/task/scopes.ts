@@ -13,7 +13,7 @@ import { defaults } from "../../values/limits.ts"
 import * as is from "../rules/fields.ts"
 import type { Mode, SessionOptions, TaskOptions } from "../rules/options.ts"
 import type { Engine } from "../state/engine.ts"
-import { type Frame, namespaceIn, surrounding, taskOf } from "../state/frame.ts"
+import { type Frame, namespaceIn, refusalInGuess, surrounding, taskOf } from "../state/frame.ts"
 import { Session } from "../state/session.ts"
 import type { Step } from "../state/step.ts"
 import { Task, type TaskSettings } from "../state/task.ts"
@@ -32,7 +32,18 @@ const scopeFields = {
   mode: is.mode,
   wait: is.duration,
 }
-const taskFields = { ...scopeFields, ttl: is.duration, version: is.version, semantic: is.matcher }
+const planFields = { concurrency: is.field(Schema.Int.check(Schema.isGreaterThan(0)), "a whole number, 1 or more") }
+/** Decodes to how many guesses may run at once. */
+const plan: is.Field<number> = {
+  decode: (value, label) =>
+    value === false
+      ? Result.succeed(0)
+      : Result.map(
+          is.decodeOptions(planFields, value === true ? {} : value, label),
+          ({ concurrency }) => concurrency ?? defaults.guesses,
+        ),
+}
+const taskFields = { ...scopeFields, ttl: is.duration, version: is.version, semantic: is.matcher, plan }
 const sessionFields = { ...scopeFields, id: is.field(Schema.NonEmptyString, "a non-empty string") }
 
 export type SessionFrame = Frame & { readonly session: Session }
@@ -76,7 +87,7 @@ function isEnteredAround(around: Frame | undefined, engine: Engine, taskId: stri
   return false
 }
 
-/** The life of a task. Its finalizers run last to first: no more calls, the commit, the lease, and then the report. */
+/** The life of a task. Its finalizers run last to first: no more calls, the commit, the lease, the plan, and the report. */
 const lifeOf = Effect.fnUntraced(function* <A, E, R>(
   frame: TaskFrame,
   scope: Scope.Scope,
@@ -87,16 +98,19 @@ const lifeOf = Effect.fnUntraced(function* <A, E, R>(
   let isRecorded = false
   let afterCommit: Effect.Effect<void> = Effect.void
   yield* Scope.addFinalizerExit(scope, (exit) => Effect.sync(() => report(task, exit, isRecorded)))
+  yield* Scope.addFinalizerExit(scope, () => task.planning?.learn(isRecorded) ?? Effect.void)
   yield* Scope.addFinalizerExit(scope, () => (isRecorded ? afterCommit : task.lease.release()))
   yield* Scope.addFinalizerExit(scope, (exit) =>
     // A `once` write that was called and not awaited still gets its claim.
     Effect.flatMap(task.attempt.awaitClaims(), () => {
       session.close()
+      task.planning?.ahead?.stop()
       return Exit.isSuccess(exit) ? Effect.map(commit(task), (isStored) => void (isRecorded = isStored)) : Effect.void
     }),
   )
   yield* task.open()
   if (options.semantic) afterCommit = yield* borrowRecording(task, options.semantic)
+  if (options.plan && task.miss && frame.mode === "auto") yield* frame.engine.readAhead(frame, options.plan)
   return yield* body(frame)
 })
 
@@ -111,6 +125,8 @@ export function runTask<A, E, R>(
   const decoded = is.decodeOptions(taskFields, given, "withTask", " of the task")
   if (Result.isFailure(decoded)) return Effect.fail(decoded.failure)
   const options = decoded.success
+  const refusal = refusalInGuess(ambient, "withTask()")
+  if (refusal) return Effect.fail(refusal)
   const joined = surrounding(ambient, options.namespace, "withTask()")
   if (Result.isFailure(joined)) return Effect.fail(joined.failure)
   const around = joined.success
@@ -156,6 +172,8 @@ export function runSession<A, E, R>(
 ): Effect.Effect<A, E | RepriseError, R> {
   const decoded = is.decodeOptions(sessionFields, given, "withSession")
   if (Result.isFailure(decoded)) return Effect.fail(decoded.failure)
+  const refusal = refusalInGuess(ambient, "withSession()")
+  if (refusal) return Effect.fail(refusal)
   const joined = surrounding(ambient, decoded.success.namespace, "withSession()")
   if (Result.isFailure(joined)) return Effect.fail(joined.failure)
   const around = joined.success

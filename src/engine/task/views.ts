@@ -30,6 +30,8 @@ export interface TraceStep {
   readonly reason?: string
   /** Only on some steps that were reused: what that may hide, and what to do about it. */
   readonly note?: string
+  /** Only on a step whose tool a plan had started before it was called. */
+  readonly ahead?: true
   /** Only on a semantic match. */
   readonly match?: Match
   /** Only on a step that did not succeed. */
@@ -113,6 +115,7 @@ export class TraceView {
       source,
       ...(reason && { reason }),
       ...(note && { note }),
+      ...(ending?.isAhead && { ahead: true }),
       ...(ending?.match && { match: ending.match }),
       ...(status !== "ok" && { status }),
       ...(depth > 0 && { depth }),
@@ -180,6 +183,7 @@ export const readTrajectory = (
         ...fromRow(engine, row, row.source),
         ...(row.reason && { reason: row.reason }),
         ...(depth > 0 && { depth }),
+        ...(row.isAhead && { ahead: true }),
         ...(stale && { stale: describe(stale) }),
         kind: row.kind,
         reads: row.reads.map(([space]) => space).filter((space) => !isDefinition(space)),

@@ -206,5 +206,18 @@ export const Stats = S.Struct({
   interval: S.Literals(["hour", "day"]),
   series: S.Array(S.Struct({ at: S.String, ...saved })),
   discovery: Discovery,
+  plans: S.Struct({
+    readAhead: Count,
+    wasted: Count,
+    plannedTurns: Count,
+    savedMs: S.Number,
+    savedCost: S.Number,
+    savedInputTokens: S.Number,
+    savedOutputTokens: S.Number,
+    wastedMs: S.Number,
+    wastedCost: S.Number,
+    wastedInputTokens: S.Number,
+    wastedOutputTokens: S.Number,
+  }),
   method: S.Struct({ measured: Texts, estimated: Texts, statement: S.String }),
 })

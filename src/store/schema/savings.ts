@@ -29,6 +29,8 @@ export const toolCounts = reprise.table(
     /** What a miss took beyond its tool's own time. */
     extraTimes: jsonb("extra_times").notNull(),
     updatedAt: time("updated_at").notNull(),
+    /** The part of plans, as `PlanCounts`. Null where they had none. */
+    plans: jsonb("plans"),
   },
   (t) => [primaryKey({ name: "_tool_counts_pkey", columns: [t.grain, t.namespace, t.at, t.tool] })],
 )
