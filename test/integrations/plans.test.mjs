@@ -162,13 +162,6 @@ await test("the model is asked after a read has failed", async (t) => {
   }
 })
 
-await test("a tool that has become a write is not called from the plan", async (t) => {
-  const { report, train, agentWith } = await setUp(t, ways.generateText)
-  await train()
-  const agent = agentWith({ ...usual, notes: { kind: "write", once: false, writes: [] } })
-  assert.deepEqual((await report("riverside", "2027-03-02", { agent })).turns.slice(2, 4), ["plan", "live"])
-})
-
 await test("a turn with words of its own is left to the model", async (t) => {
   const answer = (texts, body) => ({ ...model(texts, body), ...(texts.length === 1 && { text: "Let me look." }) })
   const { report, train } = await setUp(t, ways.generateText, { answer })
@@ -201,4 +194,12 @@ await test("the AI SDK's tools are read ahead while the model thinks", async (t)
     )
     assert.equal(ran.length, 6)
   }
+})
+
+// This comes last, because a name that has been a write in a process is never planned there again.
+await test("a tool that has become a write is not called from the plan", async (t) => {
+  const { report, train, agentWith } = await setUp(t, ways.generateText)
+  await train()
+  const agent = agentWith({ ...usual, notes: { kind: "write", once: false, writes: [] } })
+  assert.deepEqual((await report("riverside", "2027-03-02", { agent })).turns.slice(2, 4), ["plan", "live"])
 })

@@ -9,6 +9,7 @@ import { describeStores } from "../support/stores.ts"
 import { latch, runScript, sources } from "../support/tools.ts"
 
 const EARLIER = ["north", "south", "east"]
+const sorted = (list) => list.toSorted((a, b) => a.localeCompare(b))
 const until = (check) => vi.waitFor(check, { timeout: 10_000, interval: 5 })
 
 /** A region's shops, and the sales of each. `hooks.sales` runs inside that tool, after it has read. */
@@ -62,7 +63,7 @@ describeStores("reading ahead", (store) => {
     await shopsOn(store.engine()).train()
     const { report, ran, started } = shopsOn(store.engine())
     const { sum, task } = await report("west", () => started(4))
-    expect([sum, ran.toSorted()]).toEqual([3, ["sales west-0", "sales west-1", "sales west-2", "shops west"]])
+    expect([sum, sorted(ran)]).toEqual([3, ["sales west-0", "sales west-1", "sales west-2", "shops west"]])
     expect(task.steps.map(({ tool, ahead }) => `${tool} ${ahead}`)).toEqual([
       "shops true",
       ...Array(3).fill("sales true"),
@@ -109,7 +110,7 @@ describeStores("reading ahead", (store) => {
     const first = async () => {
       await started(4)
       await sell("west-1")
-      setImmediate(gate.open)
+      setImmediate(() => gate.open())
     }
     const { sum, task } = await report("west", first)
     expect([sum, task.steps.filter(({ tool }) => tool === "sales").map(({ ahead }) => ahead)]).toEqual([
@@ -126,7 +127,7 @@ describeStores("reading ahead", (store) => {
     await report("west", async () => {
       await started(4)
       await store.engine().invalidate("sales/west-0")
-      setImmediate(gate.open)
+      setImmediate(() => gate.open())
     })
     expect(ran.filter((call) => call === "sales west-0")).toHaveLength(2)
   })
@@ -139,7 +140,7 @@ describeStores("reading ahead", (store) => {
     const first = async () => {
       await started(4)
       hooks.sales = undefined
-      setTimeout(gate.open, 30)
+      setTimeout(() => gate.open(), 30)
     }
     expect([(await report("west", first)).sum, store.warnings]).toEqual([3, []])
   })
@@ -179,7 +180,7 @@ describeStores("reading ahead", (store) => {
     await engine.invalidate(["sales/west-0", "sales/west-2"])
     ran.length = 0
     const { task } = await report("west", () => started(2))
-    expect(ran.toSorted()).toEqual(["sales west-0", "sales west-2"])
+    expect(sorted(ran)).toEqual(["sales west-0", "sales west-2"])
     expect(task.steps.map(({ ahead }) => ahead)).toEqual([undefined, true, undefined, true])
   })
 
@@ -206,7 +207,7 @@ describeStores("reading ahead", (store) => {
     ran.length = 0
     const guessed = () => until(() => expect(ran).toContain("ann thu private-3"))
     expect(await Promise.all([run("ann", "thu", guessed), run("bernd", "thu", guessed)])).toEqual(["ann", "bernd"])
-    expect(ran.toSorted()).toEqual(["ann thu private-3", "bernd thu private-5"])
+    expect(sorted(ran)).toEqual(["ann thu private-3", "bernd thu private-5"])
     expect(JSON.stringify(await store.sql("select * from reprise._plans"))).not.toContain("private")
   })
 
