@@ -105,6 +105,8 @@ export class Guesses {
           Option.map(resultOf(stored, definition.output), (result) => this.#onResult(wanted, result)),
         )
       const guess = guessOf(this.#frame, call, instance)
+      // A guess that failed inside the application's transaction could abort it.
+      if (guess.step.transaction) return Effect.void
       this.#started.set(call.key, { guess, rule: wanted.rule })
       return Effect.map(guess.run, (exit) => Exit.isSuccess(exit) && this.#onResult(wanted, exit.value))
     })

@@ -64,7 +64,11 @@ export function guessOf({ engine, namespace, mode, session: around }: Frame, cal
   const frame = { engine, namespace, mode, session }
   const step = new Step(call, undefined, undefined, undefined, false)
   const landed = Deferred.makeUnsafe<Outcome | undefined, unknown>()
-  const body = (inside: Frame) => definition.detached?.run(inside as never, args, instance) ?? Effect.void
+  const body = (inside: Frame) => {
+    const invoke = (args: readonly unknown[]) =>
+      definition.detached?.run(inside as never, args, instance) ?? Effect.void
+    return engine.intercept ? engine.intercept(step, [...args], invoke) : invoke(args)
+  }
   const read = Effect.suspend(() =>
     runRead(frame, step, NEW, {
       body,
