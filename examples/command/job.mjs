@@ -2,10 +2,11 @@
 import { setTimeout as sleep } from "node:timers/promises"
 import { taskKeyFor, tool, withTask } from "reprise"
 
-const orders = tool({ name: "orders", kind: "read", reads: (shop) => [`orders/${shop}`] }, (_shop) =>
-  sleep(60, [{ item: "tea", count: 3 }]),
+const orders = tool(
+  { name: "orders", kind: "read", partition: "shared", reads: (shop) => [`orders/${shop}`] },
+  (_shop) => sleep(60, [{ item: "tea", count: 3 }]),
 )
-const price = tool({ name: "price", kind: "read", reads: (item) => [`prices/${item}`] }, (_item) =>
+const price = tool({ name: "price", kind: "read", partition: "shared", reads: (item) => [`prices/${item}`] }, (_item) =>
   sleep(30, { cents: 400 + (Date.now() % 100) }),
 )
 const email = tool({ name: "email", kind: "write", writes: [], once: "task", key: (to) => to }, (_to, _text) =>

@@ -129,6 +129,7 @@ begin
   update reprise._marks set seq = (select reprise._tick()) where seq = reprise._open_seq();
   unsettled := reprise._settle_batch(size) = size;
   perform reprise._drop('reprise._ticks', 'seq < ' || reprise._clock(), now, size);
+  perform reprise._log_lost_run(task, '') from reprise._lost_runs where started_at <= now - interval '1 day';
   trajectories := reprise._drop_trajectories(before, size);
   folded := reprise._advance_horizon(marked, size);
   compacted := reprise._compact(size);

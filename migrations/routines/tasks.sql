@@ -19,12 +19,14 @@ $$;
 -- Loads tasks, and takes the leases that their intents ask for. The first row holds the status. Each task then has a row
 -- with its lease ('none', 'held' or 'busy'), its head and its marks. The rows of its 'attempt' and its 'steps' follow.
 create or replace function reprise._open(
-  _tasks text[], _intents text[], _holders text[], _known_heads text, _excused text, _lease_ms float8
+  _tasks text[], _intents text[], _holders text[], _names text, _known_heads text, _excused text, _lease_ms float8
 ) returns table (what text, meta text, args text, value text) language plpgsql
 set enable_seqscan = off set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
   known_heads constant text[] := reprise._list(_known_heads);
   excused constant text[] := reprise._list(_excused);
+  names text[];
+  named json;
   i int := 0;
   t record;
 begin
@@ -38,10 +40,18 @@ begin
       -- A lease that a crash loses is only refused later, so it need not wait for the disk. A server writes it within a
       -- second all the same. The embedded store has nothing that would, and asks for the wait.
       what := set_config('synchronous_commit', coalesce(current_setting('reprise.lease_commit', true), 'off'), true);
-      insert into reprise._leases as l (key, holder, until) values (_tasks[i], _holders[i], reprise._after(_lease_ms))
-      on conflict (key) do update set holder = excluded.holder, until = excluded.until
-      where l.until <= reprise._now() or l.holder = excluded.holder;
-      if not found then what := 'busy'; return next; continue; end if;
+      if names is null then names := reprise._list(_names); end if;
+      named := names[i];
+      insert into reprise._leases (key, holder, until, namespace, task_key, key_parts, started_at)
+      values (_tasks[i], _holders[i], reprise._after(_lease_ms), named ->> 0, named ->> 1, named ->> 2, reprise._now())
+      on conflict (key) do nothing;
+      if not found then
+        perform reprise._log_lost_run(_tasks[i], _holders[i]);
+        update reprise._leases set holder = _holders[i], until = reprise._after(_lease_ms), namespace = named ->> 0,
+          task_key = named ->> 1, key_parts = named ->> 2, started_at = reprise._now()
+        where key = _tasks[i] and (until <= reprise._now() or holder = _holders[i]);
+        if not found then what := 'busy'; return next; continue; end if;
+      end if;
       what := 'held';
       if _intents[i] = 'refresh' then delete from reprise._resumes where task = _tasks[i]; end if;
       -- The last holder may have committed or claimed between our look and our taking the lease.
@@ -79,7 +89,7 @@ declare
 begin
   for r in
     select * from json_to_recordset(_runs) as (task text, holder text, has_attempt boolean, step_count int, namespace text,
-      task_key text, version text, replayable boolean, probes text, stamp bigint, acts text, duration_ms float8,
+      task_key text, key_parts text, version text, replayable boolean, probes text, stamp bigint, acts text, duration_ms float8,
       valid_until float8, ttl_ms float8, ahead_ms float8)
   loop
     stored := null;
@@ -91,14 +101,16 @@ begin
       if r.step_count is not null then
         with old as (select previous from reprise._trajectories where task = r.task)
         insert into reprise._trajectories as t (task, run, recording, step_count, namespace, task_key, version, replayable,
-          probes, stamp, acts, duration_ms, recorded_at, valid_until, expires_at)
+          probes, stamp, acts, duration_ms, recorded_at, valid_until, expires_at, key_parts)
         values (r.task, r.holder, nextval('reprise._recording_ids'), r.step_count, r.namespace, r.task_key, r.version,
           r.replayable, r.probes, r.stamp, r.acts, r.duration_ms, reprise._after(r.ahead_ms),
-          least(reprise._time(r.valid_until), reprise._after(r.ahead_ms + r.ttl_ms)), reprise._after(r.ahead_ms + r.ttl_ms))
+          least(reprise._time(r.valid_until), reprise._after(r.ahead_ms + r.ttl_ms)), reprise._after(r.ahead_ms + r.ttl_ms),
+          r.key_parts)
         on conflict (task) do update set previous = t.recording, recording = excluded.recording, run = excluded.run,
           version = excluded.version, step_count = excluded.step_count, replayable = excluded.replayable,
           probes = excluded.probes, stamp = excluded.stamp, acts = excluded.acts, duration_ms = excluded.duration_ms,
-          recorded_at = excluded.recorded_at, valid_until = excluded.valid_until, expires_at = excluded.expires_at
+          recorded_at = excluded.recorded_at, valid_until = excluded.valid_until, expires_at = excluded.expires_at,
+          key_parts = coalesce(excluded.key_parts, t.key_parts)
         returning recording, (select previous from old) into stored, superseded;
         if superseded is not null then delete from reprise._steps where recording = superseded; end if;
       end if;
@@ -143,26 +155,4 @@ begin
   select keys || array_agg(entry) collate "default" into keys from gone;
   delete from reprise._entries where key in (select key from reprise._entries where key = any (keys) order by key for update);
   return case when recordings is not null or had_attempt then 'ok' end;
-end $$;
-
--- Appends to the run log, and counts hits. A run that was sent twice counts once.
-create or replace function reprise._log_runs(_runs json) returns text language plpgsql
-set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
-declare
-  hit record;
-begin
-  for hit in
-    with logged as (
-      insert into reprise._runs (id, task, namespace, task_key, outcome, live_steps, replayed_steps, why, duration_ms,
-        saved_ms, started_at)
-      select id, task, namespace, task_key, outcome, live_steps, replayed_steps, why, duration_ms, saved_ms, reprise._time(started_at)
-      from json_to_recordset(_runs) as (id text, task text, namespace text, task_key text, outcome text, live_steps int,
-        replayed_steps int, why text, duration_ms float8, saved_ms float8, started_at float8)
-      on conflict do nothing returning task, outcome
-    )
-    select task, count(*) as n from logged where outcome = 'hit' group by task order by task
-  loop
-    update reprise._trajectories set hits = hits + hit.n where task = hit.task;
-  end loop;
-  return null;
 end $$;

@@ -30,10 +30,11 @@ $$;
 -- together. `ClaimRequest` and `Claim` in src/store/writes.ts describe the arguments and the verdicts.
 create or replace function reprise._claim(
   _holder text, _namespace text, _source text, _spaces text[], _act text, _lease_ms float8,
-  _receipt text, _once text, _call text, _args text, _new_act text, _ttl_ms float8, _ahead_ms float8, _idempotent boolean,
+  _receipt text, _once text, _call text, _args text, _business_key text, _new_act text, _ttl_ms float8, _ahead_ms float8, _idempotent boolean,
   _task text, _task_key text, _known_receipts text[], _leased_tasks text[], _lease_holders text[], _attempt_tasks text[],
   _step_tasks text[], _step_slots text[], _step_metas text, _step_args text, _step_values text,
-  out verdict text, out idempotency_key text, out by_task text, out ran_at text, out lasts_until text, out took_ms text, out result text
+  out verdict text, out idempotency_key text, out by_task text, out ran_at text, out lasts_until text, out took_ms text, out result text,
+  out latest_try text, out spent text
 ) language plpgsql set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
   now constant timestamptz := reprise._now() + _ahead_ms * interval '1 millisecond';
@@ -61,8 +62,8 @@ begin
   end if;
 
   -- The update changes nothing: it locks and returns the row even when another claim has only just inserted it.
-  insert into reprise._receipts as old (id, namespace, tool, once, call, args, spaces, act, state, holder, claimed_at, expires_at)
-  values (_receipt, _namespace, _source, _once, _call, '', '{}', _new_act, 'retry', '', now, now)
+  insert into reprise._receipts as old (id, namespace, tool, once, call, args, spaces, act, state, holder, claimed_at, expires_at, tries)
+  values (_receipt, _namespace, _source, _once, _call, '', '{}', _new_act, 'retry', '', now, now, 0)
   on conflict (id) do update set state = old.state
   returning * into r;
 
@@ -83,7 +84,9 @@ begin
     update reprise._receipts set state = 'running', holder = _holder, call = _call, args = _args, spaces = _spaces,
       task = _task, task_key = _task_key, was_in_doubt = doubted,
       tasks = array(select unnest(case when doubted then tasks end) union select unnest(_attempt_tasks)),
-      act = case when is_new_act then _new_act else act end, value = null, shown = null,
+      act = case when is_new_act then _new_act else act end, value = null, shown = null, error = null, spend = null,
+      business_key = _business_key, tries = tries + (holder <> _holder)::int,
+      was_resolved = was_resolved or resolved_at is not null, resolved_at = null,
       claimed_at = now, settled_at = null, expires_at = reprise._after(_ahead_ms + _ttl_ms)
     where id = r.id returning * into r;
     insert into reprise._resumes (task, slot, meta, args, value, saved_at)
@@ -103,6 +106,8 @@ begin
   lasts_until := reprise._ms(r.expires_at);
   took_ms := greatest(0, reprise._ms(r.settled_at) - reprise._ms(r.claimed_at));
   result := case when verdict = 'done' then r.value end;
+  latest_try := r.tries;
+  spent := r.spend;
 end $$;
 
 -- A write whose whole effect lies in a transaction has not happened if its process dies before the commit. Until just
@@ -146,14 +151,16 @@ $$;
 -- Ends a write, however it went: marks its key spaces, settles its receipt and gives up its lease. Also serves
 -- `invalidate()`, which is a write that has already happened.
 create or replace function reprise._conclude(
-  _holder text, _namespace text, _source text, _spaces text[], _act text, _receipt text, _state text, _value text, _shown text
+  _holder text, _namespace text, _source text, _spaces text[], _act text, _receipt text, _state text, _value text, _shown text,
+  _error text, _spend text
 ) returns text language plpgsql set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
   r reprise._receipts;
 begin
   if _receipt is not null then
     -- A holder that wakes and reports success knows better than whoever resolved its write as not done.
-    update reprise._receipts set value = _value, shown = _shown, settled_at = reprise._now(),
+    update reprise._receipts set value = _value, shown = _shown, error = _error, spend = _spend,
+      settled_at = reprise._now(), resolved_at = null,
       state = case when _state = 'retry' and was_in_doubt then 'doubt' else _state end,
       spaces = case when _spaces = '{}' then spaces else _spaces end
     where id = _receipt and holder = _holder and (state = 'running' or (state = 'retry' and (_state = 'done' or settled_at is null)))
@@ -163,29 +170,4 @@ begin
   perform reprise._mark(_holder, _namespace, _spaces, _source, _act, false);
   delete from reprise._leases where key = _holder;
   return (select reprise._status(top) from reprise._top);
-end $$;
-
--- A person's verdict on a write in doubt. Answers 'ok', or the state that kept it from applying.
-create or replace function reprise._resolve(_namespace text, _receipt text, _state text, _value text, _shown text, _is_blank boolean)
-returns text language plpgsql as $$
-declare
-  r reprise._receipts;
-begin
-  select * into r from reprise._receipts where id = _receipt and namespace = coalesce(_namespace, namespace) for update;
-  if not found then return 'unknown';
-  elsif reprise._is_running(r) then return 'running';
-  elsif r.state = 'done' and _state <> 'done' then return 'done';
-  -- Saying "done" again, without a result, must not wipe the result that there is.
-  elsif r.state = 'done' and r.value is not null and _is_blank then return 'ok';
-  else
-    -- The receipt's lifetime starts now, however long the doubt lasted.
-    update reprise._receipts set state = _state, value = _value, shown = _shown,
-      settled_at = coalesce(settled_at, claimed_at), expires_at = greatest(expires_at, reprise._after(
-        case when r.state = 'done' then 0 else reprise._ms(expires_at) - reprise._ms(claimed_at) end))
-    where id = _receipt;
-    if _state = 'retry' then perform reprise._trim_resumes(r.tasks, r.id);
-    else perform reprise._mark(gen_random_uuid()::text, r.namespace, r.spaces, r.tool, case when r.once <> 'session' then r.act end, false);
-    end if;
-    return 'ok';
-  end if;
 end $$;

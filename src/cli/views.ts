@@ -43,6 +43,7 @@ const stepInFull = (step: inspect.StepDetail): string =>
       ...(["reads", "writes"] as const).flatMap((way) =>
         step[way].length > 0 ? `${way} ${step[way].join(", ")}` : [],
       ),
+      ...(step.outlook ? [`in the next run it ${step.outlook}`] : []),
       ...(step.reason ? [`ran because: ${step.reason}`] : []),
     ),
     JSON.stringify(step.result, null, 2),
@@ -54,12 +55,12 @@ export function showText(recording: inspect.TrajectoryDetail, isFull: boolean): 
   const lastMs = steps.reduce((most, step) => Math.max(most, step.startMs + step.elapsedMs), 0)
   const rows = steps.map((step) => [
     step.position,
-    `${step.depth > 0 ? `${"  ".repeat(step.depth - 1)}└ ` : ""}${call(step.tool, step.args, 32)}`,
+    `${step.depth > 0 ? `${"  ".repeat(step.depth - 1)}└ ` : ""}${step.task ? `task(${labelOf(step.task)})` : call(step.tool, step.args, 32)}`,
     step.source,
     bar(step, firstMs, lastMs),
     duration(step.elapsedMs),
-    step.status,
-    brief(step.result, 40),
+    step.next === "follow" ? "may run" : step.status,
+    step.error ?? brief(step.result, 40),
   ])
   return paragraphs(
     lines(
@@ -72,7 +73,8 @@ export function showText(recording: inspect.TrajectoryDetail, isFull: boolean): 
   )
 }
 
-export function whyText({ key, status, summary, steps, notes, inDoubt, runs }: inspect.Why): string {
+export function whyText(why: inspect.Why): string {
+  const { status, summary, steps, notes, inDoubt, runs } = why
   const pending = steps.map(({ position, tool, args, reason, cause, outlook }) => [
     position,
     call(tool, args),
@@ -80,8 +82,8 @@ export function whyText({ key, status, summary, steps, notes, inDoubt, runs }: i
     outlook,
   ])
   return paragraphs(
-    lines(`${key} is ${status}.`, summary),
-    steps.length > 0 && table(["#", "NOT REPLAYED", "BECAUSE", "IN THE NEXT RUN IT"], pending),
+    lines(`${labelOf(why)} is ${status}.`, summary),
+    steps.length > 0 && table(["#", "MAY NOT BE REPLAYED", "BECAUSE", "IN THE NEXT RUN IT"], pending),
     notes.length > 0 && lines(...notes),
     inDoubt.length > 0 && doubtText(inDoubt),
     runs.length > 0 && `The last runs:\n${runTable(runs)}`,

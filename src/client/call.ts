@@ -9,6 +9,7 @@ import { DuplicateToolCall, InvalidInput, StoreUnavailable } from "../values/err
 import { hasTooManyValues } from "../values/json.ts"
 import { digest } from "../values/keys.ts"
 import { messageOf } from "../values/thrown.ts"
+import { areWritesOff } from "../values/writes-off.ts"
 import { ambient, type Core, type Frame, placement, type RunningStep, visitFor } from "./frame.ts"
 import { Unreachable } from "./link.ts"
 import type { Progress, Traced } from "./trace.ts"
@@ -18,6 +19,7 @@ export interface Call {
   readonly core: Core
   readonly around: Frame | undefined
   readonly definition: Definition
+  readonly args: readonly unknown[]
   readonly request: BeginStep
   /** The tool as `Toolbox` has it. A one-off has none. */
   readonly declared: string | undefined
@@ -36,12 +38,13 @@ export const fits = (text: string): boolean =>
   !hasTooManyValues(text) &&
   (text.length * 8 < httpLimits.bodyBytes || Buffer.byteLength(JSON.stringify(text)) < httpLimits.bodyBytes * 0.95)
 
-function reportOf({ core, definition }: Call, ending: Ending, progress: Progress): Report {
+function reportOf({ core, definition, args }: Call, ending: Ending, progress: Progress): Report {
   const { name } = definition
   if ("error" in ending) {
     const { error } = ending
     const thrown = { name: error instanceof Error ? String(error.name) : "", message: digest(messageOf(error)) }
-    return { error: thrown, nothingHappened: didNothing(definition, error) }
+    const shown = core.errorTexts.of(error, { args, definition })
+    return { error: { ...thrown, shown }, nothingHappened: didNothing(definition, error) }
   }
   const { value } = ending
   const failed = !accepts(definition, value)
@@ -129,6 +132,12 @@ function served(progress: Progress, source: Progress["source"], text: unknown): 
 
 async function askServer(call: Call, progress: Progress): Promise<unknown> {
   const { core, around, request, definition } = call
+  // The server would record the task without the write, and a later run could replay that whole.
+  if (definition.kind === "write" && areWritesOff())
+    throw new InvalidInput(
+      `The write "${definition.name}"`,
+      "cannot be left out over HTTP. Check `slot.backfill` in the job.",
+    )
   if (!fits(JSON.stringify(request)))
     throw new InvalidInput(`The arguments of "${definition.name}"`, "are too large to send. Give the tool a `key`.")
   const visit = visitFor(core, around)

@@ -7,6 +7,7 @@ import type * as Inspect from "../inspect/index.ts"
 import type { EngineOptions } from "../runtime/options.ts"
 import type { Stats, StatsQuery } from "../savings/report.ts"
 import { type DurationInput, toMillisOr } from "../values/duration.ts"
+import { ErrorTexts } from "../values/error-texts.ts"
 import { toSpaces } from "../values/spaces.ts"
 import { checkOptions } from "../values/text.ts"
 import { warnings } from "../values/warnings.ts"
@@ -71,6 +72,7 @@ export function createClient(options: ClientOptions = {}): Client {
     settings: { namespace, mode, engineVersion: options.version, timeout: `${timeoutMs}ms`, encoding: "rich" },
     partitioning: partitioningOf(options.partition),
     warn: warnings(options.onWarning).warn,
+    errorTexts: new ErrorTexts(),
     writes: 0,
   }
 

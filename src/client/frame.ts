@@ -3,6 +3,7 @@
 import { AsyncLocalStorage } from "node:async_hooks"
 import type { Definition, Mode, Partitioning } from "../engine/index.ts"
 import type { Opening } from "../http/protocol.ts"
+import type { ErrorTexts } from "../values/error-texts.ts"
 import { ScopeClosed } from "../values/errors.ts"
 import type { Link, Unreachable } from "./link.ts"
 import type { LocalReplay } from "./recording.ts"
@@ -19,6 +20,7 @@ export interface Core {
   readonly partitioning: Partitioning | undefined
   /** Says each thing once. */
   readonly warn: (topic: string, message: string) => void
+  readonly errorTexts: ErrorTexts
   /** Rises when a write of this client starts and when it ends. */
   writes: number
 }

@@ -10,7 +10,7 @@ import { isUnchanged } from "../source/index.ts"
 import { encode } from "../values/codec.ts"
 import { toMillis } from "../values/duration.ts"
 import { InvalidInput, NotRecorded, ScopeClosed } from "../values/errors.ts"
-import { digest } from "../values/keys.ts"
+import { digest, shownPartsOf } from "../values/keys.ts"
 import { checkBody } from "../values/text.ts"
 import { fits, fromWire } from "./call.ts"
 import { ambient, type Core, type Frame, joinable, placement, visitFor } from "./frame.ts"
@@ -100,6 +100,7 @@ async function end(
     replayed,
     result,
     error: error instanceof Error ? String(error.name) : undefined,
+    errorText: error === undefined ? undefined : frame.core.errorTexts.of(error),
   }
   frame.isOver = true
   const path = `${kind}/${id}/${isClean ? "commit" : "discard"}`
@@ -200,7 +201,8 @@ export async function withTask<A>(
   options: TaskOptions = {},
 ): Promise<Awaited<A>> {
   checkBody(body, "withTask(key, body)")
-  const opening = begin(core, "tasks", options, { key, replay: "steps" })
+  const keyParts: unknown = JSON.parse(shownPartsOf(key) ?? "null") ?? undefined
+  const opening = begin(core, "tasks", options, { key, keyParts, replay: "steps" })
   return run(opening, options.signal, (scope) => body(taskHandle(scope, key)))
 }
 

@@ -92,6 +92,7 @@ export function remoteTool(own: Core, options: ToolOptions<unknown[], unknown>, 
       request,
       declared,
       id,
+      args,
       shownArgs: () => shown(argsAsCalled(), definition),
       run: () => fn.apply(instance, argsAsCalled()),
     })
@@ -127,6 +128,7 @@ export async function remoteStep(task: Frame, name: string, fn: Fn, options: Ste
     request: { tool: declarationOf(definition, options.version, code), inputs, repeated, origin: source?.origin },
     declared: undefined,
     id,
+    args,
     shownArgs: () => shown(args, definition),
     run: fn,
   })

@@ -3,11 +3,9 @@
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import { dropPlan } from "../store/plans.ts"
-import { encode, shownForm } from "../values/codec.ts"
 import { InvalidInput, type RepriseError } from "../values/errors.ts"
 import { taskIdFor } from "../values/keys.ts"
 import { toSpaces } from "../values/spaces.ts"
-import { printable } from "../values/text.ts"
 import * as is from "./rules/fields.ts"
 import type { InvalidateOptions, NamespaceOptions } from "./rules/options.ts"
 import type { Engine } from "./state/engine.ts"
@@ -93,37 +91,3 @@ export const scoped = <
   query?.allNamespaces === true || query?.namespace !== undefined
     ? query
     : { ...query, namespace: namespaceIn(engine, ambient, undefined) }
-
-/** What someone found out about a write in doubt. */
-export interface Resolution {
-  /** `"done"`: it took effect, and later tries get `result`. `"retry"`: it did not, and the next try runs it. */
-  readonly outcome: "done" | "retry"
-  readonly result?: unknown
-  /** A receipt's id is unique in the store, so this only narrows where it may be found. */
-  readonly namespace?: string | undefined
-}
-
-const outcome = is.oneOf("done", "retry")
-const resolutionFields = { outcome, result: is.anything, namespace: { decode: is.namespace.decode } }
-
-const obstacles: Record<string, string> = {
-  unknown: "does not exist. The view reprise.receipts lists them.",
-  running: "belongs to a write that is still running. Wait until it ends or its process is gone.",
-  done: "belongs to a write that is known to have run, so it cannot be retried.",
-}
-
-export function resolve(engine: Engine, id: string, resolution: Resolution): Operation<void> {
-  const receipt = printable(String(id))
-  const input = Result.gen(function* () {
-    const { namespace, result } = yield* is.decodeOptions(resolutionFields, resolution, "resolve()")
-    const state = yield* outcome.decode(resolution.outcome, "outcome")
-    const encoded = Result.mapError(encode(result), (why) => new InvalidInput("result", `cannot be stored: ${why}.`))
-    const value = state === "done" ? yield* encoded : undefined
-    return { namespace, settlement: { receipt, state, value, shown: value && shownForm(value) } }
-  })
-  return whenChecked(input, ({ namespace, settlement }) =>
-    Effect.flatMap(engine.store.resolve(namespace, settlement), (answer) =>
-      answer === "ok" ? Effect.void : Effect.fail(new InvalidInput(`Receipt ${receipt}`, obstacles[answer] ?? answer)),
-    ),
-  )
-}

@@ -1,6 +1,6 @@
 // The engine's front door. Code outside this folder imports from here alone. docs/architecture.md is the map.
 
-export { forget, invalidate, lookup, type Resolution, resolve, scoped } from "./admin.ts"
+export { forget, invalidate, lookup, scoped } from "./admin.ts"
 export { checkByHand, recordByHand } from "./call/by-hand.ts"
 export { callOneOff, callTool } from "./call/call.ts"
 export { reportUsage, runningStep } from "./call/current-step.ts"
@@ -25,6 +25,7 @@ export { decodeSteps } from "./rules/rows.ts"
 export { ClockService } from "./state/clock.ts"
 export {
   type Engine,
+  errorOf,
   type Interceptor,
   makeEngine,
   type Observer,
@@ -71,3 +72,4 @@ export {
   wouldResume,
 } from "./task/views.ts"
 export { markOutside } from "./write/conclude.ts"
+export { type Resolution, resolve } from "./write/resolve.ts"

@@ -67,6 +67,7 @@ const scope = {
 
 export const BeginTask = S.Struct({
   key: S.String,
+  keyParts: maybe(S.Array(S.Unknown), "What the key was made of, the job first. People find the task by these."),
   ttl: maybe(Duration, "How long the recording may be replayed. Default: `12 hours`."),
   version: S.optional(Version),
   replay: maybe(
@@ -160,7 +161,11 @@ export const Spaces = S.Struct({
 export const Report = S.Struct({
   result: maybe(S.Unknown, "What the tool returned."),
   error: maybe(
-    S.Struct({ name: S.String, message: maybe(S.String, "Only a digest of it is stored.") }),
+    S.Struct({
+      name: S.String,
+      message: maybe(S.String, "It is stored with secrets masked."),
+      shown: maybe(S.String, "What to store for people in place of the name and the message."),
+    }),
     "What it threw. A `once` write is then in doubt.",
   ),
   failed: maybe(S.Boolean, "`result` is a failure that the tool returned, and is not to be reused."),
@@ -180,6 +185,7 @@ export const Ending = S.Struct({
     "What the body of a task inside another returned. Left out, the outer one is never `cached`.",
   ),
   error: maybe(S.String, "On a discard, for the run log: the name of what the body threw."),
+  errorText: maybe(S.String, "The same with its message, such as `KeyError: total`."),
   replayed: maybe(S.Boolean, "The client used all of `recorded`, so the recording is kept as it is."),
   ...ordered,
 })

@@ -18,6 +18,7 @@ import {
 } from "../engine/index.ts"
 import { decode } from "../values/codec.ts"
 import { InvalidInput } from "../values/errors.ts"
+import { showParts } from "../values/keys.ts"
 import { splitChunks } from "../values/stream.ts"
 import { inNamespace } from "../values/text.ts"
 import { type Grant, namespaceFor } from "./access.ts"
@@ -106,8 +107,9 @@ function verdict(desk: Desk, open: Entered, replay: BeginTask["replay"]): Effect
 export const beginTask = (desk: Desk, grant: Grant, request: BeginTask): Effect.Effect<Begun, unknown> =>
   inPlace(desk, grant, request, (visit, around) => {
     const options = { ...scopeOptions(grant, request), ttl: request.ttl, version: request.version }
+    const keyParts = request.keyParts?.length ? showParts(request.keyParts) : undefined
     return Effect.flatMap(
-      enter(desk, visit, "task", (wait) => runTask(visit.engine, around, request.key, options, wait, "remote")),
+      enter(desk, visit, "task", (wait) => runTask(visit.engine, around, request.key, options, wait, { keyParts })),
       (open) => verdict(desk, open, request.replay),
     )
   })
@@ -119,7 +121,8 @@ export function endScope(desk: Desk, open: Entered, ending: Ending, isClean: boo
     take(open.frame, ending.taken)
     // A recording that was outdated while the client used it is left as it is, not replaced by a run without steps.
     const isKept = !task || !ending.replayed || Result.isSuccess(replayWhole(task))
-    const failure = Object.assign(new Error(), { name: ending.error ?? "Discarded" })
+    const name = ending.error ?? "Discarded"
+    const failure = open.frame.engine.errorTexts.worded(Object.assign(new Error(), { name }), ending.errorText ?? name)
     const closed = desk.finish(open, isClean && isKept ? Exit.succeed(result) : Exit.fail(failure))
     return Effect.andThen(
       closed,

@@ -119,7 +119,8 @@ export function addSpaces({ frame, visit }: Entered, { reads = [], writes = [] }
 }
 
 function exitOf(visit: Visit, { result, error, unstorable }: Report): Exit.Exit<unknown, unknown> {
-  if (error) return Exit.fail(Object.assign(new ToolFailed(error.message), { name: error.name }))
+  const thrown = error && Object.assign(new ToolFailed(error.message), { name: error.name })
+  if (thrown) return Exit.fail(visit.engine.errorTexts.worded(thrown, error.shown))
   return Exit.succeed(unstorable ? new UnsentResult() : visit.fromWire(result, "result"))
 }
 

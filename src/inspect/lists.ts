@@ -1,10 +1,11 @@
 // The pages of trajectories, receipts and invalidations.
 
+import * as Effect from "effect/Effect"
 import type { Engine } from "../engine/index.ts"
 import type { ReceiptState, Status } from "../store/inspection-types.ts"
 import { taskIdFor } from "../values/keys.ts"
 import type { KeyName } from "../values/labels.ts"
-import { checkChoice } from "../values/text.ts"
+import { checkChoice, printable } from "../values/text.ts"
 import { withQueries } from "./queries.ts"
 import { type Inspection, isoOf, namespaceOf, type Page, type Paging, paged, type Search, wordsOf } from "./request.ts"
 import { readable, type Sized, sizeOf } from "./shown.ts"
@@ -15,6 +16,14 @@ export interface Named extends KeyName {
 }
 
 export const nameOf = ({ namespace, key, job, keyParts }: Named): Named => ({ namespace, key, job, keyParts })
+
+/** The job and the parts of each of these keys. */
+export const namesOf = (engine: Engine, namespace: string, keys: readonly string[]): Inspection<Map<string, KeyName>> =>
+  withQueries(({ namesOfTasks }) => {
+    const tasks = keys.map((key) => ({ task: taskIdFor(namespace, key), key: printable(key) }))
+    const found = keys.length > 0 ? namesOfTasks(engine.store.database, tasks) : Effect.succeed([])
+    return Effect.map(found, (names) => new Map(names.map((name, index) => [keys[index] ?? "", name])))
+  })
 
 export interface TrajectorySummary extends Named {
   /** Another number once the task has been recorded again. */

@@ -6,46 +6,15 @@ import {
   type Kind,
   type Reason,
   type Recorded,
-  Recording,
   reasonAgainst,
   type Source,
 } from "../engine/index.ts"
-import type { Marks } from "../store/marks.ts"
-import type { StoredStep } from "../store/tasks.ts"
-import { taskIdFor } from "../values/keys.ts"
-import { summaryOf, type TrajectorySummary } from "./lists.ts"
-import { withQueries } from "./queries.ts"
-import { checked, type InNamespace, type Inspection, namespaceOf } from "./request.ts"
-import { excerpt, readable, type Sized, sizeOf } from "./shown.ts"
-
-export interface Loaded {
-  readonly summary: TrajectorySummary
-  readonly recording: Recording
-  readonly previous: number | null
-  readonly marks: Marks
-  /** What a later attempt left that failed after a `once` write. The next run takes it up. */
-  readonly attempt: readonly StoredStep[]
-}
-
-export const load = (engine: Engine, key: string, options: InNamespace): Inspection<Loaded | undefined> =>
-  withQueries(({ findHead }) => {
-    const task = taskIdFor(namespaceOf(engine, options), key)
-    const both = Effect.all([findHead(engine.store.database, task), engine.store.open({ task, intent: "read" })])
-    return Effect.flatMap(both, ([head, stored]) => {
-      const recording = Recording.decode(stored)
-      if (!head || !recording) return Effect.undefined
-      // A run has committed between the two reads.
-      if (head.recording !== recording.id) return load(engine, key, options)
-      const { marks, attempt } = stored
-      return Effect.succeed({
-        summary: summaryOf(head),
-        recording,
-        previous: head.previous,
-        marks,
-        attempt,
-      })
-    })
-  })
+import type { KeyName } from "../values/labels.ts"
+import { namesOf, type TrajectorySummary } from "./lists.ts"
+import { type Loaded, load } from "./loaded.ts"
+import { type Next, outlooksOf } from "./outlook.ts"
+import { checked, type InNamespace, type Inspection } from "./request.ts"
+import { excerpt, innerKeyOf, readable, type Sized, sizeOf } from "./shown.ts"
 
 export interface StepDetail {
   readonly position: number
@@ -66,6 +35,13 @@ export interface StepDetail {
   readonly status: "fresh" | "stale" | "expired" | "live" | "failed" | "unfinished"
   /** Why the next run would not replay it. */
   readonly stale: string | null
+  /** What the next run would do with it, as in `why`. Both are null if that would replay it whatever else changes. */
+  readonly next: Next | null
+  readonly outlook: string | null
+  /** What it threw, if the task caught that. */
+  readonly error: string | null
+  /** The inner task that it is, in the same namespace. */
+  readonly task: KeyName | null
   readonly reads: string[]
   readonly writes: string[]
   /** When it was called, from the start of the recorded run, and how long that run waited for it. */
@@ -94,6 +70,49 @@ function statusOf(row: Recorded, stale: Reason | undefined): StepDetail["status"
 
 export interface ShowOptions extends InNamespace, Sized {}
 
+const detailOf = Effect.fnUntraced(function* (engine: Engine, loaded: Loaded, size: number) {
+  const { recording, summary } = loaded
+  const outlooks = yield* outlooksOf(engine, loaded)
+  const innerKeys = recording.steps.flatMap((row) => (row && innerKeyOf(row)) ?? [])
+  const innerTasks = yield* namesOf(engine, summary.namespace, innerKeys)
+  const details = new Map<number | undefined, StepDetail>()
+  const damaged: number[] = []
+  recording.steps.forEach((row, position) => {
+    if (!row) return void damaged.push(position)
+    const parent = details.get(row.parent)
+    const stale = reasonAgainst(engine, recording, row, loaded.marks)
+    const outlook = outlooks.get(row)
+    const result = excerpt(row.text, size)
+    // A step that was carried along inside a replayed one was not called by the recorded run.
+    const [startMs, elapsedMs] = parent && parent.source !== "live" ? [parent.startMs, 0] : (row.span ?? [0, 0])
+    details.set(position, {
+      position,
+      parent: row.parent ?? null,
+      depth: parent ? parent.depth + 1 : 0,
+      tool: row.tool,
+      kind: row.kind,
+      args: readable(row.args),
+      result: result.value,
+      resultBytes: Buffer.byteLength(row.text ?? ""),
+      isCut: result.isCut,
+      source: row.source,
+      reason: row.reason ?? null,
+      status: statusOf(row, stale),
+      stale: stale ? describe(stale) : null,
+      next: outlook?.next ?? null,
+      outlook: outlook?.text ?? null,
+      error: row.error ?? null,
+      task: innerTasks.get(innerKeyOf(row) ?? "") ?? null,
+      reads: row.reads.map(([space]) => space),
+      writes: [...(row.writes ?? [])],
+      startMs,
+      elapsedMs,
+      durationMs: row.ms,
+    })
+  })
+  return { ...summary, steps: [...details.values()], damaged }
+})
+
 /** Undefined if the task has no recording. */
 export const show = (
   engine: Engine,
@@ -102,38 +121,7 @@ export const show = (
 ): Inspection<TrajectoryDetail | undefined> =>
   checked(() => {
     const size = sizeOf(options)
-    return Effect.map(load(engine, key, options), (loaded) => {
-      if (!loaded) return undefined
-      const details = new Map<number | undefined, StepDetail>()
-      const damaged: number[] = []
-      loaded.recording.steps.forEach((row, position) => {
-        if (!row) return void damaged.push(position)
-        const parent = details.get(row.parent)
-        const stale = reasonAgainst(engine, loaded.recording, row, loaded.marks)
-        const result = excerpt(row.text, size)
-        // A step that was carried along inside a replayed one was not called by the recorded run.
-        const [startMs, elapsedMs] = parent && parent.source !== "live" ? [parent.startMs, 0] : (row.span ?? [0, 0])
-        details.set(position, {
-          position,
-          parent: row.parent ?? null,
-          depth: parent ? parent.depth + 1 : 0,
-          tool: row.tool,
-          kind: row.kind,
-          args: readable(row.args),
-          result: result.value,
-          resultBytes: Buffer.byteLength(row.text ?? ""),
-          isCut: result.isCut,
-          source: row.source,
-          reason: row.reason ?? null,
-          status: statusOf(row, stale),
-          stale: stale ? describe(stale) : null,
-          reads: row.reads.map(([space]) => space),
-          writes: [...(row.writes ?? [])],
-          startMs,
-          elapsedMs,
-          durationMs: row.ms,
-        })
-      })
-      return { ...loaded.summary, steps: [...details.values()], damaged }
-    })
+    return Effect.flatMap(load(engine, key, options), (loaded) =>
+      loaded ? detailOf(engine, loaded, size) : Effect.undefined,
+    )
   })

@@ -32,6 +32,7 @@ export function excerpt(text: Stored, maxBytes: number): { value: unknown; isCut
 
 /** The key of the task that a step entered, if it is one of the same namespace. */
 export function innerKeyOf({ kind, args }: Pick<Recorded, "kind" | "args">): string | undefined {
-  const [key] = kind === "task" ? (JSON.parse(args) as unknown[]) : []
-  return typeof key === "string" ? key : undefined
+  const given = kind === "task" && storedValue(args)
+  const [key]: unknown[] = Array.isArray(given) ? given : []
+  return typeof key === "string" && key !== "" ? key : undefined
 }

@@ -1,23 +1,11 @@
 // What the next run of a task would do, and what its last runs did.
 import * as Effect from "effect/Effect"
-import {
-  bySlot,
-  decodeSteps,
-  describe,
-  type Engine,
-  notesOn,
-  RESUMED_NOTE,
-  type Reason,
-  type Recorded,
-  reasonAgainst,
-  wasRecordedWithoutInputs,
-  wouldResume,
-} from "../engine/index.ts"
+import { type Engine, notesOn, RESUMED_NOTE } from "../engine/index.ts"
 import type { Status } from "../store/inspection-types.ts"
 import { taskIdFor } from "../values/keys.ts"
-import { type Receipt, receipts } from "./lists.ts"
-import { type Next, nextFor, outlooks } from "./outlook.ts"
-import { type Loaded, load } from "./recording.ts"
+import { type Named, namesOf, type Receipt, receipts } from "./lists.ts"
+import { type Loaded, load } from "./loaded.ts"
+import { type Next, type Outlook, outlooksOf } from "./outlook.ts"
 import { type InNamespace, type Inspection, isoOf, namespaceOf } from "./request.ts"
 import { type Run, runs } from "./runs.ts"
 import { readable } from "./shown.ts"
@@ -28,7 +16,7 @@ export type Cause =
   | { readonly type: "version" }
   /** Its result is never reused: it failed, cannot be stored, or is a write that runs every time. */
   | { readonly type: "live" }
-  /** A one-off without inputs, which runs only if a step before it gives another result. */
+  /** It is valid, and runs only if a step before it gives another result. */
   | { readonly type: "follows" }
   /** An attempt that failed after a `once` write has left a result for it. */
   | { readonly type: "resumed" }
@@ -45,15 +33,13 @@ export interface PendingStep {
   readonly outlook: string
 }
 
-export interface Why {
-  readonly namespace: string
-  readonly key: string
+export interface Why extends Named {
   readonly status: Status | "missing"
   /** Whether the same calls would all be replayed. Only the versions of tools that this process defines are known. */
   readonly wouldReplay: boolean
   /** A sentence or two. */
   readonly summary: string
-  /** The top-level steps that would not be replayed, in call order. */
+  /** The top-level steps that may not be replayed, in call order. */
   readonly steps: PendingStep[]
   /** What the reuse of its steps may hide, and what to do about it. */
   readonly notes: string[]
@@ -63,38 +49,28 @@ export interface Why {
   readonly runs: Run[]
 }
 
-function causeOf(reason: Reason): Cause {
+function causeOf({ next, reason }: Outlook): Cause {
+  if (next === "resume") return { type: "resumed" }
+  if (!reason) return { type: "follows" }
   if (reason._tag === "Expired") return { type: "expiry", at: isoOf(reason.at) }
   if (reason._tag !== "Outdated") return { type: reason._tag === "NewVersion" ? "version" : "live" }
   return { type: "write", source: reason.source, spaces: [...reason.spaces], at: reason.at ? isoOf(reason.at) : null }
 }
 
-function reasonFor(engine: Engine, { recording, marks }: Loaded, row: Recorded): Reason | undefined {
-  // An engine without a version, such as the command's, cannot tell which deploy would run the task.
-  if (engine.version !== "" && recording.version.split(",")[1] !== engine.version)
-    return { _tag: "NewVersion", of: "the engine" }
-  return reasonAgainst(engine, recording, row, marks)
-}
-
-const pendingSteps = Effect.fnUntraced(function* (engine: Engine, task: string, loaded: Loaded) {
-  const steps: PendingStep[] = []
-  const attempt = bySlot(decodeSteps(loaded.attempt))
-  const reasons = new Map(loaded.recording.topLevel.map((row) => [row, reasonFor(engine, loaded, row)]))
-  const refused = [...reasons.keys()].filter((row) => reasons.get(row))
-  const nextOf = yield* nextFor(engine, task, refused)
-  for (const [row, reason] of reasons) {
-    const { position, tool, args, slot } = row
-    const add = (reason: string, cause: Cause, next: Next) =>
-      steps.push({ position, tool, args: readable(args, 1024), reason, cause, next, outlook: outlooks[next] })
-    const left = attempt.get(slot)
-    if (left && wouldResume(engine, left))
-      add("it led to a write of an attempt that failed", { type: "resumed" }, "resume")
-    else if (reason) add(describe(reason), causeOf(reason), nextOf(row, reason))
-    else if (steps.length > 0 && wasRecordedWithoutInputs(row))
-      add("it runs if a step before it gives another result", { type: "follows" }, "follow")
-  }
-  return steps
-})
+const pendingSteps = (engine: Engine, loaded: Loaded): Inspection<PendingStep[]> =>
+  Effect.map(outlooksOf(engine, loaded), (outlooks) =>
+    [...outlooks]
+      .filter(([{ parent }]) => parent === undefined)
+      .map(([{ position, tool, args }, outlook]) => ({
+        position,
+        tool,
+        args: readable(args, 1024),
+        reason: outlook.why,
+        cause: causeOf(outlook),
+        next: outlook.next,
+        outlook: outlook.text,
+      })),
+  )
 
 /** Each kind of note once, with the first step that it is about. */
 function notesFor(loaded: Loaded | undefined, resumes: boolean): string[] {
@@ -135,13 +111,16 @@ export const why = (engine: Engine, key: string, options: InNamespace = {}): Ins
     const namespace = namespaceOf(engine, options)
     const task = taskIdFor(namespace, key)
     const { attempt } = loaded ?? (yield* engine.store.open({ task, intent: "read" }))
-    const steps = loaded ? yield* pendingSteps(engine, task, loaded) : []
+    const steps = loaded ? yield* pendingSteps(engine, loaded) : []
     const last = yield* runs(engine, { namespace, key, limit: 10 })
     const inDoubt = (yield* receipts(engine, { namespace, key, state: "doubt" })).items
     const against = obstacle(loaded, attempt.length > 0, steps, inDoubt)
+    const name = (yield* namesOf(engine, namespace, [key])).get(key)
     return {
       namespace,
       key,
+      job: name?.job ?? key,
+      keyParts: name?.keyParts ?? null,
       status: loaded?.summary.status ?? "missing",
       wouldReplay: against === undefined,
       summary: against ?? "The next run would replay every step, unless its code or its calls have changed.",

@@ -1,19 +1,29 @@
-// The run log, buffered so that a replay pays nothing for it. A crash may lose its last few seconds.
+// The run log, buffered so that a replay pays nothing for it. A crash may lose its last few seconds,
+// but a run that failed is stored at once.
 import { clearTimeout, setTimeout } from "node:timers"
 import * as Effect from "effect/Effect"
 import * as Semaphore from "effect/Semaphore"
-import type { Observer } from "../engine/index.ts"
-import type { Store } from "../store/store.ts"
+import { type Engine, errorOf, type Observer } from "../engine/index.ts"
 import { SECOND } from "../values/limits.ts"
 import { printable } from "../values/text.ts"
+import { failureOf } from "./failure.ts"
 
 const FLUSH_AFTER_MS = 2 * SECOND
 const ROWS_PER_STATEMENT = 500
 /** While the store is down, the oldest runs beyond this many are dropped. */
 const MAX_ROWS = 50_000
+/** While this many steps of failed runs wait to be stored, further runs are logged without theirs. */
+const MAX_STEPS = 20_000
 
-export function runLog(store: Store): Observer {
-  let rows: object[] = []
+interface Row {
+  readonly steps?: readonly object[] | undefined
+  readonly [column: string]: unknown
+}
+
+export function runLog(engine: Engine): Observer {
+  const { store } = engine
+  let rows: Row[] = []
+  let waitingSteps = 0
   let timer: NodeJS.Timeout | undefined
   const oneAtATime = Semaphore.makeUnsafe(1)
 
@@ -24,6 +34,7 @@ export function runLog(store: Store): Observer {
         const batch = rows.splice(0, ROWS_PER_STATEMENT)
         const putBack = Effect.sync(() => (rows = [...batch, ...rows].slice(-MAX_ROWS)))
         yield* Effect.onError(store.logRuns(batch), () => putBack)
+        waitingSteps = rows.reduce((sum, { steps }) => sum + (steps?.length ?? 0), 0)
       }
     }),
   )
@@ -36,17 +47,27 @@ export function runLog(store: Store): Observer {
 
   return {
     flush,
-    onRun: (run, { outcome, liveSteps, replayedSteps, why, durationMs, savedMs }) => {
+    afterFailure: Effect.ignore(flush),
+    onRun: (run, { outcome, liveSteps, replayedSteps, why, durationMs, savedMs }, steps, exit) => {
       if (run.mode === "offline") return
+      const error = errorOf(engine, exit)
+      const failure = error === undefined ? undefined : failureOf(error, steps)
+      const kept = waitingSteps < MAX_STEPS ? failure?.steps : undefined
+      waitingSteps += kept?.length ?? 0
       rows.push({
         id: run.id,
         task: run.taskId,
         namespace: run.namespace,
         task_key: printable(run.key),
+        key_parts: run.keyParts,
         outcome,
         live_steps: liveSteps,
         replayed_steps: replayedSteps,
-        why: why && printable(why),
+        why: failure?.why ?? (why && printable(why)),
+        error,
+        failed_step: failure?.failed_step,
+        failed_position: failure?.failed_position,
+        steps: kept,
         duration_ms: Math.round(durationMs * 1000) / 1000,
         saved_ms: Math.round(savedMs * 1000) / 1000,
         started_at: Math.round(store.now() - durationMs),

@@ -56,7 +56,7 @@ const assemble = Effect.fnUntraced(function* (given: EngineOptions, driver: (() 
       ),
     ...warnings(options.onWarning),
   }).pipe(Effect.provide(services, { local: true }))
-  for (const observer of [runLog(engine.store), tracing, counters(engine, estimate), upkeep(engine, options.retention)])
+  for (const observer of [runLog(engine), tracing, counters(engine, estimate), upkeep(engine, options.retention)])
     engine.observers.add(observer)
   // `reprise run` watches the engines that a job makes.
   channel("reprise:engine").publish(engine)

@@ -48,7 +48,7 @@ const zero = (namespace: string, tool: string, kind: string, at: number): Counts
   extra_times: {},
 })
 
-/** `cost` is today's, for a result that was stored without its spend, as a receipt is. */
+/** `cost` is today's, for a result that was stored without its spend, as a receipt of release 0.1 was. */
 function countHit({ counts, tokensOf }: Row, outcome: Outcome, cost: number | undefined): void {
   const { ms, text, spend } = outcome
   counts.hits++

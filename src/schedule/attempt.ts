@@ -9,6 +9,7 @@ import { ambient } from "../engine/index.ts"
 import type { Attempt, Claim, ClaimRequest } from "../store/slots.ts"
 import { HOUR } from "../values/limits.ts"
 import { errorText } from "./events.ts"
+import { JobLog } from "./failed-job.ts"
 import type { Definition } from "./options.ts"
 import { current, type Slot } from "./slot.ts"
 
@@ -30,7 +31,7 @@ async function perform(
   holder: string,
   { begun, halt }: Shutdown,
 ): Promise<void> {
-  const { name: schedule, store, job, leaseMs, timeoutMs, retries, retryDelayMs, tell } = definition
+  const { name: schedule, core, store, job, leaseMs, timeoutMs, retries, retryDelayMs, tell } = definition
   const { at, date, attempt, timezone, backfill } = claimed
   const about = { schedule, at: new Date(at), date, attempt }
   const controller = new AbortController()
@@ -59,6 +60,8 @@ async function perform(
 
   tell({ ...about, type: "started" })
   const started = performance.now()
+  const log = new JobLog(slot)
+  core.observers.add(log)
   let failure: { error: unknown } | undefined
   try {
     halt.throwIfAborted()
@@ -67,6 +70,8 @@ async function perform(
   } catch (error) {
     failure = { error }
   }
+  core.observers.delete(log)
+  if (failure && !isLost && !begun.aborted) await log.failed(core, failure.error)
   clearInterval(heartbeat)
   backup?.close()
   clearTimeout(timer)

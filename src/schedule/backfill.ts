@@ -1,9 +1,12 @@
 // Runs the past slots of a range of dates. It queues one at a time, so stopping it leaves no backlog behind.
 import { setTimeout as sleep } from "node:timers/promises"
+import { slotStore } from "../store/slots.ts"
 import { InvalidInput } from "../values/errors.ts"
+import { checkChoice } from "../values/text.ts"
+import { writesOff } from "../values/writes-off.ts"
 import { takeTurn } from "./attempt.ts"
 import { checkDate } from "./calendar.ts"
-import { define, type ScheduleOptions } from "./options.ts"
+import { type Definition, define, type ScheduleOptions } from "./options.ts"
 import type { Job } from "./slot.ts"
 
 export interface BackfillOptions extends ScheduleOptions {
@@ -13,6 +16,8 @@ export interface BackfillOptions extends ScheduleOptions {
   readonly to?: string | undefined
   /** Also runs the slots that are done. Receipts still guard their writes. */
   readonly again?: boolean | undefined
+  /** False: no write tool runs, and each call of one returns undefined. The schedule's own slots are left as they are. */
+  readonly writes?: boolean | undefined
   /** Aborts the running job and rejects with the signal's reason. */
   readonly signal?: AbortSignal | undefined
 }
@@ -32,9 +37,26 @@ export function checkRange(from: string, to = from): [from: string, to: string] 
   return [from, to]
 }
 
+/** Its slots are kept under a name of their own. One that counted as done would never get its writes. */
+function withoutWrites(definition: Definition): Definition {
+  const { name, core, calendar, job } = definition
+  const { cron, timezone } = calendar
+  return {
+    ...definition,
+    job: (slot) => writesOff.inCall.run(true, job, slot),
+    store: slotStore(core.store.database, {
+      namespace: core.root.namespace,
+      schedule: `${name} (no writes)`,
+      cron,
+      timezone,
+    }),
+  }
+}
+
 /** Goes through the slots oldest first, never beside another slot of the schedule, and on past any that fail. */
 export async function backfill(options: BackfillOptions, job: Job): Promise<BackfilledSlot[]> {
-  const definition = define("backfill", options, job, ["from", "to", "again", "signal"])
+  const given = define("backfill", options, job, ["from", "to", "again", "writes", "signal"])
+  const definition = checkChoice(options.writes ?? true, "writes", [true, false]) ? given : withoutWrites(given)
   const { store, calendar } = definition
   const { again = false, signal = new AbortController().signal } = options
   const [from, to] = checkRange(options.from, options.to)

@@ -13,6 +13,7 @@ import marks from "../../migrations/routines/marks.sql"
 import plans from "../../migrations/routines/plans.sql"
 import probes from "../../migrations/routines/probes.sql"
 import reports from "../../migrations/routines/reports.sql"
+import resolutions from "../../migrations/routines/resolutions.sql"
 import retention from "../../migrations/routines/retention.sql"
 import runs from "../../migrations/routines/runs.sql"
 import schedule from "../../migrations/routines/schedule.sql"
@@ -45,6 +46,7 @@ const routines = [
   leases,
   tasks,
   writes,
+  resolutions,
   retention,
   semantic,
   // Views come after the functions that they call.

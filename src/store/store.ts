@@ -11,7 +11,7 @@ import { routine } from "./routine.ts"
 import { taskOperations } from "./tasks.ts"
 import { writeOperations } from "./writes.ts"
 
-const logRuns = routine("_log_runs", { runs: "json" })
+const logRuns = routine("_log_runs", { rows: "json" })
 
 function makeStore(database: Database, leaseMs: number) {
   const connection = new Connection(database)
@@ -33,8 +33,8 @@ function makeStore(database: Database, leaseMs: number) {
     ...writeOperations(connection, leaseMs),
     ...catalogOperations(connection),
 
-    /** Each run is an object with the columns of `reprise._runs`. */
-    logRuns: (runs: readonly object[]): Op<unknown> => attempt(() => connection.sendIfUp(logRuns({ runs }))),
+    /** Each run is an object with the columns of `reprise._runs`. One that failed has its `steps` too. */
+    logRuns: (runs: readonly object[]): Op<unknown> => attempt(() => connection.sendIfUp(logRuns({ rows: runs }))),
 
     /** Sends the statements that could not be stored earlier. */
     repay: attempt(() => database.repay()),

@@ -19,6 +19,8 @@ export interface Opening {
   readonly intent: Intent
   /** The run that would hold the lease. */
   readonly holder?: string
+  /** The lease keeps this, so that the run can be listed if its process dies. */
+  readonly name?: readonly [namespace: string, key: string, keyParts: string | undefined] | undefined
   /** The head of a recording that the caller has. If that is still the stored one, its steps are not sent. */
   readonly knownHead?: string | undefined
   /** The acts of the tasks around it, as `check` takes them. */
@@ -55,6 +57,7 @@ export interface NewStep extends StoredStep {
 export interface NewRecording {
   readonly namespace: string
   readonly key: string
+  readonly keyParts: string | undefined
   readonly version: string
   readonly replayable: boolean
   readonly probes: Probes | undefined
@@ -80,6 +83,7 @@ const open = routine("_open", {
   tasks: "text[]",
   intents: "text[]",
   holders: "text[]",
+  names: "list",
   knownHeads: "list",
   excused: "list",
   leaseMs: "float8",
@@ -122,6 +126,7 @@ const runOf = ({ task, holder, hasAttempt, recording }: Commit) => ({
   step_count: recording?.steps.length,
   namespace: recording?.namespace,
   task_key: recording?.key,
+  key_parts: recording?.keyParts,
   version: recording?.version,
   replayable: recording?.replayable,
   probes: recording?.probes?.json,
@@ -160,6 +165,7 @@ export function taskOperations(connection: Connection, leaseMs: number) {
           tasks: openings.map(({ task }) => task),
           intents: openings.map(({ intent }) => intent),
           holders: openings.map(({ holder }) => holder),
+          names: openings.map(({ name }) => JSON.stringify(name)),
           knownHeads: openings.map(({ knownHead }) => knownHead),
           excused: openings.map(({ excused }) => excused),
           leaseMs,

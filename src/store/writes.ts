@@ -1,6 +1,7 @@
 // Announcing, claiming and concluding writes. The SQL is in migrations/routines/writes.sql.
 import * as Effect from "effect/Effect"
-import { decode } from "../values/codec.ts"
+import * as Result from "effect/Result"
+import { encode } from "../values/codec.ts"
 import type { Connection } from "./connection.ts"
 import type { Op } from "./database.ts"
 import type { Cell } from "./driver.ts"
@@ -31,6 +32,8 @@ export interface ClaimRequest extends Write {
   /** The digest that says whether another call is identical. */
   readonly call: string
   readonly args: string
+  /** For people, as masked JSON. */
+  readonly businessKey: string | undefined
   /** The idempotency key, if this turns out to be a new act. */
   readonly newAct: string
   readonly ttlMs: number
@@ -64,6 +67,9 @@ export interface Receipted {
   readonly expiresAt: number
   readonly ms: number
   readonly value: string | undefined
+  /** The number of its latest try, and what that spent. */
+  readonly try: number
+  readonly spend: readonly [number, number, number] | undefined
 }
 
 export type Claim =
@@ -78,14 +84,29 @@ export interface Settlement {
   readonly state: "done" | "doubt" | "retry"
   readonly value?: string | undefined
   readonly shown?: string | undefined
+  readonly error?: string | undefined
+  readonly spend?: Receipted["spend"]
+}
+
+/** A person's settlement. */
+export interface Answer extends Settlement {
+  readonly namespace: string | undefined
+  readonly try: number | undefined
+  readonly corrects: boolean
 }
 
 const write = { holder: "text", namespace: "text", source: "text", spaces: "text[]", act: "text" } as const
 const settlement = { receipt: "text", state: "text", value: "text", shown: "text" } as const
 
 const announce = routine("_announce", { ...write, leaseMs: "float8" })
-const conclude = routine("_conclude", { ...write, ...settlement })
-const resolve = routine("_resolve", { namespace: "text", ...settlement, isBlank: "boolean" })
+const conclude = routine("_conclude", { ...write, ...settlement, error: "text", spend: "text" })
+const resolve = routine("_resolve", {
+  namespace: "text",
+  try: "float8",
+  corrects: "boolean",
+  ...settlement,
+  blank: "text",
+})
 const setTentative = routine("_set_tentative", { receipt: "text", holder: "text", isTentative: "boolean" })
 const claim = routine("_claim", {
   ...write,
@@ -94,6 +115,7 @@ const claim = routine("_claim", {
   once: "text",
   call: "text",
   args: "text",
+  businessKey: "text",
   newAct: "text",
   ttlMs: "float8",
   aheadMs: "float8",
@@ -111,7 +133,7 @@ const claim = routine("_claim", {
   stepValues: "list",
 })
 
-function claimOf([verdict, act, task, at, expiresAt, ms, value]: readonly Cell[]): Claim {
+function claimOf([verdict, act, task, at, expiresAt, ms, value, latestTry, spend]: readonly Cell[]): Claim {
   if (verdict === "fenced") return { verdict, task: task ?? "" }
   if (verdict === "others") return { verdict, receipts: JSON.parse(value ?? "[]") as TaskReceipt[] }
   return {
@@ -122,11 +144,13 @@ function claimOf([verdict, act, task, at, expiresAt, ms, value]: readonly Cell[]
     expiresAt: Number(expiresAt),
     ms: Number(ms),
     value: value ?? undefined,
+    try: Number(latestTry),
+    spend: spend ? (JSON.parse(spend) as Receipted["spend"]) : undefined,
   }
 }
 
-const conclusion = (write: Write, { receipt, state, value, shown }: Partial<Settlement> = {}) =>
-  conclude({ ...write, receipt, state, value, shown })
+const conclusion = (write: Write, { receipt, state, value, shown, error, spend }: Partial<Settlement> = {}) =>
+  conclude({ ...write, receipt, state, value, shown, error, spend: JSON.stringify(spend) })
 
 export function writeOperations(connection: Connection, leaseMs: number) {
   const { database } = connection
@@ -164,9 +188,14 @@ export function writeOperations(connection: Connection, leaseMs: number) {
       database.owe(write.holder, conclusion({ ...write, spaces: [] }, { receipt, state: "retry" })),
 
     /** Answers with "ok", or with the state that kept the settlement from applying. */
-    resolve: (namespace: string | undefined, { receipt, state, value, shown }: Settlement): Op<string> => {
-      const isBlank = value === undefined || decode(value) === undefined
-      const call = resolve({ namespace, receipt, state, value, shown, isBlank })
+    resolve: ({ value, shown, ...answer }: Answer): Op<string> => {
+      const call = resolve({
+        ...answer,
+        value,
+        shown,
+        try: answer.try ?? 0,
+        blank: Result.getOrThrow(encode(undefined)),
+      })
       return Effect.map(connection.send(call), ([answer]) => answer ?? "")
     },
   }

@@ -117,22 +117,30 @@ export class IdempotencyConflict extends Data.TaggedError("IdempotencyConflict")
   }
 }
 
-export class WriteInDoubt extends Data.TaggedError("WriteInDoubt")<ReceiptFields> {
-  constructor(tool: string, receipt: string) {
+export class WriteInDoubt extends Data.TaggedError("WriteInDoubt")<
+  ReceiptFields & {
+    /** The number of the try that is in doubt, which `resolve` takes. */
+    try: number
+  }
+> {
+  constructor(tool: string, receipt: string, latestTry = 1) {
+    const command = `reprise resolve ${receipt} --try ${latestTry}`
     super({
       tool,
       receipt,
-      message: `An earlier try of "${tool}" may or may not have taken effect, so it was not run again. Find out, then run \`reprise resolve ${receipt} --done\` or \`reprise resolve ${receipt} --retry\`.`,
+      try: latestTry,
+      message: `An earlier try of "${tool}" may or may not have taken effect, so it was not run again. Find out, then run \`${command} --done\` or \`${command} --retry\`.`,
     })
   }
 }
 
-export class ReceiptUnavailable extends Data.TaggedError("ReceiptUnavailable")<ReceiptFields> {
-  constructor(tool: string, receipt: string) {
+export class ReceiptUnavailable extends Data.TaggedError("ReceiptUnavailable")<ReceiptFields & { try: number }> {
+  constructor(tool: string, receipt: string, latestTry = 1) {
     super({
       tool,
       receipt,
-      message: `"${tool}" already ran, but its result was not stored or no longer decodes. It was not run again. Supply one with \`reprise resolve ${receipt} --done --result JSON\`.`,
+      try: latestTry,
+      message: `"${tool}" already ran, but its result was not stored or no longer decodes. It was not run again. Supply one with \`reprise resolve ${receipt} --try ${latestTry} --correct --done --result JSON\`.`,
     })
   }
 }

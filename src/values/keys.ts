@@ -6,6 +6,7 @@ import { InvalidInput, UnkeyableArgument } from "./errors.ts"
 import { checkNoHoles } from "./holes.ts"
 import { labelOf } from "./key-label.ts"
 import { limits } from "./limits.ts"
+import { readableJson } from "./readable.ts"
 import { base64Of, describeOpaque, formatPath, shapeOf, typeName } from "./shape.ts"
 import { printable } from "./text.ts"
 
@@ -122,6 +123,12 @@ export const callIdFor = (
 /** For `partsOf`. Its capacity is roughly in bytes. */
 const recentParts = new BoundedMap<string, { id: string; parts: readonly unknown[] }>(4_000_000)
 
+/** For `shownPartsOf`. It is apart, since a job may make the keys of 100,000 tenants before it runs the first. */
+const shownParts = new BoundedMap<string, string>(24_000_000)
+
+export const showParts = (parts: readonly unknown[]): string =>
+  readableJson(parts, { redact: [], maxBytes: limits.shownKeyBytes })
+
 /** A task key that is stable across processes and releases: the first part, readable, then a digest of all parts. */
 export function taskKeyFor(...parts: readonly unknown[]): string {
   if (parts.length === 0) throw new InvalidInput("taskKeyFor", "needs at least one part, such as the job's name.")
@@ -130,6 +137,10 @@ export function taskKeyFor(...parts: readonly unknown[]): string {
   const id = digest(text)
   const key = `${printable(labelOf(parts[0]).slice(0, limits.nameLength))}:${id}`
   recentParts.set(key, { id, parts }, 1000 + text.length)
+  if (shownParts.get(key) === undefined) {
+    const shown = showParts(parts)
+    shownParts.set(key, shown, 100 + key.length + shown.length)
+  }
   return key
 }
 
@@ -138,6 +149,9 @@ export function partsOf(key: string): readonly unknown[] {
   const known = recentParts.get(key)
   return known && digest(canonical(known.parts, "parts")) === known.id ? known.parts : [key]
 }
+
+/** The same for people, as masked JSON. Undefined for a key that this process did not make. */
+export const shownPartsOf = (key: string): string | undefined => shownParts.get(key)
 
 /** What `taskKeyFor` made of its first part. A key that was given as text is its own job. */
 export const jobOf = (key: string): string => printable(key.replace(/:[0-9a-f]{32}$/, "").slice(0, limits.nameLength))

@@ -14,6 +14,8 @@ export const limits = {
   argumentBytes: 64 * MB,
   /** Of the arguments that are kept for people to read. The key always covers all of them. */
   shownArgumentBytes: MB,
+  /** The same for the parts of a task key, and for a business key. */
+  shownKeyBytes: 2048,
   recordingBytes: 128 * MB,
   valueDepth: 512,
   /** In one JSON text from outside, as `countValues` counts them. */

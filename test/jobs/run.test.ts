@@ -16,6 +16,28 @@ describePostgres("reprise run", (store) => {
   const start = (file, ...args) => reprise(["run", file, "-n", store.namespace, ...args], store.env)
   const run = (source, ...args) => start(project({ "job.ts": source })("job.ts"), ...args).exited
 
+  test("a job that throws before any task is in the run log", async () => {
+    expect((await run(`throw new Error("no config")`, "--date", "2027-01-03")).code).toBe(1)
+    expect(
+      await store.sql("select key_parts, error from reprise.runs where namespace = $1", [store.namespace]),
+    ).toEqual([{ key_parts: ["job.ts", "2027-01-03"], error: "Error: no config" }])
+  })
+
+  test("the command's backfill tells its job so, and holds its writes back", async () => {
+    const job = `${EMAIL(`() => console.log("sent")`)}export default (slot) => email().then(() => console.log(slot.backfill))`
+    const args = [
+      "schedule",
+      "@daily",
+      project({ "job.ts": job })("job.ts"),
+      "-n",
+      store.namespace,
+      "--from",
+      "2026-03-01",
+    ]
+    expect((await reprise([...args, "--no-writes"], store.env).exited).stdout).toMatch(/started\ntrue\n/)
+    expect((await reprise(args, store.env).exited).stdout).toMatch(/started\nsent\ntrue\n/)
+  })
+
   test.each([
     ["a default function", { "job.ts": `${IMPORT}${MAIN}enum E { A }\nexport default async (): Promise<E> => main()` }],
     ["top-level await without a package.json", { "job.ts": `${IMPORT}${MAIN}const n: number = await main()` }],

@@ -261,3 +261,34 @@ test.each([
 ])("a backfill of %j is refused", async (range, message) => {
   await expect(backfill({ ...daily, ...range }, () => {})).rejects.toThrow(message)
 })
+
+test("a backfill without writes sends nothing, and leaves the slots and their writes for later", async () => {
+  const { engine } = await at("2027-01-10T00:00Z")
+  const sent = []
+  const email = tool({ name: "email", kind: "write", writes: [], once: "task" }, (date) => sent.push(date))
+  const seen = []
+  const job = async (slot) => {
+    seen.push(slot.backfill)
+    await withTask(taskKeyFor("report", slot.date), (task) => (task.cached ? task.replay() : email(slot.date)))
+  }
+  const range = { ...daily, from: "2027-01-01", to: "2027-01-02" }
+  const [held] = await Promise.all([backfill({ ...range, writes: false }, job), withTask("beside", () => email("now"))])
+  expect([held.map(({ status }) => status), sent]).toEqual([["done", "done"], ["now"]])
+  await backfill(range, job)
+  schedule(daily, job)
+  await engine.advance("8 hours")
+  expect(sent).toEqual(["now", "2027-01-01", "2027-01-02", "2027-01-10"])
+  expect(seen).toEqual([true, true, true, true, false])
+})
+
+test("a job that fails outside a task is in the run log, and one that fails inside is there once", async () => {
+  const { engine } = await at("2027-01-10T00:00Z")
+  const fail = () => Promise.reject(new Error("no tenants"))
+  await backfill({ ...daily, retries: 0, from: "2027-01-01", to: "2027-01-02" }, ({ date }) =>
+    date === "2027-01-01" ? fail() : withTask("inside", fail),
+  )
+  expect(await engine.sql("select key_parts, error from reprise.runs order by job")).toEqual([
+    { key_parts: ["daily", "2027-01-01"], error: "Error: no tenants" },
+    { key_parts: ["inside"], error: "Error: no tenants" },
+  ])
+})

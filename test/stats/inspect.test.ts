@@ -99,10 +99,17 @@ describeStores("inspection", (store) => {
     await set("b/7", 1)
     const [{ at }] = (await look.invalidations()).items
     expect(await look.why("k")).toMatchObject({
-      summary:
-        "Step 1 (get) would not be replayed: outdated by set (b/7). It runs, unless the cache has a fresh result.",
+      summary: "Step 1 (get) would not be replayed: outdated by set (b/7). It runs.",
       steps: [
-        { args: ["b"], cause: { type: "write", source: "set", spaces: ["b/7"], at } },
+        {
+          args: ["b"],
+          cause: {
+            type: "write",
+            source: "set",
+            spaces: ["b/7"],
+            at: expect.toSatisfy((shown) => Math.abs(Date.parse(shown) - Date.parse(at)) <= 1),
+          },
+        },
         { tool: "sum", cause: { type: "follows" } },
       ],
     })
@@ -111,6 +118,32 @@ describeStores("inspection", (store) => {
     expect(ran).toEqual(["get b"])
     expect((await look.why("k")).runs[0]).toMatchObject({ outcome: "partial", why: "get: outdated by set (b/7)" })
     expect((await look.runs({ outcome: "miss" })).items).toMatchObject([{ key: "k", why: "new", liveSteps: 3 }])
+  })
+
+  test("why and show say the same of the steps that may use an outdated result", async () => {
+    const { engine, look, get, set } = setUp({ a: 1 })
+    const clock = engine.tool({ name: "clock", kind: "read", reads: [] }, () => 1)
+    const format = engine.tool({ name: "format", kind: "pure" }, (n) => `${n}`)
+    const mail = (name, key) => engine.tool({ name, kind: "write", writes: [], once: "task", key }, () => 1)
+    const [keyed, unkeyed] = [mail("keyed", (text) => text), mail("unkeyed")]
+    await engine.withTask("k", async (task) => {
+      const [n] = await Promise.all([get("a"), get("beside")])
+      await clock()
+      await task.step("sum", () => n)
+      for (const send of [format, keyed, unkeyed]) await send(n)
+    })
+    await set("a", 2)
+    const outlooks = (await look.show("k")).steps.map(({ outlook }) => outlook)
+    expect(outlooks).toEqual([
+      "runs",
+      null,
+      null,
+      "runs if step 0 (get) changes",
+      "runs if step 0 (get) changes its arguments",
+      "runs if step 0 (get) changes its key",
+      expect.stringMatching(/^is refused if step 0 \(get\) changes its arguments/),
+    ])
+    expect((await look.why("k")).steps.map(({ outlook }) => outlook)).toEqual(outlooks.filter(Boolean))
   })
 
   test("why names an expiry and a version", async () => {
@@ -165,7 +198,9 @@ describeStores("inspection", (store) => {
 
   test("why does not call a step resumed that failed in the attempt", async () => {
     const { engine, look } = setUp()
-    const busy = engine.tool({ name: "busy", kind: "read" }, () => Promise.reject(new Error("busy")))
+    const busy = engine.tool({ name: "busy", kind: "read", partition: "shared" }, () =>
+      Promise.reject(new Error("busy")),
+    )
     const mail = engine.tool({ name: "mail", kind: "write", writes: [], once: "task" }, () => "sent")
     const ask = () => busy().catch(() => {})
     await engine.withTask("k", ask)
@@ -205,7 +240,7 @@ describeStores("inspection", (store) => {
       store.namespace,
     ])
     const { steps } = await look.why("k")
-    expect(steps.map(({ next }) => next)).toEqual(["cache", "receipt", "receipt", "run", "run", "run", "enter"])
+    expect(steps.map(({ next }) => next)).toEqual(["run", "receipt", "receipt", "run", "run", "run", "enter"])
     expect(steps[5]).toMatchObject({ reason: "it always runs live", cause: { type: "live" } })
     expect((await run()).slice(1, 6)).toEqual(["receipt", "receipt", "live", "live", "live"])
   })

@@ -60,6 +60,8 @@ describeStores("events", (store) => {
       ])
     }
     await get("a")
+    events.length = 0
+    await get("a")
     stop()
     await get("a")
     expect(events).toMatchObject([{ type: "hit", source: "cache", taskKey: null }])

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto"
 import { readFileSync } from "node:fs"
+import { taskKeyFor } from "reprise"
 import { expect, onTestFinished, test } from "vitest"
 import { coreOf } from "../../src/promise/engine.ts"
 import { describeStores } from "../support/stores.ts"
@@ -25,10 +26,10 @@ describeStores("the views", (store) => {
     ])
     const pay = engine.tool({ name: "pay", kind: "write", once: () => 1 }, () => Promise.reject(new Error("timeout")))
     await engine.withTask("daily-report", () => orders())
-    await pay().catch(() => {})
+    await engine.withTask(taskKeyFor("revenue", "acme", "2027-01-03"), () => pay()).catch(() => {})
     await engine.flush()
     const asAnalyst = await analyst(engine)
-    expect(queries).toHaveLength(10)
+    expect(queries).toHaveLength(9)
     for (const query of queries) expect(await asAnalyst(query), query).not.toHaveLength(0)
     expect(await asAnalyst("select status from reprise.trajectories")).toEqual([["stale"]])
     for (const view of ["trajectories", "steps", "runs", "receipts", "invalidations", "tool_stats"])

@@ -57,7 +57,7 @@ async function listDoubts(flags: Flags): Promise<void> {
   if (page.items.length === 0) return note("No write is in doubt.")
   print(doubtText(page.items))
   if (page.next) note("There are more: see the view reprise.receipts.")
-  note("Find out whether each took effect, then run `reprise resolve RECEIPT` with --done or --retry.")
+  note("Find out whether each took effect, then run `reprise resolve RECEIPT --try N` with --done or --retry.")
 }
 
 function parseResult(json: string): unknown {
@@ -74,7 +74,7 @@ function parseResult(json: string): unknown {
 
 export async function resolve(
   receipt: string | undefined,
-  flags: Flags & { done?: boolean; retry?: boolean; result?: string },
+  flags: Flags & { done?: boolean; retry?: boolean; result?: string; try?: number; correct?: boolean },
 ): Promise<void> {
   const outcome = flags.done ? "done" : flags.retry ? "retry" : undefined
   if (receipt === undefined && !outcome && flags.result === undefined) return listDoubts(flags)
@@ -82,11 +82,19 @@ export async function resolve(
   if (!outcome) throw new InvalidInput("The outcome", "is missing. Add --done if it took effect, or --retry if not.")
   const result = flags.result === undefined ? undefined : parseResult(flags.result)
   await onStore(flags, (engine) =>
-    admin.resolve(engine, receipt.trim(), { outcome, result, namespace: flags.namespace }),
+    admin.resolve(engine, receipt.trim(), {
+      outcome,
+      result,
+      try: flags.try,
+      correct: flags.correct,
+      namespace: flags.namespace,
+    }),
   )
   printResult(flags, { receipt, outcome }, () =>
     outcome === "done" ? "Settled as done: it will not run again." : "Settled as not done: the next try runs it.",
   )
+  if (outcome === "done" && result === undefined && !flags.json)
+    note("You gave no result. If the job uses one, run this again with --result JSON.")
 }
 
 export async function prune(flags: Flags & retention.PruneOptions): Promise<void> {

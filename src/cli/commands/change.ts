@@ -1,6 +1,6 @@
 // The commands that change a store, or carry it to another.
 import { type Command, Option } from "commander"
-import { allNamespaces, filled, path, repeated, storeCommand } from "../options.ts"
+import { allNamespaces, filled, path, repeated, storeCommand, wholeNumber } from "../options.ts"
 
 const admin = () => import("../actions/admin.ts")
 const transfer = () => import("../actions/transfer.ts")
@@ -34,13 +34,15 @@ export function register(program: Command): void {
     "resolve",
     "list the writes in doubt, or settle one",
     "reprise resolve",
-    `reprise resolve RECEIPT --done --result '{"id": "re_17"}'`,
-    "reprise resolve RECEIPT --retry",
+    `reprise resolve RECEIPT --try 1 --done --result '{"id": "re_17"}'`,
+    "reprise resolve RECEIPT --try 2 --retry",
   )
     .argument("[receipt]", "the id in the error, or in the list")
     .addOption(new Option("--done", "it took effect: later tries get its result").conflicts("retry"))
     .addOption(new Option("--result <json>", "that result (default: undefined)").conflicts("retry"))
     .option("--retry", "it did not take effect: the next try runs it")
+    .option("--try <n>", "the try that you looked into, as the error and the list number it", wholeNumber(1, 1e9))
+    .option("--correct", "replace an earlier answer about this try")
     .action(async (receipt, flags) => (await admin()).resolve(receipt, flags))
 
   storeCommand(

@@ -8,6 +8,7 @@ const withJobOptions = (command: Command): Command =>
   withJson(withStoreOptions(command))
     .argument("<job>", "a TypeScript or JavaScript file: its default function, or else its top-level code")
     .argument("[args...]", "the job's own arguments, after --")
+    .option("--no-writes", "run no write tool: each call of one returns undefined")
     .option("--timeout <duration>", 'stop a job that takes longer, such as "10 minutes"')
 
 /** A shell splits an expression without quotes, and turns its stars into the names of files. */

@@ -3,6 +3,7 @@
 import { fork } from "node:child_process"
 import { once } from "node:events"
 import { clearTimeout, setTimeout } from "node:timers"
+import { ReportedFailure } from "../../schedule/failed-job.ts"
 import type { Job, Slot } from "../../schedule/slot.ts"
 import { SECOND } from "../../values/limits.ts"
 import { messageOf } from "../../values/thrown.ts"
@@ -31,7 +32,9 @@ export const inProcess =
     clearTimeout(killer)
     if (code === 0) return
     signal.throwIfAborted()
-    throw new Error(problem ?? `the job's process ended with ${killedBy ?? `exit code ${code}`}`)
+    throw problem === undefined
+      ? new Error(`the job's process ended with ${killedBy ?? `exit code ${code}`}`)
+      : new ReportedFailure(problem)
   }
 
 let isScheduled = false

@@ -10,11 +10,14 @@ import { replaceDefault } from "../../promise/engine.ts"
 import { closeEngine, openEngine } from "../../runtime/engine.ts"
 import { checkDate, checkTimezone, datesIn } from "../../schedule/calendar.ts"
 import { errorText } from "../../schedule/events.ts"
+import { JobLog } from "../../schedule/failed-job.ts"
 import { period } from "../../schedule/options.ts"
 import { current, type Slot } from "../../schedule/slot.ts"
+import { unfold } from "../../values/error-texts.ts"
 import { isRepriseError } from "../../values/errors.ts"
 import { SECOND } from "../../values/limits.ts"
 import { exitCodes, statusOf } from "../../values/statuses.ts"
+import { writesOff } from "../../values/writes-off.ts"
 import { note, oneLine, print } from "../output.ts"
 import { onSignals, signalExitCode } from "../signals.ts"
 import { engineOptions } from "../store.ts"
@@ -26,6 +29,7 @@ import { Tally } from "./tally.ts"
 export interface RunFlags extends JobFlags {
   readonly date?: string | undefined
   readonly mode?: Mode | undefined
+  readonly writes?: boolean | undefined
 }
 
 /** As timeout(1) has it. */
@@ -36,16 +40,6 @@ function slotOfNow(file: string, flags: RunFlags): Omit<Slot, "signal"> {
   const at = new Date()
   const date = flags.date === undefined ? datesIn(timezone)(at.getTime()) : checkDate(flags.date, "--date")
   return { schedule: basename(file), at, date, timezone, attempt: 1, backfill: false }
-}
-
-/** The error and those inside it: a job may wrap one, or gather one for each tenant. */
-function unfold(error: unknown): unknown[] {
-  const found = new Set([error])
-  for (const each of found) {
-    if (each instanceof AggregateError) for (const inner of each.errors) found.add(inner)
-    if (each instanceof Error && each.cause !== undefined) found.add(each.cause)
-  }
-  return [...found]
 }
 
 /** What needs a person comes before what may pass by itself. */
@@ -65,9 +59,14 @@ export function run(job: string, args: readonly string[], flags: RunFlags): void
   const scheduled = joinScheduler((reason) => void halt(reason, exitCodes.failed))
   const slot: Slot = { ...(scheduled ?? slotOfNow(file, flags)), signal: controller.signal }
   current.ofProcess = slot
+  writesOff.inProcess = flags.writes === false
 
   const tally = new Tally()
-  subscribe("reprise:engine", (engine) => tally.watch(engine as Engine))
+  const log = new JobLog(slot)
+  subscribe("reprise:engine", (engine) => {
+    tally.watch(engine as Engine)
+    ;(engine as Engine).observers.add(log)
+  })
   // The job may change its working directory before the store is opened.
   const dataDir = flags.dataDir && resolve(flags.dataDir)
   replaceDefault(openEngine({ ...engineOptions({ ...flags, dataDir }), mode: flags.mode }))
@@ -81,11 +80,16 @@ export function run(job: string, args: readonly string[], flags: RunFlags): void
   }
 
   /** Ends a job that is not done: a write may finish, and the job gets a moment to act on its signal. */
-  async function halt(text: string, code: number, isFailure = false): Promise<void> {
+  async function halt(text: string, code: number, thrown?: { readonly error: unknown }): Promise<void> {
     if (problem) return
     problem = { text, code }
-    if (!isFailure) note(`Stopping the job: ${text}`)
-    await tally.writesEnded(WRITE_GRACE_MS)
+    if (!thrown) note(`Stopping the job: ${text}`)
+    // A scheduler that stops its job logs that itself.
+    const failure = thrown ?? (scheduled ? undefined : { error: new DOMException(text, "AbortError") })
+    // The last engine is the job's own if it made one, and else the default one.
+    const engine = [...tally.engines].at(-1)
+    const logged = failure && engine && log.failed(engine, failure.error)
+    await Promise.all([logged, tally.writesEnded(WRITE_GRACE_MS)])
     controller.abort(new DOMException(text, "AbortError"))
     await sleep(SECOND, undefined, { ref: false })
     await tally.writesEnded(SECOND)
@@ -96,7 +100,7 @@ export function run(job: string, args: readonly string[], flags: RunFlags): void
     if (problem) return
     const errors = unfold(error)
     for (const each of errors) note(explain(each))
-    void halt(errorText(error), exitCodeOf(errors), true)
+    void halt(errorText(error), exitCodeOf(errors), { error })
   }
 
   function summarise(ownCode: number): void {

@@ -24,6 +24,7 @@ export interface ScheduleFlags extends JobFlags, Policy {
   readonly from?: string | undefined
   readonly to?: string | undefined
   readonly again?: boolean | undefined
+  readonly writes?: boolean | undefined
   readonly dryRun?: boolean | undefined
 }
 
@@ -83,11 +84,12 @@ export async function schedule(
   args: readonly string[],
   flags: ScheduleFlags,
 ): Promise<void> {
-  const { timezone, catchUp, retries, retryDelay, lease, timeout, from, to, again, json } = flags
+  const { timezone, catchUp, retries, retryDelay, lease, timeout, from, to, again, writes, json } = flags
   const calendar = new Calendar(cron, timezone ?? "UTC")
   const file = findJob(job)
   graceOf(flags)
-  if (from === undefined && (to !== undefined || again)) throw new InvalidInput("A backfill", "needs --from.")
+  if (from === undefined && (to !== undefined || again || writes === false))
+    throw new InvalidInput("A backfill", "needs --from.")
   if (flags.dryRun) return preview(calendar, flags)
   prepareEnvironment(file, flags)
 
@@ -95,7 +97,9 @@ export async function schedule(
   const passed = Object.entries({ namespace: flags.namespace, "data-dir": flags.dataDir })
     .filter(([, value]) => value !== undefined)
     .map(([name, value]) => `--${name}=${value}`)
-  const run = inProcess(["run", file, ...passed, ...(json ? ["--json"] : []), "--", ...args])
+  if (json) passed.push("--json")
+  if (writes === false) passed.push("--no-writes")
+  const run = inProcess(["run", file, ...passed, "--", ...args])
   const onEvent = (event: ScheduleEvent) =>
     print(
       json
@@ -106,6 +110,6 @@ export async function schedule(
   const options = { name, cron, timezone, catchUp, retries, retryDelay, lease, timeout, onEvent }
   if (from === undefined) return withEngine(flags, (engine) => work({ ...options, engine }, run, flags))
   return untilSignalled((signal) =>
-    withEngine(flags, (engine) => fill({ ...options, engine, from, to, again, signal }, run, flags)),
+    withEngine(flags, (engine) => fill({ ...options, engine, from, to, again, writes, signal }, run, flags)),
   )
 }

@@ -7,6 +7,8 @@ import * as Exit from "effect/Exit"
 import * as Result from "effect/Result"
 import { snapshot } from "../../values/codec.ts"
 import { InvalidInput, ReceiptUnavailable, type RepriseError, TooManyRepeats } from "../../values/errors.ts"
+import { areWritesOff } from "../../values/writes-off.ts"
+import { Basis } from "../rules/basis.ts"
 import { type Definition, isCacheable } from "../rules/definition.ts"
 import { type Checked, checked } from "../rules/fields.ts"
 import { mayReuse } from "../rules/identity.ts"
@@ -40,17 +42,28 @@ const runWrite = <E, R>(
         if (decision._tag === "Run")
           return runLive(frame, step, reason, { ...work, body: (inside) => restore(work.body(inside)) }, decision)
         const answer = answerFrom(step, { source: "receipt", outcome: decision.outcome, isDuplicate: true })
-        return answer ? Effect.succeed(answer) : Effect.fail(new ReceiptUnavailable(step.tool, decision.receipt.id))
+        return answer
+          ? Effect.succeed(answer)
+          : Effect.fail(new ReceiptUnavailable(step.tool, decision.receipt.id, decision.receipt.try))
       },
     ),
   )
+
+/** It leaves no receipt, and nothing around it is replayed, so a later run with writes still performs it. */
+function leftOut(frame: Frame, step: Step): Answer {
+  const why = "the run had its writes turned off"
+  const basis = new Basis(step.call)
+  basis.taint("write", why)
+  const outcome = basis.outcome({ text: undefined, status: "ok" }, frame.engine.clock.now(), 0)
+  return { exit: Exit.void, ending: { source: "live", outcome, reason: { _tag: "Barred", why } } }
+}
 
 /** The stages, in order: the attempt and the recording, the session, the lease, and then the way of the tool's kind. */
 const answer = Effect.fnUntraced(function* <E, R>(
   frame: Frame,
   step: Step,
   replaying: Effect.Effect<Found>,
-  work: ReadWork<E, R>,
+  work: ReadWork<E, R> & { readonly isTurnedOff: boolean },
 ): Effect.fn.Return<Answer, unknown, R> {
   const { task, mode } = frame
   const { kind } = step.definition
@@ -77,7 +90,7 @@ const answer = Effect.fnUntraced(function* <E, R>(
     if (isAnswer(late)) return late
   }
 
-  if (kind === "write") return yield* runWrite(frame, step, reason, work)
+  if (kind === "write") return work.isTurnedOff ? leftOut(frame, step) : yield* runWrite(frame, step, reason, work)
   if (isReusable) return yield* runRead(frame, step, reason, work)
   yield* frame.engine.store.settle()
   if (kind !== "step") reason = moreTelling(reason, mode === "off" ? { _tag: "Mode", mode } : ALWAYS_LIVE)
@@ -115,10 +128,11 @@ function perform<A, E, R>(
     Effect.die,
   )
   if (frame.task || definition.kind === "write") step.shownArgs()
+  const isTurnedOff = definition.kind === "write" && areWritesOff()
   const argsAsCalled = snapshot(definition.kind === "step" ? [] : args)
   const run = (body: Body<unknown, unknown, R>) =>
     Effect.flatMap(prepared, ({ reads, writes, request }) =>
-      answer(frame, step, replaying, { body, reads, writes, request }),
+      answer(frame, step, replaying, { body, reads, writes, request, isTurnedOff }),
     ).pipe(
       Effect.flatMap((answer) => deliver(frame, step, answer)),
       Effect.onError((cause) => Effect.sync(() => failStep(frame, step, cause))),

@@ -13,6 +13,7 @@ import { type Call, identify } from "../rules/identity.ts"
 import type { Outcome } from "../rules/outcome.ts"
 import type { Partitioning } from "../rules/partition.ts"
 import { errorTypeOf, resultOf, verdictOn } from "../rules/results.ts"
+import { errorOf } from "../state/engine.ts"
 import type { Frame } from "../state/frame.ts"
 import { type Ending, Step } from "../state/step.ts"
 
@@ -63,6 +64,9 @@ export const outcomeOf = (
   basis = new Basis(step.call),
 ): Outcome => basis.outcome(verdictOn(step.definition, step.slot, exit), frame.engine.clock.now(), step.elapsedMs)
 
+export const withError = (frame: Frame, step: Step, ending: Ending, exit: Exit.Exit<unknown, unknown>): Ending =>
+  Exit.isSuccess(exit) ? ending : { ...ending, error: errorOf(frame.engine, exit, step.call) }
+
 /** Makes a step's outcome known to the step and the task around it. */
 export function placeStep({ task }: Frame, step: Step, ending: Ending, isRefused = false): void {
   const { name: tool, kind, lineage, version } = step.definition
@@ -94,7 +98,7 @@ export function finishStep(frame: Frame, step: Step, ending: Ending, isRefused =
 export function deliver(frame: Frame, step: Step, { exit, ending }: Answer): Effect.Effect<unknown, unknown> {
   const policy = frame.session?.onDuplicate ?? "reuse"
   if (!ending.isDuplicate || policy === "reuse" || step.call.isExcluded || Exit.isFailure(exit)) {
-    finishStep(frame, step, ending)
+    finishStep(frame, step, withError(frame, step, ending, exit))
     return exit
   }
   const duplicate = { tool: step.tool, args: step.call.args, result: exit.value, at: new Date(ending.outcome.at) }
@@ -115,5 +119,9 @@ export function failStep(frame: Frame, step: Step, cause: Cause.Cause<unknown>):
   if (step.ending) return
   const exit = Exit.failCause(cause)
   const outcome = outcomeOf(frame, step, exit, step.live?.basis)
-  finishStep(frame, step, { source: "live", outcome, reason: step.reason, errorType: errorTypeOf(exit) })
+  finishStep(
+    frame,
+    step,
+    withError(frame, step, { source: "live", outcome, reason: step.reason, errorType: errorTypeOf(exit) }, exit),
+  )
 }

@@ -31,6 +31,8 @@ export interface Call extends Omit<Circumstances, "engineVersion" | "partitionVa
   readonly partition: string
   /** The canonical business key of a write that has one. */
   readonly business: string | undefined
+  /** The same as its `once` function returned it. */
+  readonly businessValue?: unknown
 }
 
 function partitionOf({ name }: Definition, { partitioning, partitionValue }: Circumstances): string {
@@ -60,11 +62,25 @@ export const identify = (definition: Definition, args: readonly unknown[], where
     const { name, kind, once, version } = definition
     const { namespace, mode, partitioning, isInScope, isExcluded } = where
     const partition = partitionOf(definition, where)
-    const business = typeof once === "function" ? businessKey(name, applied(definition, "once", args)) : undefined
+    const businessValue = typeof once === "function" ? applied(definition, "once", args) : undefined
+    const business = typeof once === "function" ? businessKey(name, businessValue) : undefined
     const role = kind === "step" || kind === "task" ? kind : "tool"
     const id = callIdFor(namespace, role, name, partition, identityText(definition, args), business)
     const key = id + version + where.engineVersion
-    return { definition, args, id, key, partition, business, namespace, mode, partitioning, isInScope, isExcluded }
+    return {
+      definition,
+      args,
+      id,
+      key,
+      partition,
+      business,
+      businessValue,
+      namespace,
+      mode,
+      partitioning,
+      isInScope,
+      isExcluded,
+    }
   })
 
 /** A `task.step` without `inputs`. It depends on every step that finished before it. */

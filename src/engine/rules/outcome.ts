@@ -77,6 +77,10 @@ export interface Recorded extends Outcome {
   readonly reason?: string | undefined
   /** A plan had started its tool before its run called it. */
   readonly isAhead?: true | undefined
+  /** What it threw, masked. This text is only ever shown. */
+  readonly error?: string | undefined
+  /** It is a write with a `key` or a business key, so other arguments need not make it another act. */
+  readonly isKeyed?: true | undefined
   /** How many of the steps beside it had finished when it was called, and when it finished. */
   readonly before: number
   readonly rank: number

@@ -17,6 +17,7 @@ export interface Receipt {
   /** False under `once: "session"`, whose receipt no later run finds. */
   readonly isLasting: boolean
   readonly expiresAt: number
+  readonly try: number
 }
 
 type Result = Pick<Outcome, "text" | "status" | "at" | "ms" | "barred" | "taint" | "print" | "spend" | "isPrivate">

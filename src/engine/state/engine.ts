@@ -1,10 +1,12 @@
 // An engine: the services and the memory that all of its calls share, and those who observe them.
+import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
-import type * as Exit from "effect/Exit"
+import * as Exit from "effect/Exit"
 import type * as Fiber from "effect/Fiber"
 import type { Op } from "../../store/database.ts"
 import { type Store, StoreService } from "../../store/store.ts"
 import { BoundedMap } from "../../values/bounded.ts"
+import { ErrorTexts } from "../../values/error-texts.ts"
 import type { Warnings } from "../../values/warnings.ts"
 import type { Call } from "../rules/identity.ts"
 import type { Mode } from "../rules/options.ts"
@@ -46,6 +48,8 @@ export interface Observer {
   readonly onGuess?: (step: Step, isUsed: boolean) => void
   /** A task has closed. `exit` is that of its body. */
   readonly onRun?: (run: Run, summary: RunSummary, steps: readonly Step[], exit: Exit.Exit<unknown, unknown>) => void
+  /** Stores a run that has just failed. Its caller waits for this, because the error may well end the process. */
+  readonly afterFailure?: Effect.Effect<void>
   /** Stores what is buffered. */
   readonly flush?: Op<void>
 }
@@ -85,10 +89,19 @@ export interface Engine extends Omit<Settings, "namespace" | "mode"> {
   readonly timesAnswered: BoundedMap<string, number>
   /** By receipt, the `once` writes that have run and wait for a transaction to end. */
   readonly held: Map<string, Step>
+  readonly errorTexts: ErrorTexts
   readonly observers: Set<Observer>
   /** Commits that go on after their task's body has returned. */
   readonly closing: Set<Fiber.Fiber<unknown>>
   intercept?: Interceptor
+}
+
+/** What may be stored of how a call or a task's body failed. Undefined if it did not. */
+export function errorOf({ errorTexts }: Engine, exit: Exit.Exit<unknown, unknown>, call?: Call): string | undefined {
+  if (Exit.isSuccess(exit)) return undefined
+  return Cause.hasInterruptsOnly(exit.cause)
+    ? "Interrupted: It was aborted."
+    : errorTexts.of(Cause.squash(exit.cause), call)
 }
 
 /** The same engine with other defaults and other tools, as a server makes one for each client. */
@@ -112,6 +125,7 @@ export const makeEngine = Effect.fnUntraced(function* ({ namespace, mode, ...set
     flights: new Flights(),
     timesAnswered: new BoundedMap<string, number>(100_000),
     held: new Map<string, Step>(),
+    errorTexts: new ErrorTexts(),
     observers: new Set<Observer>(),
     closing: new Set<Fiber.Fiber<unknown>>(),
   }

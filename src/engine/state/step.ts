@@ -20,6 +20,8 @@ export interface Run {
   readonly id: string
   readonly taskId: string
   readonly key: string
+  /** What the key was made of, as masked JSON. */
+  readonly keyParts: string | undefined
   readonly namespace: string
   readonly mode: Mode
   readonly startedAt: number
@@ -46,6 +48,8 @@ export interface Ending {
   readonly outcome: Outcome
   /** Why it ran. */
   readonly reason?: Reason | undefined
+  /** What it threw, masked. */
+  readonly error?: string | undefined
   /** The row that answered it. */
   readonly stored?: Recorded | undefined
   readonly match?: Match | undefined
@@ -253,7 +257,7 @@ export class Step {
   toRecorded(position: number, parent: number | undefined, outer: string | undefined): Recorded {
     const { call, reason } = this
     const { name, kind, lineage, version } = call.definition
-    const { stored, isDuplicate } = this.#ending ?? {}
+    const { stored, isDuplicate, error } = this.#ending ?? {}
     const outcome = (this.isSeen && this.outcome) || UNFINISHED
     // Field by field, since a spread takes microseconds on Node 20, and a stored row has fields that must not come along.
     return {
@@ -291,6 +295,8 @@ export class Step {
       source: this.source,
       reason: reason && describe(reason),
       isAhead: this.#ending?.isAhead,
+      error,
+      isKeyed: (kind === "write" && (call.definition.isKeyed || call.business !== undefined)) || undefined,
       before: this.#before,
       rank: this.#rank,
       isRepeated: this.#isRepeated || undefined,

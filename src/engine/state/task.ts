@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect"
 import { isUnchanged } from "../../source/index.ts"
 import type { Op } from "../../store/database.ts"
 import type { Intent } from "../../store/tasks.ts"
+import { printable } from "../../values/text.ts"
 import type { TaskTtl } from "../rules/expiry.ts"
 import { type Asker, againstRecording, judge } from "../rules/judge.ts"
 import type { Match } from "../rules/outcome.ts"
@@ -130,6 +131,7 @@ export class Task {
       task: run.taskId,
       intent,
       holder: run.id,
+      name: intent === "read" ? undefined : [run.namespace, printable(run.key), run.keyParts],
       knownHead: known?.head,
       excused: outer?.excused,
     })

@@ -10,7 +10,7 @@ import { probesFor } from "../../values/spaces.ts"
 import { printable } from "../../values/text.ts"
 import { endOf } from "../rules/expiry.ts"
 import type { Recorded } from "../rules/outcome.ts"
-import { describe, type Reason } from "../rules/reason.ts"
+import { describe, NEW, type Reason } from "../rules/reason.ts"
 import { errorName } from "../rules/results.ts"
 import { actsOf, encodeStep } from "../rules/rows.ts"
 import type { RunSummary } from "../state/engine.ts"
@@ -67,6 +67,7 @@ function recordingOf(task: Task): NewRecording {
   return {
     namespace: run.namespace,
     key: printable(run.key),
+    keyParts: run.keyParts,
     version,
     replayable: !trace.isOverfull && top.every(({ barred, isPrivate }) => !barred && !isPrivate),
     probes: probesFor(top.flatMap(({ reads }) => reads)),
@@ -109,15 +110,19 @@ export function commit(task: Task): Effect.Effect<boolean> {
   )
 }
 
-function whyNoHit({ trace, recording, miss }: Task): Reason | undefined {
-  const first = trace.steps.find(({ source, isRefused }) => source === "live" && !isRefused)
-  return first?.reason && recording ? { _tag: "Step", tool: first.tool, reason: first.reason } : miss
+function whyNoHit({ trace, recording, miss }: Task): Reason {
+  const steps = trace.steps.filter(({ isRefused }) => !isRefused)
+  const live = steps.find(({ source }) => source === "live")
+  if (live?.reason && recording) return { _tag: "Step", tool: live.tool, reason: live.reason }
+  // A valid recording lacks a call that is new, whatever answers that call.
+  const other = steps.find(({ source }) => source !== "replay" && source !== "dedup")
+  return miss ?? (other ? { _tag: "Step", tool: other.tool, reason: NEW } : NEW)
 }
 
 const whyFailed = (cause: Cause.Cause<unknown>): string =>
   Cause.hasInterruptsOnly(cause) ? "interrupted" : `failed with ${errorName(Cause.squash(cause))}`
 
-export function report(task: Task, exit: Exit.Exit<unknown, unknown>, recorded: boolean): void {
+export function report(task: Task, exit: Exit.Exit<unknown, unknown>, recorded: boolean): Effect.Effect<void> {
   const { engine, run, trace } = task
   const kept = (task.isKept && task.recording?.topLevel) || []
   let [liveSteps, replayedSteps, savedMs] = [0, kept.length, kept.reduce((sum, { ms }) => sum + ms, 0)]
@@ -141,4 +146,6 @@ export function report(task: Task, exit: Exit.Exit<unknown, unknown>, recorded: 
   }
   for (const observer of engine.observers) observer.onRun?.(run, summary, trace.steps, exit)
   Deferred.doneUnsafe(task.ended, Exit.succeed(summary))
+  if (Exit.isSuccess(exit)) return Effect.void
+  return Effect.forEach([...engine.observers], ({ afterFailure }) => afterFailure ?? Effect.void, { discard: true })
 }

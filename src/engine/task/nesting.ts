@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Result from "effect/Result"
 import type { RepriseError } from "../../values/errors.ts"
-import { beginStep, callIn, finishStep } from "../call/step.ts"
+import { beginStep, callIn, finishStep, withError } from "../call/step.ts"
 import { Basis } from "../rules/basis.ts"
 import { nestedScope } from "../rules/definition.ts"
 import { endOf } from "../rules/expiry.ts"
@@ -60,6 +60,9 @@ export function asStep<A, E, R>(
   const isNew = task !== undefined && !task.recording?.bySlot.has(step.slot)
   return Effect.onExitPrimitive(isNew ? Effect.andThen(task.lease.hold(), work) : work, (exit): undefined => {
     const inner = key === undefined ? undefined : frame.task
-    finishStep(around, step, inner ? endingAfter(step, inner, exit, at) : endingElsewhere(step, exit, at))
+    const ending = inner
+      ? withError(around, step, endingAfter(step, inner, exit, at), exit)
+      : endingElsewhere(step, exit, at)
+    finishStep(around, step, ending)
   })
 }

@@ -8,7 +8,7 @@ import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import * as Scope from "effect/Scope"
 import { type RepriseError, ScopeClosed, TaskReentered } from "../../values/errors.ts"
-import { taskIdFor } from "../../values/keys.ts"
+import { shownPartsOf, taskIdFor } from "../../values/keys.ts"
 import { defaults } from "../../values/limits.ts"
 import * as is from "../rules/fields.ts"
 import type { Mode, SessionOptions, TaskOptions } from "../rules/options.ts"
@@ -16,7 +16,7 @@ import type { Engine } from "../state/engine.ts"
 import { type Frame, namespaceIn, refusalInGuess, surrounding, taskOf } from "../state/frame.ts"
 import { Session } from "../state/session.ts"
 import type { Step } from "../state/step.ts"
-import { Task, type TaskSettings } from "../state/task.ts"
+import { Task } from "../state/task.ts"
 import { borrowRecording } from "./borrow.ts"
 import { commit, report } from "./commit.ts"
 import { asStep } from "./nesting.ts"
@@ -97,7 +97,7 @@ const lifeOf = Effect.fnUntraced(function* <A, E, R>(
   const { task, session } = frame
   let isRecorded = false
   let afterCommit: Effect.Effect<void> = Effect.void
-  yield* Scope.addFinalizerExit(scope, (exit) => Effect.sync(() => report(task, exit, isRecorded)))
+  yield* Scope.addFinalizerExit(scope, (exit) => Effect.suspend(() => report(task, exit, isRecorded)))
   yield* Scope.addFinalizerExit(scope, () => task.planning?.learn(isRecorded) ?? Effect.void)
   yield* Scope.addFinalizerExit(scope, () => (isRecorded ? afterCommit : task.lease.release()))
   yield* Scope.addFinalizerExit(scope, (exit) =>
@@ -120,7 +120,8 @@ export function runTask<A, E, R>(
   key: string,
   given: TaskOptions,
   body: (frame: TaskFrame) => Effect.Effect<A, E, R>,
-  code: TaskSettings["code"] = "local",
+  /** Given for a client's task, whose code and key were made in another process. */
+  remote?: { readonly keyParts: string | undefined },
 ): Effect.Effect<A, E | RepriseError, R> {
   const decoded = is.decodeOptions(taskFields, given, "withTask", " of the task")
   if (Result.isFailure(decoded)) return Effect.fail(decoded.failure)
@@ -140,6 +141,7 @@ export function runTask<A, E, R>(
     id: randomUUID(),
     taskId: taskId.success,
     key,
+    keyParts: remote?.keyParts ?? shownPartsOf(key),
     namespace,
     mode,
     startedAt: performance.now(),
@@ -153,7 +155,7 @@ export function runTask<A, E, R>(
       version: `${options.version ?? ""},${engine.version}`,
       parent,
       asStep: step,
-      code,
+      code: remote ? "remote" : "local",
     })
     const frame = { engine, namespace, mode, session, task, host: undefined, step: undefined, act: around?.act }
     const scope = Scope.makeUnsafe()

@@ -4,6 +4,7 @@ import { randomUUID } from "node:crypto"
 import { performance } from "node:perf_hooks"
 import * as Effect from "effect/Effect"
 import type { Claim, ClaimRequest, Receipted } from "../../store/writes.ts"
+import { withoutSecretsOf } from "../../values/error-texts.ts"
 import {
   IdempotencyConflict,
   LeaseLost,
@@ -14,7 +15,9 @@ import {
   TaskReentered,
   WriteInDoubt,
 } from "../../values/errors.ts"
-import { defaults } from "../../values/limits.ts"
+import { defaults, limits } from "../../values/limits.ts"
+import { readableJson } from "../../values/readable.ts"
+import { MASK } from "../../values/secrets.ts"
 import { printable } from "../../values/text.ts"
 import { type ReceiptName, receiptFor } from "../rules/identity.ts"
 import type { Outcome } from "../rules/outcome.ts"
@@ -54,6 +57,13 @@ function chooseReceipt(frame: Frame, step: Step, own: ReceiptName): Effect.Effec
   return Effect.fail(new IdempotencyConflict(step.tool, unasked.id, { earlier: unasked.args, now: step.shownArgs() }))
 }
 
+/** A client sends only the masked form of its arguments, so nothing says whether its key quotes a secret among them. */
+function shownBusinessKey(step: Step): string | undefined {
+  const { businessValue, definition } = step.call
+  if (businessValue === undefined || (definition.isRemote && step.shownArgs().includes(MASK))) return undefined
+  return withoutSecretsOf(step.call, readableJson(businessValue, { redact: [], maxBytes: limits.shownKeyBytes }))
+}
+
 /** Sends one claim, together with the steps that led to it. */
 const sendClaim = Effect.fnUntraced(function* (
   frame: Frame,
@@ -78,6 +88,7 @@ const sendClaim = Effect.fnUntraced(function* (
     ...write,
     ...name,
     args: step.shownArgs(),
+    businessKey: shownBusinessKey(step),
     newAct: randomUUID(),
     ttlMs: step.definition.receiptTtl,
     aheadMs: clock.aheadMs,
@@ -104,9 +115,10 @@ const sendClaim = Effect.fnUntraced(function* (
   return claim
 })
 
-function receiptOf(frame: Frame, { once, receipt }: ReceiptName, { act, task, expiresAt }: Receipted): Receipt {
+function receiptOf(frame: Frame, { once, receipt }: ReceiptName, found: Receipted): Receipt {
+  const { act, task, expiresAt } = found
   const ownAct = task === frame.task?.run.taskId ? (frame.act ?? act) : null
-  return { id: receipt, act, ownAct, isLasting: once !== "session", expiresAt }
+  return { id: receipt, act, ownAct, isLasting: once !== "session", expiresAt, try: found.try }
 }
 
 /**
@@ -156,7 +168,7 @@ export const decideWrite = Effect.fnUntraced(function* (
       case "conflict":
         return yield* new IdempotencyConflict(tool, name.receipt)
       case "doubt":
-        return yield* new WriteInDoubt(tool, name.receipt)
+        return yield* new WriteInDoubt(tool, name.receipt, claim.try)
       case "fenced":
         return yield* new LeaseLost(
           tasksAround(frame).find(({ run }) => run.taskId === claim.task)?.run.key ?? "",
@@ -164,7 +176,7 @@ export const decideWrite = Effect.fnUntraced(function* (
         )
       case "done": {
         const receipt = receiptOf(frame, name, claim)
-        const result = { text: claim.value, status: "ok", at: claim.at, ms: claim.ms } as const
+        const result = { text: claim.value, status: "ok", at: claim.at, ms: claim.ms, spend: claim.spend } as const
         return { _tag: "Skip", outcome: receiptOutcome(result, tool, spaces, receipt), receipt }
       }
       case "run": {

@@ -13,7 +13,7 @@ import { SECOND } from "../../values/limits.ts"
 import type { Outcome } from "../rules/outcome.ts"
 import { didNothing } from "../rules/results.ts"
 import type { Announcement } from "../state/announcement.ts"
-import type { Engine } from "../state/engine.ts"
+import { type Engine, errorOf } from "../state/engine.ts"
 import type { Frame } from "../state/frame.ts"
 import { pollDelay } from "../state/polling.ts"
 import type { Step } from "../state/step.ts"
@@ -23,13 +23,20 @@ import { settlementAfter } from "./transactions.ts"
 /** How long a write that has run waits for the store before its caller is told. */
 const PATIENCE_MS = 10 * SECOND
 
-function settlementOf(step: Step, receipt: string, outcome: Outcome, exit: Exit.Exit<unknown, unknown>): Settlement {
+function settlementOf(
+  frame: Frame,
+  step: Step,
+  receipt: string,
+  outcome: Outcome,
+  exit: Exit.Exit<unknown, unknown>,
+): Settlement {
   if (outcome.status === "ok") {
     const value = outcome.isPrivate ? undefined : outcome.text
-    return { receipt, state: "done", value, shown: value && shownForm(value) }
+    return { receipt, state: "done", value, shown: value && shownForm(value), spend: outcome.spend }
   }
   const failure = Exit.isSuccess(exit) ? exit.value : Cause.squash(exit.cause)
-  return { receipt, state: !Exit.hasInterrupts(exit) && didNothing(step.definition, failure) ? "retry" : "doubt" }
+  const state = !Exit.hasInterrupts(exit) && didNothing(step.definition, failure) ? "retry" : "doubt"
+  return { receipt, state, error: errorOf(frame.engine, exit, step.call) ?? outcome.barred }
 }
 
 const awaitStored = Effect.fnUntraced(function* ({ store }: Engine, since: number): Effect.fn.Return<void, StoreError> {
@@ -65,7 +72,7 @@ export function concludeWrite(
   exit: Exit.Exit<unknown, unknown>,
 ): Op<void> {
   const { receipt, enlistment } = step.live ?? {}
-  const own = receipt && settlementOf(step, receipt.id, outcome, exit)
+  const own = receipt && settlementOf(frame, step, receipt.id, outcome, exit)
   const conclude = () => {
     const settlement = own && settlementAfter(enlistment?.fate(own.state === "done") ?? "kept", step, own)
     // A tool's own error is never replaced by the store's.

@@ -46,7 +46,13 @@ export const heldOutcome = (outcome: Outcome): Outcome => ({
 export function settlementAfter(fate: Fate, step: Step, settlement: Settlement): Settlement {
   if (fate === "kept" || settlement.state === "retry") return settlement
   const state = fate === "undone" && step.definition.transactional ? "retry" : "doubt"
-  return { ...settlement, state, value: undefined, shown: undefined }
+  return {
+    ...settlement,
+    state,
+    value: undefined,
+    shown: undefined,
+    error: settlement.error ?? "Its transaction did not commit.",
+  }
 }
 
 /** The outcome of an equal write earlier in this step's transaction, if there is one. Waiting for it would never end. */

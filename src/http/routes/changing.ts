@@ -48,6 +48,8 @@ export const changing: Route[] = [
     input: S.Struct({
       outcome: field(S.Literals(["done", "retry"]), "`done`: it took effect. `retry`: it did not."),
       result: maybe(S.Unknown, "What later tries of a `done` write get."),
+      try: maybe(S.Int, "The `try` of the receipt or the error. Required once an earlier try has been resolved."),
+      correct: maybe(S.Boolean, "Replaces an earlier answer about the same try."),
       namespace,
     }),
     output: S.Struct({}),

@@ -38,6 +38,10 @@ const Step = S.Struct({
   reason: field(Text, "Why it ran in the recorded run."),
   status: S.String,
   stale: field(Text, "Why the next run would not replay it."),
+  next: Text,
+  outlook: field(Text, "What the next run would do with it, if that may not replay it."),
+  error: Text,
+  task: field(S.NullOr(S.Struct({ key: S.String, job: S.String, keyParts })), "The inner task that it is."),
   reads: Texts,
   writes: Texts,
   startMs: S.Finite,
@@ -127,8 +131,7 @@ export const Plan = S.Struct({
 })
 
 export const Why = S.Struct({
-  namespace: S.String,
-  key: S.String,
+  ...ofTask,
   status: S.Literals([...Status.literals, "missing"]),
   wouldReplay: S.Boolean,
   summary: S.String,

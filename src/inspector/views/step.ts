@@ -3,7 +3,7 @@ import type { StepDetail, TrajectoryDetail } from "../../inspect/index.ts"
 import { get } from "../api.ts"
 import { type Child, fill, h } from "../dom.ts"
 import { bytes, duration, visible } from "../format.ts"
-import { badge, facts, failure, json, spaces } from "../parts.ts"
+import { badge, facts, failure, json, spaces, taskLink } from "../parts.ts"
 
 export const meanings: Record<string, string> = {
   live: "The tool ran.",
@@ -45,13 +45,16 @@ function resultOf({ key, namespace, recording, job }: TrajectoryDetail, step: St
 }
 
 export function stepPanel(detail: TrajectoryDetail, step: StepDetail): Child {
-  const { tool, kind, source, reason, stale, position } = step
+  const { tool, kind, source, reason, stale, outlook, error, task, position } = step
   const hasResult = step.resultBytes > 0
   return [
     h("header", {}, h("h2", {}, visible(tool)), h("span.muted", {}, `${kind} · step ${position}`), badge(source)),
     facts(
       reason ? ["Why it ran", visible(reason)] : ["Answer", meanings[source]],
-      ["Next run", stale ? [badge(step.status), " ", visible(stale)] : [badge("fresh"), " replays it"]],
+      error !== null && ["Error", visible(error)],
+      task !== null && ["Recording", taskLink({ ...task, namespace: detail.namespace })],
+      stale !== null && ["Now", [badge(step.status), " ", visible(stale)]],
+      ["Next run", `It ${visible(outlook ?? "is replayed")}.`],
       [source === "live" ? "Took" : "Saved", duration(step.durationMs)],
       kind !== "write" && ["Reads", spaces(step.reads)],
       step.writes.length > 0 && ["Writes", spaces(step.writes)],

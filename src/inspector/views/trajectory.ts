@@ -27,8 +27,8 @@ function nextRun({ steps }: Why, recording: number | undefined): Child {
     table<PendingStep>(
       [
         { title: "Step", style: "main", cell: stepLink },
-        { title: "Why it is not replayed", style: "wraps", cell: ({ reason }) => visible(reason) },
-        { title: "In the next run it", style: "wraps", cell: ({ outlook }) => outlook },
+        { title: "Why it may not be replayed", style: "wraps", cell: ({ reason }) => visible(reason) },
+        { title: "In the next run it", style: "wraps", cell: ({ outlook }) => visible(outlook) },
         { title: "Since", style: "number", cell: ({ cause }) => "at" in cause && cause.at && time(cause.at) },
       ],
       steps.slice(0, MAX_ROWS),
@@ -69,7 +69,7 @@ export async function trajectory({ params, access }: Context): Promise<Child> {
   }
   return [
     heading(
-      [taskName(detail ?? last ?? { key, job: key, keyParts: [] }), badge(why.status)],
+      [taskName(why), badge(why.status)],
       [visible(why.namespace), about?.map((part) => [" · ", part])],
       choices("View", "tab", tab, labels),
     ),
@@ -87,6 +87,7 @@ export async function trajectory({ params, access }: Context): Promise<Child> {
       tone === "doubt" && [" ", h("a", { href: href("doubts") }, access.readOnly ? "See it" : "Resolve it")],
     ),
     await content,
+    why.notes.map((note) => h("p.notice", { "data-tone": "note" }, visible(note))),
     h("p.muted.method", {}, "Task key: ", h("code", {}, visible(key))),
   ]
 }

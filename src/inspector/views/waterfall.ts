@@ -1,5 +1,6 @@
 // A recorded run's steps on one time axis, beside everything about the one that is picked.
 import type { StepDetail, TrajectoryDetail } from "../../inspect/index.ts"
+import { labelOf } from "../../values/labels.ts"
 import { type Child, fill, h } from "../dom.ts"
 import { argumentList, count, duration, visible } from "../format.ts"
 import { badge, empty } from "../parts.ts"
@@ -30,7 +31,8 @@ function row(step: StepDetail, total: number): HTMLElement {
       { "--depth": Math.min(depth, 8) },
       h("strong", {}, visible(step.tool)),
       status !== "fresh" && status !== "live" && badge(status),
-      h("span.muted", {}, argumentList(step.args)),
+      step.next === "follow" && badge("follow", "may run"),
+      h("span.muted", {}, step.task ? visible(labelOf(step.task)) : argumentList(step.args)),
     ),
     h("span.source", {}, source),
     h("span.track", {}, saved, bar),

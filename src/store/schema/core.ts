@@ -180,6 +180,8 @@ export const receipts = reprise.table(
     tries: integer("tries").notNull().default(1),
     /** When a person said how that try ended. */
     resolvedAt: time("resolved_at"),
+    /** A person has resolved an earlier try, so an answer that names no try may be meant for that one. */
+    wasResolved: boolean("was_resolved").notNull().default(false),
     /** What that try threw, and its business key as JSON. Both are masked. */
     error: text("error"),
     businessKey: text("business_key"),

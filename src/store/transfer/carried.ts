@@ -110,7 +110,11 @@ export const carried: readonly Carried[] = [
   carry(core.receipts, {
     ofTasks: `${ofTasks} or r.tasks && scope.tasks`,
     // A write that was running at the export ends in the other store, if at all.
-    imported: { state: "case r.state when 'running' then 'doubt' else r.state end", tries: "coalesce(r.tries, 1)" },
+    imported: {
+      state: "case r.state when 'running' then 'doubt' else r.state end",
+      tries: "coalesce(r.tries, 1)",
+      was_resolved: "r.was_resolved is true",
+    },
     // A receipt that holds a write back only ever gives way to the known outcome of the same act. One that does not
     // gives way to any that does, but a doubt that was settled here stays settled.
     replaces: `case when old.state = 'doubt' then r.state = 'done' and r.act = old.act
