@@ -76,6 +76,7 @@ ALTER TABLE "reprise"."_marks" ADD COLUMN "space" text;--> statement-breakpoint
 ALTER TABLE "reprise"."_marks" ADD COLUMN "at" timestamp with time zone DEFAULT now() NOT NULL;--> statement-breakpoint
 ALTER TABLE "reprise"."_receipts" ADD COLUMN "tries" integer DEFAULT 1 NOT NULL;--> statement-breakpoint
 ALTER TABLE "reprise"."_receipts" ADD COLUMN "resolved_at" timestamp with time zone;--> statement-breakpoint
+ALTER TABLE "reprise"."_receipts" ADD COLUMN "was_resolved" boolean DEFAULT false NOT NULL;--> statement-breakpoint
 ALTER TABLE "reprise"."_receipts" ADD COLUMN "error" text;--> statement-breakpoint
 ALTER TABLE "reprise"."_receipts" ADD COLUMN "business_key" text;--> statement-breakpoint
 ALTER TABLE "reprise"."_receipts" ADD COLUMN "spend" text;--> statement-breakpoint
