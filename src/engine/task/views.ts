@@ -12,7 +12,7 @@ import { endOf } from "../rules/expiry.ts"
 import { judge } from "../rules/judge.ts"
 import { notesOn, RESUMED_NOTE } from "../rules/notes.ts"
 import type { Match, Recorded, Source } from "../rules/outcome.ts"
-import { advise, describe, type Reason, UNDECODABLE } from "../rules/reason.ts"
+import { ALWAYS_LIVE, advise, describe, type Reason, UNDECODABLE } from "../rules/reason.ts"
 import { Recording } from "../rules/recording.ts"
 import { resultOf, revive } from "../rules/results.ts"
 import type { Engine } from "../state/engine.ts"
@@ -151,13 +151,17 @@ export function replayWhole(task: Task): Result.Result<unknown[], NotRecorded> {
 }
 
 /** Why a run with default options would not replay a recorded step. Only the tools that this process defines are known. */
-export const reasonAgainst = (
+export function reasonAgainst(
   engine: Engine,
   recording: Recording,
   stored: Recorded,
   marks: Marks,
-): Reason | undefined =>
-  judge({ from: "recording", stored, recording }, { ...askerIn(engine.root), mode: "auto" }, undefined, marks)
+): Reason | undefined {
+  const asker = { ...askerIn(engine.root), mode: "auto" } as const
+  const reason = judge({ from: "recording", stored, recording }, asker, undefined, marks)
+  // That a step is never reused says more than that its recording has expired.
+  return reason?._tag === "Expired" && stored.until === stored.at ? ALWAYS_LIVE : reason
+}
 
 /** Whether a retry would be handed this step of a failed attempt. */
 export const wouldResume = (engine: Engine, stored: Recorded): boolean =>
