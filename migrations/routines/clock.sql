@@ -6,7 +6,7 @@
 -- survives a restore and a failover.
 --
 -- A write in flight, and a change inside someone else's transaction, cannot know its place yet. It waits in `_pending`,
--- where it counts as above every stamp. marks.sql moves it to `_marks` once it has ended.
+-- where it counts as above every stamp. It moves to `_marks` when the write ends, or when it is settled.
 
 create or replace function reprise._now() returns timestamptz language sql stable parallel safe
 as $$ select statement_timestamp() $$;
@@ -46,7 +46,7 @@ from (select) one left join (
 -- The pending rows that stand for their transactions, oldest first. A transaction with 100,000 changes that has not
 -- committed yet costs a reader one index entry.
 --
--- Here and in marks.sql, a list of values for an index's second column is looked up one at a time. Given `= any`, the
+-- Here and wherever `_pending` is read, a list of values for an index's second column is looked up one at a time. Given `= any`, the
 -- planner may choose to read the whole index and filter it.
 create or replace view reprise._leaders as
 select p.* from reprise._bookmark b, lateral (

@@ -127,7 +127,7 @@ begin
 
   -- A trigger of schema 1 that was running during the upgrade leaves its open marks here.
   update reprise._marks set seq = (select reprise._tick()) where seq = reprise._open_seq();
-  unsettled := reprise._settle_batch(size) = size;
+  unsettled := reprise._settle_batch(size);
   perform reprise._drop('reprise._ticks', 'seq < ' || reprise._clock(), now, size);
   perform reprise._log_lost_run(task, '') from reprise._lost_runs where started_at <= now - interval '1 day';
   trajectories := reprise._drop_trajectories(before, size);

@@ -102,12 +102,14 @@ begin
     if noted = 'all' then return null; end if;
     level := coalesce(split_part(noted, ',', 1), '0');
   end if;
-  -- A statement trigger is not shown the rows that `merge` moves between partitions, so there it trusts nothing.
+  -- Finds the keys at one level after another, until they fit. `keys` stays null where the whole table must be marked.
+  -- That includes a statement trigger on a partitioned table, which is not shown the rows that `merge` has moved.
   while tg_op <> 'TRUNCATE' and (tg_level = 'ROW' or root is null or tg_op <> 'UPDATE') loop
     begin
       case tg_argv[0] || E'\x1f' || tg_argv[2]
       when '' then null;%s
       else
+        -- The template has no columns, or no branch.
         if tg_level = 'ROW' then null;
         elsif tg_op = 'DELETE' then if not exists (select from old_rows) then return null; end if;
         elsif not exists (select from new_rows) then return null;

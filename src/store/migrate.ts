@@ -10,6 +10,7 @@ import cache from "../../migrations/routines/cache.sql"
 import clock from "../../migrations/routines/clock.sql"
 import leases from "../../migrations/routines/leases.sql"
 import marks from "../../migrations/routines/marks.sql"
+import outside from "../../migrations/routines/outside.sql"
 import plans from "../../migrations/routines/plans.sql"
 import probes from "../../migrations/routines/probes.sql"
 import reports from "../../migrations/routines/reports.sql"
@@ -18,6 +19,7 @@ import retention from "../../migrations/routines/retention.sql"
 import runs from "../../migrations/routines/runs.sql"
 import schedule from "../../migrations/routines/schedule.sql"
 import semantic from "../../migrations/routines/semantic.sql"
+import settle from "../../migrations/routines/settle.sql"
 import storage from "../../migrations/routines/storage.sql"
 import tasks from "../../migrations/routines/tasks.sql"
 import tracked from "../../migrations/routines/tracked.sql"
@@ -37,6 +39,8 @@ const routines = [
   storage,
   clock,
   marks,
+  outside,
+  settle,
   watchTemplates,
   watchState,
   watchTrigger,

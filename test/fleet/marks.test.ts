@@ -120,6 +120,19 @@ describePostgres("marks", (store) => {
     expect([ran.length, (await rowCounts(store.sql))._pending]).toEqual([1, 0])
   })
 
+  test("of one large transaction are settled in batches, and count until the last", async () => {
+    const { get, ran } = world(store.engine())
+    await get("many/30")
+    await store.sql("select reprise._settle()")
+    await connect()(`begin isolation level repeatable read;
+      select reprise.invalidate('many/' || n) from generate_series(1, 30) n; commit`)
+    expect(await store.sql("select reprise._settle_batch(10) as more")).toEqual([{ more: true }])
+    expect((await rowCounts(store.sql))._pending).toBe(20)
+    await get("many/30")
+    await get("many/30")
+    expect([ran.length, (await rowCounts(store.sql))._pending]).toEqual([2, 0])
+  })
+
   test("are still found after a restore on a server whose transaction ids are far behind", async () => {
     await store.sql("select reprise.unwatch('orders')")
     const { get, ran } = world(store.engine())

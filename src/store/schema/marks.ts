@@ -38,7 +38,7 @@ export const pending = reprise.table(
   ],
 )
 
-/** The invalidations, with the outside changes that are still pending. marks.sql defines it. */
+/** The invalidations, with the outside changes that are still pending. settle.sql defines it. */
 export const listed = reprise
   .view("_listed", {
     id: id("id").notNull(),

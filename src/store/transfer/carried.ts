@@ -106,6 +106,8 @@ export const carried: readonly Carried[] = [
       or reprise._tags(r.path) && array(select json_object_keys(probes::json) from (${chosenProbes}) s))`,
     exported: { namespace: narrowed, xid: "'0'::xid8" },
     imported: { xid: "pg_current_xact_id()", leads: "true" },
+    admits: `not exists (select from reprise._marks m
+      where m.invalidation = r.invalidation and m.namespace = r.namespace and m.tag = '=' || btrim(r.path, '/'))`,
   }),
   carry(core.receipts, {
     ofTasks: `${ofTasks} or r.tasks && scope.tasks`,
