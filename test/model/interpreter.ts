@@ -2,6 +2,9 @@
 import { ITEMS } from "./programs.ts"
 import { current, TTLS } from "./tools.ts"
 
+/** What a call takes from the one around it. Its `words` are the results that the program has in hand. */
+const INHERITED = "actor caller engine runs scopes words day session sessionId item isItemKnown".split(" ")
+
 export function interpreter({ oracle, gate, random, log, count, doubts, today, period }) {
   const { results, writes, runs } = oracle
 
@@ -20,6 +23,7 @@ export function interpreter({ oracle, gate, random, log, count, doubts, today, p
     const work = async () => {
       const result = results.begin(call, { tool: name, sharing: "scope", ttl: TTLS[ttl] })
       await gate(call)
+      if (call.write) result.act = await perform(call, call.write, "inside")
       return results.finish(result)
     }
     const options = { ...(hasInputs && { inputs: [item ?? null, call.text] }), ...(ttl && { ttl: `${TTLS[ttl]}ms` }) }
@@ -44,13 +48,14 @@ export function interpreter({ oracle, gate, random, log, count, doubts, today, p
     if (!call.ranLive) count(ending.error?._tag ?? "receipt")
     if (ending.error?._tag === "WriteInDoubt") doubts.set(call.act, ending.error.receipt)
     if (ending.error && !call.isCaught) throw ending.error
+    return call.act
   }
 
-  /** A key names its caller, since a key is a task's whole identity. */
+  /** Most keys name their caller. Under one that does not, only a partition keeps two callers' results apart. */
   async function task(call) {
-    const { path, label, start } = call
-    const key = `${call.key} of ${call.caller} on day ${call.day}`
-    const run = { key, path, label, start, horizon: start, mode: call.mode ?? call.runs.at(-1)?.mode }
+    const { path, label, start, caller } = call
+    const key = `${call.key} of ${call.isForTeam ? "the team" : call.caller} on day ${call.day}`
+    const run = { key, path, label, start, caller, horizon: start, mode: call.mode ?? call.runs.at(-1)?.mode }
     const body = async (task) => {
       Object.assign(run, { task, holds: !task.cached })
       log.push(`enter ${key}${task.cached ? ", cached" : ""} ${label}`)
@@ -89,9 +94,13 @@ export function interpreter({ oracle, gate, random, log, count, doubts, today, p
 
   /** The gate before each instruction is the branches' random delay. */
   async function each(call) {
-    const first = random.below(ITEMS.length)
-    const items = [...ITEMS, ...ITEMS].slice(first, first + 2 + random.below(2))
-    const branches = items.map((item) => (words) => sequence({ ...call, item, words, path: `${call.path}${item}` }))
+    const number = call.isDerived ? (call.words.at(-1) ?? 0) : random.below(6)
+    const count = call.isDerived ? 1 + (number % 2) : 2 + (number % 2)
+    const items = [...ITEMS, ...ITEMS].slice(number % ITEMS.length).slice(0, count)
+    const isItemKnown = call.isDerived && !call.isParallel
+    const branches = items.map(
+      (item) => (words) => sequence({ ...call, item, isItemKnown, words, path: `${call.path}${item}` }),
+    )
     if (call.isParallel) return fork(call, branches)
     for (const branch of branches) await fork(call, [branch])
   }
@@ -111,36 +120,12 @@ export function interpreter({ oracle, gate, random, log, count, doubts, today, p
   }
 
   async function perform(around, instruction, position) {
-    const {
-      actor,
-      caller,
-      engine,
-      runs = [],
-      scopes = [],
-      words = [],
-      day = today(),
-      session,
-      sessionId,
-      item,
-    } = around
     const path = `${around.path ?? ""}.${position}`
-    const label = `${caller} ${actor}${path} ${JSON.stringify({ ...instruction, body: undefined })}`
-    const call = {
-      ...instruction,
-      actor,
-      caller,
-      engine,
-      runs,
-      scopes,
-      words,
-      day,
-      session,
-      sessionId,
-      item,
-      path,
-      label,
-    }
-    Object.assign(call, { start: ++oracle.tick, time: oracle.time, horizon: runs.at(-1)?.horizon })
+    const label = `${around.caller} ${around.actor}${path} ${JSON.stringify({ ...instruction, body: undefined })}`
+    const inherited = INHERITED.flatMap((field) => (field in around ? [[field, around[field]]] : []))
+    const call = { runs: [], scopes: [], words: [], day: today(), ...Object.fromEntries(inherited), ...instruction }
+    const { runs, engine } = call
+    Object.assign(call, { path, label, start: ++oracle.tick, time: oracle.time, horizon: runs.at(-1)?.horizon })
     log.push(`start ${label} on engine ${engine.number}`)
     try {
       return await current.run(call, operations[call.op], call)

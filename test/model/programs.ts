@@ -4,7 +4,7 @@ export const CELLS = ["a/1", "a/2", "b/1"]
 export const CALLERS = ["ann", "bob"]
 export const ITEMS = ["x", "y", "z"]
 
-const READS = ["get", "get", "late", "pair", "brief", "live", "mine", "theirs", "around"]
+const READS = ["get", "get", "late", "pair", "brief", "live", "mine", "theirs", "around", "format"]
 const WRITES = [
   "every",
   "session",
@@ -63,7 +63,7 @@ const LEANINGS = {
   callers: {
     starts: { every: 0, once: 0, session: 6 },
     holds: { write: 1 },
-    reads: ["mine", "mine", "theirs", "around"],
+    reads: ["mine", "mine", "theirs", "around", "format"],
   },
   /** Few writes and much waiting, so that results live until they expire. */
   expiry: {
@@ -101,12 +101,14 @@ export function programs({ below, chance, pick, weighted }, seed) {
     op: "step",
     name: `step ${++names}`,
     hasInputs: chance(0.4),
+    write: chance(0.15) ? { ...write(pick(["task", "keyed"])), isCaught: false } : undefined,
     ttl: pick([undefined, undefined, undefined, "brief"]),
   })
-  /** One body for each of several items, which come from outside the task and differ from run to run. */
+  /** One body for each of several items, which follow from the last result or else are random. */
   const each = () => ({
     op: "each",
     isParallel: chance(0.5),
+    isDerived: chance(0.5),
     body: [...(chance(0.4) ? [read()] : []), step(), ...(chance(0.4) ? [write(pick(["keyed", "everyChange"]))] : [])],
   })
   const all = () => ({ op: "all", body: CELLS.slice(0, 2).map((space) => ({ ...read(), space })) })
@@ -116,7 +118,11 @@ export function programs({ below, chance, pick, weighted }, seed) {
   for (const key of ["first", "second"]) {
     const inner = [...tasks]
     const task = () => ({ op: "task", ...pick(inner) })
-    tasks.push({ key, body: [read(), ...some(4, () => oneOf(leaning.holds, { read, step, each, all, write, task }))] })
+    tasks.push({
+      key,
+      isForTeam: chance(0.3),
+      body: [read(), ...some(4, () => oneOf(leaning.holds, { read, step, each, all, write, task }))],
+    })
   }
 
   function session() {

@@ -44,14 +44,16 @@ export function defineTools(engine, { results, writes }, gate) {
   const get = read("get", "everyone", { partition: "shared" })
   const brief = read("brief", "everyone", { partition: "shared", ttl: "10 minutes" })
   const theirs = read("theirs", "caller", { partition: () => current.getStore().caller })
+  const mine = read("mine", "scope", {})
   const tools = {
     get,
     brief,
     theirs,
     late: read("late", "everyone", { partition: "shared", reads: [] }),
     live: read("live", "everyone", { partition: "shared", ttl: 0 }),
-    mine: read("mine", "scope", {}),
+    mine,
     pair: nesting("pair", "everyone", { partition: "shared" }, [get, () => brief("b/1")]),
+    format: nesting("format", "scope", { kind: "pure" }, [mine]),
     // Its own key cannot hold the partition of the tool inside it.
     around: nesting("around", "scope", {}, [theirs]),
   }

@@ -49,6 +49,7 @@ export class Results {
       if (part.finished < call.start) this.checkAge(call, part, isExcused)
     }
     if (call.op === "read" && call.runs.length === 0 && call.session) this.checkPolling(call, result)
+    if (result.act) this.oracle.writes.replayed(call, result.act)
     this.oracle.runs.saw(call, result)
   }
 
@@ -65,11 +66,11 @@ export class Results {
       maker.runs.length === 0 || result.isRecorded || maker.runs.some((run) => call.runs.includes(run))
     require(isPublished || isPinned || result.finished > call.start, "an uncommitted result was served")
     if (call.op !== "step") return
-    // Until a name is used a second time, nothing shows that it stands in a loop.
-    const looksSingle = !call.hasInputs && isPinned && this.oracle.runs.looksSingle(result)
+    // An attempt that ended before it used a name twice cannot be told from one that has no loop.
+    const uses = maker.runs.at(-1).names.filter((name) => name === result.tool).length
+    const looksSingle = uses === 1 && !call.hasInputs && isPinned && !call.isItemKnown
     require(maker.item === call.item || looksSingle, "a step was given another item's result")
-    require(maker.text === call.text ||
-      (isPinned && !call.hasInputs), "a step was given a result made from other results")
+    require(maker.text === call.text, "a step was given a result made from other results")
   }
 
   checkFresh(call, result) {
@@ -97,7 +98,7 @@ export class Results {
 
   checkPolling(call, result) {
     const answers = call.session.answers.filter((each) => each === result).length
-    const isOld = call.time > result.time && result.ttl === undefined
+    const isOld = call.time > result.time && result.ttl === undefined && result.tool !== "format"
     this.oracle.require(answers <= POLLS || !isOld, "a polled read did not run again", call)
     call.session.answers.push(result)
   }

@@ -14,22 +14,17 @@ export class Runs {
     return this.pins.get(key)
   }
 
-  pinnedFor = ({ runs }) => runs.flatMap((run) => [...run.handed, ...[...this.pinsOf(run.key).values()].flat()])
-
-  isPinned(call, result) {
-    return this.pinnedFor(call).some((seen) => seen.result === result || seen.result.parts.includes(result))
-  }
-
-  /** Whether the attempt that made this step had used its name only once when it claimed its last write. */
-  looksSingle(result) {
-    return result.call.runs.at(-1).namesAtClaim?.filter((name) => name === result.tool).length === 1
+  /** Whether another run saw this result before a write. A run that takes its lease late is handed those too. */
+  isPinned({ runs }, result) {
+    const pinned = runs.flatMap((run) => [
+      ...run.handed,
+      ...[...this.pinsOf(run.key).values()].flat().filter((seen) => seen.run !== run),
+    ])
+    return pinned.some((seen) => seen.result === result || seen.result.parts.includes(result))
   }
 
   pin(call) {
-    for (const run of call.runs) {
-      this.pinsOf(run.key).set(call.act, [...run.seen])
-      run.namesAtClaim = [...run.names]
-    }
+    for (const run of call.runs) this.pinsOf(run.key).set(call.act, [...run.seen])
   }
 
   unpin(act) {
@@ -40,19 +35,21 @@ export class Runs {
     for (const run of call.runs) {
       const path = call.path.slice(run.path.length)
       const handed = run.handed.filter((seen) => seen.path === path && seen.isBinding)
-      if (handed.length > 0 && !call.runs.some(({ mode }) => mode === "refresh"))
+      const hasOneCaller = run.handed.every((seen) => seen.run.caller === run.caller)
+      if (handed.length > 0 && hasOneCaller && !call.runs.some(({ mode }) => mode === "refresh"))
         this.oracle.require(
           handed.some((seen) => seen.result === result),
           "a retry was not handed what led to its write",
           call,
         )
-      // A ttl of its own still holds, a step in a loop may run again, and `around` is never reused. Each of these
+      // A ttl of its own still holds, a step in a loop or with a write may run again, and `around` is never reused. Each of these
       // changes what comes after it.
       run.isSteady &&=
         call.item === undefined &&
         call.tool !== "around" &&
+        !result.act &&
         [result, ...result.parts].every(({ ttl }) => ttl === undefined)
-      run.seen.push({ path, result, isBinding: run.isSteady })
+      run.seen.push({ run, path, result, isBinding: run.isSteady })
     }
   }
 

@@ -25,6 +25,12 @@ export class Writes {
     run?.asked.add(call.act)
   }
 
+  /** A step that holds a write has answered, and so the write counts as asked for. */
+  replayed(call, act) {
+    this.oracle.require(this.acts.get(act)?.state === "done", "a write was skipped with its step", call)
+    call.runs.at(-1).asked.add(act)
+  }
+
   /** Whether an earlier run of the task holds a receipt of this tool, which this run has not asked for again. */
   mayBeReworded(call) {
     const { asked } = call.runs.at(-1) ?? {}
