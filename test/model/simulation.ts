@@ -1,5 +1,6 @@
 // Runs random programs on several engines at once. Every tool and every instruction stops at a gate, and a seeded
 // scheduler opens one gate at a time, so the seed decides the interleaving.
+import { setTimeout as sleep } from "node:timers/promises"
 import { seeded } from "../chaos/random.ts"
 import { controls } from "./controls.ts"
 import { interpreter } from "./interpreter.ts"
@@ -9,6 +10,8 @@ import { defineTools, MINUTE, WRITE_FORMS } from "./tools.ts"
 
 const ENGINES = 2
 const ACTORS = 3
+/** Idle turns, about five seconds in all, after which a call counts as hanging. */
+const PATIENCE = 100
 /** Past the second of polling, the cache's 5 minutes, a tool's own 10, and a task's 12 hours. */
 const WAITS = [2000, 2000, 3 * MINUTE, 7 * MINUTE, 7 * MINUTE, 7 * 60 * MINUTE]
 /** Receipts last 30 days, and the oracle never forgets one. */
@@ -125,9 +128,15 @@ export async function simulate(store, seed, moves) {
     await control.quiet()
   }
 
-  const drain = async (result) => {
-    for (await control.quiet(); gates.length > 0; await control.quiet()) openGate()
-    return result
+  /** Lets every actor finish. One that waits on a timer has no gate open, so an idle moment is not yet the end. */
+  async function drain(ending) {
+    for (let idle = 0; actors.length > 0 && idle < PATIENCE; await control.quiet()) {
+      idle = gates.length > 0 ? 0 : idle + 1
+      if (gates.length > 0) openGate()
+      else await sleep(idle)
+    }
+    oracle.require(actors.length === 0, "a call never ended", { label: "" })
+    return actors.length === 0 ? ending : undefined
   }
   isCalm = true
   if (oracle.violations.length === 0) {
@@ -146,7 +155,6 @@ export async function simulate(store, seed, moves) {
         label: key,
       })
     }
-    oracle.require(actors.length === 0, "a call never ended", { label: "" })
   }
   return { violations: oracle.violations, log, seen }
 }
