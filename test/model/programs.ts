@@ -26,6 +26,8 @@ const EVEN = {
   writes: WRITES,
   refresh: 0.08,
   failure: 0.15,
+  /** Scales how often a step has inputs, a ttl or a write. */
+  variety: 1,
 }
 
 /** Each seed leans one way, since races that need three things at once are rare in an even mix. */
@@ -55,8 +57,11 @@ const LEANINGS = {
   },
   /** Steps of one name in loops and branches, with writes between them. */
   loops: {
-    starts: { read: 0, once: 0, session: 0 },
-    holds: { read: 2, each: 10, write: 1 },
+    starts: { read: 0, every: 0, once: 0, session: 0 },
+    holds: { read: 0, step: 0, all: 0, task: 1, each: 10, write: 1 },
+    events: { newDay: 3 },
+    reads: ["get"],
+    variety: 0.3,
     writes: ["keyed", "everyChange"],
   },
   /** Reads that depend on who is calling. */
@@ -68,8 +73,10 @@ const LEANINGS = {
   /** Few writes and much waiting, so that results live until they expire. */
   expiry: {
     starts: { every: 0, once: 0, session: 4 },
-    holds: { write: 2, each: 0 },
+    holds: { read: 4, step: 6, write: 3, each: 0 },
     events: { wait: 12, invalidate: 0, sql: 0 },
+    variety: 0.3,
+    failure: 0.25,
     reads: ["get", "brief", "brief", "live", "pair"],
     writes: ["keyed"],
   },
@@ -100,16 +107,20 @@ export function programs({ below, chance, pick, weighted }, seed) {
   const step = () => ({
     op: "step",
     name: `step ${++names}`,
-    hasInputs: chance(0.4),
-    write: chance(0.15) ? { ...write(pick(["task", "keyed"])), isCaught: false } : undefined,
-    ttl: pick([undefined, undefined, undefined, "brief"]),
+    hasInputs: chance(0.4 * leaning.variety),
+    write: chance(0.15 * leaning.variety) ? { ...write(pick(["task", "keyed"])), isCaught: false } : undefined,
+    ttl: chance(0.25 * leaning.variety) ? "brief" : undefined,
   })
   /** One body for each of several items, which follow from the last result or else are random. */
   const each = () => ({
     op: "each",
     isParallel: chance(0.5),
     isDerived: chance(0.5),
-    body: [...(chance(0.4) ? [read()] : []), step(), ...(chance(0.4) ? [write(pick(["keyed", "everyChange"]))] : [])],
+    body: [
+      ...(chance(0.4 * leaning.variety) ? [read()] : []),
+      step(),
+      ...(chance(0.6) ? [write(pick(["keyed", "everyChange"]))] : []),
+    ],
   })
   const all = () => ({ op: "all", body: CELLS.slice(0, 2).map((space) => ({ ...read(), space })) })
 
@@ -118,10 +129,11 @@ export function programs({ below, chance, pick, weighted }, seed) {
   for (const key of ["first", "second"]) {
     const inner = [...tasks]
     const task = () => ({ op: "task", ...pick(inner) })
+    const last = name === "expiry" ? [write()] : []
     tasks.push({
       key,
       isForTeam: chance(0.3),
-      body: [read(), ...some(4, () => oneOf(leaning.holds, { read, step, each, all, write, task }))],
+      body: [read(), ...some(4, () => oneOf(leaning.holds, { read, step, each, all, write, task })), ...last],
     })
   }
 

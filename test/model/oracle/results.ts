@@ -77,8 +77,10 @@ export class Results {
     const run = call.runs.at(-1)
     const missed = this.changes.slice(result.changesSeen).filter((change) => {
       const horizon = !run || change.call.engine === call.engine ? call.start : call.horizon
-      // A replay is shown what its task saw before its own write, but a run that has just made the write is not.
-      const isOwn = change.call.isLasting && change.call.runs.some((own) => own.key === run?.key && own !== run)
+      // A replay is shown what its task saw before its own write, and so are the tasks inside it. A run that has just
+      // made the write is not.
+      const isReplayed = (own) => call.runs.some((around) => around.key === own.key && around !== own)
+      const isOwn = change.call.isLasting && change.call.runs.some(isReplayed)
       return overlaps(result.space, change.cell) && change.from < horizon && !isOwn
     })
     this.oracle.require(missed.length === 0, "a stale read", call)
