@@ -16,7 +16,7 @@ function suite(store) {
     const ran = []
     const matcher = semantic({ embedder: credulous() })
     const search = engine.tool(
-      { name: "search", kind: "read", reads: ["help"], semantic: matcher, ...options },
+      { name: "search", kind: "read", reads: ["help"], partition: "shared", semantic: matcher, ...options },
       (query) => {
         ran.push(query)
         return `about ${query}`
@@ -34,6 +34,14 @@ function suite(store) {
       result: `about ${ASKED}`,
       match: { text: ASKED, score: expect.closeTo(1) },
     })
+  })
+
+  test("a read without a partition is not matched with another scope's", async () => {
+    const { engine, search, ran } = helpDesk({ partition: undefined })
+    await search("steps for resetting my password")
+    await engine.withTask("first", () => search(ASKED))
+    await engine.withSession(() => search(REWORDED))
+    expect(ran).toHaveLength(3)
   })
 
   test("never across a guard, other arguments, a namespace, an embedder or a write", async () => {
@@ -150,7 +158,7 @@ function suite(store) {
     )
     await search(REWORDED)
     expect(ran).toEqual([ASKED])
-    await engine.forget("k")
+    await store.sql("delete from reprise._entries where namespace = $1", [store.namespace])
     expect(await store.sql("select from reprise._vectors where family = $1 and text = $2", [family, ASKED])).toEqual([])
   })
 }
