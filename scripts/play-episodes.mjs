@@ -42,7 +42,7 @@ const toolsOf = (engine) =>
       const templates = spec[side] ?? (spec.kind === "pure" ? [] : ["*"])
       const known = templates.filter((template) => !template.includes("{result"))
       const revealed = templates.filter((template) => template.includes("{result"))
-      const byKind = { write: { once: false }, read: { ttl: "1 day" } }[spec.kind]
+      const byKind = { write: { once: false }, read: { ttl: "1 day", partition: "shared" } }[spec.kind]
       const tool = engine.tool(
         { name, kind: spec.kind, ...byKind, [side]: (args) => fill(known, { args }) },
         async (args) => {

@@ -15,9 +15,9 @@ export function payload(bytes, seed = "") {
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1]
 
 /** The median milliseconds of one call after another, for about `ms` and at least `least` calls. */
-export async function latency(call, ms = 300, least = 3) {
+export async function latency(call, ms = 300, least = 3, hasMore = () => true) {
   const times = []
-  for (const end = performance.now() + ms; performance.now() < end || times.length < least; ) {
+  for (const end = performance.now() + ms; hasMore() && (performance.now() < end || times.length < least); ) {
     const start = performance.now()
     await call()
     times.push(performance.now() - start)
@@ -26,11 +26,11 @@ export async function latency(call, ms = 300, least = 3) {
 }
 
 /** Calls per second with 32 under way at once. `finish` is timed too, for work that a contender has buffered. */
-export async function throughput(call, ms = 600, finish = () => {}) {
+export async function throughput(call, ms = 600, finish = () => {}, hasMore = () => true) {
   const start = performance.now()
   let calls = 0
   const loop = async () => {
-    for (; performance.now() - start < ms; calls++) await call()
+    for (; hasMore() && performance.now() - start < ms; calls++) await call()
   }
   await Promise.all(Array.from({ length: 32 }, loop))
   await finish()

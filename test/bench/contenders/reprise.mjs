@@ -3,7 +3,8 @@ import { createEngine } from "reprise"
 import { tenSteps } from "./steps.mjs"
 
 export function open({ postgres }, work, variant) {
-  const engine = createEngine({ databaseUrl: postgres })
+  const engine = createEngine({ databaseUrl: postgres, partition: variant === "shared reads" ? "shared" : undefined })
+  let written = 0
   const read = engine.tool(
     { name: "read", kind: "read", ttl: "1 hour", reads: (key, n) => [`items/${key}-${n}`] },
     (_key, n) => work(n),
@@ -13,8 +14,8 @@ export function open({ postgres }, work, variant) {
     task: (key) => engine.withTask(key, () => tenSteps((n) => read(key, n))),
     flush: engine.flush,
     // Once anything has been written, a look-up has to probe for each of its key spaces.
-    async stored() {
-      for (let n = 0; variant === "after writes" && n < 1000; n++) await engine.invalidate(`items/other-${n}`)
+    async write() {
+      for (let n = 0; n < 100; n++) await engine.invalidate(`items/other-${written++}`)
     },
   }
 }
