@@ -115,8 +115,6 @@ printTable(
     const speed = (contender) => (name.endsWith("s") ? result(contender, name) : 1 / result(contender, name))
     const [rival] = contenders.filter((peer) => isRival(peer) && result(peer, name)).sort((a, b) => speed(b) - speed(a))
     const ratios = rival ? ours.map((contender) => speed(contender) / speed(rival)) : []
-    return rival
-      ? [[title, rival.name, ...ratios]]
-      : []
+    return rival ? [[title, rival.name, ...ratios]] : []
   }),
 )

@@ -33,7 +33,11 @@ async function recorded(ms) {
 const perSecond = (call, hasMore) => throughput(call, undefined, contender.flush, hasMore)
 const cases = {
   hit: { measure: contender.call && (() => latency(hit)), tools: 0 },
-  replay: { prepare: () => recorded(300), measure: ({ replay, hasMore }) => latency(replay, 300, 3, hasMore), tools: 0 },
+  replay: {
+    prepare: () => recorded(300),
+    measure: ({ replay, hasMore }) => latency(replay, 300, 3, hasMore),
+    tools: 0,
+  },
   record: { measure: () => latency(record), tools: 10 },
   hits: { measure: contender.call && (() => perSecond(hit)), tools: 0 },
   replays: { prepare: () => recorded(1000), measure: ({ replay, hasMore }) => perSecond(replay, hasMore), tools: 0 },

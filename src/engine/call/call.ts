@@ -6,7 +6,13 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Result from "effect/Result"
 import { snapshot } from "../../values/codec.ts"
-import { InvalidInput, ReceiptUnavailable, type RepriseError, TooManyRepeats } from "../../values/errors.ts"
+import {
+  InvalidInput,
+  isRepriseError,
+  ReceiptUnavailable,
+  type RepriseError,
+  TooManyRepeats,
+} from "../../values/errors.ts"
 import { areWritesOff } from "../../values/writes-off.ts"
 import { Basis } from "../rules/basis.ts"
 import { type Definition, isCacheable } from "../rules/definition.ts"
@@ -97,20 +103,18 @@ const answer = Effect.fnUntraced(function* <E, R>(
   return yield* runLive(frame, step, reason, work)
 })
 
-/** The key spaces of a call. The author's functions may throw, and that error reaches the caller as it is. */
-const prepare = (frame: Frame, step: Step) =>
-  Effect.fromResult(
-    checked(() => {
-      const { definition, args } = step.call
-      const [reads, writes] = [definition.reads(args), definition.writes(args)]
-      return { reads, writes, request: requestOf(frame, step, reads) }
-    }).pipe(
-      Result.filterOrFail(
-        ({ writes }) => step.definition.kind === "write" || writes.length === 0,
-        () => new InvalidInput(`writes of "${step.tool}"`, `needs kind: "write".`),
-      ),
-    ),
-  )
+/** What is taken from a call's arguments at once. The author's functions may throw, and that reaches the caller as it is. */
+function prepare(frame: Frame, step: Step): Effect.Effect<Omit<ReadWork<never, never>, "body">, RepriseError> {
+  const { definition, args } = step.call
+  try {
+    const [reads, writes] = [definition.reads(args), definition.writes(args)]
+    if (definition.kind !== "write" && writes.length > 0)
+      return Effect.fail(new InvalidInput(`writes of "${step.tool}"`, `needs kind: "write".`))
+    return Effect.succeed({ reads, writes, request: requestOf(frame, step, reads) })
+  } catch (error) {
+    return isRepriseError(error) ? Effect.fail(error) : Effect.die(error)
+  }
+}
 
 function perform<A, E, R>(
   frame: Frame,
@@ -123,20 +127,21 @@ function perform<A, E, R>(
   if (isAnswer(replayed)) return deliver(frame, step, replayed) as Effect.Effect<A, E>
 
   const { definition, args } = step.call
-  const prepared = Result.getOrElse(
-    Result.try(() => prepare(frame, step)),
-    Effect.die,
-  )
+  const prepared = prepare(frame, step)
   if (frame.task || definition.kind === "write") step.shownArgs()
   const isTurnedOff = definition.kind === "write" && areWritesOff()
   const argsAsCalled = snapshot(definition.kind === "step" ? [] : args)
-  const run = (body: Body<unknown, unknown, R>) =>
-    Effect.flatMap(prepared, ({ reads, writes, request }) =>
+  const run = (body: Body<unknown, unknown, R>) => {
+    const answered = Effect.flatMap(prepared, ({ reads, writes, request }) =>
       answer(frame, step, replaying, { body, reads, writes, request, isTurnedOff }),
-    ).pipe(
-      Effect.flatMap((answer) => deliver(frame, step, answer)),
-      Effect.onError((cause) => Effect.sync(() => failStep(frame, step, cause))),
     )
+    return Effect.onExitPrimitive(
+      Effect.flatMap(answered, (answer) => deliver(frame, step, answer)),
+      (exit): undefined => {
+        if (Exit.isFailure(exit)) failStep(frame, step, exit.cause)
+      },
+    )
+  }
   const { intercept } = frame.engine
   const body = (inside: Frame) =>
     intercept ? intercept(step, argsAsCalled(), (args) => invoke(inside, args)) : invoke(inside, argsAsCalled())

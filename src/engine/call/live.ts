@@ -32,10 +32,18 @@ interface Admitted {
   readonly receipt: Receipt | undefined
 }
 
-function warnOfUnstored({ engine }: Frame, { definition }: Step, problem: string, isStreamed: boolean): void {
-  const { name, kind, once, ttl, stream, output } = definition
-  const isMeantToBeReused = kind === "write" ? once !== false : ttl !== 0
-  if (!isMeantToBeReused || (isStreamed && !stream)) return
+/** Tells the author why a result that was meant to be reused will not be. `problem` is why it cannot be stored. */
+function warnAbout({ engine }: Frame, { definition }: Step, basis: Basis, problem: string | undefined): void {
+  const { name, kind, once, ttl, output, whyProcessOnly } = definition
+  if (kind === "write" ? once === false : ttl === 0) return
+  if (whyProcessOnly)
+    engine.warn(
+      "source",
+      `"${name}" is reused in this process alone, because ${whyProcessOnly}. Give it a \`version\`.`,
+    )
+  if (basis.personalTool)
+    engine.warn(`personal ${name}`, `"${name}" is not reused: ${personalReason(basis.personalTool)}.`)
+  if (!problem) return
   const advice = output
     ? "Its `output` schema must encode the whole result as plain data, which `Schema.toCodecJson(schema)` does."
     : "Return plain data, or give it an `output` schema."
@@ -68,20 +76,13 @@ export const runLive = <E, R>(
     for (const observer of isGuess ? [] : engine.observers) observer.onLive?.(step)
 
     function endingOf(exit: Exit.Exit<unknown, unknown>): Ending {
-      const { problem, ...verdict } = verdictOn(step.definition, step.slot, exit)
+      const given = verdictOn(step.definition, step.slot, exit)
+      const { problem } = given
       const value = Exit.isSuccess(exit) ? exit.value : undefined
       const isStreamed = value instanceof Streamed || isStream(value)
       // The caller of a stream that failed has seen chunks which no print stands for.
-      if (step.isSeen && verdict.status !== "ok") verdict.print = undefined
-      const { whyProcessOnly } = step.definition
-      if (whyProcessOnly && step.definition.ttl !== 0)
-        engine.warn(
-          "source",
-          `"${step.tool}" is reused in this process alone, because ${whyProcessOnly}. Give it a \`version\`.`,
-        )
-      if (problem) warnOfUnstored(frame, step, problem, isStreamed)
-      if (basis.personalTool)
-        engine.warn(`personal ${step.tool}`, `"${step.tool}" is not reused: ${personalReason(basis.personalTool)}.`)
+      const verdict = step.isSeen && given.status !== "ok" ? { ...given, print: undefined } : given
+      warnAbout(frame, step, basis, isStreamed && !step.definition.stream ? undefined : problem)
       const writes = announced?.write.spaces ?? []
       basis.wrote(writes)
       if (announced) basis.taint("write", "it is a write that runs every time")

@@ -98,46 +98,53 @@ const produce = Effect.fnUntraced(function* <E, R>(
   return answer
 })
 
-/** `why` is the reason that the earlier stages had no answer. */
-export function runRead<E, R>(
+const read = Effect.fnUntraced(function* <E, R>(
   frame: Frame,
   step: Step,
   why: Reason,
   work: ReadWork<E, R>,
-): Effect.Effect<Answer, unknown, R> {
+  waiting: Waiting,
+  old: Flight | undefined,
+): Effect.fn.Return<Answer, unknown, R> {
   const { call } = step
   const mustRun = why._tag === "Polled" || (frame.mode === "refresh" && call.definition.kind === "read")
-  const read = Effect.fnUntraced(function* (waiting: Waiting, old: Flight | undefined) {
-    let reason = moreTelling(
-      why,
-      mustRun ? { _tag: "Mode", mode: frame.mode } : { _tag: "New", isScoped: !mayShare(call) },
-    )
-    const ahead = frame.task?.planning?.ahead
-    const guess = ahead && !mustRun ? yield* ahead.take(step) : undefined
-    const guessed = guess && (yield* join(frame, step, guess))
-    if (typeof guessed === "object") {
-      const { exit, ending } = guessed
-      yield* publish(frame, call, ending.outcome, false)
-      return { exit, ending: { source: "live", outcome: ending.outcome, reason, isAhead: true } } as const
-    }
-    if (mayShare(call) && !mustRun) {
-      const found = yield* lookUp(frame, call, call.key)
-      const cached = isOutcome(found) && answerFrom(step, { source: "cache", outcome: found })
-      if (cached) return yield* Effect.as(publish(frame, call, found, false), cached)
-      reason = moreTelling(reason, isOutcome(found) ? UNDECODABLE : found)
-    } else if (!frame.task || frame.engine.store.stampAgeMs() > defaults.recheck) {
-      // A look-up brings a recent stamp, and so does opening a task. This call has had neither lately.
-      yield* freshStamp(frame)
-    }
-    yield* frame.engine.store.settle()
+  let reason = moreTelling(
+    why,
+    mustRun ? { _tag: "Mode", mode: frame.mode } : { _tag: "New", isScoped: !mayShare(call) },
+  )
+  const ahead = frame.task?.planning?.ahead
+  const guess = ahead && !mustRun ? yield* ahead.take(step) : undefined
+  const guessed = guess && (yield* join(frame, step, guess))
+  if (typeof guessed === "object") {
+    const { exit, ending } = guessed
+    yield* publish(frame, call, ending.outcome, false)
+    return { exit, ending: { source: "live", outcome: ending.outcome, reason, isAhead: true } } as const
+  }
+  if (mayShare(call) && !mustRun) {
+    const found = yield* lookUp(frame, call, call.key)
+    const cached = isOutcome(found) && answerFrom(step, { source: "cache", outcome: found })
+    if (cached) return yield* Effect.as(publish(frame, call, found, false), cached)
+    reason = moreTelling(reason, isOutcome(found) ? UNDECODABLE : found)
+  } else if (!frame.task || frame.engine.store.stampAgeMs() > defaults.recheck) {
+    // A look-up brings a recent stamp, and so does opening a task. This call has had neither lately.
+    yield* freshStamp(frame)
+  }
+  yield* frame.engine.store.settle()
 
-    for (let tried = old; !mustRun && waiting.flight && waiting.flight !== tried; ) {
-      tried = waiting.flight
-      const joined = yield* join(frame, step, tried)
-      if (joined === "alone") break
-      if (joined !== "overtaken") return yield* Effect.as(publish(frame, call, joined.ending.outcome, false), joined)
-    }
-    return yield* lead(frame, step, work.reads, waiting, produce(frame, step, reason, work, !mustRun))
-  })
-  return flightsFor(frame, step).among(call.key, read)
-}
+  for (let tried = old; !mustRun && waiting.flight && waiting.flight !== tried; ) {
+    tried = waiting.flight
+    const joined = yield* join(frame, step, tried)
+    if (joined === "alone") break
+    if (joined !== "overtaken") return yield* Effect.as(publish(frame, call, joined.ending.outcome, false), joined)
+  }
+  return yield* lead(frame, step, work.reads, waiting, produce(frame, step, reason, work, !mustRun))
+})
+
+/** `why` is the reason that the earlier stages had no answer. */
+export const runRead = <E, R>(
+  frame: Frame,
+  step: Step,
+  why: Reason,
+  work: ReadWork<E, R>,
+): Effect.Effect<Answer, unknown, R> =>
+  flightsFor(frame, step).among(step.call.key, (waiting, old) => read(frame, step, why, work, waiting, old))

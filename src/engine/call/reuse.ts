@@ -66,8 +66,8 @@ export function publish({ engine, session }: Frame, call: Call, outcome: Outcome
   if (!isReusable(outcome) || outcome.isPrivate || outcome.cacheUntil <= outcome.at || !mayReuse(call))
     return Effect.void
   const isShared = isNew && mayShare(call) && !(outcome.isScoped && call.isInScope)
+  if (!isShared && !session?.isNamed) return Effect.void
   const keys = [...(isShared ? [call.key] : []), ...(session?.isNamed ? [sessionKey(session.id, call)] : [])]
-  if (keys.length === 0) return Effect.void
   const stored = Effect.forEach(keys, (key) => engine.store.publish(encodeEntry(key, call.namespace, outcome)))
   return orElseInOutage(engine, stored, undefined)
 }

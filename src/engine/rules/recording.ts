@@ -15,7 +15,8 @@ const Head = Schema.Struct({
   /** The digests of the task's and the engine's version, with a comma between them. */
   version: Schema.String,
 })
-const decodeHead = Schema.decodeUnknownOption(Schema.fromJsonString(Head))
+const isHead = Schema.is(Head)
+const parseJson = Option.liftThrowable(JSON.parse)
 
 export function bySlot(steps: Iterable<Recorded | undefined>): Map<string, Recorded> {
   const map = new Map<string, Recorded>()
@@ -25,9 +26,9 @@ export function bySlot(steps: Iterable<Recorded | undefined>): Map<string, Recor
 
 /** Flags the one-offs without inputs that share a name. Rows that schema 1 stored do not say so themselves. */
 export function flagRepeatedNames<Row extends Recorded | undefined>(steps: readonly Row[]): readonly Row[] {
-  const names = steps.flatMap((step) => (step && wasRecordedWithoutInputs(step) ? step.tool : []))
+  const names = steps.filter((step) => step && wasRecordedWithoutInputs(step)).map((step) => step?.tool)
   if (names.length < 2) return steps
-  const seen = new Set<string>()
+  const seen = new Set<string | undefined>()
   const repeated = new Set(names.filter((name) => seen.size === seen.add(name).size))
   return steps.map((step) =>
     step && wasRecordedWithoutInputs(step) && repeated.has(step.tool) ? { ...step, isRepeated: true } : step,
@@ -66,7 +67,7 @@ export class Recording {
   }
 
   static decode({ head, steps }: StoredTask): Recording | undefined {
-    const decoded = head && Option.getOrUndefined(decodeHead(head))
-    return decoded ? new Recording(head, decoded, flagRepeatedNames(decodeSteps(steps))) : undefined
+    const decoded: unknown = head && Option.getOrUndefined(parseJson(head))
+    return head && isHead(decoded) ? new Recording(head, decoded, flagRepeatedNames(decodeSteps(steps))) : undefined
   }
 }

@@ -26,14 +26,18 @@ const OutcomeMeta = Schema.Struct({
 })
 const StepMeta = Schema.Struct({ ...OutcomeMeta.fields, slot: Text, tool: Text, version: Text, rank: Schema.Number })
 
+type Writable<Row> = { -readonly [Field in keyof Row]: Row[Field] }
+
 const parseJson = Option.liftThrowable(JSON.parse)
 
 function decoder<Row extends Outcome>(isSound: (meta: unknown) => meta is { readonly sum: number }) {
   /** Undefined for a row that is damaged in any way. */
-  return (meta: string, value: string): { -readonly [Field in keyof Row]: Row[Field] } | undefined => {
+  return (meta: string, value: string): Writable<Row> | undefined => {
     const row: unknown = Option.getOrUndefined(parseJson(meta))
     if (!isSound(row) || row.sum !== crc32(value)) return undefined
-    return Object.assign(row as unknown as Row, { text: value || undefined })
+    const decoded = row as unknown as Writable<Row>
+    decoded.text = value || undefined
+    return decoded
   }
 }
 
@@ -52,17 +56,52 @@ export const decodeSteps = (rows: readonly StoredStep[]): Array<Recorded | undef
 
 const storedText = ({ text, isPrivate }: Outcome): string => (isPrivate ? "" : (text ?? ""))
 
+/** The other fields have columns of their own, or stay in this process. */
+type Meta = Record<Exclude<keyof Recorded, "text" | "args" | "position" | "isPrivate"> | "sum", unknown>
+
+// Field by field, since a spread takes several times as long on Node 20.
 const metaOf = (row: Outcome & Partial<Recorded>): string =>
   JSON.stringify({
-    ...row,
     sum: crc32(storedText(row)),
     barred: row.barred ?? (row.isPrivate && "its result is kept out of the store"),
-    // These have columns of their own, or stay in this process.
-    text: undefined,
-    args: undefined,
-    position: undefined,
-    isPrivate: undefined,
-  })
+    at: row.at,
+    ms: row.ms,
+    status: row.status,
+    reads: row.reads,
+    writes: row.writes,
+    versions: row.versions,
+    origins: row.origins,
+    acts: row.acts,
+    until: row.until,
+    cacheUntil: row.cacheUntil,
+    oldest: row.oldest,
+    oldestWithoutTtl: row.oldestWithoutTtl,
+    taint: row.taint,
+    needsTtl: row.needsTtl,
+    sawTransaction: row.sawTransaction,
+    isScoped: row.isScoped,
+    personal: row.personal,
+    print: row.print,
+    spend: row.spend,
+    slot: row.slot,
+    parent: row.parent,
+    outer: row.outer,
+    tool: row.tool,
+    kind: row.kind,
+    lineage: row.lineage,
+    version: row.version,
+    source: row.source,
+    reason: row.reason,
+    isAhead: row.isAhead,
+    error: row.error,
+    isKeyed: row.isKeyed,
+    before: row.before,
+    rank: row.rank,
+    isRepeated: row.isRepeated,
+    isDuplicate: row.isDuplicate,
+    entry: row.entry,
+    span: row.span,
+  } satisfies Meta)
 
 export const encodeAttemptStep = (row: Recorded): StoredStep => ({
   meta: metaOf(row),

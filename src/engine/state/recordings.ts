@@ -8,12 +8,12 @@ import { Recording } from "../rules/recording.ts"
 const CAPACITY = 6_000_000
 const LARGEST = CAPACITY / 4
 const OVERHEAD = 1000
-/** Once it is full. If each newcomer pushed one out, a round of tasks that does not fit would never find any of them. */
-const ADMIT_EVERY = 16
+const REMEMBERED = 2000
 
 export class Recordings {
   private readonly recent = new BoundedMap<string, Recording>(CAPACITY)
-  private turnedAway = 0
+  /** A recording is kept from its second replay on. Most are replayed once, and keeping those would only cost time. */
+  private readonly replayedOnce = new BoundedMap<string, true>(REMEMBERED)
 
   get(task: string): Recording | undefined {
     return this.recent.get(task)
@@ -24,10 +24,13 @@ export class Recordings {
     if (known && stored.head === known.head) return known
     const recording = Recording.decode(stored)
     if (!recording?.isWhole || stored.lease !== "none") return recording
+    if (!known && !this.replayedOnce.get(task)) {
+      this.replayedOnce.set(task, true)
+      return recording
+    }
     let size = OVERHEAD
     for (const { meta, args, value } of stored.steps) size += meta.length + args.length + value.length
-    const isAdmitted = known || this.recent.hasRoomFor(size) || ++this.turnedAway % ADMIT_EVERY === 0
-    if (size <= LARGEST && isAdmitted) this.recent.set(task, recording, size)
+    if (size <= LARGEST) this.recent.set(task, recording, size)
     return recording
   }
 }

@@ -4,9 +4,12 @@
 // The thread dies and freezes with its process, so a dead holder is replaced as soon as it would be without it. It is
 // started with the first lease, because a blocked main thread could not start it later. It keeps no process alive.
 import { AsyncResource } from "node:async_hooks"
+import { clearTimeout, setTimeout } from "node:timers"
 import { MessageChannel, type MessagePort, receiveMessageOnPort, Worker } from "node:worker_threads"
 import source from "#heartbeat-source"
 import type { Order, Renewal, Renewed } from "./renewal.ts"
+
+const DROP_AFTER_MS = 20
 
 /** Null where threads are forbidden, or after it has crashed. The main thread's heartbeat is then the only one. */
 let thread: Worker | null | undefined
@@ -27,6 +30,10 @@ const startThread = AsyncResource.bind((): Worker | null => {
 /** The holders that one main-thread heartbeat keeps alive. It must be closed when that heartbeat stops. */
 export class Backup {
   private readonly port: MessagePort | undefined
+  /** Each message wakes the thread, so orders go together. */
+  private readonly orders: Order[] = []
+  private isTickDue = false
+  private timer: NodeJS.Timeout | undefined
 
   constructor(renewal: Renewal, leaseMs: number) {
     if (thread === undefined) thread = startThread()
@@ -41,7 +48,9 @@ export class Backup {
   }
 
   drop(holder: string): void {
-    this.order([holder])
+    // This is in no hurry, since the thread does nothing for a holder until its renewal is late.
+    this.orders.push([holder])
+    this.timer ??= setTimeout(() => this.send(), DROP_AFTER_MS).unref()
   }
 
   /** Tells the thread that the main thread has renewed these itself. */
@@ -60,7 +69,17 @@ export class Backup {
     this.port?.close()
   }
 
+  /** It is sent before the event loop turns, and so before the statement that it is about. */
   private order(order: Order): void {
-    this.port?.postMessage(order)
+    this.orders.push(order)
+    if (!this.isTickDue) process.nextTick(() => this.send())
+    this.isTickDue = true
+  }
+
+  private send(): void {
+    clearTimeout(this.timer)
+    this.timer = undefined
+    this.isTickDue = false
+    if (this.orders.length > 0) this.port?.postMessage(this.orders.splice(0))
   }
 }

@@ -75,10 +75,11 @@ function serve({ port, renewal, leaseMs }: { port: MessagePort; renewal: Renewal
   }
 
   const timer = setInterval(() => void look(), leaseMs / LOOKS_PER_LEASE)
-  port.on("message", (order: Order) => {
-    if ("holders" in order) note(order)
-    else if (order.length === 1) held.delete(order[0])
-    else held.set(order[0], { key: order[1], renewedAt: order[2] })
+  port.on("message", (orders: Order[]) => {
+    for (const order of orders)
+      if ("holders" in order) note(order)
+      else if (order.length === 1) held.delete(order[0])
+      else held.set(order[0], { key: order[1], renewedAt: order[2] })
   })
   port.once("close", () => {
     clearInterval(timer)
