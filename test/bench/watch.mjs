@@ -1,6 +1,7 @@
 // What watches cost the application and the engine: `node test/bench/watch.mjs [updates|hits|backlog…]`, with
 // REPRISE_TEST_DATABASE_URL naming a server on which it may make databases. REPRISE_BENCH_ENTRY measures another build.
 import postgres from "postgres"
+import { interleaved } from "./support.mjs"
 
 const { createEngine } = await import(process.env.REPRISE_BENCH_ENTRY ?? "reprise")
 const quiet = { max: 1, onnotice() {}, connection: { synchronous_commit: "off" } }
@@ -8,22 +9,7 @@ const admin = postgres(process.env.REPRISE_TEST_DATABASE_URL, quiet)
 const ROWS = 100_000
 const BY_ROW = "'orders/{shop}/{id}'"
 
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1]
 const rounded = (value) => Math.round(value).toLocaleString("en")
-async function timed(work) {
-  const start = performance.now()
-  await work()
-  return performance.now() - start
-}
-
-/** The median time of each kind of work. They take turns, so that a busy machine slows them alike. */
-async function interleaved(rounds, works) {
-  const times = Object.fromEntries(Object.keys(works).map((name) => [name, []]))
-  for (let round = 0; round < rounds; round++)
-    for (const [name, work] of Object.entries(works)) times[name].push(await timed(() => work(round)))
-  return Object.fromEntries(Object.entries(times).map(([name, all]) => [name, median(all)]))
-}
-
 const cleanUps = []
 async function newStore() {
   const url = new URL(process.env.REPRISE_TEST_DATABASE_URL)

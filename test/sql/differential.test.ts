@@ -1,12 +1,11 @@
 import { expect, test } from "vitest"
-import { serverUrl } from "../support/stores.ts"
+import { describePostgres } from "../support/stores.ts"
 import { differential } from "./differential.ts"
 
-test.skipIf(!serverUrl)(
-  "no answer differs from a direct query's, and more reads are avoided than by table",
-  async () => {
-    const { stale, avoided, baseline } = await differential("short", 600)
+describePostgres("random queries, writes and transactions", (store) => {
+  test("get the answers of direct queries, and more are avoided than by invalidating whole tables", async () => {
+    const { stale, avoided, baseline } = await differential(store.options.databaseUrl, "short", 600)
     expect(stale).toEqual([])
     expect(avoided).toBeGreaterThan(baseline)
-  },
-)
+  })
+})

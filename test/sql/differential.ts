@@ -5,7 +5,6 @@ import { randomUUID } from "node:crypto"
 import { isDeepStrictEqual } from "node:util"
 import { createEngine } from "reprise"
 import { seeded } from "../chaos/random.ts"
-import { newDatabase } from "../support/stores.ts"
 import { changes, queries, schemaFor } from "./shop.ts"
 import { clients, newSql } from "./support.ts"
 
@@ -18,15 +17,14 @@ class Rollback extends Error {}
  * `baseline` counts the reads that a cache would avoid if any committed write to a table outdated all of its readers.
  * It is given each query's tables by the generator, and it reuses nothing that Reprise may not.
  */
-export async function differential(seed, operations, onRound?) {
+export async function differential(databaseUrl, seed, operations, onRound?) {
   const random = seeded(seed)
-  const database = await newDatabase()
   const role = `reader_${randomUUID().slice(0, 8)}`
-  const engine = createEngine({ databaseUrl: database.url, onWarning() {} })
-  const admin = newSql(database.url, { max: 1 })
+  const engine = createEngine({ databaseUrl, onWarning() {} })
+  const admin = newSql(databaseUrl, { max: 1 })
   await engine.lookup("migrate")
   await admin.unsafe(schemaFor(role))
-  const url = Object.assign(new URL(database.url), { username: role }).href
+  const url = Object.assign(new URL(databaseUrl), { username: role }).href
   const direct = newSql(url, { max: 1 })
   const tracked = Object.values(clients).map((make) => make(url))
 
@@ -112,7 +110,6 @@ export async function differential(seed, operations, onRound?) {
   } finally {
     await Promise.all([engine.close(), direct.end(), ...tracked.map((client) => client.end())])
     await admin.unsafe(`drop owned by ${role}; drop role ${role}`).finally(() => admin.end())
-    await database.drop()
   }
   return tally
 }

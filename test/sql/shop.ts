@@ -36,7 +36,9 @@ export const schemaFor = (role) => `
   create function dynamic(s text) returns int language plpgsql stable as $$
     declare total int; begin execute 'select sum(n) from ord' || 'ers' into total; return total; end $$;
 
+  analyze;
   create role ${role} login;
+  alter role ${role} set jit = off;
   grant select, insert, update, delete on all tables in schema public to ${role};`
 
 /** What each source reads. `changeable` is the name under which a changed definition outdates the baseline. */

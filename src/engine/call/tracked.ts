@@ -27,7 +27,9 @@ export function noteQuery(
   writes: boolean,
 ): Promise<unknown> | undefined {
   if (transaction) readInTransaction(frame, transaction)
-  const pending = stepsAround(frame).flatMap(({ live }) => live?.enlistment?.query(transaction, writes) ?? [])
+  const pending = stepsAround(frame)
+    .map(({ live }) => live?.enlistment?.query(transaction, writes))
+    .filter((each) => each !== undefined)
   return pending.length === 0 ? undefined : Promise.all(pending)
 }
 

@@ -62,6 +62,7 @@ const IMPLIED_OPERATORS = ["=", "<", "<=", ">", ">="]
 
 export class Reading {
   readonly tables: TableRead[] = []
+  readonly unwatched: readonly Relation[]
   readonly definitions = new Set<string>()
   /** Each ends a sentence that begins "It". */
   readonly doubts = new Set<string>()
@@ -84,10 +85,7 @@ export class Reading {
       isInFunction: false,
       place: "a query",
     })
-  }
-
-  get unwatched(): Relation[] {
-    return this.tables.flatMap(({ table }) => (table.watches.length === 0 ? table : []))
+    this.unwatched = this.tables.map(({ table }) => table).filter(({ watches }) => watches.length === 0)
   }
 
   /** Another use of a parameter may give it a type, such as uuid, whose cast to text spells the value anew. */

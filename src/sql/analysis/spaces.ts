@@ -70,7 +70,9 @@ function fill(watch: Watch, read: TableRead, parameters: readonly unknown[]): { 
     const isExact =
       values && ("text" in part || values.every(fitsSegment)) && values.length * spaces.length <= MAX_SPACES
     if (!isExact) return { spaces: spaces.map((space) => space.slice(0, space.lastIndexOf("/") + 1)), filled }
-    spaces = spaces.flatMap((space) => values.map((value) => space + value))
+    const before = spaces
+    spaces = []
+    for (const space of before) for (const value of values) spaces.push(space + value)
     if ("column" in part) filled++
   }
   return { spaces, filled }

@@ -34,11 +34,16 @@ const answerOf = (result: unknown): Answer => ({
   commands: [result].flat().map((each) => (each as { command?: unknown } | undefined)?.command),
 })
 
+/** Calls back outside the promise, so that what the callback throws is not swallowed. */
+const after =
+  (finish: Finish, callback: Callback): Callback =>
+  (error, result) =>
+    void finish(error ? { error } : answerOf(result)).then(() => process.nextTick(callback, error, result))
+
 async function finished(running: unknown, finish: Finish): Promise<unknown> {
-  const result = await Promise.resolve(running).catch(async (error: unknown) => {
-    await finish({ error })
-    throw error
-  })
+  const result = await Promise.resolve(running).catch((error: unknown) =>
+    finish({ error }).then(() => Promise.reject(error)),
+  )
   await finish(answerOf(result))
   return result
 }
@@ -56,25 +61,24 @@ export function trackClient(client: Client, database: TrackedDatabase): Client {
     if (!config) return client.query(...args)
     const { text = "a query without text", values = [] } = config.cursor ?? config
     const queries = [{ text, parameters: Array.isArray(args[1]) ? args[1] : values, areParametersPlain: true }]
-    const request = { queries, frame: ambient.getStore(), scope: scopeFor(text) }
+    const [frame, scope] = [ambient.getStore(), scopeFor(text)]
 
     if (config.submit) {
       const send = () => void client.query(...args)
-      connection.request({ ...request, send, refuse: send })
+      connection.request({ queries, frame, scope, send, refuse: send })
       return config
     }
-    const given = args.findLast((arg) => typeof arg === "function") ?? config.callback
-    const rest = args.filter((arg) => arg !== given)
-    if (config.callback) rest[0] = overlay(config, { callback: undefined })
-    const running = new Promise((resolve, refuse) => {
+    const callback = (args.findLast((arg) => typeof arg === "function") ?? config.callback) as Callback | undefined
+    if (callback) {
+      const withFinish = (finish: Finish) => [...args.filter((arg) => arg !== callback), after(finish, callback)]
+      const send = (finish?: Finish) => void client.query(...(finish ? withFinish(finish) : args))
+      return connection.request({ queries, frame, scope, send, refuse: callback })
+    }
+    return new Promise((resolve, refuse) => {
       const send = (finish?: Finish) =>
-        resolve(finish ? finished(client.query(...rest), finish) : client.query(...rest))
-      connection.request({ ...request, send, refuse })
+        resolve(finish ? finished(client.query(...args), finish) : client.query(...args))
+      connection.request({ queries, frame, scope, send, refuse })
     })
-    if (!given) return running
-    // Outside the promise, so that what the callback throws is not swallowed.
-    const callback = (...results: unknown[]) => process.nextTick(given as Callback, ...results)
-    return void running.then((result) => callback(null, result), callback)
   }
   return overlay(client, { query, [CONNECTION]: connection })
 }
@@ -92,8 +96,10 @@ export function trackPool(pool: Pool, database: TrackedDatabase): Pool {
         .then(() => pool.connect())
         .then(tracked)
     // The pool calls back from wherever a client was released, which is another caller's context.
-    const bound = AsyncResource.bind(callback)
-    return pool.connect((error, client, release) => bound(error, client && tracked(client as Client), release))
+    const caller = new AsyncResource("reprise.connect")
+    return pool.connect((error, client, release) =>
+      caller.runInAsyncScope(callback, undefined, error, client && tracked(client as Client), release),
+    )
   }
   // The pool's own `query` gets its client from `this.connect`.
   return overlay(pool, { connect })
