@@ -68,6 +68,24 @@ begin
   return causes;
 end $$;
 
+-- The table's watches that see every change.
+create or replace function reprise._describe_watches(id oid) returns setof json language plpgsql stable as $$
+declare
+  t record;
+begin
+  select nspname::text collate "default" as schema, relname::text collate "default" as name into t
+  from pg_class c join pg_namespace n on n.oid = relnamespace where c.oid = id;
+  return query
+  select json_build_object(
+    'parts', array(
+      select case when p.name is null then json_build_object('text', p.fixed) else json_build_object('column', w.columns[p.depth]) end
+      from reprise._template_parts(w.space) p order by p.n),
+    'namespace', w.namespace,
+    'namespaceColumn', coalesce((select attname from reprise._column(id, w.namespace_column)), w.namespace_column))
+  from (select * from reprise.watches where table_schema = t.schema and table_name = t.name offset 0) w
+  where w.status = 'watched' order by w.space;
+end $$;
+
 create or replace function reprise._describe_relation(id oid) returns json language plpgsql stable as $$
 begin
   return (
@@ -92,12 +110,7 @@ begin
       'policies', array(
         select json_build_object('roles', array(select unnest(polroles) order by 1)::text, 'condition', pg_get_expr(polqual, polrelid))
         from pg_policy where polrelid = c.oid and polcmd in ('r', '*') and c.relrowsecurity),
-      'watches', array(
-        select json_build_object('namespace', w.namespace, 'parts', array(
-            select case when p.name is null then json_build_object('text', p.fixed) else json_build_object('column', w.columns[p.depth]) end
-            from reprise._template_parts(w.space) p order by p.n),
-          'namespaceColumn', coalesce((select attname from reprise._column(w.relation, w.namespace_column)), w.namespace_column))
-        from reprise.watches w where w.relation::oid in (table above) and w.status = 'watched' order by w.space))
+      'watches', array(select watch from above a, reprise._describe_watches(a.oid) watch where c.relkind <> 'v'))
     from pg_class c join pg_namespace n on n.oid = c.relnamespace where c.oid = id
   );
 end $$;
@@ -126,7 +139,7 @@ end $$;
 -- For each name, everything that it could mean. src/sql/analysis/catalog.ts has the shapes.
 -- The search path is pinned so that Postgres prints every name of a definition with its schema.
 create or replace function reprise._describe_names(_names json) returns setof text language plpgsql stable
-set search_path = pg_catalog, pg_temp set jit = off as $$
+set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
   wanted record;
   schemas oid[];

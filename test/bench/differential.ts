@@ -5,11 +5,16 @@ import { differential } from "../sql/differential.ts"
 import { withDatabase } from "./support.mjs"
 
 const [operations = "200000", seed = "long"] = process.argv.slice(2)
-const progress = ({ operations, stale }) => console.error(`${operations} operations, ${stale.length} stale`)
-const { stale, reads, avoided, baseline, ...rest } = await withDatabase((url) =>
-  differential(url, seed, Number(operations), progress),
-)
-const share = (count) => `${((100 * count) / reads).toFixed(1)}%`
+
+function print({ operations, reads, stale, avoided, baseline }) {
+  const share = (count) => `${((100 * count) / (reads || 1)).toFixed(1)}%`
+  console.log(
+    `${operations} operations, ${reads} reads, ${stale.length} stale, ${share(avoided)} avoided, ${share(baseline)} by whole tables`,
+  )
+}
+
+const tally = await withDatabase((url) => differential(url, seed, Number(operations), print))
+const { stale } = tally
+print(tally)
 for (const answer of stale.slice(0, 5)) console.log(JSON.stringify(answer))
-console.log({ ...rest, reads, stale: stale.length, avoided: share(avoided), avoidedByTable: share(baseline) })
 process.exitCode = stale.length > 0 ? 1 : 0

@@ -33,9 +33,8 @@ export async function differential(databaseUrl, seed, operations, onRound?) {
   const kept = new Map()
   const outdate = (tables) =>
     kept.forEach((read, key) => read.some((table) => tables.includes(table)) && kept.delete(key))
-  let runs = 0
   const read = engine.tool({ name: "read", kind: "read", reads: [], partition: "shared" }, (text, values) => {
-    runs++
+    using.getStore().onRun()
     return using.getStore().query(text, values)
   })
   const write = engine.tool({ name: "write", kind: "write", once: false, writes: [] }, (text) =>
@@ -45,18 +44,18 @@ export async function differential(databaseUrl, seed, operations, onRound?) {
   let pool = []
 
   /** In a transaction, the direct query goes through that transaction. */
-  async function check(client, transaction?) {
-    const { text, values, tables, isFollowed } = random.pick(pool)
+  async function check(client, transaction?, query = random.pick(pool)) {
+    const { text, values, tables, isFollowed } = query
     const key = JSON.stringify([text, values])
-    const before = runs
-    const call = () => using.run(client, () => read(text, values))
+    let hasRun = false
+    const call = () => using.run({ ...client, onRun: () => (hasRun = true) }, () => read(text, values))
     const got = await (random.chance(0.3) ? engine.withTask(key, call) : call())
     const expected = await (transaction ? client.query(text, values) : direct.unsafe(text, values))
     if (!isDeepStrictEqual(sorted(got), sorted(expected)))
       tally.stale.push({ at: tally.operations, text, values, got, expected })
     tally.operations++
     tally.reads++
-    if (runs === before) tally.avoided++
+    if (!hasRun) tally.avoided++
     if (transaction || !isFollowed) return
     if (kept.has(key)) tally.baseline++
     kept.set(key, tables)
@@ -93,9 +92,15 @@ export async function differential(databaseUrl, seed, operations, onRound?) {
     }
   }
 
+  /** Different queries at once, so that none is avoided by sharing another's run. */
+  function checkSeveral() {
+    const several = new Set(Array.from({ length: 8 }, () => random.pick(pool)))
+    return Promise.all([...several].map((query) => check(random.pick(tracked), false, query)))
+  }
+
   const outside = AsyncLocalStorage.snapshot()
   const next = random.weighted([
-    [930, () => check(random.pick(tracked))],
+    [120, checkSeveral],
     [50, async () => outdate(await change((text) => admin.unsafe(text), changes.rows))],
     [3, async () => outdate(await change((text) => admin.unsafe(text), changes.definitions))],
     [17, async () => outdate(await transaction(random.pick(tracked)))],
