@@ -8,6 +8,7 @@ import {
   noteQuery,
   type Reader,
   readerIn,
+  readersBeside,
   stepsAround,
   type Transaction,
   type TransactionEnd,
@@ -84,13 +85,12 @@ export class Connection {
     const preparations: Array<Promise<unknown> | undefined> = []
     const finishes: Finish[] = []
     for (const query of queries) {
-      const { actions, touchesData, writes } = statementsOf(query.text)
+      const { actions, touchesData, writes, mayBeBatch } = statementsOf(query.text)
       if (actions[0]?.kind === "begin") this.begin(request)
-      if (frame && touchesData) {
-        preparations.push(noteQuery(frame, this.transaction, writes))
-        const reader = readerIn(frame)
-        if (reader) preparations.push(this.read(query, reader))
-      }
+      if (frame && touchesData) preparations.push(noteQuery(frame, this.transaction, writes))
+      const reader = touchesData ? readerIn(frame) : undefined
+      const reading = reader && this.read(query, reader)
+      preparations.push(mayBeBatch ? this.readForOthers(query, frame, reading) : reading)
       this.hasWritten ||= writes && this.transaction !== undefined
       for (const action of actions) {
         if (action.kind === "commit" || action.kind === "prepare") preparations.push(this.prepare())
@@ -115,6 +115,18 @@ export class Connection {
     else if (this.hasWritten) cannotFollow(query, reader, "in a transaction that has written. Make it a write")
     else return this.database.read(query, reader, { ask: this.ask, isInTransaction: this.transaction !== undefined })
     return undefined
+  }
+
+  /** Any read that is running may be waiting for a batch. It is given whole tables, since the values may be another's. */
+  private async readForOthers(query: Query, frame: Frame | undefined, own: Promise<void> | undefined): Promise<void> {
+    const others = readersBeside(frame)
+    const { transaction } = this
+    await own
+    for (const reader of others) {
+      if (!transaction) await this.read({ ...query, areParametersPlain: false }, reader)
+      else if (!transaction.declaredAround)
+        cannotFollow(query, reader, "in a transaction. Call withTransaction() around that")
+    }
   }
 
   /** A transaction whose writes cannot be made safe to commit is rolled back. */

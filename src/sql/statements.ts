@@ -19,6 +19,11 @@ export interface Statements {
   readonly touchesData: boolean
   /** Whether it has a statement that changes data. A function that it calls may do so too. */
   readonly writes: boolean
+  /**
+   * Prisma turns the `findUnique` calls of one tick into one query, and sends that from one of the callers. It is known
+   * by a list or an `or`, and by columns that are written with their schema.
+   */
+  readonly mayBeBatch: boolean
   /** The tables that it names, for when nothing more can be found out. */
   readonly tables: readonly string[]
 }
@@ -66,6 +71,8 @@ function read(text: string): Statements {
   const tables = new Set<string>()
   let touchesData = false
   let writes = false
+  let hasChoice = false
+  let namesSchemas = false
   for (const statement of parse(text)) {
     const control = nodeOf("TransactionStmt", statement)
     const setting = nodeOf("VariableSetStmt", statement)
@@ -75,6 +82,8 @@ function read(text: string): Statements {
     else
       walk(statement, (field, value) => {
         writes ||= field.endsWith("Stmt") && field !== "SelectStmt"
+        hasChoice ||= (field === "kind" && value === "AEXPR_IN") || (field === "boolop" && value === "OR_EXPR")
+        namesSchemas ||= field === "fields" && (value as Node[]).length === 3
         if (field === "RangeVar") tables.add((value as RangeVar).relname ?? "")
         if (field === "relpersistence" && value === "t")
           actions.push({ kind: "set", setting: TEMPORARY_TABLE, isLocal: false })
@@ -82,11 +91,11 @@ function read(text: string): Statements {
           actions.push(setConfigAction(value as FuncCall))
       })
   }
-  return { actions, touchesData, writes, tables: [...tables] }
+  return { actions, touchesData, writes, mayBeBatch: hasChoice && namesSchemas && !writes, tables: [...tables] }
 }
 
 /** The server will most likely refuse it too. If not, the analysis of a step's query says that it could not be read. */
-const UNREADABLE: Statements = { actions: [], touchesData: true, writes: true, tables: [] }
+const UNREADABLE: Statements = { actions: [], touchesData: true, writes: true, mayBeBatch: false, tables: [] }
 
 const known = new BoundedMap<string, Statements>(8 * MB)
 

@@ -61,9 +61,10 @@ export async function differential(databaseUrl, seed, operations, onRound?) {
     kept.set(key, tables)
   }
 
-  async function change(send, kinds) {
-    const { text, tables } = random.pick(kinds)(random)
-    await send(text)
+  /** Through a write tool in the given transaction, or else by the tables' owner. */
+  async function change(kinds, transaction?) {
+    const { text, tables } = random.pick(kinds)(random, !transaction)
+    await (transaction ? using.run(transaction, () => write(text)) : admin.unsafe(text))
     tally.operations++
     return tables
   }
@@ -79,8 +80,8 @@ export async function differential(databaseUrl, seed, operations, onRound?) {
           const choice = random.below(10)
           if (choice < 4) await check(tx, true)
           else if (choice < 6) await outside(() => check(random.pick(tracked)))
-          else if (isSnapshot) outdate(await change((text) => admin.unsafe(text), changes.rows))
-          else if (choice < 9) changed.push(...(await change((text) => using.run(tx, () => write(text)), changes.rows)))
+          else if (isSnapshot) outdate(await change(changes.rows))
+          else if (choice < 9) changed.push(...(await change(changes.rows, tx)))
           else if (depth < 2) changed.push(...(await transaction(tx, depth + 1)))
         }
         if (random.chance(0.4)) throw new Rollback()
@@ -101,8 +102,8 @@ export async function differential(databaseUrl, seed, operations, onRound?) {
   const outside = AsyncLocalStorage.snapshot()
   const next = random.weighted([
     [120, checkSeveral],
-    [50, async () => outdate(await change((text) => admin.unsafe(text), changes.rows))],
-    [3, async () => outdate(await change((text) => admin.unsafe(text), changes.definitions))],
+    [50, async () => outdate(await change(changes.rows))],
+    [3, async () => outdate(await change(changes.definitions))],
     [17, async () => outdate(await transaction(random.pick(tracked)))],
   ])
   try {

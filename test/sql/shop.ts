@@ -21,9 +21,6 @@ export const schemaFor = (role) => `
 
   alter table notes enable row level security;
   create policy reading on notes for select using (exists (select from shops s where s.shop = 'a' and s.n % 3 = notes.id % 3));
-  create policy writing on notes for insert with check (true);
-  create policy changing on notes for update using (true);
-  create policy deleting on notes for delete using (true);
 
   create view joined as select o.shop, o.id, l.n from orders o join lines l on l.shop = o.shop and l.id = o.id;
   create view totals as select shop, count(*)::int as id, sum(n)::int as n from joined group by shop;
@@ -139,8 +136,9 @@ export function queries(random) {
   return { text, values, tables: [...tables], isFollowed }
 }
 
-const onRows = (statement) => (random) => {
-  const table = random.pick(["shops", "orders", "orders", "lines", "lines", "notes", "unwatched"])
+const onRows = (statement) => (random, isOwner) => {
+  // Row security would refuse the reading role some changes to `notes`.
+  const table = random.pick(["shops", "orders", "orders", "lines", "lines", "unwatched", ...(isOwner ? ["notes"] : [])])
   const row = () => ({ shop: `'${random.pick(SHOPS)}'`, id: random.below(IDS), n: random.below(9) })
   return { text: statement(table, row(), row()), tables: [table] }
 }

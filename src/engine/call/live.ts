@@ -16,7 +16,7 @@ import type { Ending, Step } from "../state/step.ts"
 import { concludeWrite } from "../write/conclude.ts"
 import { enlist, heldOutcome } from "../write/transactions.ts"
 import type { Answer } from "./step.ts"
-import { readInTransaction } from "./tracked.ts"
+import { observing, readInTransaction } from "./tracked.ts"
 
 /** What it takes to run a call's tool. */
 export interface Work<E, R> {
@@ -106,10 +106,13 @@ export const runLive = <E, R>(
       }
     }
 
+    const inside: Frame = { engine, namespace, mode, session, task, host, step, act }
+    if (step.definition.kind === "read" && work.reads.length === 0) observing.add(inside)
     let answer: Answer
     const ended = Effect.onExitPrimitive(
-      Effect.suspend(() => work.body({ engine, namespace, mode, session, task, host, step, act })),
+      Effect.suspend(() => work.body(inside)),
       (exit) => {
+        observing.delete(inside)
         answer = { exit, ending: endingOf(exit) }
         return announced && concludeWrite(frame, step, announced, answer.ending.outcome, exit)
       },

@@ -1,8 +1,10 @@
 // What a database client tells the steps around it: that a transaction begins, that a query is sent, and what it reads.
+
 import * as Effect from "effect/Effect"
 import type { Op } from "../../store/database.ts"
 import { toSpaces } from "../../values/spaces.ts"
 import { type Frame, stepsAround } from "../state/frame.ts"
+import type { Step } from "../state/step.ts"
 import { type Origin, Transaction } from "../state/transaction.ts"
 import { freshStamp } from "./reuse.ts"
 
@@ -61,4 +63,17 @@ export function readerIn(frame: Frame | undefined): Reader | undefined {
     },
     freshStamp: Effect.suspend(() => freshStamp(frame)),
   }
+}
+
+/** The frames of the running reads that declare no key space, and so rest on what is observed alone. */
+export const observing = new Set<Frame>()
+
+/** Those of them that are not around this frame. */
+export function readersBeside(frame: Frame | undefined): Reader[] {
+  const own = new Set<Step | undefined>(stepsAround(frame))
+  return [...observing].flatMap((other) => {
+    const reader = own.has(other.step) ? undefined : readerIn(other)
+    const limitToTtl = (why: string) => other.step?.live?.basis.limitToTtl(`it may have waited for a batch, so ${why}`)
+    return reader ? { ...reader, limitToTtl } : []
+  })
 }
