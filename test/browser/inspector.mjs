@@ -1,10 +1,10 @@
-// Each view of the inspector, on a small shop's jobs. SCREENSHOTS names a folder for pictures of them.
+// Each view of the inspector, on a small shop's jobs. See support.mjs for what it runs on.
 import assert from "node:assert/strict"
 import { test } from "node:test"
 import { MARKUP, reportKey, seed } from "./seed.mjs"
-import { go, open, PHONE, rowCount, shows, token, url, useInspector } from "./support.mjs"
+import { go, open, PHONE, picture, rowCount, shows, token, url, useInspector } from "./support.mjs"
 
-const { SCREENSHOTS: folder, BROWSER = "chromium" } = process.env
+const { BROWSER = "chromium" } = process.env
 
 useInspector(seed)
 
@@ -69,7 +69,10 @@ void test("the waterfall shows each step's source and time, and is read by keybo
 
 void test("the next run, the diff and the savings are explained", async () => {
   const page = await open(reportOf("globex", { tab: "next" }))
-  assert.match(await page.locator("tbody").innerText(), /stock_levels.*stock\/globex.*unless the cache.*summarise/s)
+  assert.match(
+    await page.locator("tbody").innerText(),
+    /stock_levels.*stock\/globex.*unless the cache.*summarise.*runs if step \d \(stock_levels\) changes/s,
+  )
   await go(page, reportOf("acme", { tab: "diff" }))
   assert.match(await page.locator(".change").first().innerText(), /result\[1\]\.status.*− "paid".*\+ "refunded"/s)
   await go(page, ["savings", { ns: "shop" }])
@@ -122,7 +125,7 @@ void test("every view fits its window, light and dark, wide and narrow", async (
       await go(page, view)
       assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${name}, ${look}`)
       await page.locator(".count").waitFor()
-      if (folder) await page.screenshot({ path: `${folder}/${name}-${look}-${BROWSER}.png` })
+      await picture(page, `${name}-${look}`)
     }
   }
   assert.equal(backgrounds.size, looks.dark ? 2 : 1)

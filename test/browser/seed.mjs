@@ -9,7 +9,7 @@ export const reportKey = (shop) => taskKeyFor("daily-report", shop, "2027-01-04"
 export async function seed() {
   const { tool, withTask, invalidate } = engineIn("shop")
   const read = (name, ms, space, result, cost) =>
-    tool({ name, kind: "read", cost, reads: (shop) => [`${space}/${shop}`] }, (shop) =>
+    tool({ name, kind: "read", partition: "shared", cost, reads: (shop) => [`${space}/${shop}`] }, (shop) =>
       sleep(ms).then(() => result(shop)),
     )
   const refunded = new Set()

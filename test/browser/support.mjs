@@ -13,7 +13,7 @@ import { chromium, firefox } from "playwright-core"
 import postgres from "postgres"
 import { createEngine } from "../../dist/index.js"
 
-const { REPRISE_TEST_DATABASE_URL, REPRISE_CLI, BROWSER = "chromium" } = process.env
+const { REPRISE_TEST_DATABASE_URL, REPRISE_CLI, SCREENSHOTS, BROWSER = "chromium" } = process.env
 const cli = REPRISE_CLI ?? fileURLToPath(new URL("../../dist/cli.js", import.meta.url))
 const admin = postgres(REPRISE_TEST_DATABASE_URL, { max: 1, onnotice() {} })
 const database = `reprise_browser_${randomUUID().slice(0, 8)}`
@@ -147,3 +147,6 @@ export async function downloaded(page) {
       if (Date.now() > end) throw error
     }
 }
+
+/** Saves a picture, if SCREENSHOTS names a folder for it. */
+export const picture = (page, name) => SCREENSHOTS && page.screenshot({ path: `${SCREENSHOTS}/${name}-${BROWSER}.png` })
