@@ -90,7 +90,8 @@ def task(*key_parts):
         yield step
     except BaseException as error:
         with contextlib.suppress(OSError, Problem):
-            post(f"tasks/{begun['id']}/discard", error=type(error).__name__)
+            name = type(error).__name__
+            post(f"tasks/{begun['id']}/discard", error=name, errorText=f"{name}: {error}")
         raise
     else:
         post(f"tasks/{begun['id']}/commit")

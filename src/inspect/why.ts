@@ -72,13 +72,14 @@ const pendingSteps = (engine: Engine, loaded: Loaded): Inspection<PendingStep[]>
       })),
   )
 
-/** Each kind of note once, with the first step that it is about. */
-function notesFor(loaded: Loaded | undefined, resumes: boolean): string[] {
+/** Each kind of note once, with the first step that it is about. A step that may not be replayed has none. */
+function notesFor(loaded: Loaded | undefined, resumes: boolean, pending: readonly PendingStep[]): string[] {
   if (resumes) return [RESUMED_NOTE]
   const noteOn = loaded && notesOn(loaded.recording)
   const notes = new Map<string, string>()
+  const positions = new Set(pending.map(({ position }) => position))
   for (const row of loaded?.recording.topLevel ?? []) {
-    const note = noteOn?.(row)
+    const note = !positions.has(row.position) && noteOn?.(row)
     if (note && !notes.has(note)) notes.set(note, `Step ${row.position} (${row.tool}): ${note}`)
   }
   return [...notes.values()]
@@ -125,7 +126,7 @@ export const why = (engine: Engine, key: string, options: InNamespace = {}): Ins
       wouldReplay: against === undefined,
       summary: against ?? "The next run would replay every step, unless its code or its calls have changed.",
       steps,
-      notes: notesFor(loaded, attempt.length > 0),
+      notes: notesFor(loaded, attempt.length > 0, steps),
       inDoubt,
       runs: last.items,
     }

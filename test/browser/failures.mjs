@@ -111,7 +111,11 @@ void test("an outdated card cannot let a write run again", async () => {
   await job()
 
   await button(bob, "It did not").click()
-  await shows(bob, "dialog", /pay again.*"INV-17".*Try 1.*"cents": 4200/s)
+  await shows(
+    bob,
+    "dialog",
+    /pay again.*…","invoice":"INV-17","cents":4200\}\).*Business key\s+"INV-17".*Try 1.*"cents": 4200/s,
+  )
   await button(bob, "Allow a retry").click()
   await shows(bob, "dialog [role=alert]", /another try/)
   assert.ok(await isInView(bob.locator("dialog [role=alert]")))
@@ -162,7 +166,10 @@ void test("a watched update shows its own time and key space, and none of it rea
   const page = await open(["trajectory", { of: "acme", key: "k", tab: "next" }], { secret: "acme-only" })
   const texts = [await shows(page, "tbody", /\(orders\/acme\/1\).*\(orders\/acme\/2\).*\(orders\)/s)]
   const times = await page.locator("tbody time").evaluateAll((all) => all.map((time) => time.dateTime))
-  assert.deepEqual([...new Set(times)].sort(), times)
+  assert.deepEqual(
+    [...new Set(times)].sort((a, b) => a.localeCompare(b)),
+    times,
+  )
   await job()
   await flush()
   for (const view of [["runs"], ["invalidations"], ["trajectory", { of: "acme", key: "k", step: 2 }]]) {

@@ -28,7 +28,9 @@ describeOneStore("resolutions", (store) => {
     client: async () => (await serveOn(store)).client().resolve,
     command: async () => (id, answer) =>
       command.text(
-        ...["resolve", id, `--${answer.outcome}`],
+        "resolve",
+        id,
+        `--${answer.outcome}`,
         ...(answer.try ? ["--try", String(answer.try)] : []),
         ...(answer.result ? ["--result", JSON.stringify(answer.result)] : []),
       ),

@@ -2,12 +2,23 @@
 import type { Page, Receipt } from "../../inspect/index.ts"
 import { get, post } from "../api.ts"
 import { type Child, fill, h } from "../dom.ts"
-import { visible } from "../format.ts"
+import { inline, visible } from "../format.ts"
 import { badge, empty, facts, failure, heading, json, spaces, taskLink, time } from "../parts.ts"
 import type { Context } from "../place.ts"
 
 const businessKeyOf = ({ businessKey }: Receipt) =>
   businessKey !== null && (["Business key", h("code", {}, visible(JSON.stringify(businessKey)))] as const)
+
+/** The call with each long text cut short, so that one cannot hide the amount or the invoice behind it. */
+const gistOf = ({ tool, args }: Receipt) => {
+  const short = (_: string, value: unknown) =>
+    typeof value === "string" && value.length > 40 ? `${value.slice(0, 30)}…` : value
+  return h(
+    "code",
+    {},
+    `${visible(tool)}(${inline(JSON.parse(JSON.stringify(args, short)), 400).replace(/^\[|\]$/g, "")})`,
+  )
+}
 
 /** The box for what later runs get. Leaving it empty has to be a choice, since a job that uses the result would fail. */
 function resultField() {
@@ -54,7 +65,12 @@ function confirm(receipt: Receipt, outcome: "done" | "retry", refresh: () => voi
     "dialog",
     { "aria-labelledby": "question", onclose },
     h("h2", { id: "question" }, `${result ? "Never run" : "Run"} ${visible(receipt.tool)} again?`),
-    facts(businessKeyOf(receipt), ["Namespace", visible(namespace)], [`Try ${receipt.try}`, time(receipt.claimedAt)]),
+    facts(
+      ["Call", gistOf(receipt)],
+      businessKeyOf(receipt),
+      ["Namespace", visible(namespace)],
+      [`Try ${receipt.try}`, time(receipt.claimedAt)],
+    ),
     json(receipt.args),
     h(
       "p.muted",
