@@ -73,7 +73,7 @@ def task(*key_parts):
             result = run(*call.get("args", []))
         except Exception as error:
             with contextlib.suppress(OSError, Problem):
-                post(report, error={"name": type(error).__name__})
+                post(report, error={"name": type(error).__name__, "message": str(error)})
             raise
         try:
             post(report, result=result)

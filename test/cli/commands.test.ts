@@ -46,7 +46,7 @@ describeOne("the command", (store) => {
     expect(list).toMatch(/^KEY +STATUS.*\nweekly +fresh +1 .*\ndaily-report:1f +stale +2 /)
     expect(stale.items.map(({ key }) => key)).toEqual(["daily-report:1f"])
     expect(await text("list", "--cursor", /--cursor (\S+)/.exec(page.stderr)[1])).toMatch(/\ndaily-report/)
-    expect(show).toMatch(/0 +get\("orders"\) +live +[█·]{20} .* stale +\{"total":1\}\n1 +get\("fx"\).* fresh +2\n/)
+    expect(show).toMatch(/0 +get\("orders"\) +live +[█·]{20} .* stale +\{"total":1\}\n1 +get\("fx"\).* may run +2\n/)
     expect(why).toMatch(/0 +get\("orders"\) +outdated by set \(orders\)/)
     expect(first).toContain("only once")
     await job("daily-report:1f", "orders", "fx")
