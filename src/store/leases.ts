@@ -40,7 +40,7 @@ export class Leases {
       const askedAt = performance.now()
       if (isLikely) this.start()
       this.asked.set(holder, { key, askedAt })
-      this.backup?.keep(holder, key, askedAt)
+      this.backup?.expect(holder, key, askedAt)
       return Effect.onExit(statement, (exit) => {
         if (Exit.isSuccess(exit) && isTaken(exit.value)) this.keep(key, holder, askedAt)
         else if (this.asked.delete(holder)) this.backup?.drop(holder)

@@ -47,6 +47,13 @@ export class Backup {
     this.order([holder, key, askedAt])
   }
 
+  /** The same for a lease whose statement has yet to be sent. No answer can come before the end of this tick. */
+  expect(holder: string, key: string, askedAt: number): void {
+    this.orders.push([holder, key, askedAt])
+    if (!this.isTickDue) process.nextTick(() => this.send())
+    this.isTickDue = true
+  }
+
   drop(holder: string): void {
     // This is in no hurry, since the thread does nothing for a holder until its renewal is late.
     this.orders.push([holder])
@@ -69,11 +76,9 @@ export class Backup {
     this.port?.close()
   }
 
-  /** It is sent before the event loop turns, and so before the statement that it is about. */
   private order(order: Order): void {
     this.orders.push(order)
-    if (!this.isTickDue) process.nextTick(() => this.send())
-    this.isTickDue = true
+    this.send()
   }
 
   private send(): void {
