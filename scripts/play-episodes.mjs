@@ -2,7 +2,9 @@
 //
 //   node scripts/play-episodes.mjs FOLDER [--expect-avoided N]
 //
-// FOLDER holds episodes.jsonl and tools.json (docs/concepts.md has the format). The store is REPRISE_DATABASE_URL, or
+// In FOLDER, each line of episodes.jsonl has an `episode` id, the `state` that it starts from, and `calls` with `tool`,
+// `args`, `result` and perhaps `error: true`. tools.json gives each tool's `kind`, `reads` and `writes`, in which
+// `{args.x}` and `{result.x}` stand for fields.
 // else a temporary embedded one. Exits with 1 on a stale result, or if N is given and missed.
 import { currentStep, taskKeyFor } from "reprise"
 import { commandLine, databaseUrl, readEpisodes, readTools, withEngine } from "./episodes.mjs"

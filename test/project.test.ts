@@ -1,8 +1,8 @@
 // What the project says about itself: its first samples run, its links lead somewhere, and its imports point one way.
-import { existsSync, readdirSync, readFileSync } from "node:fs"
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { dirname, join, relative } from "node:path"
 import { transformSync } from "esbuild"
-import { expect, test } from "vitest"
+import { expect, onTestFinished, test } from "vitest"
 import { reprise } from "./cli/support.ts"
 import { newFolder } from "./support/stores.ts"
 import { root, runScript } from "./support/tools.ts"
@@ -12,13 +12,20 @@ const filesIn = (folder, ending) =>
   readdirSync(join(root, folder), { recursive: true })
     .filter((file) => file.endsWith(ending) && !file.includes("node_modules"))
     .map((file) => join(folder, file))
+/** Runs a sample from a file, as a user would, since its default versions come from that. */
+function runSample(source, env) {
+  const folder = mkdtempSync(join(root, ".sample-"))
+  onTestFinished(() => rmSync(folder, { recursive: true }))
+  writeFileSync(join(folder, "sample.mjs"), source)
+  return runScript(`import ${JSON.stringify(join(folder, "sample.mjs"))}`, env)
+}
 const sampleOf = (page) => /```[jt]s\n(.*?)```/s.exec(read(page))[1]
 
 test("the README's program prints what its comments say, also when it is run again", async () => {
   const sample = sampleOf("README.md")
   const promised = Array.from(sample.matchAll(/^await report\(\) \/\/ (.*)$/gm), (match) => match[1])
   const env = { REPRISE_DATA_DIR: newFolder() }
-  for (const _ of ["first", "again"]) expect((await runScript(sample, env)).split("\n")).toEqual(promised)
+  for (const _ of ["first", "again"]) expect((await runSample(sample, env)).split("\n")).toEqual(promised)
   const [, command] = /^npx --no -- reprise (.*?) +#/m.exec(read("README.md"))
   expect((await reprise(command.split(" "), { env })).stdout).toContain("Sold 120+45")
 })
@@ -26,7 +33,7 @@ test("the README's program prints what its comments say, also when it is run aga
 test("the Effect sample records, then replays", async () => {
   const { code } = transformSync(sampleOf("docs/api.md"), { loader: "ts" })
   const env = { REPRISE_DATA_DIR: newFolder(), NO_COLOR: "1" }
-  expect([await runScript(code, env), await runScript(code, env)]).toEqual([
+  expect([await runSample(code, env), await runSample(code, env)]).toEqual([
     "{ cents: 600, cached: false }",
     "{ cents: 600, cached: true }",
   ])
