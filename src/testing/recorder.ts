@@ -50,7 +50,9 @@ function swapping(pseudonyms: Pseudonyms): Interceptor {
 /** What the test itself spelt out, and the steps inside a tool, still hold real values. */
 function scrubbed(row: Row, pseudonyms: Pseudonyms): Row {
   const hide: Change = (copy) => pseudonyms.hide(copy)
-  const clean: Row = { ...row, ...("probes" in row && { probes: null }) }
+  const clean: Row = { ...row }
+  // Key spaces may name a person, and offline no write outdates anything.
+  for (const column of ["probes", "stamp"]) if (column in row) clean[column] = null
   for (const column of ["args", "key_parts"])
     if (typeof row[column] === "string") clean[column] = changeText(row[column], hide)
   if (typeof row.task_key === "string") clean.task_key = pseudonyms.hideText(row.task_key)

@@ -57,7 +57,9 @@ describeStores("wrapTools", (store) => {
         expect(await whoAmI(user, { partition: (context) => context.user }, "eu")).toBe(user)
         expect(await whoAmI(user, { partition: undefined }, `only ${user}`)).toBe(user)
       }
-      await expect(whoAmI("eve", { partition: (context) => context.typo }, "eu")).rejects.toThrow("is undefined")
+      await expect(whoAmI("eve", { partition: (context) => context.typo }, "eu")).rejects.toThrow(
+        /partition .* undefined/,
+      )
     })
 
     test("an error is the tool's own, and neither it nor a returned one is reused", async () => {
@@ -167,7 +169,7 @@ describeStores("wrapTools", (store) => {
     )
     for (const tool of [get, get, pay, pay, pay]) await expect(call(tool, {}, context())).rejects.toThrow()
     expect(store.warnings).toEqual([
-      expect.stringContaining(`partition of "get" is undefined`),
+      expect.stringMatching(/partition of "get" .*undefined/),
       expect.stringContaining("reprise resolve"),
     ])
   })

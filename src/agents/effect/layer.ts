@@ -3,11 +3,13 @@ import type { CurrentProviderTransformer } from "effect/ai/LanguageModel"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { codeVersion } from "../../source/index.ts"
+import { InvalidInput } from "../../values/errors.ts"
 import { checkModelOptions, type ModelOptions } from "../models/step.ts"
 
 /** A layer under which each call of a `LanguageModel` is a step, inside a task. Outside one, it does nothing. */
-export function modelStepsLayer(options: ModelOptions = {}): Layer.Layer<CurrentProviderTransformer> {
+export function modelStepsLayer(options: Omit<ModelOptions, "plan"> = {}): Layer.Layer<CurrentProviderTransformer> {
   checkModelOptions(options, "modelStepsLayer")
+  if ((options as ModelOptions).plan) throw new InvalidInput("plan", "is not an option of modelStepsLayer.")
   // A model that sends no HTTP request shows its settings only in the code.
   const code = options.version === undefined ? codeVersion() : ""
   return Layer.fresh(Layer.unwrap(Effect.promise(async () => (await import("./models.ts")).transformer(options, code))))
