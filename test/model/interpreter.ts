@@ -63,10 +63,11 @@ export function interpreter({ oracle, gate, random, log, count, doubts, today, p
       const inner = { ...call, runs: [...call.runs, run], scopes: [...call.scopes, key], sessionId: task.id, words: [] }
       await sequence(inner)
       if (await gate(call)) throw new Error("planned")
-      call.words.push(...inner.words)
+      return inner.words
     }
     try {
-      await call.engine.api.withTask(key, body, { wait: 0, ...(call.mode && { mode: call.mode }) })
+      const words = await call.engine.api.withTask(key, body, { wait: 0, ...(call.mode && { mode: call.mode }) })
+      call.words.push(...words)
     } finally {
       if (run.task) {
         run.summary = await run.task.ended
