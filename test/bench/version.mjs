@@ -53,11 +53,16 @@ for (const [extension, importOf] of Object.entries(formats)) {
         for (let index = 0; index < times; index++) codeVersion(() => index)
         return (performance.now() - start) / times
       }
-      console.log(JSON.stringify({ first: timed(1), repeat: 1000 * Math.min(...Array(20).fill(500).map(timed)) }))
+      const before = process.cpuUsage()
+      const first = timed(1)
+      const { user, system } = process.cpuUsage(before)
+      console.log(JSON.stringify({ first, cpu: (user + system) / 1000, repeat: 1000 * Math.min(...Array(20).fill(500).map(timed)) }))
     })`,
   )
   const runs = Array.from({ length: ROUNDS }, () => JSON.parse(execFileSync(process.execPath, [main])))
-  const [first, repeat] = ["first", "repeat"].map((figure) => median(runs.map((run) => run[figure])))
-  console.log(`${FILES} .${extension} files of 4 KB: the first version takes ${first} ms, and a repeat ${repeat} µs`)
+  const [first, cpu, repeat] = ["first", "cpu", "repeat"].map((figure) => median(runs.map((run) => run[figure])))
+  console.log(
+    `${FILES} .${extension} files of 4 KB: the first version takes ${first} ms (${cpu} ms of CPU), and a repeat ${repeat} µs`,
+  )
 }
 rmSync(folder, { recursive: true })
