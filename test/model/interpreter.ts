@@ -1,11 +1,12 @@
 // Carries out a program through the public API, and tells the oracle all that it does and sees.
+import { taskKeyFor } from "reprise"
 import { ITEMS } from "./programs.ts"
 import { current, TTLS } from "./tools.ts"
 
 /** What a call takes from the one around it. Its `words` are the results that the program has in hand. */
 const INHERITED = "actor caller engine runs scopes words day session sessionId item isItemKnown".split(" ")
 
-export function interpreter({ oracle, gate, random, log, count, doubts, today, period }) {
+export function interpreter({ oracle, gate, random, log, count, doubts, today, period, plan }) {
   const { results, writes, runs } = oracle
 
   async function answer(call, pending) {
@@ -66,7 +67,7 @@ export function interpreter({ oracle, gate, random, log, count, doubts, today, p
       return inner.words
     }
     try {
-      const words = await call.engine.api.withTask(key, body, { wait: 0, ...(call.mode && { mode: call.mode }) })
+      const words = await call.engine.api.withTask(plan ? taskKeyFor(call.key, key) : key, body, { wait: 0, plan, ...(call.mode && { mode: call.mode }) })
       call.words.push(...words)
     } finally {
       if (run.task) {
@@ -74,7 +75,7 @@ export function interpreter({ oracle, gate, random, log, count, doubts, today, p
         log.push(`leave ${key}, ${run.summary.outcome}, recorded: ${run.summary.recorded} ${label}`)
         runs.left(run, run.summary)
         count(run.summary.outcome)
-        for (const { source } of run.task.steps) count(source)
+        for (const { source, ahead } of run.task.steps) count(ahead ? "ahead" : source)
       }
     }
     return run

@@ -11,8 +11,9 @@ describeStores("the model", (store) => {
   const seeds = Array.from({ length: last - first + 1 }, (_, i) => first + i)
   const seen = new Set()
 
+  // Every third seed has plans on. Three shares no factor with the number of leanings, so each leaning gets both.
   test.each(seeds)("seed %i breaks no rule", async (seed) => {
-    const { violations, log, seen: answers } = await simulate(store, seed, MOVES)
+    const { violations, log, seen: answers } = await simulate(store, seed, MOVES, seed % 3 === 0)
     for (const name of answers) seen.add(name)
     if (violations.length > 0 && seeds.length === 1) console.log(log.join("\n"))
     expect(violations).toEqual([])
@@ -20,7 +21,7 @@ describeStores("the model", (store) => {
 
   if (seeds.length >= 16)
     test("the seeds reach every kind of answer", () => {
-      const sources = ["live", "replay", "cache", "dedup", "receipt", "resumed", "hit", "partial", "miss", "failed"]
+      const sources = ["live", "replay", "cache", "dedup", "receipt", "resumed", "ahead", "hit", "partial", "miss", "failed"]
       const refusals = ["WriteInDoubt", "IdempotencyConflict", "LeaseLost", "TaskBusy"]
       expect([...sources, ...refusals].filter((name) => !seen.has(name))).toEqual([])
     })

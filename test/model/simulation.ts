@@ -18,7 +18,7 @@ const WAITS = [2000, 2000, 3 * MINUTE, 7 * MINUTE, 7 * MINUTE, 7 * 60 * MINUTE]
 const LONGEST = 20 * 24 * 60 * MINUTE
 const EXPECTED = /^(planned|refused|timeout|TaskBusy|WriteInDoubt|IdempotencyConflict|LeaseLost)$/
 
-export async function simulate(store, seed, moves) {
+export async function simulate(store, seed, moves, plan = false) {
   const random = seeded(seed)
   const { chance, pick, below, weighted } = random
   const { tasks, next, leaning } = programs(random, seed)
@@ -46,6 +46,7 @@ export async function simulate(store, seed, moves) {
     log,
     doubts,
     period,
+    plan,
     count: (name) => seen.add(name),
     today: () => day,
   })

@@ -23,7 +23,8 @@ export const WRITE_FORMS = {
 }
 
 /** `gate` holds a tool until the scheduler lets it go on, and resolves to whether it should fail there. */
-export function defineTools(engine, { results, writes }, gate) {
+export function defineTools(engine, oracle, gate) {
+  const { results, writes } = oracle
   const reading = (tool, sharing) => async (space) => {
     const call = current.getStore()
     const result = results.begin(call, { tool, space, sharing, ttl: TTLS[tool] })
@@ -60,6 +61,7 @@ export function defineTools(engine, { results, writes }, gate) {
 
   const writing = async (cell, declares) => {
     const call = current.getStore()
+    oracle.require(call.op === "write", "a write was guessed", call)
     writes.began(call, currentStep().idempotencyKey)
     if (declares === "late") await currentStep().writes(cell)
     if (await gate(call)) throw new Error("refused")
