@@ -21,7 +21,19 @@ describeStores("the model", (store) => {
 
   if (seeds.length >= 16)
     test("the seeds reach every kind of answer", () => {
-      const sources = ["live", "replay", "cache", "dedup", "receipt", "resumed", "ahead", "hit", "partial", "miss", "failed"]
+      const sources = [
+        "live",
+        "replay",
+        "cache",
+        "dedup",
+        "receipt",
+        "resumed",
+        "ahead",
+        "hit",
+        "partial",
+        "miss",
+        "failed",
+      ]
       const refusals = ["WriteInDoubt", "IdempotencyConflict", "LeaseLost", "TaskBusy"]
       expect([...sources, ...refusals].filter((name) => !seen.has(name))).toEqual([])
     })

@@ -18,7 +18,9 @@ function worldOn(engine, random) {
     return value
   }
   const read = (name, partition, answer) =>
-    engine.tool({ name, kind: "read", partition, reads: (id) => [id] }, async (id) => later(await answer(id, counters.get(id) ?? 0)))
+    engine.tool({ name, kind: "read", partition, reads: (id) => [id] }, async (id) =>
+      later(await answer(id, counters.get(id) ?? 0)),
+    )
   const raise = engine.tool({ name: "raise", kind: "write", once: false, writes: (id) => [id] }, async (id) => {
     writes.push(`${user.getStore()} ${id}`)
     counters.set(id, (counters.get(id) ?? 0) + 1)
@@ -26,10 +28,20 @@ function worldOn(engine, random) {
   const itemsOf = (id, count) => [0, 1, 2].map((n) => ({ id: `${id}_${n + (count % 2)}`, open: (n + count) % 2 === 0 }))
   const tools = {
     shared: read("shared", "shared", (id, count) => ({ count, items: itemsOf(id, count) })),
-    personal: read("personal", () => user.getStore(), (id, count) => ({ count, for: user.getStore(), items: itemsOf(id, count) })),
-    fragile: read("fragile", "shared", (id, count) => (count % 3 === 2 ? Promise.reject(new Error("down")) : { items: itemsOf(id, count) })),
+    personal: read(
+      "personal",
+      () => user.getStore(),
+      (id, count) => ({ count, for: user.getStore(), items: itemsOf(id, count) }),
+    ),
+    fragile: read("fragile", "shared", (id, count) =>
+      count % 3 === 2 ? Promise.reject(new Error("down")) : { items: itemsOf(id, count) },
+    ),
     // It looks like any read until its data makes it write.
-    mending: read("mending", "shared", async (id, count) => (count % 3 === 1 && (await raise(id)), { items: itemsOf(id, count) })),
+    mending: read(
+      "mending",
+      "shared",
+      async (id, count) => (count % 3 === 1 && (await raise(id)), { items: itemsOf(id, count) }),
+    ),
   }
   return { tools, raise, writes }
 }
@@ -47,7 +59,9 @@ function programOf({ pick, chance }, depth = 0) {
 async function perform(world, { tool, writesFirst, over, inner }, id, surprise) {
   if (writesFirst || id.endsWith(surprise)) await world.raise(id)
   const result = await world.tools[tool](id).catch((error) => ({ error: error.message, items: [] }))
-  const items = { all: result.items, open: result.items.filter(({ open }) => open), first: result.items.slice(0, 1) }[over]
+  const items = { all: result.items, open: result.items.filter(({ open }) => open), first: result.items.slice(0, 1) }[
+    over
+  ]
   const seen = [result]
   for (const item of inner ? items : []) seen.push(await perform(world, inner, item.id, surprise))
   return seen
