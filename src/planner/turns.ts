@@ -1,7 +1,15 @@
 // Planned model turns in one run: whether the plan answers a turn, and what the model did where it does not.
 import * as Effect from "effect/Effect"
 import { type Frame, isCacheable, type Step, type Task } from "../engine/index.ts"
-import { type Answered, type Call, type Conversation, plannedCalls, Situation, type Usage } from "../plans/turns.ts"
+import {
+  type Answered,
+  type Call,
+  type Conversation,
+  MOST,
+  plannedCalls,
+  Situation,
+  type Usage,
+} from "../plans/turns.ts"
 import { readableJson } from "../values/readable.ts"
 import { JobRun } from "./job.ts"
 
@@ -40,6 +48,7 @@ export function noteAnswer(task: Task, { previous, isPlain, turns }: Exchange): 
 /** The calls to make in the model's place. Without any, the model is asked, and its turn becomes evidence. */
 export const planTurn = Effect.fnUntraced(function* (frame: Frame, task: Task, step: Step, exchange: Exchange) {
   const job = JobRun.of(task)
+  if (job.answered.size >= MOST.turns) return undefined
   const situation = new Situation({ ...exchange, parameters: job.parameters })
   const known = frame.mode === "auto" ? (yield* job.plan)?.turns.find(({ id }) => id === situation.id) : undefined
   const calls = known && plannedCalls(known, situation, yield* job.tools.partitionsFor(frame, known.rules))

@@ -81,6 +81,15 @@ function toData(value: unknown, room: { left: number }, depth = 0): Data {
   return Object.fromEntries(entries.filter(([key]) => isFieldName(key)).map(([key, item]) => [key, inner(item)]))
 }
 
+/** An argument that a tool's `key` leaves out may be any object, with getters that throw. */
+function dataOf(value: unknown, room: { left: number }): Data {
+  try {
+    return toData(value, room)
+  } catch {
+    return undefined
+  }
+}
+
 /** Equal for equal calls. Undefined if the arguments are too large for a plan, or cannot be keyed. */
 export function callKey(tool: string, args: readonly unknown[]): string | undefined {
   try {
@@ -106,7 +115,7 @@ export class History {
   add(tool: string, args: readonly unknown[], result: unknown): Seen {
     const allowed = this.all.length > bounds.calls ? 0 : Math.min(this.left, bounds.valuesPerCall)
     const room = { left: allowed }
-    const seen = { tool, at: this.all.length, data: { args: toData(args, room), result: toData(result, room) } }
+    const seen = { tool, at: this.all.length, data: { args: dataOf(args, room), result: dataOf(result, room) } }
     this.left -= allowed - Math.max(0, room.left)
     this.all.push(seen)
     const earlier = this.byTool.get(tool)

@@ -1,4 +1,5 @@
 // All that is known of one job in one namespace, and the lines in which people see it.
+import { mark } from "./history.ts"
 import { isTrusted, NO_READS, type ReadPlan, TRUST } from "./reads.ts"
 import type { TurnRule } from "./turns.ts"
 
@@ -9,18 +10,16 @@ export interface Plan {
 
 export const NO_PLAN: Plan = { reads: NO_READS, turns: [] }
 
-/** A plan is only ever a guess, so one in another format is dropped and learned again. */
 const FORMAT = 1
 
-export const planText = (plan: Plan): string => JSON.stringify({ format: FORMAT, ...plan })
+/** A plan is only ever a guess, so one that is damaged or in another format is dropped and learned again. */
+const signed = (json: string): string => `${mark(`${FORMAT}${json}`)} ${json}`
 
-export function parsePlan(text: string | undefined): Plan {
-  try {
-    const { format, reads, turns } = JSON.parse(text ?? "") as Plan & { format: unknown }
-    return format === FORMAT && Array.isArray(reads.rules) && Array.isArray(turns) ? { reads, turns } : NO_PLAN
-  } catch {
-    return NO_PLAN
-  }
+export const planText = (plan: Plan): string => signed(JSON.stringify(plan))
+
+export function parsePlan(text = ""): Plan {
+  const json = text.slice(text.indexOf(" ") + 1)
+  return signed(json) === text ? (JSON.parse(json) as Plan) : NO_PLAN
 }
 
 export interface PlanLine {

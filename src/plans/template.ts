@@ -5,6 +5,9 @@ import { dayOf } from "./rule.ts"
 const scalarsOf = (data: Data): Data[] =>
   isList(data) ? data.flatMap(scalarsOf) : isRecord(data) ? Object.values(data).flatMap(scalarsOf) : [data]
 
+/** Of all parameters together, which keeps the pattern within what a RegExp can hold. */
+const MOST_CHARACTERS = 10_000
+
 const literally = (text: string) => text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&")
 
 /** Returns a function that puts a marker in place of each parameter in a text, and of each date that follows one. */
@@ -12,8 +15,9 @@ export function blanking(parameters: readonly unknown[]): (text: string) => stri
   const values = scalarsOf(new History(parameters).all[0]?.data.args)
   const texts = values.map((value) => (typeof value === "object" || value === undefined ? "" : String(value)))
   const today = values.map(dayOf).find((day) => !Number.isNaN(day))
+  let room = MOST_CHARACTERS
   const patterns = [...new Set(texts)]
-    .filter(Boolean)
+    .filter((text) => text !== "" && text.length <= room && (room -= text.length) >= 0)
     .sort((a, b) => b.length - a.length)
     .map(literally)
   if (patterns.length === 0) return (text) => text

@@ -11,7 +11,7 @@ import { inWords } from "./words.ts"
 
 /** One in this many planned turns goes to the model all the same, as a check. */
 export const SAMPLE_EVERY = 10
-const MOST = { turns: 100, callsPerTurn: 64, rulesPerTurn: 100 }
+export const MOST = { turns: 100, callsPerTurn: 64, rulesPerTurn: 100 }
 
 export interface Call {
   readonly tool: string
@@ -138,7 +138,8 @@ function cover(fitting: readonly Fitting[], keys: ReadonlySet<string | undefined
 function learnTurn(known: TurnRule | undefined, answered: Answered, partitions: Partitions): TurnRule | undefined {
   const { situation, calls, usage } = answered
   const keys = new Set(calls.map(({ tool, args }) => callKey(tool, args)))
-  const isPlain = calls.length > 0 && calls.length <= MOST.callsPerTurn && keys.size === calls.length
+  const isPlain =
+    calls.length > 0 && calls.length <= MOST.callsPerTurn && keys.size === calls.length && !keys.has(undefined)
   const proposed = new Map((isPlain ? situation.proposals(calls, keys) : []).map((rule) => [idOf(rule), rule]))
   const fit = (kept: Kept, rule: Rule | undefined): Fitting[] => {
     const made = rule ? situation.calls(rule).map(({ key }) => key) : []

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict"
 import { test } from "node:test"
 import { setTimeout as sleep } from "node:timers/promises"
+import { taskKeyFor } from "../../dist/index.js"
 import { downloaded, engineIn, flush, go, isInView, open, PHONE, rowCount, shows, useInspector } from "./support.mjs"
 
 useInspector()
@@ -170,4 +171,22 @@ void test("a token of one namespace can use the views after it opened an address
   await shows(page, "tbody", /ours/)
   await go(page, ["trajectories", { ns: "diff" }])
   await shows(page, "tbody", /ours/)
+})
+
+void test("a job's plan is shown in words, with its names as text", async () => {
+  const engine = engineIn("planned")
+  const read = (name, answer) => engine.tool({ name, kind: "read", partition: "shared" }, answer)
+  const shops = read("shops", (region) => [{ id: `${region}-1` }, { id: `${region}-2` }])
+  const sales = read("sales", ({ shop }) => shop.length)
+  for (const region of ["north", "south", "east", "west"]) {
+    const body = async () => {
+      for (const { id } of await shops(region)) await sales({ shop: id, note: "<b>all</b>" })
+    }
+    await engine.withTask(taskKeyFor("<i>report</i>", region), body, { plan: true })
+  }
+  const page = await open(["plans", { ns: "planned" }])
+  await shows(page, "main h2", /^<i>report<\/i>$/)
+  await shows(page, "tbody", /shop from each shops\[\]\.id, note is "<b>all<\/b>"\s+read ahead\s+active\s+4\s+2\s+2/)
+  await page.getByLabel("Search jobs").fill("other")
+  await shows(page, "main", /No plan matches/)
 })

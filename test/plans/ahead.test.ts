@@ -1,12 +1,16 @@
 // Reading ahead, through the two APIs and a real store.
 import { AsyncLocalStorage } from "node:async_hooks"
+import { readFileSync } from "node:fs"
+import { join } from "node:path"
 import { Context, Effect } from "effect"
-import { taskKeyFor } from "reprise"
+import postgres from "postgres"
+import { taskKeyFor, withTransaction } from "reprise"
 import * as R from "reprise/effect"
-import { expect, test, vi } from "vitest"
+import { track } from "reprise/sql"
+import { expect, onTestFinished, test, vi } from "vitest"
 import { commandOn } from "../cli/support.ts"
 import { describeStores } from "../support/stores.ts"
-import { latch, runScript, sources } from "../support/tools.ts"
+import { latch, root, runScript, sources } from "../support/tools.ts"
 
 const EARLIER = ["north", "south", "east"]
 const sorted = (list) => list.toSorted((a, b) => a.localeCompare(b))
@@ -224,6 +228,60 @@ describeStores("reading ahead", (store) => {
     expect(ran).toEqual(["ann mon", "ann tue", "ann wed", "ann thu", "ann fri"])
   })
 
+  test("a method is guessed on the object that the task has called it on, whatever its other arguments hold", async () => {
+    const engine = store.engine()
+    const ran = []
+    const options = { name: "mail", kind: "read", reads: [], partition: ({ name }) => name }
+    const mail = engine.tool(options, async function (id) {
+      ran.push(`${this.name} ${id}`)
+    })
+    const ids = engine.tool({ name: "ids", kind: "read", partition: "shared", key: (day) => day }, (day) => [
+      `${day}-a`,
+      `${day}-b`,
+    ])
+    const hostile = Object.defineProperty(new (class Request {})(), "body", {
+      enumerable: true,
+      get: () => expect.unreachable(),
+    })
+    const run = (name, day, between) =>
+      engine.withTask(
+        taskKeyFor("digest", day),
+        async () => {
+          for (const id of await ids(day, hostile)) await mail.call({ name }, id).then(between)
+        },
+        { plan: true },
+      )
+    for (const day of ["mon", "tue", "wed"]) await run("ann", day)
+    await run("bob", "thu", () => until(() => expect(ran).toContain("bob thu-b")))
+    expect(sorted(ran.slice(6))).toEqual(["bob thu-a", "bob thu-b"])
+  })
+
+  test("nothing is guessed inside a transaction", async () => {
+    const engine = store.engine()
+    const { train, ran } = shopsOn(engine)
+    await train()
+    await withTransaction(() =>
+      engine.withTask(taskKeyFor("report", "west"), () => engine.lookup("none").then(() => engine.lookup("none")), {
+        plan: true,
+      }),
+    )
+    expect(ran).toEqual([])
+  })
+
+  test.skipIf(store.kind !== "postgres")("a guess cannot write through a tracked client", async () => {
+    const client = postgres(store.options.databaseUrl, { onnotice() {} })
+    onTestFinished(() => client.end())
+    await client`create table visits (shop text)`
+    const sql = track(client)
+    const engine = store.engine()
+    const { train, hooks } = shopsOn(engine)
+    await train()
+    let refusals = 0
+    hooks.sales = (shop) => sql`insert into visits values (${shop})`.catch(() => refusals++)
+    await engine.withTask(taskKeyFor("report", "west"), () => until(() => expect(refusals).toBe(3)), { plan: true })
+    expect(await client`select * from visits`).toHaveLength(0)
+  })
+
   test("a task that ends drops its guesses, and starts no more", async () => {
     const engine = store.engine()
     const { train, hooks, ran, started } = shopsOn(engine, { count: 12 })
@@ -299,6 +357,36 @@ describeStores("reading ahead", (store) => {
     expect(plans).toMatchObject({ readAhead: 2, wasted: 2, wastedCost: 4, plannedTurns: 0 })
     // A guess ran its tool, so it is no hit.
     expect([total.hits, total.savedCost]).toEqual([0, -4])
+  })
+
+  test("an Effect tool gets the services that its task provides only inside its body", async () => {
+    class Db extends Context.Service()("Db") {}
+    const ran = []
+    const read = (name) =>
+      R.tool({ name: `${name}_${store.kind}`, kind: "read", partition: "shared" }, (id) =>
+        Effect.map(Db, (db) => (ran.push(`${db} ${id}`), `${id}.${name}`)),
+      )
+    const [first, second] = [read("first"), read("second")]
+    const job = (day, between = Effect.void) =>
+      first(day).pipe(
+        Effect.tap(between),
+        Effect.flatMap(second),
+        Effect.provideService(Db, "db"),
+        R.withTask(taskKeyFor("job", day), { plan: true }),
+      )
+    const guessed = Effect.promise(() => until(() => expect(ran).toContain("db thu.first")))
+    const program = Effect.andThen(
+      Effect.forEach(["mon", "tue", "wed"], (day) => job(day)),
+      job("thu", guessed),
+    )
+    await Effect.runPromise(Effect.provide(program, R.Reprise.layer({ ...store.options, namespace: store.namespace })))
+    expect(ran.slice(6)).toEqual(["db thu", "db thu.first"])
+  })
+
+  test("the sample in docs/plans.md prints what it says", async () => {
+    const [, sample] = /```js\n(.*?)```/s.exec(readFileSync(join(root, "docs/plans.md"), "utf8"))
+    const promised = Array.from(sample.matchAll(/^await .* \/\/ (.*)$/gm), ([, line]) => line)
+    expect((await runScript(sample, store.env)).split("\n")).toEqual(promised)
   })
 
   test.each(["yes", 8, { concurrency: 0 }, { concurrency: 1.5 }, { concurency: 2 }])(

@@ -201,6 +201,7 @@ test("a plan stays small, whatever the runs hold", () => {
   expect(planText(plan).length).toBeLessThan(500_000)
 })
 
-test("damaged text, or another format, is no plan", () => {
-  for (const text of [undefined, "", "{", "null", '{"format":0}']) expect(parsePlan(text)).toBe(NO_PLAN)
+test("damaged text is no plan", () => {
+  for (const text of [undefined, "", "{", JSON.stringify(NO_PLAN), planText(NO_PLAN).replace("[]", "[1]")])
+    expect(parsePlan(text)).toBe(NO_PLAN)
 })

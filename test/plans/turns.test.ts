@@ -76,6 +76,10 @@ test("a sample of planned turns goes to the model, as does the turn after a fail
   expect(planned(use(turns, true))).toBeUndefined()
 })
 
+test("a parameter of any size is no error", () => {
+  expect(blanking(["x".repeat(5_000_000), "ann"])("for ann")).toBe(blanking(["y", "bob"])("for bob"))
+})
+
 test("prompts differ by their template, and not by their parameters", () => {
   const prompt = (shop, day, since, verb = "Report") =>
     blanking([shop, { day }])(`${verb} on ${shop}, ${since} to ${day}. Be smart.`)

@@ -1,13 +1,11 @@
 // What a database client tells the steps around it: that a transaction begins, that a query is sent, and what it reads.
-
 import * as Effect from "effect/Effect"
 import type { Op } from "../../store/database.ts"
 import { toSpaces } from "../../values/spaces.ts"
-import { type Frame, stepsAround } from "../state/frame.ts"
+import { type Frame, refusalInGuess, stepsAround } from "../state/frame.ts"
 import type { Step } from "../state/step.ts"
 import { type Origin, Transaction } from "../state/transaction.ts"
 import { freshStamp } from "./reuse.ts"
-
 /** The writes that are running around it take part in it from the start. */
 export function beginTransaction(origin: Origin, frame: Frame | undefined, around?: Transaction): Transaction {
   const steps = stepsAround(frame)
@@ -28,6 +26,8 @@ export function noteQuery(
   transaction: Transaction | undefined,
   writes: boolean,
 ): Promise<unknown> | undefined {
+  const refusal = writes && refusalInGuess(frame, "A query that writes")
+  if (refusal) return Promise.reject(refusal)
   if (transaction) readInTransaction(frame, transaction)
   const pending = stepsAround(frame)
     .map(({ live }) => live?.enlistment?.query(transaction, writes))

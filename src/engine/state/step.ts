@@ -293,7 +293,7 @@ export class Step {
       version: stored?.version ?? version,
       args: this.shownArgs(),
       source: this.source,
-      reason: reason && describe(reason),
+      reason: reason && describe(reason) + (this.#ending?.isAhead ? "; a plan read it ahead" : ""),
       isAhead: this.#ending?.isAhead,
       error,
       isKeyed: (kind === "write" && (call.definition.isKeyed || call.business !== undefined)) || undefined,

@@ -13,6 +13,7 @@ export const meanings: Record<string, string> = {
   receipt: "The write had run before, so it got its receipt.",
   resumed: "Handed over from an attempt that failed after a write.",
   semantic: "Answered by a reworded request's result.",
+  plan: "The job's plan made these calls in the model's place.",
 }
 
 function save(name: string, value: unknown): void {
