@@ -1,6 +1,8 @@
 // Plays recorded agent episodes as tasks with `plan: true`, and counts the reads that were ahead and the wasted guesses.
 //
-//   node scripts/plan-episodes.mjs FOLDER [--ahead PERCENT] [--wasted PERCENT] [--wasted-of-reads PERCENT]
+//   node scripts/plan-episodes.mjs FOLDER [--pause MS] [--ahead PERCENT] [--wasted PERCENT] [--wasted-of-reads PERCENT]
+//
+// The script waits --pause milliseconds before each call, 10 by default. A model takes far longer.
 //
 // FOLDER holds episodes.jsonl, and may hold tools.json. Without that, the reads are the tools named get_…, search_…,
 // find_… and …_count. Each episode is a partition of its own, so nothing is reused between episodes. Exits with 1 if a
@@ -14,8 +16,8 @@ import { commandLine, readEpisodes, readTools, withEngine } from "./episodes.mjs
 
 const figure = { type: "string" }
 const { folder, values } = commandLine(
-  "node scripts/plan-episodes.mjs FOLDER [--ahead PERCENT] [--wasted PERCENT] [--wasted-of-reads PERCENT]",
-  { ahead: figure, wasted: figure, "wasted-of-reads": figure },
+  "node scripts/plan-episodes.mjs FOLDER [--pause MS] [--ahead PERCENT] [--wasted PERCENT] [--wasted-of-reads PERCENT]",
+  { pause: { ...figure, default: "10" }, ahead: figure, wasted: figure, "wasted-of-reads": figure },
 )
 const episodes = readEpisodes(folder)
 const specs = existsSync(join(folder, "tools.json")) ? readTools(folder) : undefined
@@ -53,8 +55,7 @@ await withEngine(async (engine, play) => {
     now = { episode, next: 0, guesses: [] }
     const body = async () => {
       for (const call of episode.calls) {
-        // A model takes far longer.
-        await setTimeout(10)
+        await setTimeout(Number(values.pause))
         const guess = now.guesses.find((guess) => !guess.isUsed && isSame(guess, call))
         if (guess) guess.isUsed = true
         if (kindOf(call.tool) === "read") count.reads++

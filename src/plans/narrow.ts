@@ -18,6 +18,24 @@ function testsOf(from: Source, value: Data, depth = 0): Test[] {
   )
 }
 
+/** The scalars at a place, and in the fields and the arguments directly under it. */
+function scalarsAt(from: Source, value: Data, depth = 0): Array<readonly [Source, Data]> {
+  if (typeof value !== "object") return typeof value === "string" || typeof value === "number" ? [[from, value]] : []
+  const isOpened = depth < 2 && (isRecord(value) || (isList(value) && from.path.length === 1))
+  return Object.entries(isOpened ? (value as object) : {}).flatMap(([name, field]) =>
+    scalarsAt({ ...from, path: [...from.path, isList(value) ? Number(name) : name] }, field as Data, depth + 1),
+  )
+}
+
+/** What may tie two of a rule's sources together: one call was made for the other's item, or both for the same thing. */
+function joinsOf(rule: Rule, { items }: Guess): Test[] {
+  const at = (from: Source) => scalarsAt(from, within(items, from)[0])
+  const args = toolsOf(rule).flatMap((tool) => (tool === PARAMETERS ? [] : at({ tool, path: ["args"] })))
+  return [...listsOf(rule).flatMap(at), ...args].flatMap(([from, value]) =>
+    args.flatMap(([equals, other]) => (equals.tool !== from.tool && value === other ? [{ from, equals }] : [])),
+  )
+}
+
 /** The forms that would have made the wanted calls of these batches, and no others. */
 export function narrowed(rule: Rule, batches: readonly Batch[], isWanted: (guess: Guess) => boolean): Rule[] {
   const all = batches.flatMap(({ guesses }) => guesses)
@@ -33,5 +51,7 @@ export function narrowed(rule: Rule, batches: readonly Batch[], isWanted: (guess
   const { guesses = [] } = batches.find((batch) => batch.guesses.some(isWanted)) ?? {}
   const first = guesses.findIndex((guess) => !isWanted(guess))
   const isStart = first > 1 && !guesses.slice(first).some(isWanted)
+  const joins = wanted[0] && others.length > 0 ? joinsOf(rule, wanted[0]) : []
+  tests.unshift(...joins.filter((test) => !others.some(({ items }) => holds(test, items))))
   return [...tests.slice(0, MOST_TESTS).map((where) => ({ ...rule, where })), ...(isStart ? [{ ...rule, first }] : [])]
 }

@@ -26,10 +26,11 @@ export type Term =
   | { readonly kind: "date"; readonly parts: readonly Term[] }
   | { readonly kind: "record"; readonly names: readonly string[]; readonly parts: readonly Term[] }
 
-/** That a field has this value, or that a list has this many items. */
+/** That a field has this value or that of another field, or that a list has this many items. */
 export interface Test {
   readonly from: Source
   readonly is?: Data
+  readonly equals?: Source
   readonly size?: number
 }
 
@@ -111,8 +112,9 @@ export function within(items: Items, { tool, path }: Source, end = path.length):
   return valuesAt(items.get(placeOf({ tool, path: path.slice(0, start) })), path.slice(start))
 }
 
-export function holds({ from, is, size }: Test, items: Items): boolean {
+export function holds({ from, is, equals, size }: Test, items: Items): boolean {
   const [value] = within(items, from)
+  if (equals) return value !== undefined && value === within(items, equals)[0]
   return size === undefined ? value === is : isList(value) && value.length === size
 }
 

@@ -52,7 +52,8 @@ export function inWords({ args, after, first, where, unlessCalled, pace }: Rule,
       : [clause(args.length === 1 ? "its argument" : `argument ${position + 1}`, term)],
   )
   const label = isSealed && typeof where?.is === "string" ? "a constant of its partition" : JSON.stringify(where?.is)
-  const wanted = where?.size === undefined ? `is ${label}` : `has ${plural(where.size, "item")}`
+  const other = where?.equals && sourceText(where.equals).replace(/^each /, "")
+  const wanted = where?.size === undefined ? `is ${other ?? label}` : `has ${plural(where.size, "item")}`
   return [
     clauses.join(", ") || "no arguments",
     where && `only where ${sourceText(where.from).replace(/^each /, "")} ${wanted}`,

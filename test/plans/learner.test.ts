@@ -82,6 +82,24 @@ const jobs = {
       for (const sku of call("top", [id], { skus: ids(`sku${id.replace("-", "")}`, 2) }).skus)
         call("stock", [id, sku], 1)
   },
+  "three levels, with a field of the first": (call, region) => {
+    for (const { id, zone } of shops(call, region))
+      for (const sku of call("top", [{ id }], ids(`sku${id.replace("-", "")}`, 2))) call("stock", [{ zone, sku }], 1)
+  },
+  "two results for the same item": (call, region) => {
+    for (const { id } of shops(call, region)) {
+      const key = id.replace("-", "")
+      call("bonus", [call("boss", [id], { name: `b${key}` }).name, call("best", [id], { sku: `s${key}` }).sku], 1)
+    }
+  },
+  "small numbers as ids": (call, region) => {
+    for (const { id } of call(
+      "list",
+      [region],
+      Array.from(region, (_, n) => ({ id: n + 1, size: 2 })),
+    ))
+      call("detail", [{ item: call("item", [{ region, id, page: 1 }], { next: id * 100 + region.length }).next }], 1)
+  },
   "two lists, crossed": (call, region) => {
     const kinds = call("kinds", [], ["food", "drink"])
     for (const { id } of shops(call, region)) for (const kind of kinds) call("sales", [id, kind], 1)

@@ -1,4 +1,5 @@
 // What a database client tells the steps around it: that a transaction begins, that a query is sent, and what it reads.
+
 import * as Effect from "effect/Effect"
 import type { Op } from "../../store/database.ts"
 import { toSpaces } from "../../values/spaces.ts"
@@ -6,6 +7,7 @@ import { type Frame, refusalInGuess, stepsAround } from "../state/frame.ts"
 import type { Step } from "../state/step.ts"
 import { type Origin, Transaction } from "../state/transaction.ts"
 import { freshStamp } from "./reuse.ts"
+
 /** The writes that are running around it take part in it from the start. */
 export function beginTransaction(origin: Origin, frame: Frame | undefined, around?: Transaction): Transaction {
   const steps = stepsAround(frame)
