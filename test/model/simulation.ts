@@ -57,6 +57,8 @@ export async function simulate(store, seed, moves, plan = false) {
     return { api, tools: defineTools(api, oracle, gate), number: ++serial }
   }
   const engines = Array.from({ length: ENGINES }, startEngine)
+  // The planner is loaded on first use, which the scheduler would take for an engine at rest.
+  if (plan) await engines[0].api.withTask("load the planner", () => {}, { plan })
 
   function launch(instruction, caller = chance(leans("callers") ? 0.5 : 0.9) ? CALLERS[0] : CALLERS[1]) {
     const actor = { actor: ++serial, caller, engine: pick(engines) }
