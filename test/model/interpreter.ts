@@ -67,7 +67,11 @@ export function interpreter({ oracle, gate, random, log, count, doubts, today, p
       return inner.words
     }
     try {
-      const words = await call.engine.api.withTask(plan ? taskKeyFor(call.key, key) : key, body, { wait: 0, plan, ...(call.mode && { mode: call.mode }) })
+      const words = await call.engine.api.withTask(plan ? taskKeyFor(call.key, key) : key, body, {
+        wait: 0,
+        plan,
+        ...(call.mode && { mode: call.mode }),
+      })
       call.words.push(...words)
     } finally {
       if (run.task) {
