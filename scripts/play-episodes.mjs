@@ -4,7 +4,7 @@
 //
 // In FOLDER, each line of episodes.jsonl has an `episode` id, the `state` that it starts from, and `calls` with `tool`,
 // `args`, `result` and perhaps `error: true`. tools.json gives each tool's `kind`, `reads` and `writes`, in which
-// `{args.x}` and `{result.x}` stand for fields.
+// `{args.x}` and `{result.x}` stand for fields. The store is REPRISE_DATABASE_URL, or
 // else a temporary embedded one. Exits with 1 on a stale result, or if N is given and missed.
 import { currentStep, taskKeyFor } from "reprise"
 import { commandLine, databaseUrl, readEpisodes, readTools, withEngine } from "./episodes.mjs"
