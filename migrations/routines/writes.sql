@@ -171,3 +171,13 @@ begin
   delete from reprise._leases where key = _holder;
   return (select reprise._status(top) from reprise._top);
 end $$;
+
+-- Whether a receipt was made before this store had schema 2, and still holds its write back.
+create or replace function reprise._is_from_schema_1(_receipt text) returns text language plpgsql stable as $$
+begin
+  return exists (
+    select from reprise._receipts r, reprise._migrations m
+    where r.id = _receipt and m.version = 2 and r.claimed_at < m.applied_at
+      and (r.state in ('running', 'doubt') or (r.state = 'done' and r.expires_at > reprise._now()))
+  );
+end $$;

@@ -99,6 +99,7 @@ const write = { holder: "text", namespace: "text", source: "text", spaces: "text
 const settlement = { receipt: "text", state: "text", value: "text", shown: "text" } as const
 
 const announce = routine("_announce", { ...write, leaseMs: "float8" })
+const isFromSchema1 = routine("_is_from_schema_1", { receipt: "text" })
 const conclude = routine("_conclude", { ...write, ...settlement, error: "text", spend: "text" })
 const resolve = routine("_resolve", {
   namespace: "text",
@@ -182,6 +183,9 @@ export function writeOperations(connection: Connection, leaseMs: number) {
     /** A tentative claim is free to be taken once its lease lapses. False if it has been taken. */
     setTentative: (receipt: string, holder: string, isTentative: boolean): Op<boolean> =>
       Effect.map(connection.send(setTentative({ receipt, holder, isTentative })), ([isHeld]) => isHeld === "true"),
+
+    isFromSchema1: (receipt: string): Op<boolean> =>
+      Effect.map(connection.send(isFromSchema1({ receipt })), ([answer]) => answer === "true"),
 
     /** Undoes a claim whose write has not run and will not. It is sent before any other statement. */
     takeBack: (write: Write, receipt: string): void =>

@@ -31,6 +31,23 @@ describeStores("wrapTools", (store) => {
   const wrap = (tools, policy, options = {}) =>
     wrapTools(tools, policy, { partition: "ann", engine: store.engine(), ...options })
 
+  test("a write in an OpenAI Agents namespace finds the receipt that schema 1 made under its bare name, and no later one", async () => {
+    const { make, call } = shapes["OpenAI Agents"]
+    const paid = []
+    const pay = (inside, id) => {
+      const tool = {
+        ...make("pay", () => void paid.push(id)),
+        ...(inside && { [Symbol("functionToolNamespace")]: inside }),
+      }
+      return call(wrap([tool], { pay: { kind: "write", once: ({ id }) => id } })[0], { id }, context())
+    }
+    await pay(undefined, "old")
+    await store.sql("update reprise._receipts set claimed_at = '2001-01-01' where namespace = $1", [store.namespace])
+    await pay(undefined, "new")
+    for (const id of ["old", "new"]) await pay("billing", id)
+    expect(paid).toEqual(["old", "new", "new"])
+  })
+
   describe.each(Object.entries(shapes))("%s", (_shape, { make, call }) => {
     test("a read is reused under a new call id, until a tool that the policy does not name has run", async () => {
       let runs = 0

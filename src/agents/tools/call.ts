@@ -93,10 +93,12 @@ export function defineWrapped(
   source: Source,
   engine: () => Engine,
   alone?: Alone,
+  formerName?: string,
 ): Wrapped {
   const { compress = false, ...options } = policy
   const definition = {
     ...defineTool({ ...options, name }, source.text),
+    formerName,
     whyProcessOnly: options.version === undefined && options.kind !== "write" ? source.whyProcessOnly : undefined,
     detached: alone && { run: (frame: Frame, [input]: readonly unknown[]) => inFrame(frame, () => alone(input)) },
   }
@@ -148,7 +150,8 @@ export function defineWrapped(
 
   const others = new Map<string, Wrapped>()
   function named(other: string): Wrapped {
-    if (!others.has(other)) others.set(other, defineWrapped(other, policy, source, engine))
+    if (!others.has(other))
+      others.set(other, defineWrapped(other, policy, source, engine, undefined, formerName ?? name))
     return others.get(other) as Wrapped
   }
 

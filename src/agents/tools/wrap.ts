@@ -54,6 +54,7 @@ function wrapOne(name: string, given: Loose, entry: ToolPolicy | undefined, opti
     { text, whyProcessOnly: code?.whyProcessOnly },
     engine,
     adapter.alone?.(tool),
+    adapter === openAiAgents && name !== tool.name && name === qualifiedName(tool) ? String(tool.name) : undefined,
   )
   if (BEFORE in given)
     engine().warn(

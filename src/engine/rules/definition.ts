@@ -67,6 +67,8 @@ export interface Definition {
   readonly model?: string
   /** It was defined by a running Effect, as in a layer, and so it is defined again whenever that runs again. */
   readonly isRebuilt?: boolean
+  /** The name that schema 1 knew it by, if that was another. */
+  readonly formerName?: string | undefined
   readonly detached?: Detached | undefined
 }
 

@@ -27,6 +27,7 @@ import { type Frame, isClosed, taskOf } from "../state/frame.ts"
 import { pollDelay } from "../state/polling.ts"
 import type { Step } from "../state/step.ts"
 import { exclusively, tasksAround } from "./attempts.ts"
+import { formerReceipt } from "./former-name.ts"
 import { patienceFor, repeatInTransaction } from "./transactions.ts"
 
 export type Decision =
@@ -137,7 +138,7 @@ export const decideWrite = Effect.fnUntraced(function* (
   if (lease) yield* restore(lease.hold())
   if (lease?.state === "abandoned") return yield* new ScopeClosed(`Tool "${tool}"`)
 
-  const own = receiptNameOf(frame, step)
+  const own = (yield* formerReceipt(frame, step)) ?? receiptNameOf(frame, step)
   if (!own) {
     const announcement = new Announcement(engine, { namespace, source: tool, act: frame.act })
     yield* announcement.add(spaces)
