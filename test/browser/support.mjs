@@ -148,5 +148,6 @@ export async function downloaded(page) {
     }
 }
 
-/** Saves a picture, if SCREENSHOTS names a folder for it. */
-export const picture = (page, name) => SCREENSHOTS && page.screenshot({ path: `${SCREENSHOTS}/${name}-${BROWSER}.png` })
+/** Saves a picture, if SCREENSHOTS names a folder for it. In Firefox, Playwright would add a style that the page refuses. */
+export const picture = (page, name) =>
+  SCREENSHOTS && BROWSER === "chromium" && page.screenshot({ path: `${SCREENSHOTS}/${name}.png` })
