@@ -1,6 +1,7 @@
 // One tracked connection, or a pool that hides which connection it uses. Each driver's wrapper tells it of a query
 // before sending it, and of the answer. From that it knows which transaction is open and what has been set.
 
+import { ambient as remoteAmbient } from "../client/frame.ts"
 import {
   beginTransaction,
   enterTransaction,
@@ -15,6 +16,7 @@ import {
   type TransactionScope,
 } from "../engine/index.ts"
 import { codeOf } from "../store/driver.ts"
+import { InvalidInput } from "../values/errors.ts"
 import { type Ask, cannotFollow, type Query, type TrackedDatabase } from "./database.ts"
 import { parserLoading } from "./parser.ts"
 import { Settings } from "./settings.ts"
@@ -71,6 +73,14 @@ export class Connection {
 
   /** A query that needs no preparation is sent at once. On a single connection, none overtakes another. */
   request(request: Request): void {
+    const remote = request.frame ? undefined : remoteAmbient.getStore()?.step?.definition
+    if (remote && remote.kind !== "write" && remote.ttl === undefined)
+      return request.refuse(
+        new InvalidInput(
+          `Tool "${remote.name}"`,
+          "of reprise/client used a tracked client, whose reads a server cannot follow. Give it a `ttl`, or use an untracked client and declare its `reads`.",
+        ),
+      )
     const before = (this.isPool ? undefined : this.waiting) ?? parserLoading()
     const work = before ? before.then(() => this.start(request)) : this.start(request)
     if (!work) return

@@ -6,6 +6,7 @@ import * as Effect from "effect/Effect"
 import * as Reprise from "reprise/effect"
 import { track } from "reprise/sql"
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest"
+import { serveOn } from "../http/support.ts"
 import { describePostgres, newDatabase } from "../support/stores.ts"
 import { clients, ended, newPool, newSql, reader } from "./support.ts"
 
@@ -266,6 +267,14 @@ describePostgres("a tracked client", (store) => {
     const layer = Reprise.layer({ ...store.options, namespace: store.namespace })
     const [, , , last] = await Effect.runPromise(Effect.provide(Effect.all([rate(), rate(), update, rate()]), layer))
     expect([runs, last[0].rate]).toEqual([2, 4])
+  })
+
+  test("refuses a query in a read of reprise/client, which would be stored without its tables", async () => {
+    const { query } = open()
+    const { tool } = (await serveOn(store)).client()
+    const read = (name, ttl?) => tool({ name, kind: "read", reads: [], ttl }, () => query("select 1 as n"))()
+    await expect(read("remote")).rejects.toThrow(/used a tracked client/)
+    expect(await read("timed", "1 minute")).toEqual([{ n: 1 }])
   })
 
   test("refuses what it cannot track", () => {

@@ -172,6 +172,27 @@ describePostgres("a tracked transaction", (store) => {
     expect(await truth()).toBe(101)
   })
 
+  test("that a write begins frees that write if it is rolled back and the write fails", async () => {
+    const { transaction, insert, engine, truth } = await bank("pg")
+    const options = { name: "own", kind: "write", once: () => "key", key: () => 0, writes: [], transactional: true }
+    const own = engine.tool(options, (then) => transaction(() => insert(1).then(then)))
+    await declined(own(decline))
+    await own(() => {})
+    await own(() => {})
+    expect(await truth()).toBe(101)
+  })
+
+  test("is rolled back if its write was claimed by another while its lease had lapsed", async () => {
+    const { transaction, credit, truth } = await bank("pg")
+    const overtaken = transaction(async () => {
+      await credit(1)
+      await store.sql("delete from reprise._leases")
+      await elsewhere(() => credit(1))
+    })
+    await expect(overtaken).rejects.toMatchObject({ name: "LeaseLost" })
+    expect(await truth()).toBe(101)
+  })
+
   test("makes an equal write elsewhere wait for its end", async () => {
     const { transaction, credit, truth } = await bank("postgres")
     let other
@@ -219,6 +240,21 @@ describeStores("withTransaction", (store) => {
     expect(ran.splice(0)).toEqual(["get a", "get a", "get b", "get b", "set c", "get c"])
     expect([await get("a"), await get("b"), await get("c"), await get("c")]).toEqual([1, 1, 2, 2])
     expect(ran).toEqual(["get b", "get c"])
+  })
+
+  test("keeps what invalidate() names outdated until it ends, and remembers no call that was made by hand", async () => {
+    const engine = store.engine()
+    const { get, data } = world(engine, { a: 1 })
+    await engine.withSession(async (session) => {
+      await withTransaction(async () => {
+        await engine.invalidate("a")
+        await session.record("by_hand", [], "uncommitted", { reads: [] })
+        await elsewhere(() => get("a"))
+        data.a = 2
+      })
+      expect(await session.check("by_hand", [])).toBeUndefined()
+    })
+    expect(await get("a")).toBe(2)
   })
 
   test("inside another is a savepoint", async () => {

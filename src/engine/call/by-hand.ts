@@ -1,4 +1,5 @@
 // `session.check` and `session.record`, for dispatch loops that call their tools themselves.
+
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
@@ -15,6 +16,7 @@ import { NEW } from "../rules/reason.ts"
 import { resultOf, verdictOn } from "../rules/results.ts"
 import { type Frame, isClosed, running } from "../state/frame.ts"
 import type { Session } from "../state/session.ts"
+import { currentTransaction } from "../state/transaction.ts"
 import { markOutside } from "../write/conclude.ts"
 import { freshStamp, isOutcome, publish, recall } from "./reuse.ts"
 import { beginStep, callIn, partitioningIn, placeStep } from "./step.ts"
@@ -110,11 +112,9 @@ export function recordByHand(
   const caller = callerIn(frame, around)
   session.count(undefined, false)
   for (const observer of engine.observers) observer.onByHand?.(call, undefined)
-  const outcome = new Basis(call).outcome(
-    verdictOn(call.definition, call.id, Exit.succeed(result)),
-    engine.clock.now(),
-    0,
-  )
+  const basis = new Basis(call)
+  if (currentTransaction()) basis.sawTransaction()
+  const outcome = basis.outcome(verdictOn(call.definition, call.id, Exit.succeed(result)), engine.clock.now(), 0)
 
   if (isWrite) {
     witness(

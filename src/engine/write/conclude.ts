@@ -12,13 +12,14 @@ import { StoreUnavailable } from "../../values/errors.ts"
 import { SECOND } from "../../values/limits.ts"
 import type { Outcome } from "../rules/outcome.ts"
 import { didNothing } from "../rules/results.ts"
-import type { Announcement } from "../state/announcement.ts"
+import { Announcement } from "../state/announcement.ts"
 import { type Engine, errorOf } from "../state/engine.ts"
 import type { Frame } from "../state/frame.ts"
 import { pollDelay } from "../state/polling.ts"
 import type { Step } from "../state/step.ts"
+import { currentTransaction } from "../state/transaction.ts"
 import { exclusively, tasksAround } from "./attempts.ts"
-import { settlementAfter } from "./transactions.ts"
+import { markUntilEnd, settlementAfter } from "./transactions.ts"
 
 /** How long a write that has run waits for the store before its caller is told. */
 const PATIENCE_MS = 10 * SECOND
@@ -99,6 +100,15 @@ export function markOutside(
   source: string,
 ): Op<void> {
   if (spaces.length === 0) return Effect.void
+  const transaction = currentTransaction()
+  if (transaction) {
+    writeLog.add(namespace, spaces)
+    return markUntilEnd(
+      new Announcement({ store, writeLog }, { namespace, source, act: undefined }),
+      spaces,
+      transaction,
+    )
+  }
   // While the store is down, equal invalidations take each other's place in the queue.
   const id = JSON.stringify([namespace, spaces])
   return Effect.suspend(() =>

@@ -1,6 +1,8 @@
 // Writes inside the application's transactions. Such a write stays announced and claimed, under its own lease, until
 // they have ended.
+
 import * as Effect from "effect/Effect"
+import type { Op } from "../../store/database.ts"
 import type { Settlement } from "../../store/writes.ts"
 import { IdempotencyConflict, LeaseLost, WriteInDoubt } from "../../values/errors.ts"
 import { SECOND } from "../../values/limits.ts"
@@ -10,6 +12,7 @@ import type { Announcement } from "../state/announcement.ts"
 import { Enlistment, type Fate } from "../state/enlistment.ts"
 import type { Frame } from "../state/frame.ts"
 import type { Step } from "../state/step.ts"
+import type { Transaction } from "../state/transaction.ts"
 
 /** How long to wait for an equal write. If a plain `begin` holds that, the caller may be waiting for its own transaction. */
 export const patienceFor = ({ engine }: Frame, receipt: string): number =>
@@ -67,4 +70,16 @@ export function repeatInTransaction(
   if (earlier.call.id !== step.call.id) return Effect.fail(new IdempotencyConflict(step.tool, receipt))
   if (earlier.outcome.status !== "ok" || !enlistment.isIntact) return Effect.fail(new WriteInDoubt(step.tool, receipt))
   return Effect.succeed({ outcome: earlier.outcome, receipt: held })
+}
+
+/** An invalidation inside a transaction is for a change that has yet to be committed, so it lasts until the end. */
+export function markUntilEnd(
+  announcement: Announcement,
+  spaces: readonly string[],
+  transaction: Transaction,
+): Op<void> {
+  const enlistment = new Enlistment(announcement, undefined)
+  enlistment.join(transaction)
+  enlistment.hold(() => Effect.runPromise(Effect.asVoid(announcement.close(undefined))))
+  return announcement.add(spaces)
 }
