@@ -34,6 +34,12 @@ const answerOf = (result: unknown): Answer => ({
   commands: [result].flat().map((each) => (each as { command?: unknown } | undefined)?.command),
 })
 
+/** The driver calls back from a socket, or from wherever a client was released, and so in another caller's context. */
+function inCallersContext(callback: Callback): Callback {
+  const caller = new AsyncResource("reprise.callback")
+  return (...results) => caller.runInAsyncScope(callback, undefined, ...results)
+}
+
 /** Calls back outside the promise, so that what the callback throws is not swallowed. */
 const after =
   (finish: Finish, callback: Callback): Callback =>
@@ -68,10 +74,11 @@ export function trackClient(client: Client, database: TrackedDatabase): Client {
       connection.request({ queries, frame, scope, send, refuse: send })
       return config
     }
-    const callback = (args.findLast((arg) => typeof arg === "function") ?? config.callback) as Callback | undefined
-    if (callback) {
-      const withFinish = (finish: Finish) => [...args.filter((arg) => arg !== callback), after(finish, callback)]
-      const send = (finish?: Finish) => void client.query(...(finish ? withFinish(finish) : args))
+    const given = (args.findLast((arg) => typeof arg === "function") ?? config.callback) as Callback | undefined
+    if (given) {
+      const callback = inCallersContext(given)
+      const rest = args.filter((arg) => arg !== given)
+      const send = (finish?: Finish) => void client.query(...rest, finish ? after(finish, callback) : callback)
       return connection.request({ queries, frame, scope, send, refuse: callback })
     }
     return new Promise((resolve, refuse) => {
@@ -95,11 +102,8 @@ export function trackPool(pool: Pool, database: TrackedDatabase): Pool {
       return Promise.resolve(parserLoading())
         .then(() => pool.connect())
         .then(tracked)
-    // The pool calls back from wherever a client was released, which is another caller's context.
-    const caller = new AsyncResource("reprise.connect")
-    return pool.connect((error, client, release) =>
-      caller.runInAsyncScope(callback, undefined, error, client && tracked(client as Client), release),
-    )
+    const bound = inCallersContext(callback)
+    return pool.connect((error, client, release) => bound(error, client && tracked(client as Client), release))
   }
   // The pool's own `query` gets its client from `this.connect`.
   return overlay(pool, { connect })
