@@ -8,6 +8,7 @@ import { decode, encode } from "../values/codec.ts"
 import { DuplicateToolCall, InvalidInput, StoreUnavailable } from "../values/errors.ts"
 import { hasTooManyValues } from "../values/json.ts"
 import { digest } from "../values/keys.ts"
+import { MB } from "../values/limits.ts"
 import { messageOf } from "../values/thrown.ts"
 import { areWritesOff } from "../values/writes-off.ts"
 import { ambient, type Core, type Frame, placement, type RunningStep, visitFor } from "./frame.ts"
@@ -94,6 +95,7 @@ async function runLive(call: Call, visit: Visit, answer: StepAnswer | undefined,
   }
   if (id) visit.enter(id, isWrite)
   if (isWrite) core.writes++
+  const tracedBefore = around?.trace?.steps.length
   const ending: Ending = await ambient
     .run(frame, () => new Promise((resolve) => resolve(call.run())))
     .then(
@@ -107,10 +109,17 @@ async function runLive(call: Call, visit: Visit, answer: StepAnswer | undefined,
       const report = { ...reportOf(call, ending, progress), reads: step.reads, writes: step.writes }
       // Calls inside it may have run unseen in a lost visit, so the result of a read is not handed in late.
       const late = isWrite ? report : { error: { name: "StoreUnavailable" }, writes: step.writes }
-      const reported = await visit.send<Reported>(`steps/${id}/report`, report).catch((error: unknown) => {
-        if (!(error instanceof Unreachable)) throw error
-        return changes ? reportLate(call, frame, late) : undefined
-      })
+      // Nothing is stored for such a step until its task ends, and the server has nothing to say about it.
+      const isPlain = tracedBefore !== undefined && tracedBefore === frame.trace?.steps.length && !changes
+      const isOwn = definition.kind === "step" || (definition.kind === "read" && call.request.partition === undefined)
+      const mayWait = isPlain && isOwn && (progress.text?.length ?? 0) < MB
+      const reported =
+        mayWait && visit.reportWithNext(id, report)
+          ? undefined
+          : await visit.send<Reported>(`steps/${id}/report`, report).catch((error: unknown) => {
+              if (!(error instanceof Unreachable)) throw error
+              return changes ? reportLate(call, frame, late) : undefined
+            })
       if (reported?.warning) core.warn(`step ${definition.name}`, reported.warning)
     } else if ("value" in ending && frame.trace) progress.text = Result.getOrUndefined(encode(ending.value))
   } catch (error) {

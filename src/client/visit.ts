@@ -3,7 +3,9 @@
 //
 // No request is sent twice. After one whose fate is unknown the visit is lost: the program goes on as the library does
 // without its database, and the server lets what is open expire.
+
 import { setImmediate } from "node:timers"
+import type { BeginStep, Report } from "../http/protocol.ts"
 import { InvalidInput } from "../values/errors.ts"
 import { type Beating, type Link, ServerError, Unreachable } from "./link.ts"
 import type { Cancel } from "./transport.ts"
@@ -24,6 +26,8 @@ export class Visit implements Beating {
   private readonly early = new Map<number, () => void>()
   /** Requests whose answers have not reached the program. */
   private pending = 0
+  /** A report that waits to go with the next call. */
+  private previous: BeginStep["previous"]
   private nextSequence = 0
   private nextOrder = 0
 
@@ -58,6 +62,23 @@ export class Visit implements Beating {
     this.early.clear()
   }
 
+  /**
+   * Sends a report along with the next call, if the program makes one in this turn of the event loop. It is false while
+   * another request is under way, since that may be waiting for this very step.
+   */
+  reportWithNext(id: string, report: Report): boolean {
+    if (this.pending > 0 || this.previous || this.lost) return false
+    this.previous = { id, report }
+    setImmediate(() => this.sendPrevious())
+    return true
+  }
+
+  private sendPrevious(): void {
+    const { previous } = this
+    this.previous = undefined
+    if (previous) this.send(`steps/${previous.id}/report`, previous.report).catch(() => {})
+  }
+
   /** Takes its place in the order before it returns. */
   async send<Answer extends { readonly order?: number | undefined }>(
     path: string,
@@ -65,11 +86,14 @@ export class Visit implements Beating {
     isFirst = false,
   ): Promise<Answer> {
     if (this.lost) throw this.lost
+    if (path !== "steps") this.sendPrevious()
+    const { previous } = this
+    this.previous = undefined
     this.pending++
     this.link.keep(this)
     try {
       const sequence = isFirst ? undefined : this.nextSequence++
-      const answer = await this.link.post<Answer>(path, { sequence, ...body }, this.cancels)
+      const answer = await this.link.post<Answer>(path, { sequence, previous, ...body }, this.cancels)
       if (answer.order !== undefined && !this.lost) await this.turnOf(answer.order)
       return answer
     } catch (error) {

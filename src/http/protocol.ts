@@ -116,43 +116,6 @@ export const Begun = S.Struct({
   order,
 }).annotate({ identifier: "Begun" })
 
-export const BeginStep = S.Struct({
-  tool: Tool,
-  args: maybe(S.Array(S.Unknown), "What identifies the call. Fields named like secrets are masked when stored."),
-  key: maybe(S.Unknown, "Identifies the call in place of `args`."),
-  inputs: maybe(S.Unknown, "What a one-off depends on. Left out: every step that finished before it."),
-  origin: maybe(S.String.check(S.isMaxLength(10_000)), "For a one-off: text that says which code defined it."),
-  repeated: maybe(
-    S.Boolean,
-    "For a one-off without `inputs`: another of its name has been called already, so it must run.",
-  ),
-  partition: maybe(
-    S.Unknown,
-    'What else changes the tool\'s answer, such as the user, or "shared". Without it, a read within a scope is reused only there.',
-  ),
-  partitionBy: maybe(
-    S.Literals(["shared", "fixed", "instance", "caller"]),
-    "Where the partition comes from. A step around one whose partition is by `caller` is reused only if its own covers that.",
-  ),
-  businessKey: maybe(S.Unknown, "For `once: key`."),
-  reads: maybe(Texts, "Key spaces. Left out: everything for a read."),
-  writes: maybe(Texts, "Key spaces. Left out: everything for a write."),
-  ...opening,
-})
-
-export const StepAnswer = S.Struct({
-  source: field(
-    S.Literals(["live", "replay", "cache", "dedup", "receipt", "resumed", "semantic", "plan"]),
-    "`live`: run the tool now, then report to `id`. Anything else: use `result` and run nothing.",
-  ),
-  result: S.optional(S.Unknown),
-  id: S.optional(S.String),
-  reason: maybe(S.String, "Why it has to run."),
-  idempotencyKey: maybe(S.String, "The same for every try of one act."),
-  timeoutMs: S.optional(S.Finite),
-  order,
-}).annotate({ identifier: "StepAnswer" })
-
 export const Spaces = S.Struct({
   reads: maybe(Texts, "More key spaces that the step read."),
   writes: maybe(Texts, "More key spaces that the step changes."),
@@ -178,6 +141,47 @@ export const Report = S.Struct({
   sequence: ordered.sequence,
   ...Spaces.fields,
 })
+
+export const BeginStep = S.Struct({
+  tool: Tool,
+  args: maybe(S.Array(S.Unknown), "What identifies the call. Fields named like secrets are masked when stored."),
+  key: maybe(S.Unknown, "Identifies the call in place of `args`."),
+  inputs: maybe(S.Unknown, "What a one-off depends on. Left out: every step that finished before it."),
+  origin: maybe(S.String.check(S.isMaxLength(10_000)), "For a one-off: text that says which code defined it."),
+  repeated: maybe(
+    S.Boolean,
+    "For a one-off without `inputs`: another of its name has been called already, so it must run.",
+  ),
+  partition: maybe(
+    S.Unknown,
+    'What else changes the tool\'s answer, such as the user, or "shared". Without it, a read within a scope is reused only there.',
+  ),
+  partitionBy: maybe(
+    S.Literals(["shared", "fixed", "instance", "caller"]),
+    "Where the partition comes from. A step around one whose partition is by `caller` is reused only if its own covers that.",
+  ),
+  businessKey: maybe(S.Unknown, "For `once: key`."),
+  reads: maybe(Texts, "Key spaces. Left out: everything for a read."),
+  writes: maybe(Texts, "Key spaces. Left out: everything for a write."),
+  previous: maybe(
+    S.Struct({ id: S.String, report: Report }),
+    "The report of a read or a one-off that has just ended in the same task. It saves that request.",
+  ),
+  ...opening,
+})
+
+export const StepAnswer = S.Struct({
+  source: field(
+    S.Literals(["live", "replay", "cache", "dedup", "receipt", "resumed", "semantic", "plan"]),
+    "`live`: run the tool now, then report to `id`. Anything else: use `result` and run nothing.",
+  ),
+  result: S.optional(S.Unknown),
+  id: S.optional(S.String),
+  reason: maybe(S.String, "Why it has to run."),
+  idempotencyKey: maybe(S.String, "The same for every try of one act."),
+  timeoutMs: S.optional(S.Finite),
+  order,
+}).annotate({ identifier: "StepAnswer" })
 
 export const Ending = S.Struct({
   result: maybe(

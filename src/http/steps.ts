@@ -86,8 +86,22 @@ function call(around: Frame | undefined, request: BeginStep, wait: Wait, open: O
   )
 }
 
+/** A write's report must have an answer of its own, which says that its receipt and its marks are stored. */
+function takePrevious(
+  desk: Desk,
+  grant: Grant,
+  visit: Visit,
+  { id, report }: NonNullable<BeginStep["previous"]>,
+): void {
+  const open = desk.get(grant, id, "step")
+  if (open.visit !== visit || open.frame.step?.definition.kind === "write" || report.writes?.length)
+    throw new InvalidInput("previous", "must be a step of the same task that writes nothing.")
+  void takeReport(desk, open, report, 0)
+}
+
 export const beginStep = (desk: Desk, grant: Grant, request: BeginStep, bytes: number) =>
   inPlace(desk, grant, request, (visit, around): Effect.Effect<StepAnswer, unknown> => {
+    if (request.previous) takePrevious(desk, grant, visit, request.previous)
     let begun: Step | undefined
     const started = desk.begin(visit, "step", (wait, open) =>
       call(around, request, wait, open, (step) => (begun = step)),
@@ -124,19 +138,24 @@ function exitOf(visit: Visit, { result, error, unstorable }: Report): Exit.Exit<
   return Exit.succeed(unstorable ? new UnsentResult() : visit.fromWire(result, "result"))
 }
 
+/** Ends the step at once. The effect ends when the engine has stored what follows from that. */
+function takeReport(desk: Desk, open: Entered, report: Report, bytes: number) {
+  const endings = [report.result ?? undefined, report.error, report.unstorable || undefined]
+  const given = endings.filter((part) => part !== undefined).length
+  if (given > 1 || (given === 0 && report.result !== null))
+    throw new InvalidInput("A report", "needs exactly one of `result` (which may be null), `error` and `unstorable`.")
+  const exit = exitOf(open.visit, report)
+  if (report.usage) Result.getOrThrow(reportUsage(report.usage, open.frame))
+  void addSpaces(open, report)
+  open.report = report
+  desk.charge(open.visit, open.frame, bytes)
+  return desk.finish(open, exit)
+}
+
 /** Ends when the step is stored as far as it has to be: a write's marks and receipt, a lone read's entry. */
 export const reportStep = (desk: Desk, open: Entered, report: Report, bytes: number) =>
   open.visit.inTurn(report.sequence, () => {
-    const endings = [report.result ?? undefined, report.error, report.unstorable || undefined]
-    const given = endings.filter((part) => part !== undefined).length
-    if (given > 1 || (given === 0 && report.result !== null))
-      throw new InvalidInput("A report", "needs exactly one of `result` (which may be null), `error` and `unstorable`.")
-    const exit = exitOf(open.visit, report)
-    if (report.usage) Result.getOrThrow(reportUsage(report.usage, open.frame))
-    void addSpaces(open, report)
-    open.report = report
-    desk.charge(open.visit, open.frame, bytes)
-    return Effect.flatMap(desk.finish(open, exit), (ended) => {
+    return Effect.flatMap(takeReport(desk, open, report, bytes), (ended) => {
       const { step } = open.frame
       const inner = step?.live?.basis.personalTool
       const warning = inner && `"${step.tool}" is not reused: ${personalReason(inner)}.`

@@ -67,6 +67,20 @@ describeOneStore("the client", (store) => {
     expect((await client.stats()).total.hits).toBe(23)
   })
 
+  test("records a read with the request for the next one", async () => {
+    const server = await serveOn(store)
+    let requests = 0
+    const client = server.client({ timeout: "1 minute", fetch: (...args) => (requests++, fetch(...args)) })
+    const { get, ran } = world(client, {})
+    const body = async () => {
+      for (let i = 0; i < 20; i++) await get(`${i}`)
+    }
+    await client.withTask("job", body)
+    expect(requests).toBeLessThanOrEqual(23)
+    await client.withTask("job", body)
+    expect(ran).toHaveLength(20)
+  })
+
   test("the trace keeps each result as it came, whatever the program does with it", async () => {
     const client = (await serveOn(store)).client()
     const get = client.tool({ name: "get", kind: "read" }, () => ({ ids: [1], at: new Date(0) }))
