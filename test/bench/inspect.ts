@@ -33,7 +33,7 @@ const cases = (tasks) => [
   ],
   ["show", ["show", stale], `trajectory?key=${stale}`, ({ steps }) => steps.length === 10],
   ["why", ["why", stale], `trajectory/why?key=${stale}`, ({ steps }) => steps[0].cause.source === "refund"],
-  ["diff", ["diff", keyOf(1)], `trajectory/diff?key=${keyOf(1)}`, ({ counts }) => counts.same === 10],
+  ["diff", ["diff", keyOf(1)], `trajectory/diff?key=${keyOf(1)}`, ({ counts }) => counts.changed === 9],
   ["stats", ["stats"], "stats", ({ toolCount }) => toolCount > 100],
   ["stats, 3 days", ["stats", "--since", "3d"], "stats?since=3d", ({ series }) => series.length === 73],
   ["stats, 30 days", ["stats", "--since", "30d"], "stats?since=30d", ({ series }) => series.length === 31],

@@ -23,7 +23,8 @@ async function recordTemplate(databaseUrl) {
 
 /**
  * Fills an empty database's default namespace with `steps` steps of 1 KB, ten to a task, none expired. Each task also
- * has three runs and a receipt, and 100 tools have counts for every hour of 30 days. Shop 1 has an earlier recording.
+ * has three runs and a receipt, and 100 tools have counts for every hour of 30 days. Shop 1 has an earlier recording,
+ * whose reads had other arguments.
  */
 export async function seed(databaseUrl, steps = 1_000_000) {
   await recordTemplate(databaseUrl)
