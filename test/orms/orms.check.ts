@@ -89,7 +89,7 @@ describePostgres("a tracked pool", (store) => {
     const pooler = await startPgBouncer(store.options.databaseUrl)
     const engine = store.engine({ databaseUrl: pooler.url })
     const client = clients[name](pooler.url, { watch: true })
-    onTestFinished(() => Promise.all([client.end(), engine.close()]).then(pooler.stop))
+    onTestFinished(() => Promise.all([client.end(), engine.close()]).then(() => pooler.stop()))
     await client.query(`create table ${name}_rows as select 1 as n`)
     const read = reader(engine, () => client.query(`select n from ${name}_rows`))
     expect([(await read()).ran, (await read()).ran]).toEqual([true, false])
