@@ -4,6 +4,6 @@
 set -euo pipefail
 export REPRISE_DATABASE_URL=$REPRISE_TEST_DATABASE_URL
 node test/bench/plans.mjs --at-least 4
-node scripts/plan-episodes.mjs "$DATA/tau-retail" --ahead 58 --wasted 15
-node scripts/plan-episodes.mjs "$DATA/tau-airline" --ahead 37 --wasted 35
-node scripts/plan-episodes.mjs "$DATA/workbench" --wasted-of-reads 5
+node scripts/plan-episodes.mjs "$DATA/tau-retail" --pause 20 --ahead 58 --wasted 15
+node scripts/plan-episodes.mjs "$DATA/tau-airline" --pause 20 --ahead 37 --wasted 35
+node scripts/plan-episodes.mjs "$DATA/workbench" --pause 20 --wasted-of-reads 5
