@@ -33,6 +33,19 @@ CREATE TABLE "reprise"."_watches" (
 	CONSTRAINT "_watches_pkey" PRIMARY KEY("table_schema","table_name","trigger_name")
 );
 --> statement-breakpoint
+CREATE TABLE "reprise"."_mismatches" (
+	"id" text collate "C" PRIMARY KEY NOT NULL,
+	"namespace" text collate "C" NOT NULL,
+	"tool" text NOT NULL,
+	"args" text NOT NULL,
+	"task_key" text,
+	"reads" text[] NOT NULL,
+	"differences" text NOT NULL,
+	"found_by" text NOT NULL,
+	"read_at" timestamp with time zone NOT NULL,
+	"found_at" timestamp with time zone NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE "reprise"."_plans" (
 	"namespace" text collate "C" NOT NULL,
 	"job" text collate "C" NOT NULL,
@@ -86,7 +99,10 @@ ALTER TABLE "reprise"."_runs" ADD COLUMN "failed_step" text;--> statement-breakp
 ALTER TABLE "reprise"."_runs" ADD COLUMN "failed_position" integer;--> statement-breakpoint
 ALTER TABLE "reprise"."_trajectories" ADD COLUMN "key_parts" text;--> statement-breakpoint
 ALTER TABLE "reprise"."_tool_counts" ADD COLUMN "plans" jsonb;--> statement-breakpoint
+ALTER TABLE "reprise"."_tool_counts" ADD COLUMN "checked" bigint;--> statement-breakpoint
+ALTER TABLE "reprise"."_tool_counts" ADD COLUMN "wrong" bigint;--> statement-breakpoint
 CREATE INDEX "_pending_xid" ON "reprise"."_pending" USING btree ("leads","xid");--> statement-breakpoint
+CREATE INDEX "_mismatches_age" ON "reprise"."_mismatches" USING btree ("found_at");--> statement-breakpoint
 CREATE INDEX "_plans_age" ON "reprise"."_plans" USING btree ("updated_at");--> statement-breakpoint
 CREATE INDEX "_run_steps_age" ON "reprise"."_run_steps" USING btree ("started_at");--> statement-breakpoint
 CREATE INDEX "_invalidations_outside" ON "reprise"."_invalidations" USING btree ("source","at") WHERE outside;--> statement-breakpoint

@@ -12,5 +12,5 @@ export REPRISE_CLI="$work/package/dist/cli.js"
 
 npm ci --prefix test/browser --no-audit --no-fund
 for browser in chromium firefox; do
-  BROWSER=$browser node --test --test-concurrency=2 test/browser/{inspector,finding,failures}.mjs
+  BROWSER=$browser node --test --test-concurrency=2 test/browser/{inspector,finding,failures,mismatches}.mjs
 done

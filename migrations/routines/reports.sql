@@ -19,9 +19,9 @@ begin
   if cardinality(counts) = 1 then return s; end if;
   select sum(hits), sum(misses), sum(uncached), sum(failures), sum(hit_ms), sum(miss_ms), sum(saved_ms), sum(saved_cost),
     sum(result_tokens), sum(saved_input_tokens), sum(saved_output_tokens), reprise._merged(array_agg(hit_times)),
-    reprise._merged(array_agg(miss_times)), reprise._merged(array_agg(extra_times))
+    reprise._merged(array_agg(miss_times)), reprise._merged(array_agg(extra_times)), sum(checked), sum(wrong)
   into s.hits, s.misses, s.uncached, s.failures, s.hit_ms, s.miss_ms, s.saved_ms, s.saved_cost, s.result_tokens,
-    s.saved_input_tokens, s.saved_output_tokens, s.hit_times, s.miss_times, s.extra_times
+    s.saved_input_tokens, s.saved_output_tokens, s.hit_times, s.miss_times, s.extra_times, s.checked, s.wrong
   from unnest(counts);
   select jsonb_object_agg(key, total) into s.plans
   from (select e.key, sum(e.value::float8) as total from unnest(counts) c, jsonb_each(c.plans) e group by 1) sums;
@@ -59,9 +59,9 @@ begin
     insert into reprise._tool_counts as t select r.*
     on conflict (grain, namespace, at, tool) do update
     set (kind, hits, misses, uncached, failures, hit_ms, miss_ms, saved_ms, saved_cost, result_tokens, saved_input_tokens,
-      saved_output_tokens, hit_times, miss_times, extra_times, plans, updated_at) = (
+      saved_output_tokens, hit_times, miss_times, extra_times, plans, checked, wrong, updated_at) = (
       select kind, hits, misses, uncached, failures, hit_ms, miss_ms, saved_ms, saved_cost, result_tokens, saved_input_tokens,
-        saved_output_tokens, hit_times, miss_times, extra_times, plans, updated_at
+        saved_output_tokens, hit_times, miss_times, extra_times, plans, checked, wrong, updated_at
       from reprise._summed(array[r, t])
     );
   end loop;
@@ -94,7 +94,7 @@ $$;
 
 create or replace view reprise.tool_stats as
 select c.namespace::text collate "default" as namespace, c.tool::text collate "default" as tool, f.*,
-  c.updated_at as last_counted_at
+  c.updated_at as last_counted_at, coalesce(c.checked, 0) as checked, coalesce(c.wrong, 0) as wrong
 from reprise._tool_counts c, reprise._figures(c) f
 where c.grain = 'all';
 
@@ -107,6 +107,8 @@ call reprise._describe('tool_stats', 'What caching has saved, per tool, since it
   "misses": "Measured: calls that could have been answered, and were not.",
   "uncached": "Measured: calls that always run, such as ttl 0 or once false.",
   "failures": "Measured: those of the misses and uncached calls that failed.",
+  "checked": "Measured: stored results that an audit or a refresh compared with a live one.",
+  "wrong": "Measured: those of them that differed. reprise.mismatches lists them.",
   "hit_rate": "Measured: hits / (hits + misses). Null if both are 0.",
   "avoided_share": "Measured: hits / calls.",
   "p50_hit_ms": "Measured, to within 4.5%: the median time of a hit.",

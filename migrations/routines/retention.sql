@@ -152,6 +152,7 @@ begin
     ) > r.scheduled_at, true) $c$, marked, size),
     'toolLists', reprise._drop('reprise._tool_lists', 'greatest(expires_at, changed_at) <= $1', marked, size),
     'plans', reprise._drop('reprise._plans', 'updated_at <= $1', before, size),
+    'mismatches', reprise._drop('reprise._mismatches', 'found_at <= $1', before, size),
     'counters', reprise._drop('reprise._mcp_counts', 'at <= $1', before, size)
       + reprise._drop('reprise._tool_counts', 'at <= $1 and updated_at <= $1', before, size)
       + reprise._drop('reprise._count_writers', 'updated_at <= $1', now - interval '7 days', size),

@@ -1,7 +1,7 @@
 // One call: answered by the recording in hand, or by the server, or run here between asking and reporting.
 import { randomUUID } from "node:crypto"
 import * as Result from "effect/Result"
-import { accepts, type Definition, didNothing } from "../engine/index.ts"
+import { accepts, type Definition, didNothing, ambient as localFrames } from "../engine/index.ts"
 import { httpLimits } from "../http/limits.ts"
 import type { BeginStep, Report, Reported, StepAnswer } from "../http/protocol.ts"
 import { decode, encode } from "../values/codec.ts"
@@ -139,8 +139,17 @@ function served(progress: Progress, source: Progress["source"], text: unknown): 
   return fromWire(text)
 }
 
+/** Whether an engine of this process is auditing the code that makes the call, or running it on the side. */
+function isInAudit(): boolean {
+  const frame = localFrames.getStore()
+  return frame?.mode === "audit" || frame?.session?.isGuess === true
+}
+
 async function askServer(call: Call, progress: Progress): Promise<unknown> {
   const { core, around, request, definition } = call
+  // The server would not know that no write or step may run.
+  if (definition.kind !== "read" && definition.kind !== "pure" && isInAudit())
+    throw new InvalidInput(`"${definition.name}"`, "is called over HTTP, where an audit cannot leave it out.")
   // The server would record the task without the write, and a later run could replay that whole.
   if (definition.kind === "write" && areWritesOff())
     throw new InvalidInput(

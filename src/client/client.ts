@@ -15,7 +15,7 @@ import { ambient, type Core, joinable } from "./frame.ts"
 import { Link, ServerError } from "./link.ts"
 import { type Session, type SessionOptions, type Task, type TaskOptions, withSession, withTask } from "./scopes.ts"
 import { remoteTool } from "./tool.ts"
-import { checkNamespace, Toolbox } from "./toolbox.ts"
+import { checkNamespace, refuseAudit, Toolbox } from "./toolbox.ts"
 
 export interface ClientOptions
   extends Pick<EngineOptions, "namespace" | "partition" | "version" | "mode" | "onWarning"> {
@@ -63,6 +63,7 @@ function ifFound(error: unknown): undefined {
 export function createClient(options: ClientOptions = {}): Client {
   checkOptions(options, "createClient", known)
   checkNamespace(options)
+  refuseAudit(options)
   const { url = process.env.REPRISE_URL, token = process.env.REPRISE_TOKEN, namespace, mode } = options
   const timeoutMs = toMillisOr(options.timeout, "timeout", httpLimits.timeout.default)
   const link = new Link(url, token, timeoutMs, options.fetch)

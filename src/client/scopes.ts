@@ -17,7 +17,7 @@ import { ambient, type Core, type Frame, joinable, placement, visitFor } from ".
 import { Unreachable } from "./link.ts"
 import { LocalReplay } from "./recording.ts"
 import { remoteStep } from "./tool.ts"
-import { checkNamespace, refuseLocalOptions } from "./toolbox.ts"
+import { checkNamespace, refuseAudit, refuseLocalOptions } from "./toolbox.ts"
 import { Trace, viewOf } from "./trace.ts"
 
 type Remote<Options> = Omit<Options, "onDuplicate" | "semantic"> & { readonly onDuplicate?: "reuse" | "throw" }
@@ -50,6 +50,7 @@ async function begin(own: Core, kind: Scope["kind"], options: TaskOptions, field
   signal?.throwIfAborted()
   checkNamespace(options)
   refuseLocalOptions(options, "a task or a session")
+  refuseAudit(options)
   if (typeof options.onDuplicate === "function")
     throw new InvalidInput("onDuplicate", `must be "reuse" or "throw" over HTTP.`)
   const here = ambient.getStore()

@@ -23,7 +23,7 @@ import { toSpaces } from "../values/spaces.ts"
 import { checkFunction } from "../values/text.ts"
 import { perform } from "./call.ts"
 import { ambient, type Core, type Frame, joinable } from "./frame.ts"
-import { declarationOf, refuseLocalOptions } from "./toolbox.ts"
+import { declarationOf, refuseAudit, refuseLocalOptions } from "./toolbox.ts"
 
 type Fn = (...args: unknown[]) => unknown
 
@@ -58,6 +58,7 @@ export function remoteTool(own: Core, options: ToolOptions<unknown[], unknown>, 
   const definition = defineTool(options, checkFunction(fn, options))
   const { name, key, once } = definition
   refuseLocalOptions(options, `"${name}"`)
+  refuseAudit(options)
   if (!definition.partitioning && ambient.getStore()?.isOver === false)
     throw new PartitionRequired(name, "is defined inside a task, a session or another tool")
   const tool = declarationOf(definition, options.version, definition.version.slice(1))

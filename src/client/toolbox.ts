@@ -4,6 +4,7 @@ import { type Definition, definedTwice, fields, Registry } from "../engine/index
 import { httpLimits } from "../http/limits.ts"
 import type { Tool } from "../http/protocol.ts"
 import { InvalidInput } from "../values/errors.ts"
+import { writesOff } from "../values/writes-off.ts"
 
 /** They need the engine in the same process as the tool. */
 export function refuseLocalOptions(options: object, owner: string): void {
@@ -66,4 +67,11 @@ export class Toolbox {
     this.declared = { texts, list: `[${[...texts].join(",")}]` }
     return this.declared
   }
+}
+
+/** A check runs a tool again after its hit, and the server has no way to ask a client for that. */
+export function refuseAudit(options: object): void {
+  const { mode, audit } = options as { readonly mode?: unknown; readonly audit?: unknown }
+  if (mode === "audit" || audit !== undefined || writesOff.isAudit)
+    throw new InvalidInput("An audit", `is not available over HTTP. Use mode "refresh", which reports mismatches too.`)
 }

@@ -68,6 +68,8 @@ export interface Bounds {
   readonly most: number
   /** After this time, the items of lists are paired by their position, which needs no search. */
   readonly deadline: number
+  /** More field names to mask. */
+  readonly redact?: readonly string[]
 }
 
 export class Differences {
@@ -83,7 +85,10 @@ export class Differences {
   /** Compares two stored texts. `root` begins each path. */
   compare(root: string, before: string, after: string): void {
     if (before === after) return
-    const sideOf = (text: string) => ({ value: storedValue(text), shown: readable(text) })
+    const sideOf = (text: string) => ({
+      value: storedValue(text),
+      shown: readable(text, undefined, this.bounds.redact),
+    })
     this.root = root
     this.walk(sideOf(before), sideOf(after), [])
   }

@@ -13,6 +13,7 @@ export {
   receipts,
   type TrajectorySummary,
 } from "./lists.ts"
+export { type Mismatch, mismatches } from "./mismatches.ts"
 export { type PlanLine, type PlanSummary, type PlansOptions, plans } from "./plans.ts"
 export { type ShowOptions, type StepDetail, show, type TrajectoryDetail } from "./recording.ts"
 export type { Inspection, Page } from "./request.ts"

@@ -15,11 +15,12 @@ type Stored = string | null | undefined
 
 /** Not masked, so it is only for comparing. */
 export const storedValue = (text: Stored): unknown => (text ? Option.getOrNull(revive(text, undefined, true)) : null)
-const masked = (value: unknown, maxBytes: number) => readableJson(value, { redact: [], maxBytes })
+const masked = (value: unknown, maxBytes: number, redact: readonly string[] = []) =>
+  readableJson(value, { redact, maxBytes })
 
 /** Null if there is no text. */
-export const readable = (text: Stored, maxBytes = Number.POSITIVE_INFINITY): unknown =>
-  JSON.parse(masked(storedValue(text), maxBytes))
+export const readable = (text: Stored, maxBytes = Number.POSITIVE_INFINITY, redact?: readonly string[]): unknown =>
+  JSON.parse(masked(storedValue(text), maxBytes, redact))
 
 /** The same, and whether anything is left out, which takes a second pass. */
 export function excerpt(text: Stored, maxBytes: number): { value: unknown; isCut: boolean } {

@@ -6,6 +6,7 @@ import { empty, failure } from "./parts.ts"
 import { type Context, here, href, keepPlace, placeKept, remember } from "./place.ts"
 import { doubts, writesInDoubt } from "./views/doubts.ts"
 import { invalidations, runs, trajectories } from "./views/lists.ts"
+import { mismatches } from "./views/mismatches.ts"
 import { plans } from "./views/plans.ts"
 import { run } from "./views/run.ts"
 import { savings } from "./views/savings.ts"
@@ -18,6 +19,7 @@ const sections = new Map<string, readonly [title: string, view: View]>([
   ["runs", ["Runs", runs]],
   ["doubts", ["In doubt", doubts]],
   ["invalidations", ["Invalidations", invalidations]],
+  ["mismatches", ["Mismatches", mismatches]],
   ["plans", ["Plans", plans]],
   ["savings", ["Savings", savings]],
 ])

@@ -49,7 +49,7 @@ export function runLog(engine: Engine): Observer {
     flush,
     afterFailure: Effect.ignore(flush),
     onRun: (run, { outcome, liveSteps, replayedSteps, why, durationMs, savedMs }, steps, exit) => {
-      if (run.mode === "offline") return
+      if (run.mode === "offline" || run.mode === "audit") return
       const error = errorOf(engine, exit)
       const failure = error === undefined ? undefined : failureOf(error, steps)
       const kept = waitingSteps < MAX_STEPS ? failure?.steps : undefined

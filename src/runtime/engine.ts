@@ -7,6 +7,7 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
+import { Audits } from "../audit/audits.ts"
 import { ClockService, type Engine, fields, makeEngine, partitioningOf } from "../engine/index.ts"
 import { runLog } from "../observe/journal.ts"
 import { tracing } from "../observe/spans.ts"
@@ -20,6 +21,7 @@ import { provideDateTime } from "../values/effect-values.ts"
 import type { InvalidInput } from "../values/errors.ts"
 import { defaults } from "../values/limits.ts"
 import { warnings } from "../values/warnings.ts"
+import { writesOff } from "../values/writes-off.ts"
 import { decodeEngineOptions, type EngineOptions } from "./options.ts"
 import { upkeep } from "./retention.ts"
 
@@ -44,7 +46,7 @@ const assemble = Effect.fnUntraced(function* (given: EngineOptions, driver: (() 
   const services = Layer.provideMerge(ClockService.layer, StoreService.layer(database, lease))
   const engine: Engine = yield* makeEngine({
     namespace: options.namespace ?? "default",
-    mode: options.mode ?? "auto",
+    mode: writesOff.isAudit ? "audit" : (options.mode ?? "auto"),
     partitioning: partitioningOf(options.partition),
     version: options.version ?? "",
     location: () => driver ?? JSON.stringify(locate(options)),
@@ -56,6 +58,9 @@ const assemble = Effect.fnUntraced(function* (given: EngineOptions, driver: (() 
       ),
     ...warnings(options.onWarning),
   }).pipe(Effect.provide(services, { local: true }))
+  const audits = (engine.auditor = new Audits(options.audit ?? 0))
+  // It is flushed first, since the checks that it waits for add to the counts.
+  engine.observers.add({ flush: audits.flush })
   for (const observer of [runLog(engine), tracing, counters(engine, estimate), upkeep(engine, options.retention)])
     engine.observers.add(observer)
   // `reprise run` watches the engines that a job makes.

@@ -18,6 +18,8 @@ export interface EngineOptions {
   readonly version?: string | number | undefined
   /** The mode of calls, tasks and sessions that name none. */
   readonly mode?: Mode | undefined
+  /** The share of hits, from 0 to 1, that is run again in the background and compared. Default: 0. */
+  readonly audit?: number | undefined
   /** False never changes the schema, for when migrations are applied separately. */
   readonly migrate?: boolean | undefined
   /** How long to wait for the server's answer. Default: 4 seconds. */
@@ -49,6 +51,7 @@ const fields = {
   partition: is.anything,
   version: is.version,
   mode: is.mode,
+  audit: is.share,
   migrate: is.flag,
   timeout: period,
   lease: period,

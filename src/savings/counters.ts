@@ -36,6 +36,8 @@ const zero = (namespace: string, tool: string, kind: string, at: number): Counts
   misses: 0,
   uncached: 0,
   failures: 0,
+  checked: 0,
+  wrong: 0,
   hit_ms: 0,
   miss_ms: 0,
   saved_ms: 0,
@@ -139,7 +141,7 @@ export function counters(engine: Engine, estimate: TokenEstimate): Observer {
     onStep: (step) => {
       const { call, definition, outcome } = step
       // A nested task's body always runs, and its steps are counted for themselves.
-      if (!outcome || definition.kind === "task" || call.mode === "offline") return
+      if (!outcome || definition.kind === "task" || call.mode === "offline" || call.mode === "audit") return
       const elapsed = step.elapsedMs
       const row = rowFor(call.namespace, definition.name, definition.kind)
       if (!row) return
@@ -152,6 +154,11 @@ export function counters(engine: Engine, estimate: TokenEstimate): Observer {
     onGuess: (step, isUsed) => {
       const row = isUsed ? undefined : rowFor(step.call.namespace, step.tool, step.definition.kind)
       if (row) countWasted(row.counts, step)
+    },
+    onCheck: ({ namespace, definition }, isWrong) => {
+      const row = rowFor(namespace, definition.name, definition.kind)
+      if (row) row.counts.checked++
+      if (row && isWrong) row.counts.wrong++
     },
     onByHand: (call, earlier) => {
       const { definition } = call

@@ -19,6 +19,9 @@ export interface Savings {
   readonly uncached: number
   /** Those of the misses and uncached calls that failed. */
   readonly failures: number
+  /** Stored results that an audit or a refresh has compared with a live one, and those of them that differed. */
+  readonly checked: number
+  readonly wrong: number
   /** `hits / (hits + misses)`. */
   readonly hitRate: number | null
   /** `hits / calls`. */
@@ -83,7 +86,19 @@ export interface StatsQuery extends Scope {
 }
 
 const method: { readonly measured: string[]; readonly estimated: string[]; readonly statement: string } = {
-  measured: ["calls", "hits", "misses", "uncached", "failures", "hitRate", "avoidedShare", "p50HitMs", "p50MissMs"],
+  measured: [
+    "calls",
+    "hits",
+    "misses",
+    "uncached",
+    "failures",
+    "checked",
+    "wrong",
+    "hitRate",
+    "avoidedShare",
+    "p50HitMs",
+    "p50MissMs",
+  ],
   estimated: [
     "savedMs",
     "overheadMs",
@@ -107,6 +122,8 @@ const nothing: Savings = {
   misses: 0,
   uncached: 0,
   failures: 0,
+  checked: 0,
+  wrong: 0,
   hitRate: null,
   avoidedShare: null,
   p50HitMs: null,

@@ -8,6 +8,7 @@ import { query } from "./orm.ts"
 import { receipts, steps, trajectories } from "./schema/core.ts"
 import { listed } from "./schema/marks.ts"
 
+export * from "./inspection/mismatches.ts"
 export * from "./inspection/plans.ts"
 export * from "./inspection/runs.ts"
 

@@ -6,6 +6,7 @@ import tables from "../../migrations/0000_tables.sql"
 import after2 from "../../migrations/0001_after.sql"
 import before2 from "../../migrations/0001_before.sql"
 import tables2 from "../../migrations/0001_tables.sql"
+import audits from "../../migrations/routines/audits.sql"
 import cache from "../../migrations/routines/cache.sql"
 import clock from "../../migrations/routines/clock.sql"
 import leases from "../../migrations/routines/leases.sql"
@@ -60,6 +61,7 @@ const routines = [
   reports,
   schedule,
   plans,
+  audits,
 ]
 
 export const schemaVersion: number = migrations.length

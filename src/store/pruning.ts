@@ -16,6 +16,7 @@ export interface Pruned {
   slots: number
   toolLists: number
   plans: number
+  mismatches: number
   counters: number
 }
 

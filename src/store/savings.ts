@@ -47,6 +47,8 @@ export interface Counts {
   misses: number
   uncached: number
   failures: number
+  checked: number
+  wrong: number
   hit_ms: number
   miss_ms: number
   saved_ms: number
@@ -64,7 +66,7 @@ export const addCounts = (database: Database, writer: string, batch: number, cou
   attempt(() => database.callIfUp("select reprise._count($1, $2, $3)", [writer, String(batch), JSON.stringify(counts)]))
 
 /** Each query's rows as objects, from one transaction. */
-const select = <Rows extends unknown[][]>(database: Database, queries: Array<[string, ...Cell[]]>): Op<Rows> =>
+export const select = <Rows extends unknown[][]>(database: Database, queries: Array<[string, ...Cell[]]>): Op<Rows> =>
   Effect.map(
     attempt(() =>
       database.run([
@@ -107,7 +109,8 @@ export const readSavings = <Figures, Point>(
   select(database, [
     [
       `with tools as (select c.tool, reprise._summed(array_agg(c)) as counts from ${inRanges(window)} group by c.tool)
-      select g.tool, (g.counts).plans, ${figures} from (
+      select g.tool, (g.counts).plans, ${figures},
+        coalesce((g.counts).checked, 0) as checked, coalesce((g.counts).wrong, 0) as wrong from (
         table tools union all select null, reprise._summed(array_agg(counts)) from tools having count(*) > 0
       ) g, reprise._figures(g.counts) f order by g.tool is not null, f.net_saved_ms desc, g.tool`,
       namespace ?? null,

@@ -8,6 +8,8 @@ export const exitCodes = {
   notFound: 3,
   /** A write that a person must look into. Trying again does not help. */
   unsettled: 4,
+  /** An audit has found a stored result that is wrong. */
+  mismatch: 5,
   unavailable: 69,
   tryLater: 75,
   schema: 78,

@@ -5,6 +5,8 @@ interface WritesOff {
   readonly inCall: AsyncLocalStorage<true>
   /** Under `reprise run` the whole process is one job. */
   inProcess: boolean
+  /** Under `reprise audit`, every engine is in that mode, whatever its options say. */
+  isAudit?: boolean
 }
 
 const name = Symbol.for("reprise/writes-off/1")

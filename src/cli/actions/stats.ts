@@ -43,7 +43,7 @@ function statsText({
   const lists =
     hits + misses + serversIndexed > 0 &&
     `MCP tool lists, in all: ${count(hits)} hits, ${count(misses)} misses, ${count(serversIndexed)} servers and ${count(toolsIndexed)} tools indexed.`
-  if (total.calls === 0) return paragraphs(`${scope}: no calls.`, lists)
+  if (total.calls + total.checked === 0) return paragraphs(`${scope}: no calls.`, lists)
   const { savedInputTokens: input, savedOutputTokens: output } = total
   const rows = [...tools.map((tool) => [tool.tool, ...figures(tool)]), ["(all)", ...figures(total)]]
   return paragraphs(
@@ -53,6 +53,13 @@ function statsText({
     input + output > 0 && `Model tokens saved*: ${count(input)} in, ${count(output)} out.`,
     plans.readAhead + plans.wasted + plans.plannedTurns > 0 &&
       `Plans: ${count(plans.readAhead)} reads ahead and ${count(plans.plannedTurns)} planned turns saved* ${duration(plans.savedMs)}. ${count(plans.wasted)} wasted guesses took ${duration(plans.wastedMs)}.`,
+    total.checked > 0 &&
+      table(
+        ["TOOL", "CHECKED", "WRONG"],
+        tools
+          .filter(({ checked }) => checked > 0)
+          .map(({ tool, checked, wrong }) => [tool, count(checked), count(wrong)]),
+      ),
     lists,
     costly.length > 0 && oneLine(`Caching costs more than it saves for: ${costly.join(", ")}. Consider ttl: 0.`),
     `* Estimated: time saved less overhead, money saved, tokens of the results served, and model tokens saved. ${method.statement}`

@@ -6,9 +6,9 @@ const recordings = () => import("../actions/recordings.ts")
 const KEY = "a task key, its job and parts (the latest that matches), or the beginning of only one key"
 const FULL = "print arguments and results whole"
 
-const withPaging = (command: Command): Command =>
+const withPaging = (command: Command, searched = "the key or its parts"): Command =>
   command
-    .argument("[words...]", "words that the key or its parts contain")
+    .argument("[words...]", `words that ${searched} contain`)
     .option("--limit <n>", "the most to show", wholeNumber(1, 10_000), 50)
     .option("--cursor <next>", "go on from an earlier page")
     .addOption(allNamespaces())
@@ -67,6 +67,20 @@ export function register(program: Command): void {
     .argument("<key...>", KEY)
     .option("--full", "print every difference, and each one whole")
     .action(async (words, flags) => (await recordings()).diff(words, flags))
+
+  withPaging(
+    storeCommand(program, "mismatches", "list the stored results that proved wrong", "reprise mismatches revenue"),
+    "the tool, the task key, the arguments or the key spaces",
+  ).action(async (words, flags) => (await import("../actions/audits.ts")).mismatches(words, flags))
+
+  storeCommand(
+    program,
+    "doctor",
+    "find wrong key spaces, broken watches and waste, each with its fix",
+    "reprise doctor",
+  )
+    .addOption(allNamespaces())
+    .action(async (flags) => (await import("../actions/audits.ts")).doctor(flags))
 
   storeCommand(program, "plan", "say what has been learned of a job", "reprise plan", "reprise plan daily-report")
     .argument("[job]", "the first part of taskKeyFor (default: list the jobs)")

@@ -4,12 +4,19 @@ import type { RunFlags } from "../jobs/run.ts"
 import type { ScheduleFlags } from "../jobs/schedule.ts"
 import { wholeNumber, withExamples, withJson, withStoreOptions } from "../options.ts"
 
-const withJobOptions = (command: Command): Command =>
+const withJob = (command: Command): Command =>
   withJson(withStoreOptions(command))
     .argument("<job>", "a TypeScript or JavaScript file: its default function, or else its top-level code")
     .argument("[args...]", "the job's own arguments, after --")
-    .option("--no-writes", "run no write tool: each call of one returns undefined")
     .option("--timeout <duration>", 'stop a job that takes longer, such as "10 minutes"')
+
+const withJobOptions = (command: Command): Command =>
+  withJob(command).option("--no-writes", "run no write tool: each call of one returns undefined")
+
+const withDate = (command: Command): Command =>
+  command
+    .option("--timezone <zone>", "the zone of slot.date (default: this machine's)")
+    .option("--date <date>", "slot.date, as YYYY-MM-DD (default: today)")
 
 /** A shell splits an expression without quotes, and turns its stars into the names of files. */
 function oneArgument(cron: string): string {
@@ -24,9 +31,9 @@ Exit codes:
 
 export function register(program: Command): void {
   withExamples(
-    withJobOptions(program.command("run").description("run a job once and print a summary, for cron or a CronJob"))
-      .option("--timezone <zone>", "the zone of slot.date (default: this machine's)")
-      .option("--date <date>", "slot.date, as YYYY-MM-DD (default: today)")
+    withDate(
+      withJobOptions(program.command("run").description("run a job once and print a summary, for cron or a CronJob")),
+    )
       .option("--mode <mode>", "auto, refresh, off or offline, for tasks that name none")
       .addHelpText("after", exitCodes),
     "reprise run report.ts",
@@ -34,6 +41,16 @@ export function register(program: Command): void {
     "reprise run report.ts --date 2027-01-04 -- acme",
   ).action(async (job: string, args: string[], flags: RunFlags) =>
     (await import("../jobs/run.ts")).run(job, args, flags),
+  )
+
+  withExamples(
+    withDate(
+      withJob(program.command("audit").description("compare a job's stored results with live ones, and run no write")),
+    ).addHelpText("after", `${exitCodes}\n  5 a stored result is wrong; 3 also means that nothing could be checked`),
+    "reprise audit report.ts",
+    "reprise audit report.ts --date 2027-01-04 --json -- acme",
+  ).action(async (job: string, args: string[], flags: RunFlags) =>
+    (await import("../jobs/run.ts")).run(job, args, { ...flags, mode: "audit" }),
   )
 
   withExamples(

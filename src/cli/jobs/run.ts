@@ -21,6 +21,7 @@ import { writesOff } from "../../values/writes-off.ts"
 import { note, oneLine, print } from "../output.ts"
 import { onSignals, signalExitCode } from "../signals.ts"
 import { engineOptions } from "../store.ts"
+import { AuditReport } from "./audit.ts"
 import { loadJob } from "./load.ts"
 import { findJob, type JobFlags, prepareEnvironment } from "./prepare.ts"
 import { joinScheduler, tellScheduler, WRITE_GRACE_MS } from "./process.ts"
@@ -59,13 +60,15 @@ export function run(job: string, args: readonly string[], flags: RunFlags): void
   const scheduled = joinScheduler((reason) => void halt(reason, exitCodes.failed))
   const slot: Slot = { ...(scheduled ?? slotOfNow(file, flags)), signal: controller.signal }
   current.ofProcess = slot
-  writesOff.inProcess = flags.writes === false
+  writesOff.isAudit = flags.mode === "audit"
+  writesOff.inProcess = flags.writes === false || writesOff.isAudit
+  const audit = writesOff.isAudit ? new AuditReport() : undefined
 
   const tally = new Tally()
   const log = new JobLog(slot)
   subscribe("reprise:engine", (engine) => {
     tally.watch(engine as Engine)
-    ;(engine as Engine).observers.add(log)
+    ;(engine as Engine).observers.add(audit ?? log)
   })
   // The job may change its working directory before the store is opened.
   const dataDir = flags.dataDir && resolve(flags.dataDir)
@@ -88,7 +91,7 @@ export function run(job: string, args: readonly string[], flags: RunFlags): void
     const failure = thrown ?? (scheduled ? undefined : { error: new DOMException(text, "AbortError") })
     // The last engine is the job's own if it made one, and else the default one.
     const engine = [...tally.engines].at(-1)
-    const logged = failure && engine && log.failed(engine, failure.error)
+    const logged = failure && engine && !audit && log.failed(engine, failure.error)
     await Promise.all([logged, tally.writesEnded(WRITE_GRACE_MS)])
     controller.abort(new DOMException(text, "AbortError"))
     await sleep(SECOND, undefined, { ref: false })
@@ -106,6 +109,7 @@ export function run(job: string, args: readonly string[], flags: RunFlags): void
   function summarise(ownCode: number): void {
     const code = (process.exitCode = problem?.code ?? ownCode)
     const error = problem?.text ?? (code === 0 ? undefined : `the job set exit code ${code}`)
+    if (audit) return void (process.exitCode = audit.end(basename(file), code, error, flags.json))
     const durationMs = Math.round(performance.now())
     if (error !== undefined) tellScheduler(error)
     const { date } = slot

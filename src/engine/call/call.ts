@@ -23,6 +23,7 @@ import { type Body, definedTwice, type Frame, refusalInGuess, surrounding, taskO
 import type { Step } from "../state/step.ts"
 import { withdrawOneOff } from "../write/attempts.ts"
 import { decideWrite, receiptNameOf } from "../write/claim.ts"
+import { rerun } from "./guess.ts"
 import { runLive, type Work } from "./live.ts"
 import { answerOffline } from "./offline.ts"
 import { type ReadWork, runRead } from "./read.ts"
@@ -124,17 +125,20 @@ function perform<A, E, R>(
 ): Effect.Effect<A, E | RepriseError, R> {
   const replaying = first === Effect.void ? replay(frame, step) : Effect.flatMap(first, () => replay(frame, step))
   const replayed = Exit.isExit(replaying) && Exit.isSuccess(replaying) ? (replaying.value as Found) : undefined
-  if (isAnswer(replayed)) return deliver(frame, step, replayed) as Effect.Effect<A, E>
+  const review = frame.engine.auditor?.review(frame, step)
+  if (isAnswer(replayed) && !review) return deliver(frame, step, replayed) as Effect.Effect<A, E>
 
   const { definition, args } = step.call
   const prepared = prepare(frame, step)
   if (frame.task || definition.kind === "write") step.shownArgs()
-  const isTurnedOff = definition.kind === "write" && areWritesOff()
+  const isTurnedOff = definition.kind === "write" && (frame.mode === "audit" || areWritesOff())
   const argsAsCalled = snapshot(definition.kind === "step" ? [] : args)
   const run = (body: Body<unknown, unknown, R>) => {
-    const answered = Effect.flatMap(prepared, ({ reads, writes, request }) =>
-      answer(frame, step, replaying, { body, reads, writes, request, isTurnedOff }),
-    )
+    const answered = Effect.flatMap(prepared, ({ reads, writes, request }) => {
+      const work = { body, reads, writes, request, isTurnedOff }
+      const answering = answer(frame, step, replaying, work)
+      return review ? review({ replaying, answering, rerun: () => rerun(frame, step.call, work) }) : answering
+    })
     return Effect.onExitPrimitive(
       Effect.flatMap(answered, (answer) => deliver(frame, step, answer)),
       (exit): undefined => {
@@ -214,6 +218,8 @@ export function callOneOff<A, E, R>(
     const { name } = definition
     const refusal = refusalInGuess(around, `The step "${name}"`)
     if (refusal) return Effect.fail(refusal)
+    if (around?.mode === "audit" && taskFrame.mode !== "audit")
+      return Effect.fail(new InvalidInput(`The step "${name}"`, "cannot run in an audit that began inside its task."))
     const first = inputs === undefined ? withdrawOneOff(taskFrame, name) : Effect.void
     const joined = surrounding(
       around && around.task === taskFrame.task ? around : taskFrame,

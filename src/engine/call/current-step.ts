@@ -42,6 +42,8 @@ export function runningStep(frame: Frame | undefined): is.Checked<RunningStep> {
       Result.flatMap(spacesFor("writes()", spaces), (added) => {
         const refusal = added.length > 0 && refusalInGuess(frame, "currentStep().writes()")
         if (refusal) return Result.fail(refusal)
+        if (added.length > 0 && frame?.mode === "audit")
+          return Result.fail(new InvalidInput("currentStep().writes()", "cannot be called in an audit."))
         return Result.succeed(added.length > 0 ? announcement().add(added) : Effect.void)
       }),
     limitToTtl: (why) => basis.limitToTtl(why),

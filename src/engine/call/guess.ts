@@ -13,6 +13,7 @@ import type { Frame } from "../state/frame.ts"
 import { Session } from "../state/session.ts"
 import { Step } from "../state/step.ts"
 import type { Task } from "../state/task.ts"
+import { runLive, type Work } from "./live.ts"
 import { runRead } from "./read.ts"
 import { callIn, outcomeOf, partitioningIn } from "./step.ts"
 
@@ -87,4 +88,15 @@ export function guessOf({ engine, namespace, mode, session: around }: Frame, cal
     }),
   )
   return { step, reads: [], session, landed, run: Effect.exit(Effect.flatMap(run, ({ exit }) => exit)) }
+}
+
+/** Runs a call's tool once more, under the limits of a guess. The reads inside it run too, and its own result is not stored. */
+export function rerun<R>({ engine, namespace }: Frame, call: Call, work: Work<unknown, R>) {
+  const session = new Session(engine, { isGuess: true }, "")
+  const frame = { engine, namespace, mode: "refresh", session } as const
+  const live = runLive(frame, new Step(call, undefined, undefined, undefined, false), NEW, work)
+  return Effect.ensuring(
+    Effect.map(live, ({ ending }) => ending.outcome),
+    Effect.sync(() => session.close()),
+  )
 }

@@ -33,7 +33,8 @@ export const lookUp = (frame: Frame, call: Call, key: string, from: "cache" | "s
   })
 
 const fromMemory = Effect.fnUntraced(function* (frame: Frame, session: Session, call: Call) {
-  const stored = session.remembered(call)
+  const remembered = session.remembered(call)
+  const stored = remembered && frame.engine.auditor?.doubts(call, remembered) ? undefined : remembered
   // Other processes' writes count, so the store is asked every time.
   const reason = stored
     ? (judge({ from: "session", stored }, askerIn(frame), call.definition, undefined) ??

@@ -15,13 +15,9 @@ import type { Partitioning } from "../rules/partition.ts"
 import { errorTypeOf, resultOf, verdictOn } from "../rules/results.ts"
 import { errorOf } from "../state/engine.ts"
 import type { Frame } from "../state/frame.ts"
-import { type Ending, Step } from "../state/step.ts"
+import { type Answer, type Ending, Step } from "../state/step.ts"
 
-/** What a stage has for a call: what the caller gets, and how the step ends. */
-export interface Answer {
-  readonly exit: Exit.Exit<unknown, unknown>
-  readonly ending: Ending
-}
+export type { Answer }
 
 /** A copy of a stored result, unless it no longer decodes. */
 export function answerFrom({ definition }: Step, ending: Ending): Answer | undefined {

@@ -54,6 +54,7 @@ export interface Definition {
   /** Its step may have to outlast its call, because its result may be a stream that matters. */
   readonly mayStream: boolean
   readonly semantic: Matcher | undefined
+  readonly audit: number | undefined
   readonly output: Output | undefined
   readonly cost: number | undefined
   readonly redact: ReadonlyArray<string | number>
@@ -95,7 +96,7 @@ const toolFields = {
   writes: is.anything,
   ...resultFields,
 }
-const readFields = { ...toolFields, ttl: is.duration, semantic: is.matcher }
+const readFields = { ...toolFields, ttl: is.duration, semantic: is.matcher, audit: is.share }
 const writeFields = {
   ...toolFields,
   once: is.satisfying<Definition["once"]>(
@@ -159,6 +160,7 @@ function define(
     stream: options.stream === true,
     mayStream: options.stream === true || kind === "write" || /^async\s*(function\s*)?\*/.test(String(code)),
     semantic: options.semantic,
+    audit: options.audit,
     output: options.output,
     cost: options.cost,
     redact: options.redact ?? [],

@@ -47,7 +47,8 @@ export const oneOf = <const A extends string>(...choices: A[]): Field<A> =>
 export const anything: Field<unknown> = { decode: Result.succeed }
 export const flag: Field<boolean> = field(Schema.Boolean, "true or false")
 export const duration: Field<number> = { decode: (value, label) => checked(() => toMillis(value, label)) }
-export const mode = oneOf("auto", "refresh", "off", "offline")
+export const mode = oneOf("auto", "refresh", "off", "offline", "audit")
+export const share = field(Schema.Finite.check(Schema.isBetween({ minimum: 0, maximum: 1 })), "a number from 0 to 1")
 
 export const namespace: Field<string> = {
   decode: (value, label) => checked(() => checkName(value, label)),

@@ -4,7 +4,7 @@ import type { DurationInput } from "../../values/duration.ts"
 import type { Duplicate } from "../../values/errors.ts"
 import type { Matcher } from "../../values/matcher.ts"
 
-export type Mode = "auto" | "refresh" | "off" | "offline"
+export type Mode = "auto" | "refresh" | "off" | "offline" | "audit"
 
 export type KeySpaces<Args extends readonly unknown[]> = readonly string[] | ((...args: Args) => readonly string[])
 
@@ -47,6 +47,8 @@ export interface ReadOptions<Args extends readonly unknown[], Result, This = unk
   readonly ttl?: DurationInput | undefined
   /** From `reprise/semantic`: serves the result of the same request in other words. */
   readonly semantic?: Matcher | undefined
+  /** The share of its hits, from 0 to 1, that is run again in the background and compared. Default: the engine's. */
+  readonly audit?: number | undefined
 }
 
 export interface WriteOptions<Args extends readonly unknown[], Result, This = unknown>

@@ -12,6 +12,7 @@ import type { Call } from "../rules/identity.ts"
 import type { Mode } from "../rules/options.ts"
 import type { Outcome, Recorded } from "../rules/outcome.ts"
 import type { Partitioning } from "../rules/partition.ts"
+import type { Auditor } from "./auditor.ts"
 import { ClockService, type EngineClock } from "./clock.ts"
 import { Flights } from "./flights.ts"
 import type { Frame } from "./frame.ts"
@@ -46,6 +47,8 @@ export interface Observer {
   readonly onByHand?: (call: Call, earlier: Outcome | undefined) => void
   /** A task has ended, and this read of its plan had run. If it was used, the task's own step says so too. */
   readonly onGuess?: (step: Step, isUsed: boolean) => void
+  /** A stored result of this call has been compared with a live one. */
+  readonly onCheck?: (call: Call, isWrong: boolean) => void
   /** A task has closed. `exit` is that of its body. */
   readonly onRun?: (run: Run, summary: RunSummary, steps: readonly Step[], exit: Exit.Exit<unknown, unknown>) => void
   /** Stores a run that has just failed. Its caller waits for this, because the error may well end the process. */
@@ -94,6 +97,7 @@ export interface Engine extends Omit<Settings, "namespace" | "mode"> {
   /** Commits that go on after their task's body has returned. */
   readonly closing: Set<Fiber.Fiber<unknown>>
   intercept?: Interceptor
+  auditor?: Auditor
 }
 
 /** What may be stored of how a call or a task's body failed. Undefined if it did not. */

@@ -26,6 +26,8 @@ export interface Frame {
   readonly step?: Step | undefined
   /** The idempotency key of the outermost `once` write that this is inside of. */
   readonly act?: string | undefined
+  /** The call is refreshed because its result is expected to change, so another result is no mismatch. */
+  readonly isPoll?: boolean
 }
 
 /** Runs the user's function inside the given frame. Each API supplies its own. */
@@ -93,7 +95,7 @@ export function askerIn({ engine, mode, session, task }: Frame): Asker {
 export function refusalInGuess(frame: Frame | undefined, operation: string): InvalidInput | undefined {
   if (!frame?.session?.isGuess) return undefined
   frame.step?.live?.basis.taint("write", `${operation} was refused inside it`)
-  return new InvalidInput(operation, "cannot be called by a read that a plan has started ahead of its task.")
+  return new InvalidInput(operation, "cannot be called by a read that a plan or an audit has started.")
 }
 
 export const definedTwice = ({ name }: Definition): PartitionRequired =>

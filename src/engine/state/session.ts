@@ -52,7 +52,7 @@ export class Session {
   readonly exclude: readonly string[]
   readonly maxRepeats: number | undefined
   readonly waitMs: number
-  /** It is the scope of a read that a plan has started. */
+  /** It is the scope of a read that a plan or an audit has started. */
   readonly isGuess: boolean
   readonly #engine: Engine
   #memory = new BoundedMap<string, Memory>(limits.sessionBytes)

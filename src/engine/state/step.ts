@@ -1,6 +1,7 @@
 // A step: one call, from when it is made until its caller has the answer.
 
 import { performance } from "node:perf_hooks"
+import type * as Exit from "effect/Exit"
 import { limits } from "../../values/limits.ts"
 import { readableJson } from "../../values/readable.ts"
 import type { Basis } from "../rules/basis.ts"
@@ -61,6 +62,12 @@ export interface Ending {
   readonly isAhead?: true | undefined
   /** A result that has no text, for the trace. */
   readonly unstored?: unknown
+}
+
+/** What a stage has for a call: what the caller gets, and how the step ends. */
+export interface Answer {
+  readonly exit: Exit.Exit<unknown, unknown>
+  readonly ending: Ending
 }
 
 /** The steps directly inside one task or one step. */

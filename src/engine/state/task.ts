@@ -116,7 +116,8 @@ export class Task {
     const { mode } = this.run
     if (mode === "off") return Effect.sync(() => void (this.#miss = { _tag: "Mode", mode }))
     const openFor = (intent: Intent) => Effect.map(this.lease.open(intent), () => void (this.#miss = this.#whyMiss()))
-    const intent = mode === "offline" || (mode === "auto" && this.lease.isInsideReplay) ? "read" : mode
+    const intent =
+      mode === "offline" || mode === "audit" || (mode === "auto" && this.lease.isInsideReplay) ? "read" : mode
     // The store does not know this process's versions, so it may have thought that no lease was needed.
     return Effect.flatMap(openFor(intent), () => (this.#miss && this.lease.isLacking ? openFor("hold") : Effect.void))
   }
@@ -137,8 +138,12 @@ export class Task {
     })
     return Effect.map(run.mode === "offline" ? open : orElseInOutage(engine, open, undefined), (stored) => {
       if (!stored) return "unreachable"
-      if (stored.lease === "busy" || run.mode === "refresh") return stored.lease
+      if (stored.lease === "busy") return stored.lease
       const recording = engine.recordings.read(run.taskId, stored, known)
+      if (run.mode === "refresh") {
+        engine.auditor?.beforeRefresh(this, recording, stored.marks)
+        return stored.lease
+      }
       look.marks = stored.marks
       this.#playback = recording && new Playback(engine, run.namespace, recording, look, outer)
       this.#cursor = look.cursor

@@ -74,9 +74,10 @@ function closingAfter<A, E, R>(
 }
 
 function placeOf(engine: Engine, around: Frame | undefined, options: { namespace?: string; mode?: Mode }) {
-  // An offline scope runs no tool, whatever the code inside it asks for.
-  const isOffline = around?.session && around.mode === "offline"
-  const mode = isOffline ? around.mode : (options.mode ?? (around ?? engine.root).mode)
+  // An offline scope runs no tool and an audit runs no write, whatever the code inside them asks for.
+  const outer = (around ?? engine.root).mode
+  const isBinding = outer === "audit" || (around?.session && outer === "offline")
+  const mode = isBinding ? outer : (options.mode ?? outer)
   return { engine, namespace: namespaceIn(engine, around, options.namespace), mode }
 }
 
@@ -87,7 +88,7 @@ function isEnteredAround(around: Frame | undefined, engine: Engine, taskId: stri
   return false
 }
 
-/** The life of a task. Its finalizers run last to first: no more calls, the commit, the lease, the plan, and the report. */
+/** The life of a task. Its finalizers run last to first: no more calls, the commit, the lease, the plan, the audit, and the report. */
 const lifeOf = Effect.fnUntraced(function* <A, E, R>(
   frame: TaskFrame,
   scope: Scope.Scope,
@@ -98,6 +99,7 @@ const lifeOf = Effect.fnUntraced(function* <A, E, R>(
   let isRecorded = false
   let afterCommit: Effect.Effect<void> = Effect.void
   yield* Scope.addFinalizerExit(scope, (exit) => Effect.suspend(() => report(task, exit, isRecorded)))
+  yield* Scope.addFinalizerExit(scope, () => frame.engine.auditor?.afterTask(task) ?? Effect.void)
   yield* Scope.addFinalizerExit(scope, () => task.planning?.learn(isRecorded) ?? Effect.void)
   yield* Scope.addFinalizerExit(scope, () => (isRecorded ? afterCommit : task.lease.release()))
   yield* Scope.addFinalizerExit(scope, (exit) =>

@@ -122,6 +122,13 @@ export const reading: Route[] = [
     inspect.invalidations,
   ),
   get(
+    "/v1/mismatches",
+    "List the stored results that proved wrong",
+    S.Struct({ search: maybe(S.String, "Words in its tool, task key, arguments or key spaces."), ...paging }),
+    Shape.page(Shape.Mismatch),
+    inspect.mismatches,
+  ),
+  get(
     "/v1/plans",
     "List what has been learned of each job",
     S.Struct({

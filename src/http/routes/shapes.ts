@@ -112,6 +112,25 @@ export const FailedRun = S.Struct({
 
 export const Invalidation = S.Struct({ id: S.String, namespace: Text, spaces: Texts, source: S.String, at: S.String })
 
+const Difference = S.Struct({
+  path: S.String,
+  before: S.optional(S.Unknown),
+  after: S.optional(S.Unknown),
+  note: S.optional(S.String),
+})
+
+export const Mismatch = S.Struct({
+  namespace: S.String,
+  tool: S.String,
+  args: S.Unknown,
+  key: Text,
+  reads: Texts,
+  differences: S.Array(Difference),
+  foundBy: S.Literals(["audit", "sample", "refresh"]),
+  readAt: S.String,
+  foundAt: S.String,
+})
+
 export const Plan = S.Struct({
   namespace: S.String,
   job: S.String,
@@ -164,14 +183,7 @@ export const Diff = S.Struct({
       tool: S.String,
       before: Side,
       after: Side,
-      differences: S.Array(
-        S.Struct({
-          path: S.String,
-          before: S.optional(S.Unknown),
-          after: S.optional(S.Unknown),
-          note: S.optional(S.String),
-        }),
-      ),
+      differences: S.Array(Difference),
       differenceCount: Count,
       isNewVersion: S.Boolean,
       reason: Text,
@@ -186,6 +198,8 @@ const Savings = S.Struct({
   calls: Count,
   uncached: Count,
   failures: Count,
+  checked: Count,
+  wrong: Count,
   hitRate: Figure,
   avoidedShare: Figure,
   p50HitMs: Figure,

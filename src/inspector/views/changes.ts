@@ -13,7 +13,7 @@ const MAX_DIFFERENCES = 2000
 const side = (tag: string, sign: string, value: unknown) =>
   value !== undefined && h(tag, {}, `${sign} ${inline(value, Number.POSITIVE_INFINITY)}`)
 
-const difference = ({ path, before, after, note }: Difference) =>
+export const difference = ({ path, before, after, note }: Difference) =>
   h(
     "div.difference",
     {},

@@ -113,6 +113,11 @@ const toolTable = (tools: readonly ToolSavings[]) =>
         style: "number",
         cell: ({ hitRate }) => [percent(hitRate), h("span.meter", { "--share": hitRate ?? 0 })],
       },
+      {
+        title: "Wrong",
+        style: "number",
+        cell: ({ checked, wrong }) => (checked > 0 ? `${count(wrong)} of ${count(checked)}` : "–"),
+      },
       { title: "Median hit", style: "number", cell: (tool) => duration(tool.p50HitMs) },
       { title: "Median miss", style: "number", cell: (tool) => duration(tool.p50MissMs) },
       { title: "Net time saved", style: "number", cell: (tool) => duration(tool.netSavedMs) },

@@ -134,7 +134,8 @@ export class Calls {
       definition.kind === "read" && definition.ttl !== 0 && setup.policy.tools?.get(name)?.ttl === undefined
     const polled = mayBePolled ? digest(canonical([name, keyFor(rule, entry, args), context], "arguments")) : undefined
     const { root, clock } = setup.engine
-    const frame = polled && this.polls.isDue(polled, clock.now()) ? { ...root, mode: "refresh" as const } : root
+    const frame =
+      polled && this.polls.isDue(polled, clock.now()) ? { ...root, mode: "refresh" as const, isPoll: true } : root
     let step: Step | undefined
     try {
       const result = await toPromise<Fields>(

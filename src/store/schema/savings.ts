@@ -31,6 +31,9 @@ export const toolCounts = reprise.table(
     updatedAt: time("updated_at").notNull(),
     /** The part of plans, as `PlanCounts`. Null where they had none. */
     plans: jsonb("plans"),
+    /** Stored results that were compared with live ones, and those that differed. Null in the counts of schema 1. */
+    checked: count("checked"),
+    wrong: count("wrong"),
   },
   (t) => [primaryKey({ name: "_tool_counts_pkey", columns: [t.grain, t.namespace, t.at, t.tool] })],
 )

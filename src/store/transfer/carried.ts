@@ -5,6 +5,7 @@ import { defaults } from "../../values/limits.ts"
 import * as core from "../schema/core.ts"
 import { pending } from "../schema/marks.ts"
 import { mcpCounts, toolLists } from "../schema/mcp.ts"
+import { mismatches } from "../schema/mismatches.ts"
 import { plans } from "../schema/plans.ts"
 import { runSteps, runs } from "../schema/runs.ts"
 import { toolCounts } from "../schema/savings.ts"
@@ -148,6 +149,7 @@ export const carried: readonly Carried[] = [
     replaces: "r.changed_at >= old.listed_at and r.changed_at > coalesce(old.changed_at, '-infinity')",
   }),
   carry(plans),
+  carry(mismatches),
   carry(mcpCounts, { replaces: "r.at > old.at" }),
   // Adding two stores' counts would count a second import twice, so the larger stands.
   carry(toolCounts, { replaces: "r.hits + r.misses + r.uncached > old.hits + old.misses + old.uncached" }),
