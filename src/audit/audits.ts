@@ -24,7 +24,7 @@ import {
   type Task,
 } from "../engine/index.ts"
 import type { Marks } from "../store/marks.ts"
-import type { Finder, NewMismatch } from "../store/mismatches.ts"
+import type { NewMismatch } from "../store/mismatches.ts"
 import { SECOND } from "../values/limits.ts"
 import { isComparable, isUntouched } from "./compare.ts"
 import { Findings, outdate } from "./findings.ts"
@@ -107,7 +107,9 @@ export class Audits implements Auditor {
     return true
   }
 
-  #conclude(frame: Frame, found: Effect.Effect<NewMismatch[]>): Effect.Effect<void> {
+  /** A task goes on while a difference waits for a late invalidation. A call outside a task waits for the verdict. */
+  #conclude(frame: Frame, weighing: Effect.Effect<NewMismatch[]>): Effect.Effect<void> {
+    const found = Fiber.join(Effect.runFork(weighing))
     if (this.#leaveToTask(frame, found)) return Effect.void
     return Effect.flatMap(found, (mismatches) => outdate(frame.engine, frame.namespace, mismatches))
   }
@@ -117,11 +119,9 @@ export class Audits implements Auditor {
       Effect.tap(answering, (answer) => {
         const hit = hitOf(frame, step, answer)
         if (!hit) return Effect.void
-        return Effect.flatMap(liveResult(frame, hit, rerun), (live) => {
-          // A task goes on while a difference waits for a late invalidation.
-          const weighing = live && Effect.runFork(this.#findings.weigh(frame, step, hit, live, "audit"))
-          return weighing ? this.#conclude(frame, Fiber.join(weighing)) : Effect.void
-        })
+        return Effect.flatMap(liveResult(frame, hit, rerun), (live) =>
+          live ? this.#conclude(frame, this.#findings.weigh(frame, step, hit, live, "audit")) : Effect.void,
+        )
       })
   }
 
@@ -171,18 +171,18 @@ export class Audits implements Auditor {
     })
   }
 
+  /** The reads inside a checked one come this way too, so that a mismatch is traced to the one at fault. */
   #refreshing(frame: Frame, step: Step): Review {
-    const finder: Finder = !frame.session?.isGuess ? "refresh" : frame.engine.root.mode === "audit" ? "audit" : "sample"
+    const ofCheck = frame.engine.root.mode === "audit" ? "audit" : "sample"
+    const finder = frame.session?.isGuess ? ofCheck : "refresh"
     step.shownArgs()
     return ({ answering }) =>
       Effect.flatMap(this.#wouldReuse(frame, step), (stored) =>
-        Effect.tap(answering, ({ ending: { source, outcome } }) => {
-          if (!stored || source !== "live") return Effect.void
-          // It is weighed at once, since the task's later writes would hide a mismatch.
-          return Effect.flatMap(this.#findings.weigh(frame, step, stored, outcome, finder), (found) =>
-            found.length > 0 ? this.#conclude(frame, Effect.succeed(found)) : Effect.void,
-          )
-        }),
+        Effect.tap(answering, ({ ending: { source, outcome } }) =>
+          stored && source === "live"
+            ? this.#conclude(frame, this.#findings.weigh(frame, step, stored, outcome, finder))
+            : Effect.void,
+        ),
       )
   }
 }

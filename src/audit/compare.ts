@@ -29,12 +29,11 @@ export const compare = Effect.fnUntraced(function* (
   frame: Frame,
   stored: Outcome,
   live: Outcome,
-  isPatient: boolean,
 ): Effect.fn.Return<"right" | "wrong" | "unknown"> {
   if (!isReusable(stored) || !isReusable(live)) return "unknown"
   if (isSame(stored.text, live.text)) return "right"
   if (frame.engine.clock.now() >= stored.until) return "unknown"
-  if (isPatient) yield* pause(GRACE_MS)
+  yield* pause(GRACE_MS)
   return (yield* isUntouched(frame, stored)) ? "wrong" : "unknown"
 })
 

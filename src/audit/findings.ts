@@ -26,7 +26,7 @@ export class Findings {
   weigh(frame: Frame, step: Step, stored: Outcome, live: Outcome, finder: Finder): Effect.Effect<NewMismatch[]> {
     const { engine } = frame
     return Effect.gen({ self: this }, function* () {
-      const verdict = yield* compare(frame, stored, live, finder !== "refresh")
+      const verdict = yield* compare(frame, stored, live)
       if (verdict === "unknown") return []
       for (const observer of engine.observers) observer.onCheck?.(step.call, verdict === "wrong")
       if (verdict === "right") return []

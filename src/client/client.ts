@@ -17,8 +17,9 @@ import { type Session, type SessionOptions, type Task, type TaskOptions, withSes
 import { remoteTool } from "./tool.ts"
 import { checkNamespace, refuseAudit, Toolbox } from "./toolbox.ts"
 
-export interface ClientOptions
-  extends Pick<EngineOptions, "namespace" | "partition" | "version" | "mode" | "onWarning"> {
+export interface ClientOptions extends Pick<EngineOptions, "namespace" | "partition" | "version" | "onWarning"> {
+  /** The mode of calls, tasks and sessions that name none. */
+  readonly mode?: Exclude<EngineOptions["mode"], "audit">
   /** Default: `REPRISE_URL`. */
   readonly url?: string | URL | undefined
   /** Default: `REPRISE_TOKEN`. */

@@ -5,6 +5,7 @@ import { expect, test, vi } from "vitest"
 import { createClient } from "../../src/client/index.ts"
 import * as Reprise from "../../src/effect/index.ts"
 import { currentStep, withTransaction } from "../../src/index.ts"
+import { semantic } from "../../src/semantic/index.ts"
 import { describeStores } from "../support/stores.ts"
 import { latch, pause, runScript, world } from "../support/tools.ts"
 
@@ -218,6 +219,28 @@ describeStores("audits", (store) => {
     expect((await engine.stats()).total).toMatchObject({ checked: 4, wrong: 0, misses: 2 })
   })
 
+  test("a change whose invalidation comes just after the check's read is not reported", async () => {
+    const engine = store.engine()
+    let [value, invalidated] = [1, undefined]
+    const read = engine.tool({ name: "read", kind: "read", reads: ["a"] }, () => value)
+    await engine.withTask("k", () => read())
+    value = 2
+    await engine.withTask("k", () => read().then(() => void (invalidated = engine.invalidate("a"))), AUDIT)
+    await invalidated
+    expect(await found()).toEqual([])
+  })
+
+  test("a result that was matched by meaning is not reported", async () => {
+    const engine = store.engine({ audit: 1 })
+    const matcher = semantic({ embedder: { id: "same", embed: async (texts) => texts.map(() => [1, 0]) } })
+    const ask = engine.tool({ name: "ask", kind: "read", partition: "shared", semantic: matcher }, (text) => text)
+    await ask("where is my card")
+    const run = (mode) => engine.withTask("k", () => ask("where is my card?"), { mode })
+    for (const mode of ["auto", "auto", "audit"]) expect(await run(mode)).toBe("where is my card")
+    await engine.flush()
+    expect(await found()).toEqual([])
+  })
+
   test("a hit inside a transaction is not checked", async () => {
     const engine = store.engine({ audit: 1 })
     let runs = 0
@@ -291,7 +314,7 @@ describeStores("audits", (store) => {
     for (const audit of [-1, 5, "0.1", true, Number.NaN]) expect(() => store.engine({ audit })).toThrow("from 0 to 1")
     const write = { name: "w", kind: "write", once: false }
     expect(() => store.engine().tool({ ...write, audit: 1 }, () => {})).toThrow("not an option")
-    const client = createClient({ url: "http://127.0.0.1", fetch: () => expect.unreachable() })
+    const client = createClient({ url: "http://127.0.0.1", token: "unused", fetch: () => expect.unreachable() })
     await expect(client.withTask("k", () => {}, AUDIT)).rejects.toThrow("not available over HTTP")
     expect(() => client.tool({ name: "r", kind: "read", audit: 1 }, () => {})).toThrow("not available over HTTP")
     const remote = client.tool(write, () => expect.unreachable())
