@@ -215,7 +215,7 @@ describeStores("audits", (store) => {
     await Promise.all(["ann", "bob"].map((name) => user.run(name, me)))
     gate.open()
     await engine.flush()
-    expect(ran.toSorted()).toEqual(["ann", "ann", "ann", "bob", "bob", "bob"])
+    expect(ran.toSorted((a, b) => a.localeCompare(b))).toEqual(["ann", "ann", "ann", "bob", "bob", "bob"])
     expect((await engine.stats()).total).toMatchObject({ checked: 4, wrong: 0, misses: 2 })
   })
 
@@ -230,7 +230,8 @@ describeStores("audits", (store) => {
     expect(await found()).toEqual([])
   })
 
-  test("a result that was matched by meaning is not reported", async () => {
+  // The embedded store always has pgvector.
+  test.runIf(store.kind === "embedded")("a result that was matched by meaning is not reported", async () => {
     const engine = store.engine({ audit: 1 })
     const matcher = semantic({ embedder: { id: "same", embed: async (texts) => texts.map(() => [1, 0]) } })
     const ask = engine.tool({ name: "ask", kind: "read", partition: "shared", semantic: matcher }, (text) => text)

@@ -59,7 +59,9 @@ describePostgres("the commands", (store) => {
     expect(code).toBe(5)
     expect(stdout).not.toContain("sent")
     expect(
-      Array.from(stdout.matchAll(/^(\w+)\(.*\n {2}result: stored 100, live 999/gm), ([, tool]) => tool).toSorted(),
+      Array.from(stdout.matchAll(/^(\w+)\(.*\n {2}result: stored 100, live 999/gm), ([, tool]) => tool).toSorted(
+        (a, b) => a.localeCompare(b),
+      ),
     ).toEqual(WRONG)
     const [listed, stats] = await Promise.all([
       command(["mismatches", "swapped", "-n", "shop"]),

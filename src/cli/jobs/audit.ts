@@ -20,7 +20,9 @@ export class AuditReport implements Observer {
     })
   }
 
-  readonly onCheck = () => void this.#checked++
+  readonly onCheck = (): void => {
+    this.#checked++
+  }
 
   readonly onStep: Observer["onStep"] = ({ source, definition }) => {
     if (source !== "live" && isCacheable(definition.kind)) this.#hits++
