@@ -31,7 +31,7 @@ $$;
 create or replace function reprise._claim(
   _holder text, _namespace text, _source text, _spaces text[], _act text, _lease_ms float8,
   _receipt text, _once text, _call text, _args text, _business_key text, _new_act text, _ttl_ms float8, _ahead_ms float8, _idempotent boolean,
-  _task text, _task_key text, _known_receipts text[], _leased_tasks text[], _lease_holders text[], _attempt_tasks text[],
+  _is_keyed boolean, _task text, _task_key text, _known_receipts text[], _leased_tasks text[], _lease_holders text[], _attempt_tasks text[],
   _step_tasks text[], _step_slots text[], _step_metas text, _step_args text, _step_values text,
   out verdict text, out idempotency_key text, out by_task text, out ran_at text, out lasts_until text, out took_ms text, out result text,
   out latest_try text, out spent text
@@ -55,8 +55,14 @@ begin
       and exists (select id from reprise._task_receipts(_task, _source, now) except select unnest(_known_receipts))
     then
       verdict := 'others';
-      select json_agg(json_build_object('id', id, 'call', call, 'args', left(args, 20000)) order by claimed_at desc)
-      into result from reprise._task_receipts(_task, _source, now);
+      select json_agg(json_build_object('id', id, 'call', call, 'args', left(args, 20000), 'isKeyed', is_keyed, 'holds', holds)
+        order by claimed_at desc)
+      into result from (
+        select true as holds, * from reprise._task_receipts(_task, _source, now)
+        union all
+        select false, * from reprise._receipts t
+        where task = _task and tool = _source and once = 'task' and state = 'retry' and not reprise._is_running(t)
+      ) receipts;
       return;
     end if;
   end if;
@@ -85,7 +91,7 @@ begin
       task = _task, task_key = _task_key, was_in_doubt = doubted,
       tasks = array(select unnest(case when doubted then tasks end) union select unnest(_attempt_tasks)),
       act = case when is_new_act then _new_act else act end, value = null, shown = null, error = null, spend = null,
-      business_key = _business_key, tries = tries + (holder <> _holder)::int,
+      business_key = _business_key, is_keyed = _is_keyed, tries = tries + (holder <> _holder)::int,
       was_resolved = was_resolved or resolved_at is not null, resolved_at = null,
       claimed_at = now, settled_at = null, expires_at = reprise._after(_ahead_ms + _ttl_ms)
     where id = r.id returning * into r;

@@ -1,6 +1,6 @@
 // What the next run of a task would do, and what its last runs did.
 import * as Effect from "effect/Effect"
-import { type Engine, notesOn, RESUMED_NOTE } from "../engine/index.ts"
+import { EMPTY_NOTE, type Engine, notesOn, RESUMED_NOTE } from "../engine/index.ts"
 import type { Status } from "../store/inspection-types.ts"
 import { taskIdFor } from "../values/keys.ts"
 import { type Named, namesOf, type Receipt, receipts } from "./lists.ts"
@@ -75,6 +75,7 @@ const pendingSteps = (engine: Engine, loaded: Loaded): Inspection<PendingStep[]>
 /** Each kind of note once, with the first step that it is about. A step that may not be replayed has none. */
 function notesFor(loaded: Loaded | undefined, resumes: boolean, pending: readonly PendingStep[]): string[] {
   if (resumes) return [RESUMED_NOTE]
+  if (loaded?.recording.steps.length === 0) return [EMPTY_NOTE]
   const noteOn = loaded && notesOn(loaded.recording)
   const notes = new Map<string, string>()
   const positions = new Set(pending.map(({ position }) => position))

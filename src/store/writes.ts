@@ -39,6 +39,8 @@ export interface ClaimRequest extends Write {
   readonly ttlMs: number
   readonly aheadMs: number
   readonly idempotent: boolean
+  /** `call` is a digest of what the tool's `key` made of the arguments. */
+  readonly isKeyed: boolean
   readonly task: string | undefined
   readonly taskKey: string | undefined
   /** If given, a new act is claimed only if the task has no other receipts of this tool than these. */
@@ -56,6 +58,10 @@ export interface TaskReceipt {
   readonly call: string
   /** As JSON, masked, and cut off if they are very long. */
   readonly args: string
+  /** Null if schema 1 stored it. */
+  readonly isKeyed: boolean | null
+  /** False if the write is known to have done nothing. */
+  readonly holds: boolean
 }
 
 export interface Receipted {
@@ -121,6 +127,7 @@ const claim = routine("_claim", {
   ttlMs: "float8",
   aheadMs: "float8",
   idempotent: "boolean",
+  isKeyed: "boolean",
   task: "text",
   taskKey: "text",
   knownReceipts: "text[]",

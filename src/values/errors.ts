@@ -100,17 +100,41 @@ export class TooManyRepeats extends Data.TaggedError("TooManyRepeats")<{
 
 type ReceiptFields = { tool: string; receipt: string; message: string }
 
+/** Why a `once: "task"` write cannot be told from one that an earlier run made. */
+export type Resemblance = "reworded" | "key added" | "other item"
+
+const RESEMBLANCES: Record<Resemblance, readonly [because: string, ...advice: string[]]> = {
+  reworded: [
+    "it may repeat an earlier run's write in other words",
+    "To send it once whatever the wording, give the tool a key that leaves the wording out: `key: (to) => to`.",
+    "To send it on every change, add `key: (...args) => args`.",
+    "If the wording comes from a `task.step`, give that step `inputs`, so that a retry is handed the same text.",
+  ],
+  "key added": [
+    "it may repeat a write that was made before the tool had its `key`",
+    "The key cannot be applied to that write's stored arguments. If this is a new act, make it under a new task key.",
+  ],
+  "other item": [
+    "it may hold a result that was made for an earlier run's write",
+    "A `task.step` without `inputs` was reused, and yet this write is new. Give that step its item, as in `{ inputs: [name] }`.",
+    "If the step is the same for every item, give it `{ inputs: [] }`.",
+  ],
+}
+
 export class IdempotencyConflict extends Data.TaggedError("IdempotencyConflict")<ReceiptFields> {
-  /** `reworded` has the arguments of both calls as JSON, for a `once: "task"` write without a `key`. */
-  constructor(tool: string, receipt: string, reworded?: { readonly earlier: string; readonly now: string }) {
+  /** For a `once: "task"` write, `calls` has the arguments of both calls as JSON. */
+  constructor(
+    tool: string,
+    receipt: string,
+    calls?: { readonly why: Resemblance; readonly earlier: string; readonly now: string },
+  ) {
     const call = (args: string) => `${tool}(${args.length > 300 ? `${args.slice(1, 300)}…` : args.slice(1, -1)})`
-    const message = reworded
+    const message = calls
       ? [
-          `"${tool}" was refused, because it may repeat an earlier run's write in other words (receipt ${receipt}).`,
-          `  Earlier: ${call(reworded.earlier)}`,
-          `  Now:     ${call(reworded.now)}`,
-          "To send it once whatever the wording, give the tool a key that leaves the wording out: `key: (to) => to`.",
-          "To send it on every change, add `key: (...args) => args`.",
+          `"${tool}" was refused, because ${RESEMBLANCES[calls.why][0]} (receipt ${receipt}).`,
+          `  Earlier: ${call(calls.earlier)}`,
+          `  Now:     ${call(calls.now)}`,
+          ...RESEMBLANCES[calls.why].slice(1),
         ].join("\n")
       : `"${tool}" already ran under this \`once\` key with other arguments (receipt ${receipt}). Use a new key for a new act, or leave what may differ out of the tool's \`key\`.`
     super({ tool, receipt, message })

@@ -156,11 +156,58 @@ function rules(store, open) {
       expect(sent).toEqual(["alice: 0", "bob: 1"])
     })
 
-    test("that is given a key of all its arguments finds its earlier receipts, and sends each change", async () => {
-      await mailer().run("boss", "one")
-      const { run, sent } = mailer({ key: (...args) => args })
-      for (const body of ["one", "two", "one"]) await run("boss", body, { mode: "refresh" })
-      expect(sent).toEqual(["boss: two"])
+    test.each([1, 10_000])(
+      "that is given a key of all its arguments sends each change, and no more (%i)",
+      async (n) => {
+        const [one, two] = ["one".repeat(n), "two".repeat(n)]
+        await mailer().run("boss", one)
+        const { run, sent } = mailer({ key: (...args) => args })
+        for (const body of [two, one, two]) await run("boss", body, { mode: "refresh" })
+        expect(sent).toEqual([`boss: ${two}`])
+      },
+    )
+
+    test.each([
+      ["short", "boss", "text"],
+      ["long", "boss", "text ".repeat(5000)],
+      ["dated", new Date(0), "text"],
+      ["masked", "https://example.com/hook?token=abc123", "text"],
+    ])("that is given a key is not sent again (%s arguments)", async (_, to, body) => {
+      await mailer().run(to, body)
+      const { run, sent } = mailer({ key: (to) => to })
+      for (const text of [`${body}!`, body])
+        expect(await tag(run(to, text, { mode: "refresh" }))).toMatch(/^(ok|IdempotencyConflict)$/)
+      expect(sent).toEqual([])
+    })
+
+    test("that did nothing in the middle of a loop is sent by the next run", async () => {
+      const sent = []
+      let isDown = true
+      const mail = engine.tool({ name: "mail", kind: "write", writes: [], once: "task", retryIf: () => true }, (to) => {
+        if (to === "bob" && isDown) throw new Error("429")
+        sent.push(to)
+      })
+      const run = () =>
+        engine.withTask("k", async () => [await tag(mail("ann")), await tag(mail("bob")), await tag(mail("cy"))])
+      expect(await run()).toEqual(["ok", "429", "ok"])
+      isDown = false
+      expect([await run(), sent]).toEqual([
+        ["ok", "ok", "ok"],
+        ["ann", "cy", "bob"],
+      ])
+    })
+
+    test.each(["failed", "committed"])("is refused the letter that a %s run wrote for another item", async (end) => {
+      const { mail, sent, through } = mailer({ key: (to) => to })
+      const run = (to, options) =>
+        through.withTask("k", async (task) => {
+          await mail(to, await task.step("letter", () => `Dear ${to}`, options))
+          if (end === "failed" && to === "ann") throw new Error("503")
+        })
+      await tag(run("ann"))
+      await expect(run("bob")).rejects.toThrow("{ inputs: [name] }")
+      await run("bob", { inputs: ["bob"] })
+      expect(sent).toEqual(["ann: Dear ann", "bob: Dear bob"])
     })
   })
 

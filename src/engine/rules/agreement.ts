@@ -1,5 +1,6 @@
 // A one-off without inputs may use anything that came before it. So it is reused only while the steps that have finished
 // before it gave the stored results, and none of those that came before it then is missing now.
+import { nestedScope } from "./definition.ts"
 import type { Outcome, Recorded } from "./outcome.ts"
 import type { Reason } from "./reason.ts"
 
@@ -31,6 +32,7 @@ export class Agreement {
   /** The stored steps that this run has yet to match, in the order in which they finished. */
   readonly #unmatched: Map<string, Recorded>
   readonly #inOrder: readonly Recorded[]
+  readonly #ranks: ReadonlySet<number>
   #firstUnmatched = 0
   #compared = 0
   #changed: Reason | undefined
@@ -40,6 +42,7 @@ export class Agreement {
   constructor(stored: readonly Recorded[]) {
     this.#inOrder = stored.filter(({ rank }) => rank >= 0).sort((a, b) => a.rank - b.rank)
     this.#unmatched = new Map(this.#inOrder.map((row) => [row.slot, row]))
+    this.#ranks = new Set(this.#inOrder.map(({ rank }) => rank))
     this.#firstOfSeveral = firstOfSeveral(this.#inOrder)
   }
 
@@ -59,6 +62,8 @@ export class Agreement {
       if (!outcome) return { _tag: "EarlierStreaming" }
       const stored = this.#unmatched.get(slot)
       if (stored && isSameResult(outcome, stored)) this.#unmatched.delete(slot)
+      // An attempt that schema 1 stored has a gap where an inner task was.
+      else if (tool === nestedScope.name && this.#compared < before && !this.#ranks.has(this.#compared)) continue
       else this.#changed = { _tag: "EarlierChanged", tool }
     }
     if (this.#changed) return this.#changed

@@ -1,6 +1,6 @@
 // The `once: "task"` writes that a run has asked for, and what it has learned of those that earlier runs made.
+import type { EarlierWrites } from "../rules/earlier-writes.ts"
 import type { Outcome } from "../rules/outcome.ts"
-import type { EarlierWrites } from "../rules/receipts.ts"
 
 export class Asked {
   readonly #receipts = new Set<string>()

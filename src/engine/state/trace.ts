@@ -66,6 +66,11 @@ export class Trace {
     return this.#oneOffs?.get(name)
   }
 
+  /** One of them has given its caller a result. */
+  get hasOneOffWithoutInputs(): boolean {
+    return [...(this.#oneOffs?.values() ?? [])].some(({ isSeen }) => isSeen)
+  }
+
   countLive(): void {
     this.#liveSteps++
   }

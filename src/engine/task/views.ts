@@ -10,7 +10,7 @@ import { isDefinition } from "../../values/spaces.ts"
 import type { Kind } from "../rules/definition.ts"
 import { endOf } from "../rules/expiry.ts"
 import { judge } from "../rules/judge.ts"
-import { notesOn, RESUMED_NOTE } from "../rules/notes.ts"
+import { EMPTY_NOTE, notesOn, RESUMED_NOTE } from "../rules/notes.ts"
 import type { Match, Recorded, Source } from "../rules/outcome.ts"
 import { ALWAYS_LIVE, advise, describe, type Reason, UNDECODABLE } from "../rules/reason.ts"
 import { Recording } from "../rules/recording.ts"
@@ -98,15 +98,18 @@ export class TraceView {
       : steps
   }
 
+  #noteFor({ source, ending }: Step): string | undefined {
+    const { recording } = this.#task
+    if (source === "resumed") return RESUMED_NOTE
+    if (recording?.steps.length === 0) return EMPTY_NOTE
+    return ending?.stored && recording && (this.#noteOn ??= notesOn(recording))(ending.stored)
+  }
+
   #show(step: Step): TraceStep {
     const { ending, outcome, depth, source } = step
-    const { recording } = this.#task
     const status = outcome?.status ?? "unfinished"
     const reason = reasonOf(step)
-    const note =
-      source === "resumed"
-        ? RESUMED_NOTE
-        : ending?.stored && recording && (this.#noteOn ??= notesOn(recording))(ending.stored)
+    const note = this.#noteFor(step)
     const result = outcome && resultOf(outcome, step.definition.output, true)
     const view: TraceStep = {
       tool: step.tool,

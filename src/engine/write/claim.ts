@@ -19,9 +19,10 @@ import { defaults, limits } from "../../values/limits.ts"
 import { readableJson } from "../../values/readable.ts"
 import { MASK } from "../../values/secrets.ts"
 import { printable } from "../../values/text.ts"
+import { EarlierWrites } from "../rules/earlier-writes.ts"
 import { type ReceiptName, receiptFor } from "../rules/identity.ts"
 import type { Outcome } from "../rules/outcome.ts"
-import { EarlierWrites, type Receipt, receiptOutcome } from "../rules/receipts.ts"
+import { type Receipt, receiptOutcome } from "../rules/receipts.ts"
 import { Announcement } from "../state/announcement.ts"
 import { type Frame, isClosed, taskOf } from "../state/frame.ts"
 import { pollDelay } from "../state/polling.ts"
@@ -41,21 +42,22 @@ type Restore = <A, E>(effect: Effect.Effect<A, E>) => Effect.Effect<A, E>
 export const receiptNameOf = (frame: Frame, { call }: Step): ReceiptName | undefined =>
   receiptFor(call, taskOf(frame)?.run.taskId, frame.session?.id)
 
-/**
- * Under `once: "task"`, what this run knows of earlier ones decides which receipt a call gets. Without a `key`, other
- * arguments may be an earlier write in other words, and so they are refused until that write has been asked for again.
- */
+/** Under `once: "task"`, what this run knows of earlier ones decides which receipt a call gets, if any. */
 function chooseReceipt(frame: Frame, step: Step, own: ReceiptName): Effect.Effect<ReceiptName, IdempotencyConflict> {
-  const asked = own.once === "task" ? taskOf(frame)?.asked : undefined
-  const earlier = asked?.earlier(step.tool)
-  if (!asked || !earlier || earlier.ids.has(own.receipt)) return Effect.succeed(own)
-  if (step.definition.isKeyed) {
-    const same = earlier.sameAct(step.call)
-    return Effect.succeed(same ? { once: own.once, receipt: same.id, call: same.call } : own)
-  }
-  const unasked = earlier.unasked(asked.receipts)
-  if (!unasked) return Effect.succeed(own)
-  return Effect.fail(new IdempotencyConflict(step.tool, unasked.id, { earlier: unasked.args, now: step.shownArgs() }))
+  const task = own.once === "task" ? taskOf(frame) : undefined
+  const earlier = task?.asked.earlier(step.tool)
+  if (!task || !earlier) return Effect.succeed(own)
+  const { asked, trace } = task
+  const found = earlier.compare(step.call, own.receipt, {
+    asked: asked.receipts,
+    mayHoldOtherItem: trace.liveSteps === 0 && trace.hasOneOffWithoutInputs,
+  })
+  if (found._tag === "New") return Effect.succeed(own)
+  const { id, call, args } = found.receipt
+  if (found._tag === "Unclear")
+    return Effect.fail(new IdempotencyConflict(step.tool, id, { why: found.why, earlier: args, now: step.shownArgs() }))
+  asked.add(id)
+  return Effect.succeed({ once: own.once, receipt: id, call })
 }
 
 /** A client sends only the masked form of its arguments, so nothing says whether its key quotes a secret among them. */
@@ -94,6 +96,7 @@ const sendClaim = Effect.fnUntraced(function* (
     ttlMs: step.definition.receiptTtl,
     aheadMs: clock.aheadMs,
     idempotent: step.definition.idempotent,
+    isKeyed: step.definition.isKeyed && name.call === step.call.id,
     task: task?.run.taskId,
     taskKey: task && printable(task.run.key),
     knownReceipts: mayNotKnowAll ? [...(known ?? [])] : undefined,
@@ -108,7 +111,7 @@ const sendClaim = Effect.fnUntraced(function* (
   const sent = store.leases.take(lease, store.claim(request, steps), ({ verdict }) => verdict === "run")
   // If only the answer was lost, the claim stands for a write that will not run.
   const claim = yield* Effect.tapError(sent, () => Effect.sync(() => store.takeBack(write, name.receipt)))
-  if (claim.verdict === "others") task?.asked.learn(step.tool, new EarlierWrites(step.definition, claim.receipts))
+  if (claim.verdict === "others") task?.asked.learn(step.tool, new EarlierWrites(claim.receipts))
   if (claim.verdict !== "run") return claim
   for (const { markSaved } of unsaved) markSaved()
   // A try that the store knew of, such as an idempotent write in doubt, has not been compared with the others.

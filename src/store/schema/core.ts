@@ -187,6 +187,8 @@ export const receipts = reprise.table(
     businessKey: text("business_key"),
     /** What it cost in money and model tokens, as JSON. */
     spend: text("spend"),
+    /** Whether its tool had a `key`. Null if schema 1 stored it. */
+    isKeyed: boolean("is_keyed"),
   },
   (t) => [index("_receipts_task").on(t.task).where(sql`task is not null`), index("_receipts_expiry").on(t.expiresAt)],
 )
