@@ -93,6 +93,7 @@ ALTER TABLE "reprise"."_receipts" ADD COLUMN "was_resolved" boolean DEFAULT fals
 ALTER TABLE "reprise"."_receipts" ADD COLUMN "error" text;--> statement-breakpoint
 ALTER TABLE "reprise"."_receipts" ADD COLUMN "business_key" text;--> statement-breakpoint
 ALTER TABLE "reprise"."_receipts" ADD COLUMN "spend" text;--> statement-breakpoint
+ALTER TABLE "reprise"."_receipts" ADD COLUMN "is_keyed" boolean;--> statement-breakpoint
 ALTER TABLE "reprise"."_runs" ADD COLUMN "key_parts" text;--> statement-breakpoint
 ALTER TABLE "reprise"."_runs" ADD COLUMN "error" text;--> statement-breakpoint
 ALTER TABLE "reprise"."_runs" ADD COLUMN "failed_step" text;--> statement-breakpoint
