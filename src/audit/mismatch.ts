@@ -41,8 +41,8 @@ export function mismatchOf(frame: Frame, step: Step, stored: Outcome, live: Outc
       hash,
       oldest: stored.oldest,
       at: JSON.stringify(stored.at),
-      lineage: JSON.stringify([definition.lineage, definition.version]),
-      space: reads[0] === undefined ? "" : JSON.stringify(reads[0]),
+      lineage: definition.lineage,
+      space: reads[0] ?? "",
       inner: innerToolsOf(stored),
     },
   }

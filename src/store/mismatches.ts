@@ -11,9 +11,10 @@ export interface WrongResult {
   /** The SHA-256 of its text. */
   readonly hash: string
   readonly oldest: number
-  /** These three are spelt as in the JSON of a `meta`. */
+  /** When it was read, as its `meta` spells that. */
   readonly at: string
   readonly lineage: string
+  /** One of its key spaces, or empty. */
   readonly space: string
   /** The names of the tools that it called. */
   readonly inner: readonly string[]
