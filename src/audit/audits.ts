@@ -49,7 +49,7 @@ const liveResult = <R>(frame: Frame, hit: Outcome, rerun: () => Effect.Effect<Ou
     isCurrent ? Effect.map(Effect.option(rerun()), Option.getOrUndefined) : Effect.undefined,
   )
 
-export class Audits implements Auditor {
+export class Audits implements Auditor<Frame, Task> {
   readonly #share: number
   readonly #findings = new Findings()
   readonly #background = new Set<Fiber.Fiber<unknown, unknown>>()

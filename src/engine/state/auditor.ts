@@ -5,9 +5,7 @@ import type { Call } from "../rules/identity.ts"
 import type { Outcome } from "../rules/outcome.ts"
 import type { Reason } from "../rules/reason.ts"
 import type { Recording } from "../rules/recording.ts"
-import type { Frame } from "./frame.ts"
 import type { Answer, Step } from "./step.ts"
-import type { Task } from "./task.ts"
 
 /** `answering` is all the stages of a call, and `replaying` is the first alone. `rerun` runs its tool on the side. */
 export interface Stages<R> {
@@ -18,13 +16,14 @@ export interface Stages<R> {
 
 export type Review = <R>(stages: Stages<R>) => Effect.Effect<Answer, unknown, R>
 
-export interface Auditor {
+/** Frames and tasks hold an engine, which holds this, so their types are left open here. */
+export interface Auditor<Frame = object, Task = object> {
   /** Asked of every call. Undefined leaves the call alone. */
-  readonly review: (frame: Frame, step: Step) => Review | undefined
+  review(frame: Frame, step: Step): Review | undefined
   /** Whether a mismatch has outdated this result in a session's memory. */
-  readonly doubts: (call: Call, remembered: Outcome) => boolean
+  doubts(call: Call, remembered: Outcome): boolean
   /** The task is about to replace this recording. */
-  readonly beforeRefresh: (task: Task, recording: Recording | undefined, marks: Marks) => void
+  beforeRefresh(task: Task, recording: Recording | undefined, marks: Marks): void
   /** Runs once the task has closed. */
-  readonly afterTask: (task: Task) => Effect.Effect<void>
+  afterTask(task: Task): Effect.Effect<void>
 }
