@@ -8,7 +8,7 @@ import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
 import { Audits } from "../audit/audits.ts"
-import { ClockService, type Engine, fields, makeEngine, partitioningOf } from "../engine/index.ts"
+import { ClockService, type Engine, fields, makeEngine, partitioningOf, type TaskFrame } from "../engine/index.ts"
 import { runLog } from "../observe/journal.ts"
 import { tracing } from "../observe/spans.ts"
 import { counters } from "../savings/counters.ts"
@@ -51,7 +51,7 @@ const assemble = Effect.fnUntraced(function* (given: EngineOptions, driver: (() 
     version: options.version ?? "",
     location: () => driver ?? JSON.stringify(locate(options)),
     // Loaded on first use, so that a program without plans starts no slower.
-    readAhead: (frame, concurrency) =>
+    readAhead: (frame: TaskFrame, concurrency) =>
       Effect.flatMap(
         Effect.promise(() => import("../planner/reader.ts")),
         ({ readAhead }) => readAhead(frame, concurrency),

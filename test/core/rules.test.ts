@@ -122,4 +122,13 @@ describeOneStore("the rules", (store) => {
       expect(shown).toEqual(having("{ inputs:", "before this task's own write ship", "new task key"))
     for (const [first] of await notes("failed", true)) expect(first).toContain("`forget`")
   })
+
+  test("a task whose calls went to another task is told how to bind them", async () => {
+    const engine = store.engine()
+    const { get } = world(engine, {})
+    await engine.withTask("k", () => {})
+    const { notes } = await Effect.runPromise(why(coreOf(engine), "k"))
+    const [step] = await engine.withTask("k", async (task) => (await get("a"), task.steps))
+    for (const note of [notes[0], step.note]) expect(note).toContain("task.bind")
+  })
 })

@@ -15,12 +15,9 @@ import type { Partitioning } from "../rules/partition.ts"
 import type { Auditor } from "./auditor.ts"
 import { ClockService, type EngineClock } from "./clock.ts"
 import { Flights } from "./flights.ts"
-import type { Frame } from "./frame.ts"
 import { Recordings } from "./recordings.ts"
 import { Registry } from "./registry.ts"
-import type { Session } from "./session.ts"
 import type { Run, Step } from "./step.ts"
-import type { Task } from "./task.ts"
 import { WriteLog } from "./write-log.ts"
 
 export interface RunSummary {
@@ -74,8 +71,8 @@ export interface Settings extends Warnings {
   readonly version: string
   /** Equal for two engines on one store. */
   readonly location: () => unknown
-  /** Begins reading ahead in a task that has the option `plan`. */
-  readonly readAhead: (frame: Frame & { session: Session; task: Task }, concurrency: number) => Effect.Effect<void>
+  /** Begins reading ahead in a task that has the option `plan`. A frame holds an engine, so its type is left open here. */
+  readAhead(frame: object, concurrency: number): Effect.Effect<void>
 }
 
 export interface Engine extends Omit<Settings, "namespace" | "mode"> {
