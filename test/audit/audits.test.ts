@@ -77,6 +77,17 @@ describeStores("audits", (store) => {
     expect(await engine.lookup("k")).toBeUndefined()
   })
 
+  test("a callback that outlives an audit cannot write in a task of its own", async () => {
+    const engine = store.engine()
+    const { ran, set } = world(engine)
+    const gate = latch()
+    const later = () => engine.withTask("late", () => set("a", 1), { namespace: store.namespace })
+    const { late } = await engine.withTask("k", () => ({ late: gate.opened.then(later) }), AUDIT)
+    gate.open()
+    await late
+    expect(ran).toEqual([])
+  })
+
   test("a write or a step inside a checked read is refused, and the read is not reported", async () => {
     const engine = store.engine()
     const { ran, set } = world(engine)

@@ -73,9 +73,15 @@ function closingAfter<A, E, R>(
   })
 }
 
-function placeOf(engine: Engine, around: Frame | undefined, options: { namespace?: string; mode?: Mode }) {
+/** `ambient` is the frame around it even if that has ended, as for a callback that an audited body left behind. */
+function placeOf(
+  engine: Engine,
+  ambient: Frame | undefined,
+  around: Frame | undefined,
+  options: { namespace?: string; mode?: Mode },
+) {
   // An offline scope runs no tool and an audit runs no write, whatever the code inside them asks for.
-  const outer = (around ?? engine.root).mode
+  const outer = ambient?.mode === "audit" || engine.root.mode === "audit" ? "audit" : (around ?? engine.root).mode
   const isBinding = outer === "audit" || (around?.session && outer === "offline")
   const mode = isBinding ? outer : (options.mode ?? outer)
   return { engine, namespace: namespaceIn(engine, around, options.namespace), mode }
@@ -133,7 +139,7 @@ export function runTask<A, E, R>(
   const joined = surrounding(ambient, options.namespace, "withTask()")
   if (Result.isFailure(joined)) return Effect.fail(joined.failure)
   const around = joined.success
-  const { namespace, mode } = placeOf(engine, around, options)
+  const { namespace, mode } = placeOf(engine, ambient, around, options)
   const taskId = is.checked(() => taskIdFor(namespace, key))
   if (Result.isFailure(taskId)) return Effect.fail(taskId.failure)
   if (isEnteredAround(around, engine, taskId.success)) return Effect.fail(new TaskReentered(key))
@@ -181,7 +187,7 @@ export function runSession<A, E, R>(
   const joined = surrounding(ambient, decoded.success.namespace, "withSession()")
   if (Result.isFailure(joined)) return Effect.fail(joined.failure)
   const around = joined.success
-  const place = placeOf(engine, around, decoded.success)
+  const place = placeOf(engine, ambient, around, decoded.success)
   const isSameTenant = around?.engine === engine && around.namespace === place.namespace
   const isAtHome = isSameTenant && around.mode === place.mode
 
