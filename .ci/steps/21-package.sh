@@ -40,6 +40,6 @@ try() (
 
 try "$tarball"
 PATH=$home/node24/node_modules/node/bin:$PATH try "$tarball"
-# Node 24 carries a branch of a task by another mechanism.
-PATH=$home/node24/node_modules/node/bin:$PATH REPRISE_TEST_STORE=postgres npx vitest run test/core/branches
+# Node 24 carries the async context by another mechanism.
+PATH=$home/node24/node_modules/node/bin:$PATH REPRISE_TEST_STORE=postgres npx vitest run test/engine/branches
 try "git+file://$repo#$(git rev-parse HEAD)"

@@ -2,4 +2,4 @@
 # Real deployments: PgBouncer, TLS, roles, isolation defaults, failover, restore, syncs and months of a daily job.
 set -euo pipefail
 need pgbouncer strace openssl
-npx vitest run -c test/fleet/vitest.config.ts
+npx vitest run -c test/store/vitest.config.ts

@@ -13,4 +13,4 @@ micromamba create -y -q -p "$newer/pg" -c conda-forge 'postgresql>=18' pgvector
 unset REPRISE_TEST_DATABASE_URL
 export REPRISE_TEST_PG_BIN="$newer/pg/bin" REPRISE_TEST_STORE=postgres
 npx vitest run --exclude 'test/{agents,chaos,compress,source,values}/**' --exclude 'test/project.test.ts'
-npx vitest run -c test/fleet/vitest.config.ts servers tls
+npx vitest run -c test/store/vitest.config.ts servers tls

@@ -1,6 +1,6 @@
 // `reprise audit`, `reprise mismatches` and `reprise doctor`, in real processes.
 import { expect, test } from "vitest"
-import { project, reprise } from "../jobs/support.ts"
+import { project, reprise } from "../support/jobs.ts"
 import { describePostgres } from "../support/stores.ts"
 import { world } from "../support/tools.ts"
 

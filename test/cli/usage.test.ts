@@ -4,7 +4,7 @@ import { createServer } from "node:http"
 import { dirname, join } from "node:path"
 import { json } from "node:stream/consumers"
 import { expect, onTestFinished, test } from "vitest"
-import { project } from "../jobs/support.ts"
+import { project } from "../support/jobs.ts"
 import { tempFolder } from "../support/stores.ts"
 import { cli, reprise } from "./support.ts"
 

@@ -6,8 +6,8 @@ import pg from "pg"
 import { withTransaction } from "reprise"
 import { track } from "reprise/sql"
 import { beforeEach, describe, expect, onTestFinished, test } from "vitest"
-import { startPgBouncer } from "../fleet/pgbouncer.ts"
 import { clients, ended, reader } from "../sql/support.ts"
+import { startPgBouncer } from "../support/pgbouncer.ts"
 import { describePostgres } from "../support/stores.ts"
 
 const libraries = {

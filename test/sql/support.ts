@@ -61,15 +61,15 @@ const overDrizzle = (db) => ({
 export const clients = {
   postgres(url, options?) {
     const sql = track(newSql(url), options)
-    return { ...overPostgres(sql), end: sql.end }
+    return { ...overPostgres(sql), end: () => sql.end() }
   },
   "postgres with a plain begin"(url, options?) {
     const sql = track(newSql(url), options)
     const connect = async () => {
       const reserved = await sql.reserve()
-      return { query: overPostgres(reserved).query, release: reserved.release }
+      return { query: overPostgres(reserved).query, release: () => reserved.release() }
     }
-    return { ...overPlain(overPostgres(sql).query, connect), end: sql.end }
+    return { ...overPlain(overPostgres(sql).query, connect), end: () => sql.end() }
   },
   pg(url, options?) {
     const pool = track(newPool(url), options)

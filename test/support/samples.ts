@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs"
 import { join } from "node:path"
-import { root } from "../support/tools.ts"
+import { root } from "./tools.ts"
 
 /** The code blocks of one language on a page of the manual. */
 export const samples = (page, language) =>

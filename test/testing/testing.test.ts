@@ -4,9 +4,9 @@ import { join } from "node:path"
 import { lookup, tool, withSession, withTask } from "reprise"
 import { testEngine } from "reprise/testing"
 import { beforeEach, expect, onTestFinished, test, vi } from "vitest"
+import { reprise } from "../support/jobs.ts"
 import { describeStores, tempFolder } from "../support/stores.ts"
 import { root, runScript } from "../support/tools.ts"
-import { reprise } from "./support.ts"
 
 let calls = 0
 const rate = tool({ name: "rate", kind: "read", ttl: "1 hour" }, () => ++calls)

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto"
 import postgres from "postgres"
 import { beforeEach, expect, onTestFinished, test } from "vitest"
+import { samples } from "../support/samples.ts"
 import { describePostgres, describeStores } from "../support/stores.ts"
 import { world } from "../support/tools.ts"
-import { samples } from "./samples.ts"
 
 async function forgetChanges(store) {
   for (const table of ["_pending", "_invalidations"]) await store.sql(`delete from reprise.${table}`)

@@ -4,7 +4,7 @@ import { once } from "node:events"
 import { chmodSync, mkdtempSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
-import { freePort, unprivileged } from "../support/cluster.ts"
+import { freePort, unprivileged } from "./cluster.ts"
 
 export async function startPgBouncer(serverUrl, users = ["postgres"]) {
   const url = new URL(serverUrl)

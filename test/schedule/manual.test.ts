@@ -5,10 +5,10 @@ import { join } from "node:path"
 import { promisify } from "node:util"
 import { expect, test } from "vitest"
 import { cli } from "../cli/support.ts"
-import { samples } from "../fleet/samples.ts"
+import { project } from "../support/jobs.ts"
+import { samples } from "../support/samples.ts"
 import { describePostgres } from "../support/stores.ts"
 import { root } from "../support/tools.ts"
-import { project } from "./support.ts"
 
 describePostgres("the manual's report", (store) => {
   test("is recorded, replayed, outdated by an update, backfilled and retired", { timeout: 120_000 }, async () => {

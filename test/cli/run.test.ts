@@ -2,9 +2,9 @@
 import { existsSync, symlinkSync, writeFileSync } from "node:fs"
 import { describe, expect, test } from "vitest"
 import { freePort } from "../support/cluster.ts"
+import { project, reprise } from "../support/jobs.ts"
 import { describePostgres, newFolder, tempFolder } from "../support/stores.ts"
 import { latch } from "../support/tools.ts"
-import { project, reprise } from "./support.ts"
 
 const IMPORT = `import { tool, withTask } from "reprise"\n`
 const REQUIRE = `const { tool, withTask } = require("reprise")\n`

@@ -8,10 +8,10 @@ import { backfill } from "reprise/schedule"
 import { expect, onTestFinished, test, vi } from "vitest"
 import { migrationScript } from "../../src/store/migrate.ts"
 import { startCluster } from "../support/cluster.ts"
+import { startPgBouncer } from "../support/pgbouncer.ts"
 import { startProxy } from "../support/proxy.ts"
+import { samples } from "../support/samples.ts"
 import { sources, world } from "../support/tools.ts"
-import { startPgBouncer } from "./pgbouncer.ts"
-import { samples } from "./samples.ts"
 
 async function server(options) {
   const cluster = await startCluster(options)

@@ -4,8 +4,8 @@ import { once } from "node:events"
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs"
 import { dirname, join } from "node:path"
 import { onTestFinished, vi } from "vitest"
-import { tempFolder } from "../support/stores.ts"
-import { root } from "../support/tools.ts"
+import { tempFolder } from "./stores.ts"
+import { root } from "./tools.ts"
 
 export function project(files) {
   const folder = tempFolder()

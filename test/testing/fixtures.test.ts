@@ -6,8 +6,8 @@ import { taskKeyFor, tool, withSession, withTask } from "reprise"
 import { modelSteps } from "reprise/agents"
 import { testEngine } from "reprise/testing"
 import { beforeEach, expect, test } from "vitest"
+import { reprise } from "../support/jobs.ts"
 import { describeOneStore, tempFolder } from "../support/stores.ts"
-import { reprise } from "./support.ts"
 
 let ran = []
 beforeEach(() => void (ran = []))

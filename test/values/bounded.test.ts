@@ -1,5 +1,5 @@
 import { expect, test } from "vitest"
-import { BoundedMap } from "../src/values/bounded.ts"
+import { BoundedMap } from "../../src/values/bounded.ts"
 
 test("it forgets what was used least recently, by weight", () => {
   const map = new BoundedMap(10)

@@ -6,9 +6,9 @@ import { setTimeout as sleep } from "node:timers/promises"
 import { build } from "esbuild"
 import { createClient } from "reprise/client"
 import { expect, onTestFinished, test } from "vitest"
+import { serveOn, TOKEN } from "../http/support.ts"
 import { describeOneStore } from "../support/stores.ts"
 import { latch, pause, root, sources, startScript, world } from "../support/tools.ts"
-import { serveOn, TOKEN } from "./support.ts"
 
 test("importing the client loads no database driver and no server", async () => {
   const options = {
