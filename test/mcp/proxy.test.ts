@@ -286,6 +286,24 @@ describeOneStore("the proxy", (store) => {
     }
   })
 
+  test("a write outdates a read of its name in another letter case or Unicode form, and no other", async () => {
+    const shop = newShop()
+    const config = policyFile({ ttl: "1h", tools: { get: { reads: "files/{key}" }, set: { writes: "files/{key}" } } })
+    const client = await through(shop.byCommand(), "--config", config)
+    for (const [read, written, runs] of [
+      ["caf\u00e9", "cafe\u0301", 2],
+      ["Zoe\u0308", "zo\u00eb", 2],
+      ["readme", "README", 2],
+      ["One", "Other", 1],
+    ]) {
+      const before = shop.ran("get")
+      await client.say("get", { key: read })
+      await client.say("set", { key: written, value: "new" })
+      await client.say("get", { key: read })
+      expect(shop.ran("get") - before, read).toBe(runs)
+    }
+  })
+
   test("a write that goes on after it was cancelled still outdates reads", async () => {
     const shop = newShop()
     const client = await through(shop.byCommand(), "--ttl", "1h")

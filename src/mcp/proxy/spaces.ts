@@ -39,6 +39,9 @@ function spellings(templates: readonly string[], args: unknown, use: "reads" | "
   ]
 }
 
+/** Servers and disks often take `Café`, `café` and a `café` with a separate accent for one name. */
+const withFolded = (space: string): string[] => [...new Set([space, space.toLowerCase().normalize("NFC")])]
+
 /** Every space lies under the server's root. One that starts with `/` is the application's space of that name as well. */
 export function spacesOf(
   server: Identity,
@@ -49,6 +52,9 @@ export function spacesOf(
   const root = rootSpace(server)
   if (!templates) return [root]
   return [...templates, ...spellings(templates, args, use)].flatMap((template) =>
-    fill(template, args).flatMap((space) => [`${root}/${space}`, ...(template.startsWith("/") ? [space] : [])]),
+    fill(template, args).flatMap((space) => [
+      ...withFolded(space).map((name) => `${root}/${name}`),
+      ...(template.startsWith("/") ? [space] : []),
+    ]),
   )
 }
