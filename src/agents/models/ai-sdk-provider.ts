@@ -6,11 +6,20 @@ import { dataIn, tellingHeaders } from "./settings.ts"
  * Whether this model only passes its calls on, as the product of `wrapLanguageModel` does. It may change them on the
  * way, and nothing shows how. The descriptor is read, because the SDK puts a proxy around an older provider's model.
  */
-export const passesCallsOn = (model: object): boolean =>
+const passesCallsOn = (model: object): boolean =>
   /\.doGenerate\(/.test(String(Object.getOwnPropertyDescriptor(model, "doGenerate")?.value))
 
-export const NOT_LAST =
+const NOT_LAST =
   "other middleware comes after modelSteps() and may change the request. Put modelSteps() last, next to the provider's model"
+
+const TRANSFORMED =
+  "the provider's transformRequestBody may change the request. Give modelSteps() a `version` that covers what it adds"
+
+/** Why the request that the provider is sent cannot be known, if so. A `version` vouches for a transform. */
+export function whyUnseen(model: object, version: unknown): string | undefined {
+  if (passesCallsOn(model)) return NOT_LAST
+  return version === undefined && at(model, "config", "transformRequestBody") ? TRANSFORMED : undefined
+}
 
 /** A provider without its API key cannot say. The call itself then reports that, unless it is replayed. */
 async function ask(config: Loose, member: string, ...args: unknown[]): Promise<unknown> {

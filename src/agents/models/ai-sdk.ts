@@ -1,6 +1,6 @@
 // Model calls of the Vercel AI SDK, 6 and 7, as steps: a language model middleware.
 import { at, type Loose, without } from "../shapes.ts"
-import { NOT_LAST, passesCallsOn, providerOf } from "./ai-sdk-provider.ts"
+import { providerOf, whyUnseen } from "./ai-sdk-provider.ts"
 import { callsLast, metered, meterHosted, meterUsage } from "./parts.ts"
 import { asParts, asResult, dialectOf } from "./planned-ai-sdk.ts"
 import { tellingHeaders } from "./settings.ts"
@@ -47,14 +47,14 @@ function conversation(prompt: Request["params"]["prompt"]): unknown[] {
   })
 }
 
-async function describe({ params, model }: Request) {
+async function describe({ params, model }: Request, { version }: ModelOptions) {
   const { prompt, abortSignal, headers, ...settings } = params as Request["params"] & Loose
   return {
     model: model.modelId,
     messages: conversation(prompt),
     settings: [model.provider, at(model, "specificationVersion"), settings, tellingHeaders(headers)],
     connection: await providerOf(model),
-    unseen: passesCallsOn(model) ? NOT_LAST : undefined,
+    unseen: whyUnseen(model, version),
     signal: abortSignal,
   }
 }
@@ -91,7 +91,7 @@ export function modelSteps(options: ModelOptions = {}): ModelMiddleware {
       }
       const stored = await modelStep(
         {
-          ...(await describe(call)),
+          ...(await describe(call, options)),
           method: "generate",
           isSound: endedWell,
           run,
@@ -112,7 +112,7 @@ export function modelSteps(options: ModelOptions = {}): ModelMiddleware {
       }
       const parts = await modelStep(
         {
-          ...(await describe(call)),
+          ...(await describe(call, options)),
           method: "stream",
           isSound: isSoundPart,
           run,
