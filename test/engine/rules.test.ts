@@ -120,7 +120,7 @@ describeOneStore("the rules", (store) => {
     const having = (...parts) => parts.map((part) => expect.stringContaining(part))
     for (const shown of await notes("done"))
       expect(shown).toEqual(having("{ inputs:", "before this task's own write ship", "new task key"))
-    for (const [first] of await notes("failed", true)) expect(first).toContain("`forget`")
+    for (const [first] of await notes("failed", true)) expect(first).toMatch(/its results are used again.*`forget`/)
   })
 
   test("a task whose calls went to another task is told how to bind them", async () => {

@@ -6,7 +6,7 @@ import { ADD_INPUTS } from "./reason.ts"
 import type { Recording } from "./recording.ts"
 
 export const RESUMED_NOTE =
-  'An earlier attempt got this result, made a `once` write and then failed. If the result was the fault, run the task with `mode: "refresh"` or `forget` it, and refuse such results with `cacheIf`.'
+  'An earlier attempt made a `once` write and then failed, so its results are used again. If one of them was the fault, run the task with `mode: "refresh"` or `forget` it, and refuse such results with `cacheIf`.'
 
 export const EMPTY_NOTE =
   "The recorded run made no calls. If it called tools through a shared queue, pool or emitter, they may have joined another task. Bind such a callback, as in `queue.add(task.bind(fn))`."
