@@ -2,17 +2,20 @@
 import { readFileSync } from "node:fs"
 import { dirname, resolve } from "node:path"
 import { parseEnv } from "node:util"
+import { decodeFile } from "../values/decode.ts"
 import { InvalidInput } from "../values/errors.ts"
 import { messageOf } from "../values/thrown.ts"
 
 function readEnvFile(file: string): NodeJS.ProcessEnv {
   try {
     // Node 20's parser loses the variable after a line of spaces.
-    const text = new TextDecoder()
-      .decode(readFileSync(file))
+    const text = decodeFile(readFileSync(file))
       .replace(/\r\n?/g, "\n")
       .replace(/^[ \t]+(?=$|#)/gm, "")
-    const variables = parseEnv(text) as NodeJS.ProcessEnv
+    // It also takes a line without "=" for the beginning of the next name.
+    const variables: NodeJS.ProcessEnv = Object.fromEntries(
+      Object.entries(parseEnv(text)).map(([name, value]) => [name.replace(/^.*\n\s*(export )?/s, ""), value]),
+    )
     if (variables.REPRISE_DATA_DIR) variables.REPRISE_DATA_DIR = resolve(dirname(file), variables.REPRISE_DATA_DIR)
     return variables
   } catch (error) {

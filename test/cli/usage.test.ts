@@ -68,6 +68,22 @@ test("a command looks for the store where a job would: in the project, or as an 
   expect(await complaint("--env-file", "../config/.env", "stats")).toContain(`no store in ${path("config/data")}.`)
 })
 
+test("an env file is read whole or refused, so that a command never falls back to another store", async () => {
+  const path = project({ "package.json": "{}" })
+  const complaint = async (name, bytes) => {
+    writeFileSync(path(name), bytes)
+    return (await reprise(["list", "--env-file", name], { cwd: path(".") })).stderr
+  }
+  const [utf16, stray, latin1] = await Promise.all([
+    complaint("utf16.env", Buffer.from("\ufeffREPRISE_DATA_DIR=données\r\n", "utf16le")),
+    complaint("stray.env", "[store]\nexport REPRISE_DATA_DIR=données\n"),
+    complaint("latin1.env", Buffer.from("REPRISE_DATA_DIR=données\n", "latin1")),
+  ])
+  expect(utf16).toContain(`no store in ${path("données")}.`)
+  expect(stray).toContain(`no store in ${path("données")}.`)
+  expect(latin1).toMatch(/--env-file cannot be read: .*utf-8/)
+})
+
 test("compress is a filter that --expand undoes", async () => {
   const orders = [1, 2, 3].map((id) => ({ id, city: "São Paulo", paid: true }))
   const file = join(tempFolder(), "orders.json")

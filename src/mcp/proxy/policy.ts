@@ -1,6 +1,7 @@
 // The policy file: JSON, with comments and trailing commas as editors allow them. A mistake is refused with its line.
 import { readFileSync } from "node:fs"
 import { getNodePath, getNodeValue, type Node, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser"
+import { decodeFile } from "../../values/decode.ts"
 import { toMillis } from "../../values/duration.ts"
 import { InvalidInput } from "../../values/errors.ts"
 import { checkChoice } from "../../values/text.ts"
@@ -140,9 +141,7 @@ function textOf(file: string): string {
   try {
     const bytes = readFileSync(file)
     if (bytes.length > MAX_BYTES) throw new Error(`it is larger than ${MAX_BYTES} bytes`)
-    // Windows PowerShell writes UTF-16.
-    const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)]
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes)
+    return decodeFile(bytes)
   } catch (error) {
     throw new InvalidInput(file, `cannot be read: ${messageOf(error)}.`)
   }
