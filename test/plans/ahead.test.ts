@@ -215,6 +215,30 @@ describeStores("reading ahead", (store) => {
     expect(JSON.stringify(await store.sql("select * from reprise._plans"))).not.toContain("private")
   })
 
+  test("a guess that is still running when the program turns to its next caller is stored for nobody", async () => {
+    const engine = store.engine()
+    const [started, movedOn, ended] = [latch(), latch(), latch()]
+    let tenant = "acme"
+    const invoices = engine.tool({ name: "invoices", kind: "read", partition: () => tenant }, async (region) => {
+      if (region !== "west") return tenant
+      started.open()
+      await movedOn.opened
+      ended.open()
+      return tenant
+    })
+    const job = (region, body) => engine.withTask(taskKeyFor("report", region), body, { plan: true })
+    for (const region of EARLIER) await job(region, () => invoices(region))
+    await job("west", async () => {
+      await started.opened
+      tenant = "globex"
+      movedOn.open()
+      await ended.opened
+      expect(await invoices("west")).toBe("globex")
+    })
+    tenant = "acme"
+    expect(await invoices("west")).toBe("acme")
+  })
+
   test("a tool that is made for each user is never guessed through another user's copy", async () => {
     const engine = store.engine()
     const ran = []

@@ -65,10 +65,16 @@ export function guessOf({ engine, namespace, mode, session: around }: Frame, cal
   const frame = { engine, namespace, mode, session }
   const step = new Step(call, undefined, undefined, undefined, false)
   const landed = Deferred.makeUnsafe<Outcome | undefined, unknown>()
+  // Nobody awaits a guess, so the program may have moved on to its next caller, in a variable that the tool reads too.
+  const checkCaller = Effect.map(Effect.exit(identifyAhead(frame, definition, instance, args)), (now) => {
+    if (!Exit.isSuccess(now) || now.value.partition !== call.partition)
+      step.live?.basis.taint("failure", "its partition changed while it ran")
+  })
   const body = (inside: Frame) => {
     const invoke = (args: readonly unknown[]) =>
       definition.detached?.run(inside as never, args, instance) ?? Effect.void
-    return engine.intercept ? engine.intercept(step, [...args], invoke) : invoke(args)
+    const running = () => (engine.intercept ? engine.intercept(step, [...args], invoke) : invoke(args))
+    return Effect.tap(Effect.flatMap(checkCaller, running), checkCaller)
   }
   const read = Effect.suspend(() =>
     runRead(frame, step, NEW, {
