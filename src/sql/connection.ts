@@ -7,6 +7,7 @@ import {
   enterTransaction,
   type Frame,
   noteQuery,
+  noteSqlWrite,
   type Reader,
   readerIn,
   readersBeside,
@@ -95,7 +96,7 @@ export class Connection {
     const preparations: Array<Promise<unknown> | undefined> = []
     const finishes: Finish[] = []
     for (const query of queries) {
-      const { actions, touchesData, writes, mayBeBatch } = statementsOf(query.text)
+      const { actions, touchesData, writes, callsFunction, mayBeBatch } = statementsOf(query.text)
       if (actions[0]?.kind === "begin") this.begin(request)
       if (frame && touchesData) preparations.push(noteQuery(frame, this.transaction, writes))
       const reader = touchesData ? readerIn(frame) : undefined
@@ -106,6 +107,13 @@ export class Connection {
         if (action.kind === "commit" || action.kind === "prepare") preparations.push(this.prepare())
         const finish = this.apply(action, query, request)
         if (finish) finishes.push(finish)
+      }
+      // A read that runs is followed by a new look at the marks anyway.
+      const mayChangeData = writes || (callsFunction && !reader) || actions.some(({ kind }) => kind === "commit")
+      if (frame && mayChangeData) {
+        // Also now, because the end of a cursor or a stream is not reported.
+        noteSqlWrite(frame)
+        finishes.push(async () => noteSqlWrite(frame))
       }
     }
     const finish: Finish = async (answer) => {

@@ -62,14 +62,18 @@ export function cannotFollow({ text }: Query, reader: Reader, where: string): vo
   )
 }
 
+/** The field in which a tracked client has its `TrackedDatabase`. */
+export const DATABASE = Symbol("database")
+
 export class TrackedDatabase {
-  private readonly options: TrackOptions
+  private installsWatches = false
   private readonly analyses = new WeakMap<Store, BoundedMap<string, Analysis>>()
   /** By table, the latest try to watch it. It answers with why it failed, if it did. */
   private readonly watching = new Map<string, { readonly at: number; readonly failure: Promise<string | undefined> }>()
 
-  constructor(options: TrackOptions) {
-    this.options = options
+  /** A client may be tracked more than once, as a pool and again through drizzle. Any of the calls may ask for watches. */
+  configure({ watch = false }: TrackOptions): void {
+    this.installsWatches ||= watch
   }
 
   /** Tells the step what the query reads. If that is not known yet, the query must wait for the promise. */
@@ -98,7 +102,7 @@ export class TrackedDatabase {
     const { store } = reader.frame.engine
     let analysis = await analyse(query.text, store, via.ask)
     let stamp: number | undefined
-    const missing = this.options.watch && !via.isInTransaction ? (analysis.reading?.unwatched ?? []) : []
+    const missing = this.installsWatches && !via.isInTransaction ? (analysis.reading?.unwatched ?? []) : []
     for (const table of missing) {
       const failure = await this.watch(table, via)
       if (failure) reader.limitToTtl(`it reads ${table.label}, which could not be watched (${failure})`)
@@ -116,7 +120,7 @@ export class TrackedDatabase {
 
   private mayWatch({ root }: Relation, via: Via): boolean {
     const failedAt = this.watching.get(root)?.at ?? Number.NEGATIVE_INFINITY
-    return this.options.watch === true && !via.isInTransaction && performance.now() - failedAt > WATCH_RETRY_MS
+    return this.installsWatches && !via.isInTransaction && performance.now() - failedAt > WATCH_RETRY_MS
   }
 
   /** It needs a lock that holds up the table's writers while it waits, so it gives up soon. */

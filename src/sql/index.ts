@@ -2,7 +2,7 @@
 
 import { InvalidInput } from "../values/errors.ts"
 import { checkOptions } from "../values/text.ts"
-import { TrackedDatabase, type TrackOptions } from "./database.ts"
+import { DATABASE, TrackedDatabase, type TrackOptions } from "./database.ts"
 import { type Drizzle, trackDrizzle } from "./drivers/drizzle.ts"
 import { type Client, type Pool, trackClient, trackPool } from "./drivers/pg.ts"
 import { type Sql, trackPostgres } from "./drivers/postgres.ts"
@@ -36,7 +36,12 @@ export function track<T extends object>(client: T, options: TrackOptions = {}): 
   if (options.watch !== undefined && typeof options.watch !== "boolean")
     throw new InvalidInput("watch", "must be true or false.")
   void parserLoading()
-  const tracked = (driver: object) => trackDriver(driver, new TrackedDatabase(options))
+  const tracked = (driver: { [DATABASE]?: TrackedDatabase } | undefined) => {
+    const known = driver?.[DATABASE]
+    const database = known ?? new TrackedDatabase()
+    database.configure(options)
+    return known ? driver : trackDriver(driver as object, database)
+  }
   if (!hasMethods((client as Partial<Drizzle> | undefined)?.session, "prepareQuery", "transaction"))
     return tracked(client) as T
   trackDrizzle(client as unknown as Drizzle, tracked)

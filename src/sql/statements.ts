@@ -19,6 +19,7 @@ export interface Statements {
   readonly touchesData: boolean
   /** Whether it has a statement that changes data. A function that it calls may do so too. */
   readonly writes: boolean
+  readonly callsFunction: boolean
   /**
    * Prisma turns the `findUnique` calls of one tick into one query, and sends that from one of the callers. It is known
    * by a list or an `or`, and by columns that are written with their schema.
@@ -71,6 +72,7 @@ function read(text: string): Statements {
   const tables = new Set<string>()
   let touchesData = false
   let writes = false
+  let callsFunction = false
   let hasChoice = false
   let namesSchemas = false
   for (const statement of parse(text)) {
@@ -82,6 +84,7 @@ function read(text: string): Statements {
     else
       walk(statement, (field, value) => {
         writes ||= field.endsWith("Stmt") && field !== "SelectStmt"
+        callsFunction ||= field === "FuncCall"
         hasChoice ||= (field === "kind" && value === "AEXPR_IN") || (field === "boolop" && value === "OR_EXPR")
         namesSchemas ||= field === "fields" && (value as Node[]).length === 3
         if (field === "RangeVar") tables.add((value as RangeVar).relname ?? "")
@@ -91,11 +94,25 @@ function read(text: string): Statements {
           actions.push(setConfigAction(value as FuncCall))
       })
   }
-  return { actions, touchesData, writes, mayBeBatch: hasChoice && namesSchemas && !writes, tables: [...tables] }
+  return {
+    actions,
+    touchesData,
+    writes,
+    callsFunction,
+    mayBeBatch: hasChoice && namesSchemas && !writes,
+    tables: [...tables],
+  }
 }
 
 /** The server will most likely refuse it too. If not, the analysis of a step's query says that it could not be read. */
-const UNREADABLE: Statements = { actions: [], touchesData: true, writes: true, mayBeBatch: false, tables: [] }
+const UNREADABLE: Statements = {
+  actions: [],
+  touchesData: true,
+  writes: true,
+  callsFunction: true,
+  mayBeBatch: false,
+  tables: [],
+}
 
 const known = new BoundedMap<string, Statements>(8 * MB)
 

@@ -1,3 +1,4 @@
+import { AsyncResource } from "node:async_hooks"
 import { randomUUID } from "node:crypto"
 import { eq } from "drizzle-orm"
 import { integer, pgTable, text } from "drizzle-orm/pg-core"
@@ -24,6 +25,7 @@ const SCHEMA = `
   create function add_rate(int, text) returns int language sql stable as 'select $1 + rate_of($2)';
   create operator +@ (leftarg = int, rightarg = text, function = add_rate);
   create aggregate rates(text) (sfunc = add_rate, stype = int, initcond = '0');
+  create function raise_rate() returns int language sql as $$ update shops set rate = rate + 1 where id = 'globex' returning rate $$;
   create function unmarked() returns int language sql as 'select 1';
   create function built() returns int language plpgsql stable as $$ declare n int; begin execute 'select 1' into n; return n; end $$;
   create function since(day date default current_date) returns date language sql stable as 'select day';
@@ -267,6 +269,79 @@ describePostgres("a tracked client", (store) => {
     const layer = Reprise.layer({ ...store.options, namespace: store.namespace })
     const [, , , last] = await Effect.runPromise(Effect.provide(Effect.all([rate(), rate(), update, rate()]), layer))
     expect([runs, last[0].rate]).toEqual([2, 4])
+  })
+
+  describe.each(Object.keys(clients))("of %s, used by a task's body", (name) => {
+    const update = "update shops set rate = rate + 1 where id = 'globex'"
+    const select = "select rate from shops where id = 'globex'"
+
+    test.each([
+      ["an update", ({ query }) => query(update)],
+      ["a function that writes", ({ query }) => query("select raise_rate()")],
+      ["a transaction", ({ transaction }, during) => transaction((tx) => tx.query(update).then(during))],
+    ])("is not replayed a read from before %s", async (_, write) => {
+      const client = open(name)
+      const { tool, withTask } = store.engine()
+      const rate = tool({ name: "rate", kind: "read", reads: [] }, () => client.query(select))
+      const other = tool({ name: "other", kind: "read", reads: ["other"] }, () => 1)
+      await withTask("job", () => other().then(() => rate()))
+      await withTask("job", async (task) => {
+        // A replayed step looks at the marks before the commit, and that look must not stand after it.
+        const besideIt = AsyncResource.bind(() => other())
+        expect(task.cached).toBe(true)
+        await write(client, besideIt)
+        expect(task.cached).toBe(false)
+        expect(await rate()).toEqual([...(await run(select))])
+      })
+    })
+  })
+
+  test("goes on replaying what a task's own query has not changed, and gives a cursor all of its rows", async () => {
+    const sql = ended(track(newSql(url())))
+    const { tool, withTask } = store.engine()
+    const rate = tool({ name: "rate", kind: "read", reads: [] }, () => sql`select rate from shops`)
+    const job = () =>
+      withTask("job", async (task) => {
+        await sql`update loose set n = n`
+        const seen = []
+        for await (const [{ n }] of sql`select generate_series(1, 3) as n`.cursor()) seen.push(n)
+        await rate()
+        return [seen, task.steps[0].source]
+      })
+    await job()
+    expect(await job()).toEqual([[1, 2, 3], "replay"])
+  })
+
+  test("tells an Effect task of a write in its body", async () => {
+    const sql = ended(track(newSql(url())))
+    const rate = Reprise.tool({ name: "own_rate", kind: "read", reads: [] }, () =>
+      Effect.promise(() => sql`select rate from shops where id = 'globex'`),
+    )
+    const set = (to) => Effect.promise(() => sql`update shops set rate = ${to} where id = 'globex'`)
+    const job = (to) => Reprise.withTask(Effect.andThen(Effect.andThen(Effect.sleep(1), set(to)), rate()), "job")
+    const layer = Reprise.layer({ ...store.options, namespace: store.namespace })
+    const results = await Effect.runPromise(Effect.provide(Effect.all([job(5), job(6)]), layer))
+    expect(results.map(([row]) => row.rate)).toEqual([5, 6])
+  })
+
+  test("follows the JSON aggregates that ORMs load relations with", async () => {
+    const { query } = open()
+    const read = reader(store.engine(), () =>
+      query(
+        "select json_agg(rate) as a, jsonb_agg(s) as b, json_object_agg(id, rate) as c from shops s where id = 'acme'",
+      ),
+    )
+    expect(await story(read, "update shops set rate = 12 where id = 'acme'")).toEqual([true, false, [12], false])
+  })
+
+  test("may be tracked again, with watches", async () => {
+    await run("create table again as select 1 as n")
+    const sql = ended(track(newSql(url())))
+    const pool = ended(track(newPool(url())))
+    expect(track(pool)).toBe(pool)
+    const db = track(drizzle(sql), { watch: true })
+    const read = reader(store.engine(), () => db.select().from(pgTable("again", { n: integer() })))
+    expect(await story(read, "update again set n = 2")).toEqual([true, false, 2, false])
   })
 
   test("refuses a query in a read of reprise/client, which would be stored without its tables", async () => {

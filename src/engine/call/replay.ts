@@ -66,7 +66,7 @@ function fromRecording(frame: Frame, task: Task, step: Step): Effect.Effect<Foun
     const departure = playback.agreement.objection(trace.topLevel.seen, stored.before)
     if (departure) return Effect.succeed(departure)
   }
-  return Effect.flatMapEager(playback.recheck(stored, trace.liveSteps), (outdated) =>
+  return Effect.flatMapEager(playback.recheck(stored, trace.activity), (outdated) =>
     outdated ? Effect.succeed(outdated) : serve(task, step, stored, "replay"),
   )
 }

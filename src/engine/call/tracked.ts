@@ -3,7 +3,7 @@
 import * as Effect from "effect/Effect"
 import type { Op } from "../../store/database.ts"
 import { toSpaces } from "../../values/spaces.ts"
-import { type Frame, refusalInGuess, stepsAround } from "../state/frame.ts"
+import { type Frame, refusalInGuess, stepsAround, taskOf } from "../state/frame.ts"
 import type { Step } from "../state/step.ts"
 import { type Origin, Transaction } from "../state/transaction.ts"
 import { freshStamp } from "./reuse.ts"
@@ -35,6 +35,11 @@ export function noteQuery(
     .map(({ live }) => live?.enlistment?.query(transaction, writes))
     .filter((each) => each !== undefined)
   return pending.length === 0 ? undefined : Promise.all(pending)
+}
+
+/** Data may just have changed. Only the store's watches know what did, so the tasks around the frame ask the store again. */
+export function noteSqlWrite(frame: Frame | undefined): void {
+  for (let task = taskOf(frame); task; task = task.settings.parent) task.trace.countSqlWrite()
 }
 
 /** The step whose result rests on a query. */

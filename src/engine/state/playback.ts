@@ -20,8 +20,8 @@ const WINDOW = 64
 
 /** One look at the marks, shared by the recorded steps that it covers. */
 export interface Look {
-  /** From before the look: how many live steps the run had finished, the write log's cursor, and this process's time. */
-  readonly liveSteps: number
+  /** From before the look: the trace's `activity`, the write log's cursor, and this process's time. */
+  readonly activity: number
   readonly cursor: number
   readonly at: number
   /** Null if the store did not answer. */
@@ -29,8 +29,8 @@ export interface Look {
   pending?: Fiber.Fiber<void> | undefined
 }
 
-export const beginLook = ({ writeLog }: Engine, liveSteps: number): Look => ({
-  liveSteps,
+export const beginLook = ({ writeLog }: Engine, activity: number): Look => ({
+  activity,
   cursor: writeLog.cursor,
   at: performance.now(),
   marks: undefined,
@@ -80,20 +80,20 @@ export class Playback {
   }
 
   /** Whether a write has reached a step since. It costs nothing, and is an `Exit`, while the last look stands. */
-  recheck(row: Recorded, liveSteps: number): Effect.Effect<Reason | undefined> {
+  recheck(row: Recorded, activity: number): Effect.Effect<Reason | undefined> {
     if (row.reads.length === 0) return Effect.undefined
     const last = this.#looks[row.position]
     const stands =
-      last?.liveSteps === liveSteps &&
+      last?.activity === activity &&
       performance.now() - last.at < defaults.recheck &&
       !this.#engine.writeLog.touched(last.cursor, this.#namespace, row.reads)
-    const look = stands ? last : this.#lookFrom(row.position, liveSteps)
+    const look = stands ? last : this.#lookFrom(row.position, activity)
     const verdict = () => (look.marks === null ? OUTAGE : outdated(row.reads, look.marks))
     return look.pending ? Effect.map(Fiber.join(look.pending), verdict) : Effect.succeed(verdict())
   }
 
-  #lookFrom(position: number, liveSteps: number): Look {
-    const look = beginLook(this.#engine, liveSteps)
+  #lookFrom(position: number, activity: number): Look {
+    const look = beginLook(this.#engine, activity)
     const window = this.recording.steps.slice(position, position + WINDOW).filter((step) => step !== undefined)
     for (const step of window) this.#looks[step.position] = look
     const check = this.#engine.store.check(

@@ -127,7 +127,7 @@ export class Task {
     const around = this.#parentAtHome?.playback
     const outer = around?.recording.bySlot.has(this.settings.asStep?.slot ?? "") ? around : undefined
     const known = this.recording ?? engine.recordings.get(run.taskId)
-    const look = beginLook(engine, this.trace.liveSteps)
+    const look = beginLook(engine, this.trace.activity)
     const open = engine.store.open({
       task: run.taskId,
       intent,

@@ -11,6 +11,7 @@ export class Trace {
   #oneOffs: Map<string, Step> | undefined
   readonly #failedTries: Step[] = []
   #liveSteps = 0
+  #sqlWrites = 0
   #bytes = 0
   #isOverfull = false
 
@@ -26,6 +27,16 @@ export class Trace {
   /** How many steps have run and finished. */
   get liveSteps(): number {
     return this.#liveSteps
+  }
+
+  /** Whether it has sent a query that may have changed data through a tracked client. */
+  get hasWrittenSql(): boolean {
+    return this.#sqlWrites > 0
+  }
+
+  /** Grows whenever the run has done something that may have changed data. A replay then looks at the marks again. */
+  get activity(): number {
+    return this.#liveSteps + this.#sqlWrites
   }
 
   /** The run made more calls than a recording holds. */
@@ -73,6 +84,10 @@ export class Trace {
 
   countLive(): void {
     this.#liveSteps++
+  }
+
+  countSqlWrite(): void {
+    this.#sqlWrites++
   }
 
   /** Makes room for a finished step in the recording, and answers with its size there. */

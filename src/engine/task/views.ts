@@ -129,13 +129,15 @@ export class TraceView {
 }
 
 /** Why `task.cached` is false, if it is. */
-export function whyNotCached({ engine, recording, miss, cursor, run, session }: Task): Reason | undefined {
+export function whyNotCached({ engine, recording, miss, cursor, run, session, trace }: Task): Reason | undefined {
   if (miss || !recording || run.mode === "offline") return miss
   // Only the calls that a body makes can be checked.
   if (run.mode === "audit") return { _tag: "Mode", mode: run.mode }
   const { writeLog, registry } = engine
-  const isTouched =
-    cursor !== writeLog.cursor && recording.topLevel.some(({ reads }) => writeLog.touched(cursor, run.namespace, reads))
+  const isTouched = trace.hasWrittenSql
+    ? recording.topLevel.some(({ reads }) => reads.length > 0)
+    : cursor !== writeLog.cursor &&
+      recording.topLevel.some(({ reads }) => writeLog.touched(cursor, run.namespace, reads))
   if (isTouched && !session.isClosed) return { _tag: "WrittenSince" }
   const misfit = recording.topLevel.find(
     (row) => registry.find(row.tool)?.output && Option.isNone(rowResult(engine, row)),

@@ -3,7 +3,7 @@
 import { AsyncResource } from "node:async_hooks"
 import { ambient } from "../../engine/index.ts"
 import { type Answer, Connection, type Finish, scopeFor } from "../connection.ts"
-import type { TrackedDatabase } from "../database.ts"
+import { DATABASE, type TrackedDatabase } from "../database.ts"
 import { parserLoading } from "../parser.ts"
 import { overlay } from "./overlay.ts"
 
@@ -87,7 +87,7 @@ export function trackClient(client: Client, database: TrackedDatabase): Client {
       connection.request({ queries, frame, scope, send, refuse })
     })
   }
-  return overlay(client, { query, [CONNECTION]: connection })
+  return overlay(client, { query, [CONNECTION]: connection, [DATABASE]: database })
 }
 
 export function trackPool(pool: Pool, database: TrackedDatabase): Pool {
@@ -106,5 +106,5 @@ export function trackPool(pool: Pool, database: TrackedDatabase): Pool {
     return pool.connect((error, client, release) => bound(error, client && tracked(client as Client), release))
   }
   // The pool's own `query` gets its client from `this.connect`.
-  return overlay(pool, { connect })
+  return overlay(pool, { connect, [DATABASE]: database })
 }

@@ -1,9 +1,16 @@
 // Tracking for the package `postgres`. A query there is lazy: it is built by one call, and handed to its `handler`
 // when it is first awaited. So each query gets a handler that goes through the connection.
 
-import { ambient, beginTransaction, inTransaction, stepsAround, type Transaction } from "../../engine/index.ts"
+import {
+  ambient,
+  beginTransaction,
+  inTransaction,
+  noteSqlWrite,
+  stepsAround,
+  type Transaction,
+} from "../../engine/index.ts"
 import { type Answer, Connection, endingAfter, type Finish, scopeFor } from "../connection.ts"
-import type { Query, TrackedDatabase } from "../database.ts"
+import { DATABASE, type Query, type TrackedDatabase } from "../database.ts"
 import { parserLoading } from "../parser.ts"
 import { overlay } from "./overlay.ts"
 
@@ -114,7 +121,13 @@ class Tracker {
         this.watch(make(...(args as never[])), connection)
     return overlay(
       sql,
-      { unsafe: watched(sql.unsafe), file: watched(sql.file), batch: watched(sql.batch), ...fields },
+      {
+        unsafe: watched(sql.unsafe),
+        file: watched(sql.file),
+        batch: watched(sql.batch),
+        [DATABASE]: this.database,
+        ...fields,
+      },
       { apply: (_sql, _this, args) => this.watch(sql(...args), connection) },
     )
   }
@@ -149,7 +162,8 @@ class Tracker {
   }
 
   private begin(args: unknown[], pool: Connection): Promise<unknown> {
-    const transaction = beginTransaction("scoped", ambient.getStore())
+    const frame = ambient.getStore()
+    const transaction = beginTransaction("scoped", frame)
     let connection: Connection | undefined
     let isCommitting = false
     let isPrepared = false
@@ -172,7 +186,10 @@ class Tracker {
     )
     return cancellable(
       running,
-      ended.finally(() => connection?.returnTo(pool)),
+      ended.finally(() => {
+        if (isCommitting) noteSqlWrite(frame)
+        return connection?.returnTo(pool)
+      }),
     )
   }
 
