@@ -44,6 +44,8 @@ create or replace function reprise._publish(
   _keys text[], _namespaces text[], _stamps bigint[], _read_at float8[], _drop_at float8[], _metas text, _values text, _probes text
 ) returns text language plpgsql set plan_cache_mode = force_generic_plan set jit = off as $$
 begin
+  -- An entry that a crash loses is only a miss, so it waits for the disk no more than a lease does in `_open`.
+  perform set_config('synchronous_commit', coalesce(current_setting('reprise.lease_commit', true), 'off'), true);
   insert into reprise._entries as e (key, namespace, stamp, read_at, drop_at, meta, value, probes)
   select distinct on (key collate "C") key, namespace, stamp, reprise._time(read_at), reprise._time(drop_at), meta, value, probes
   from unnest(_keys, _namespaces, _stamps, _read_at, _drop_at, reprise._list(_metas), reprise._list(_values), reprise._list(_probes))

@@ -16,6 +16,8 @@ export class Leases {
   private readonly held = new Map<string, { readonly key: string; safeUntil: number }>()
   /** Leases that a statement may have taken, although its answer has not been read yet. */
   private readonly asked = new Map<string, { readonly key: string; readonly askedAt: number }>()
+  /** The holders among those that the backup heartbeat has not been told of. */
+  private readonly untold = new Set<string>()
   private timer: NodeJS.Timeout | undefined
   private backup: Backup | undefined
   private isRenewing = false
@@ -27,8 +29,8 @@ export class Leases {
 
   /**
    * Runs a statement that may take a lease, and keeps the lease if `isTaken` says that it did. The backup heartbeat is
-   * told first, because the user's code may block this thread before the answer is read. It is started for that only if
-   * the lease `isLikely`, so that a program which only replays has no thread.
+   * told first, because the user's code may block this thread before the answer is read. That waits until a lease
+   * `isLikely` or is held, so that a program which only replays neither starts the thread nor wakes it.
    */
   take<A, E>(
     { key, holder, isLikely }: { key: string; holder: string; isLikely: boolean },
@@ -38,13 +40,12 @@ export class Leases {
     return Effect.suspend(() => {
       if (this.held.has(holder)) return statement
       const askedAt = performance.now()
-      if (isLikely) this.start()
       this.asked.set(holder, { key, askedAt })
-      this.backup?.expect(holder, key, askedAt)
-      return Effect.onExit(statement, (exit) => {
+      this.untold.add(holder)
+      if (isLikely || this.held.size > 0) this.start()
+      return Effect.onExitPrimitive(statement, (exit): undefined => {
         if (Exit.isSuccess(exit) && isTaken(exit.value)) this.keep(key, holder, askedAt)
-        else if (this.asked.delete(holder)) this.backup?.drop(holder)
-        return Effect.void
+        else if (this.asked.delete(holder) && !this.untold.delete(holder)) this.backup?.drop(holder)
       })
     })
   }
@@ -53,16 +54,23 @@ export class Leases {
   keep(key: string, holder: string, askedAt: number): void {
     if (this.held.has(holder)) return
     this.held.set(holder, { key, safeUntil: askedAt + this.leaseMs })
+    const isTold = this.asked.delete(holder) && !this.untold.delete(holder)
     this.start()
-    if (!this.asked.delete(holder)) this.backup?.keep(holder, key, askedAt)
+    if (!isTold) this.backup?.expect(holder, key, askedAt)
+    // The holder's own code runs next.
+    this.backup?.send()
   }
 
   private start(): void {
     this.timer ??= setInterval(() => this.beat(), this.leaseMs / BEATS_PER_LEASE).unref()
     const store = this.database.address
-    if (this.backup || !store) return
-    this.backup = new Backup({ kind: "leases", store }, this.leaseMs)
-    for (const [holder, { key, askedAt }] of this.asked) this.backup.keep(holder, key, askedAt)
+    if (store) this.backup ??= new Backup({ kind: "leases", store }, this.leaseMs)
+    if (!this.backup) return
+    for (const holder of this.untold) {
+      const lease = this.asked.get(holder)
+      if (lease) this.backup.expect(holder, lease.key, lease.askedAt)
+    }
+    this.untold.clear()
   }
 
   /** Stops renewing. True if the lease is known to have lasted without a gap until now. */

@@ -81,7 +81,8 @@ export class Backup {
     this.send()
   }
 
-  private send(): void {
+  /** Sends the orders that are waiting. */
+  send(): void {
     clearTimeout(this.timer)
     this.timer = undefined
     this.isTickDue = false
