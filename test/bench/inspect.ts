@@ -56,7 +56,8 @@ try {
   })
   await once(server.stdout, "data")
 
-  const command = (args) => JSON.parse(execFileSync(process.execPath, [cli, ...args, "--json"], { env }))
+  const command = (args) =>
+    JSON.parse(execFileSync(process.execPath, [cli, ...args, "--json"], { env, maxBuffer: 1e9 }))
   const headers = { authorization: `Bearer ${env.REPRISE_TOKEN}`, connection: "close" }
   const request = async (path) => (await fetch(`http://127.0.0.1:${port}/v1/${path}`, { headers })).json()
   const time = (name, ask, isRight) => latency(async () => assert(isRight(await ask()), name), 0, Number(values.rounds))
