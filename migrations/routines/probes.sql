@@ -89,7 +89,7 @@ begin
     end if;
   end if;
   if found then causes := reprise._causes(_namespace, stamps, coalesce(_acts, '{}')::jsonb); end if;
-  if strpos(_probes, '">pg_catalog:') = 0 then return causes; end if;
+  if _probes is null or strpos(_probes, '">pg_catalog:') = 0 then return causes; end if;
   return reprise._with_redefinitions(causes, _probes);
 end $$;
 
