@@ -43,9 +43,9 @@ const idWithoutKey = (call: Call, args: readonly unknown[]): string | undefined 
   attempt(() => idWith(call, canonicalArguments(args, "args")))
 
 /** As with `key: (...args) => args`, which gives every call the receipt that it had without a key. */
-function keyIsArguments(call: Call): boolean {
+function keyIsArguments(call: Call, unkeyedId: string | undefined): boolean {
   const { definition, args } = call
-  if (!definition.isRemote) return call.id === idWithoutKey(call, args)
+  if (!definition.isRemote) return call.id === unkeyedId
   // With a key, a client sends only the masked form of its arguments.
   const shown = (value: unknown) =>
     readableJson(value, { redact: definition.redact, maxBytes: limits.shownArgumentBytes })
@@ -101,10 +101,11 @@ export class EarlierWrites {
 
     const rekeyed = this.#rekeyedByPartition.get(call.partition) ?? rekey(call, this.#receipts)
     this.#rekeyedByPartition.set(call.partition, rekeyed)
-    const same = rekeyed.byId.get(call.id) ?? this.#byCall.get(idWithoutKey(call, call.args) ?? "")
+    const unkeyedId = idWithoutKey(call, call.args)
+    const same = rekeyed.byId.get(call.id) ?? this.#byCall.get(unkeyedId ?? "")
     if (same && !same.isKeyed) return { _tag: "Same", receipt: same }
     return (
-      unclear(keyIsArguments(call) ? undefined : rekeyed.unclear(asked), "key added") ??
+      unclear(keyIsArguments(call, unkeyedId) ? undefined : rekeyed.unclear(asked), "key added") ??
       unclear(mayHoldOtherItem ? this.#unasked(asked) : undefined, "other item") ??
       NEW
     )

@@ -3,7 +3,7 @@ import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import type { StoredTask } from "../../store/tasks.ts"
 import { type Recorded, wasOvertaken, wasRecordedWithoutInputs } from "./outcome.ts"
-import { decodeSteps } from "./rows.ts"
+import { decodeSteps, parseJson } from "./rows.ts"
 
 const Head = Schema.Struct({
   id: Schema.Number,
@@ -16,7 +16,6 @@ const Head = Schema.Struct({
   version: Schema.String,
 })
 const isHead = Schema.is(Head)
-const parseJson = Option.liftThrowable(JSON.parse)
 
 export function bySlot(steps: Iterable<Recorded | undefined>): Map<string, Recorded> {
   const map = new Map<string, Recorded>()

@@ -28,7 +28,7 @@ const StepMeta = Schema.Struct({ ...OutcomeMeta.fields, slot: Text, tool: Text, 
 
 type Writable<Row> = { -readonly [Field in keyof Row]: Row[Field] }
 
-const parseJson = Option.liftThrowable(JSON.parse)
+export const parseJson = Option.liftThrowable(JSON.parse)
 
 function decoder<Row extends Outcome>(isSound: (meta: unknown) => meta is { readonly sum: number }) {
   /** Undefined for a row that is damaged in any way. */
