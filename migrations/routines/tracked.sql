@@ -73,17 +73,21 @@ create or replace function reprise._describe_watches(id oid) returns setof json 
 declare
   t record;
 begin
-  select nspname::text collate "default" as schema, relname::text collate "default" as name into t
+  select nspname::text as schema, relname::text as name, relkind into t
   from pg_class c join pg_namespace n on n.oid = relnamespace where c.oid = id;
   return query
   select json_build_object(
     'parts', array(
-      select case when p.name is null then json_build_object('text', p.fixed) else json_build_object('column', w.columns[p.depth]) end
-      from reprise._template_parts(w.space) p order by p.n),
-    'namespace', w.namespace,
-    'namespaceColumn', coalesce((select attname from reprise._column(id, w.namespace_column)), w.namespace_column))
-  from (select * from reprise.watches where table_schema = t.schema and table_name = t.name offset 0) w
-  where w.status = 'watched' order by w.space;
+      select case when p.name is null then json_build_object('text', p.fixed)
+        else json_build_object('column', case when c.is_exact and not p.is_day and t.relkind <> 'm' then c.attname end) end
+      from reprise._template_parts(w.template) p left join reprise._column(id, p.name) c on true order by p.n),
+    'namespace', nullif(w.namespace, ''),
+    'namespaceColumn', coalesce((select attname from reprise._column(id, w.namespace_column)), nullif(w.namespace_column, '')))
+  from reprise._watches w
+  -- Looking for a problem takes milliseconds. The stored verdict holds for as long as the digest does.
+  where w.table_schema = t.schema and w.table_name = t.name
+    and case when w.digest = reprise._watch_digest(w) then not w.is_broken else reprise._watch_problem(w) is null end
+  order by w.template;
 end $$;
 
 create or replace function reprise._describe_relation(id oid) returns json language plpgsql stable as $$

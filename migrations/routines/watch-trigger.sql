@@ -92,13 +92,15 @@ declare
   fresh text[];
   -- The name of a setting that lasts until the transaction ends, and its value. A rollback to a savepoint undoes it
   -- together with the marks. It holds 'all', or the level, the number of keys noted at that level, and those keys.
+  -- Before that stands the act that they were noted for. A mark that one task ignores cannot stand for another's change.
   setting text;
   noted text collate "C";
   total int;
 begin
   if reprise._has_noted() then
     setting := reprise._setting(tg_name, coalesce(root, tg_relid));
-    noted := nullif(current_setting(setting, true), '');
+    noted := current_setting(setting, true);
+    noted := case when split_part(noted, ' ', 1) = concat(reprise._act(), ':') then substr(noted, strpos(noted, ' ') + 1) end;
     if noted = 'all' then return null; end if;
     level := coalesce(split_part(noted, ',', 1), '0');
   end if;
@@ -152,7 +154,8 @@ begin
     keys := null;
   end loop;
 
-  noted := set_config(reprise._setting(tg_name, coalesce(root, tg_relid)), case when keys is null then 'all' else noted end, true);
+  noted := set_config(reprise._setting(tg_name, coalesce(root, tg_relid)),
+    concat(reprise._act(), ': ', case when keys is null then 'all' else noted end), true);
   if keys is null then
     perform reprise._note(tg_argv[1], reprise._template_prefix(tg_argv[0]) || tg_argv[3:], reprise._source(root, tg_table_name));
   else

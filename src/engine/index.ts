@@ -9,7 +9,15 @@ export { keepForOffline } from "./call/offline.ts"
 export { isAnswer } from "./call/replay.ts"
 export { checkReads, freshStamp, isOutcome, lookUp } from "./call/reuse.ts"
 export { answerFrom } from "./call/step.ts"
-export { beginTransaction, noteQuery, noteSqlWrite, type Reader, readerIn, readersBeside } from "./call/tracked.ts"
+export {
+  actIn,
+  beginTransaction,
+  noteQuery,
+  noteSqlWrite,
+  type Reader,
+  readerIn,
+  readersBeside,
+} from "./call/tracked.ts"
 export { personalReason, type Usage } from "./rules/basis.ts"
 export { type Definition, defineStep, defineTool, isCacheable, type Kind } from "./rules/definition.ts"
 export { isPolled } from "./rules/expiry.ts"

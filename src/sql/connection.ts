@@ -3,6 +3,7 @@
 
 import { ambient as remoteAmbient } from "../client/frame.ts"
 import {
+  actIn,
   beginTransaction,
   enterTransaction,
   type Frame,
@@ -34,8 +35,11 @@ export interface Request {
   readonly frame: Frame | undefined
   /** From `scopeFor`, to be given the transaction that the query begins. */
   readonly scope: TransactionScope | undefined
-  /** Hands the query to the driver. `finish` is given only if the answer matters. */
-  readonly send: (finish?: Finish) => void
+  /**
+   * Hands the query to the driver. `finish` is given only if the answer matters. `label` goes at the end of the text,
+   * which is then unique and so not worth preparing.
+   */
+  readonly send: (finish?: Finish, label?: string) => void
   /** Fails the query without sending it. */
   readonly refuse: (error: unknown) => void
 }
@@ -50,6 +54,10 @@ export const endingAfter = (error: unknown): TransactionEnd =>
 /** Call it directly from the call that makes a query. If that is a `begin`, the calling code is inside it from now on. */
 export const scopeFor = (text: string): TransactionScope | undefined =>
   !parserLoading() && statementsOf(text).actions[0]?.kind === "begin" ? enterTransaction() : undefined
+
+/** A watch's trigger reads it with `reprise._act`, so that a `once` write does not outdate its own task's earlier reads. */
+const labelOf = (act: string | undefined): string | undefined =>
+  act && /^[\da-f-]{36}$/.test(act) ? `\n/* reprise act ${act} */` : undefined
 
 export class Connection {
   transaction: Transaction | undefined
@@ -95,6 +103,7 @@ export class Connection {
     const { queries, frame, send } = request
     const preparations: Array<Promise<unknown> | undefined> = []
     const finishes: Finish[] = []
+    let label: string | undefined
     for (const query of queries) {
       const { actions, touchesData, writes, callsFunction, mayBeBatch } = statementsOf(query.text)
       if (actions[0]?.kind === "begin") this.begin(request)
@@ -102,6 +111,7 @@ export class Connection {
       const reader = touchesData ? readerIn(frame) : undefined
       const reading = reader && this.read(query, reader)
       preparations.push(mayBeBatch ? this.readForOthers(query, frame, reading) : reading)
+      if (writes || callsFunction) label ??= labelOf(actIn(frame))
       this.hasWritten ||= writes && this.transaction !== undefined
       for (const action of actions) {
         if (action.kind === "commit" || action.kind === "prepare") preparations.push(this.prepare())
@@ -119,7 +129,7 @@ export class Connection {
     const finish: Finish = async (answer) => {
       for (const each of finishes) await each(answer)
     }
-    const go = () => send(finishes.length > 0 ? finish : undefined)
+    const go = () => send(finishes.length > 0 ? finish : undefined, label)
     const pending = preparations.filter((each) => each !== undefined)
     if (pending.length > 0) return Promise.all(pending).then(go)
     go()

@@ -106,6 +106,12 @@ const settlement = { receipt: "text", state: "text", value: "text", shown: "text
 
 const announce = routine("_announce", { ...write, leaseMs: "float8" })
 const isFromSchema1 = routine("_is_from_schema_1", { receipt: "text" })
+const isReachedByOwn = routine("_is_reached_by_own", {
+  namespace: "text",
+  probes: "list",
+  acts: "text",
+  writes: "text[]",
+})
 const conclude = routine("_conclude", { ...write, ...settlement, error: "text", spend: "text" })
 const resolve = routine("_resolve", {
   namespace: "text",
@@ -193,6 +199,10 @@ export function writeOperations(connection: Connection, leaseMs: number) {
 
     isFromSchema1: (receipt: string): Op<boolean> =>
       Effect.map(connection.send(isFromSchema1({ receipt })), ([answer]) => answer === "true"),
+
+    /** Whether one of the steps was reached by changes that these writes may have made, and by no other. */
+    isReachedByOwn: (asked: Parameters<typeof isReachedByOwn>[0]): Op<boolean> =>
+      Effect.map(connection.send(isReachedByOwn(asked)), ([answer]) => answer === "true"),
 
     /** Undoes a claim whose write has not run and will not. It is sent before any other statement. */
     takeBack: (write: Write, receipt: string): void =>

@@ -100,8 +100,8 @@ export class TooManyRepeats extends Data.TaggedError("TooManyRepeats")<{
 
 type ReceiptFields = { tool: string; receipt: string; message: string }
 
-/** Why a `once: "task"` write cannot be told from one that an earlier run made. */
-export type Resemblance = "reworded" | "key added" | "other item"
+/** Why a `once` write cannot be told from one that an earlier run made. */
+export type Resemblance = "reworded" | "key added" | "other item" | "own change"
 
 const RESEMBLANCES: Record<Resemblance, readonly [because: string, ...advice: string[]]> = {
   reworded: [
@@ -119,10 +119,16 @@ const RESEMBLANCES: Record<Resemblance, readonly [because: string, ...advice: st
     "A `task.step` without `inputs` was reused, and yet this write is new. Give that step its item, as in `{ inputs: [name] }`.",
     "If the step is the same for every item, give it `{ inputs: [] }`.",
   ],
+  "own change": [
+    "it may follow from what an earlier run's write changed",
+    "That write may have changed a watched table which this task has now had to read again.",
+    "A write through a tracked client is recognised, and its task is then shown what it saw before that write.",
+    "If this is a new act, `forget` the task and run it again.",
+  ],
 }
 
 export class IdempotencyConflict extends Data.TaggedError("IdempotencyConflict")<ReceiptFields> {
-  /** For a `once: "task"` write, `calls` has the arguments of both calls as JSON. */
+  /** For a write that resembles an earlier one, `calls` has the arguments of both calls as JSON. */
   constructor(
     tool: string,
     receipt: string,

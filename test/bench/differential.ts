@@ -6,10 +6,11 @@ import { withDatabase } from "./support.mjs"
 
 const [operations = "200000", seed = "long"] = process.argv.slice(2)
 
-function print({ operations, reads, stale, avoided, baseline }) {
+function print({ operations, reads, stale, avoided, baseline, onceWrites, doubled, refused }) {
   const share = (count) => `${((100 * count) / (reads || 1)).toFixed(1)}%`
   console.log(
-    `${operations} operations, ${reads} reads, ${stale.length} stale, ${share(avoided)} avoided, ${share(baseline)} by whole tables`,
+    `${operations} operations, ${reads} reads, ${stale.length} stale, ${share(avoided)} avoided, ${share(baseline)} by whole tables;`,
+    `${onceWrites} once writes, ${doubled} doubled, ${refused} re-runs refused`,
   )
 }
 
@@ -17,4 +18,4 @@ const tally = await withDatabase((url) => differential(url, seed, Number(operati
 const { stale } = tally
 print(tally)
 for (const answer of stale.slice(0, 5)) console.log(JSON.stringify(answer))
-process.exitCode = stale.length > 0 ? 1 : 0
+process.exitCode = stale.length + tally.doubled > 0 ? 1 : 0

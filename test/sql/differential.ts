@@ -28,7 +28,7 @@ export async function differential(databaseUrl, seed, operations, onRound?) {
   const direct = newSql(url, { max: 1 })
   const tracked = Object.values(clients).map((make) => make(url))
 
-  const tally = { operations: 0, reads: 0, avoided: 0, baseline: 0, stale: [] }
+  const tally = { operations: 0, reads: 0, avoided: 0, baseline: 0, stale: [], onceWrites: 0, doubled: 0, refused: 0 }
   const using = new AsyncLocalStorage()
   const kept = new Map()
   const outdate = (tables) =>
@@ -38,6 +38,9 @@ export async function differential(databaseUrl, seed, operations, onRound?) {
     return using.getStore().query(text, values)
   })
   const write = engine.tool({ name: "write", kind: "write", once: false, writes: [] }, (text) =>
+    using.getStore().query(text),
+  )
+  const writeOnce = engine.tool({ name: "once", kind: "write", once: (id) => id, writes: [] }, (_id, text) =>
     using.getStore().query(text),
   )
   const sorted = (rows) => Array.from(rows, (row) => JSON.stringify(row)).sort()
@@ -67,6 +70,27 @@ export async function differential(databaseUrl, seed, operations, onRound?) {
     await (transaction ? using.run(transaction, () => write(text)) : admin.unsafe(text))
     tally.operations++
     return tables
+  }
+
+  /** A task whose write has a key that follows from a read. It runs twice, and must write once. */
+  async function writeInTask(client) {
+    const { text, values } = random.pick(pool.filter(({ isFollowed }) => isFollowed))
+    const change = random.pick(changes.rows)(random, false)
+    const key = `task ${tally.operations}`
+    const isInTransaction = random.chance(0.3)
+    let sent = 0
+    const query = (sql) => (sent++, isInTransaction ? client.transaction((tx) => tx.query(sql)) : client.query(sql))
+    const run = () =>
+      engine.withTask(key, async () => {
+        const rows = await using.run({ ...client, onRun() {} }, () => read(text, values))
+        await using.run({ query }, () => writeOnce([key, sorted(rows)].join(), change.text))
+      })
+    await run()
+    await run().catch((error) => (error.name === "IdempotencyConflict" ? tally.refused++ : Promise.reject(error)))
+    tally.operations++
+    tally.onceWrites++
+    if (sent !== 1) tally.doubled++
+    return change.tables
   }
 
   /** Gives the tables that it changed. Another connection reads while it is open. */
@@ -102,7 +126,8 @@ export async function differential(databaseUrl, seed, operations, onRound?) {
   const outside = AsyncLocalStorage.snapshot()
   const next = random.weighted([
     [120, checkSeveral],
-    [50, async () => outdate(await change(changes.rows))],
+    [40, async () => outdate(await change(changes.rows))],
+    [10, async () => outdate(await writeInTask(random.pick(tracked)))],
     [3, async () => outdate(await change(changes.definitions))],
     [17, async () => outdate(await transaction(random.pick(tracked)))],
   ])

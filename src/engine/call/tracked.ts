@@ -37,6 +37,10 @@ export function noteQuery(
   return pending.length === 0 ? undefined : Promise.all(pending)
 }
 
+/** The act of the `once` write that a query belongs to. A callback that has outlived the write is no part of it. */
+export const actIn = (frame: Frame | undefined): string | undefined =>
+  frame?.act && stepsAround(frame).some(({ live }) => live?.receipt?.act === frame.act) ? frame.act : undefined
+
 /** Data may just have changed. Only the store's watches know what did, so the tasks around the frame ask the store again. */
 export function noteSqlWrite(frame: Frame | undefined): void {
   for (let task = taskOf(frame); task; task = task.settings.parent) task.trace.countSqlWrite()

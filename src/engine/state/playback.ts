@@ -38,6 +38,10 @@ export const beginLook = ({ writeLog }: Engine, activity: number): Look => ({
 
 export class Playback {
   readonly recording: Recording
+  /** Whether one of its own writes may have outdated it unrecognised. write/own-changes.ts asks the store, once. */
+  mayHaveOutdatedItself: boolean | undefined
+  /** A write was refused for that reason. The recording is the only evidence, so this run must not replace it. */
+  mustStay = false
   readonly #engine: Engine
   readonly #namespace: string
   /** The playback around this one, if that holds this task as a step. */
@@ -46,6 +50,7 @@ export class Playback {
   readonly #looks: Array<Look | undefined> = []
   #agreement: Agreement | undefined
   #excused: string | undefined
+  #writes: Map<string, Map<string, Recorded>> | undefined
 
   /** `opening` is the look that came with the recording. */
   constructor(engine: Engine, namespace: string, recording: Recording, opening: Look, outer: Playback | undefined) {
@@ -68,6 +73,16 @@ export class Playback {
   /** The `once` writes that do not outdate it: its own, and those around it. A second read could make a second act. */
   get excused(): string | undefined {
     return (this.#excused ??= actsOf(this.#ownAndOuterSteps()) ?? "") || undefined
+  }
+
+  /** By receipt, the steps of one tool's `once` writes. A step around one has its receipt too, but comes before it. */
+  writesOf(tool: string): ReadonlyMap<string, Recorded> {
+    const writes = (this.#writes ??= new Map())
+    const { steps } = this.recording
+    const held = (step: Recorded | undefined) =>
+      step?.acts?.flatMap(([id, of]) => (of === tool ? [[id, step] as const] : []))
+    if (!writes.has(tool)) writes.set(tool, new Map(steps.flatMap((step) => held(step) ?? [])))
+    return writes.get(tool)
   }
 
   #ownAndOuterSteps(): Recording["steps"] {

@@ -97,7 +97,8 @@ export function commit(task: Task): Effect.Effect<boolean> {
   const { engine, run, lease, attempt } = task
   const isHit = outcomeOf(task) === "hit"
   if (lease.state !== "held") return Effect.succeed(isHit)
-  const recording = task.isKept || (isHit && !task.miss) ? undefined : recordingOf(task)
+  const mustStay = task.playback?.mustStay === true
+  const recording = mustStay || task.isKept || (isHit && !task.miss) ? undefined : recordingOf(task)
   const sent = engine.store.commit({ task: run.taskId, holder: run.id, hasAttempt: attempt.mayBeStored, recording })
   return orElseInOutage(engine, sent, undefined).pipe(
     Effect.orElseSucceed(() => undefined),
@@ -105,7 +106,7 @@ export function commit(task: Task): Effect.Effect<boolean> {
       if (isAccepted !== undefined) lease.forget()
       if (isAccepted === false && recording)
         engine.warn("lease lost", `A run of "${run.key}" lost its lease to another run, so it was not recorded.`)
-      return isAccepted === true
+      return isAccepted === true && !mustStay
     }),
   )
 }

@@ -29,6 +29,7 @@ import { pollDelay } from "../state/polling.ts"
 import type { Step } from "../state/step.ts"
 import { exclusively, tasksAround } from "./attempts.ts"
 import { formerReceipt } from "./former-name.ts"
+import { refuseEcho } from "./own-changes.ts"
 import { patienceFor, repeatInTransaction } from "./transactions.ts"
 
 export type Decision =
@@ -149,6 +150,8 @@ export const decideWrite = Effect.fnUntraced(function* (
   }
   for (let outer = frame.step; outer; outer = outer.parent)
     if (outer.live?.receipt?.id === own.receipt) return yield* new TaskReentered(tool)
+
+  yield* refuseEcho(frame, step, own)
 
   const write = { holder: randomUUID(), namespace, source: tool, spaces, act: frame.act }
   const since = performance.now()

@@ -54,6 +54,15 @@ async function finished(running: unknown, finish: Finish): Promise<unknown> {
   return result
 }
 
+/** The arguments of `query`, with a label after the text. */
+function labelled([first, ...rest]: unknown[], label: string | undefined): unknown[] {
+  if (typeof first === "string") return [first + (label ?? ""), ...rest]
+  const config = first as Config
+  // A copy would lose the getters that libraries such as `sql-template-strings` have on their queries.
+  const fields = label && config.text && { text: { value: config.text + label }, name: { value: undefined } }
+  return [fields ? Object.create(config, fields) : config, ...rest]
+}
+
 export function trackClient(client: Client, database: TrackedDatabase): Client {
   const connection = new Connection(database, async (text) => {
     const types = { getTypeParser: () => String }
@@ -78,12 +87,15 @@ export function trackClient(client: Client, database: TrackedDatabase): Client {
     if (given) {
       const callback = inCallersContext(given)
       const rest = args.filter((arg) => arg !== given)
-      const send = (finish?: Finish) => void client.query(...rest, finish ? after(finish, callback) : callback)
+      const send = (finish?: Finish, label?: string) =>
+        void client.query(...labelled(rest, label), finish ? after(finish, callback) : callback)
       return connection.request({ queries, frame, scope, send, refuse: callback })
     }
     return new Promise((resolve, refuse) => {
-      const send = (finish?: Finish) =>
-        resolve(finish ? finished(client.query(...args), finish) : client.query(...args))
+      const send = (finish?: Finish, label?: string) => {
+        const running = client.query(...labelled(args, label))
+        resolve(finish ? finished(running, finish) : running)
+      }
       connection.request({ queries, frame, scope, send, refuse })
     })
   }

@@ -14,12 +14,20 @@ import { DATABASE, type Query, type TrackedDatabase } from "../database.ts"
 import { parserLoading } from "../parser.ts"
 import { overlay } from "./overlay.ts"
 
+interface Built {
+  readonly text: string
+  readonly values: unknown[]
+  readonly oids: number[]
+}
+
 /** The fields of the driver's query that are used here. */
 interface Lazy {
   handler: (query: Lazy) => void
   parts?: Lazy[]
   strings: readonly string[]
-  build(): { text: string; values: unknown[]; oids: number[] }
+  options: { prepare?: boolean }
+  built: Built
+  build(): Built
   reject(error: unknown): void
   fulfil: (result: unknown) => void
   fail: (error: unknown) => void
@@ -58,6 +66,13 @@ function finishFirst(query: Lazy, finish: Finish): void {
     after({ commands: results.map((each) => (each as { command?: unknown })?.command) }, () => fulfil(result))
   }
   query.fail = (error) => after({ error }, () => fail(error))
+}
+
+function addLabel(query: Lazy, label: string): void {
+  if (query.strings.length === 0) return
+  const built = query.build()
+  query.built = { ...built, text: built.text + label }
+  query.options = { ...query.options, prepare: false }
 }
 
 class Tracker {
@@ -103,7 +118,8 @@ class Tracker {
         // The driver fails to build it in the same way, and reports that.
         return handler(lazy)
       }
-      const send = (finish?: Finish) => {
+      const send = (finish?: Finish, label?: string) => {
+        if (label) for (const part of lazy.parts ?? [lazy]) addLabel(part, label)
         if (finish) finishFirst(lazy, finish)
         handler(lazy)
       }
