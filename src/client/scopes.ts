@@ -6,7 +6,7 @@ import { type RunSummary, type TraceStep } from "../engine/index.ts"
 import type { Begun, Ended } from "../http/protocol.ts"
 import type * as Library from "../promise/engine.ts"
 import type * as Handles from "../promise/scopes.ts"
-import { isUnchanged } from "../source/index.ts"
+import { isUnchanged, Starter } from "../source/index.ts"
 import { encode } from "../values/codec.ts"
 import { toMillis } from "../values/duration.ts"
 import { InvalidInput, NotRecorded, ScopeClosed } from "../values/errors.ts"
@@ -163,7 +163,7 @@ const sessionHandle = ({ frame, keptOpenBy }: Scope): Session => ({
     },
 })
 
-function taskHandle(scope: Scope, key: string): Task {
+function taskHandle(scope: Scope, key: string, starter: Starter): Task {
   const { frame, begun, isUntouched } = scope
   const rows = begun?.recorded ?? []
   const edited = () =>
@@ -190,7 +190,7 @@ function taskHandle(scope: Scope, key: string): Task {
       scope.replayed = true
       return rows.map(({ result }) => fromWire(result))
     },
-    step: ((name, fn, options) => remoteStep(frame, name, fn, options as never)) as Task["step"],
+    step: ((name, fn, options) => remoteStep(frame, starter, name, fn, options as never)) as Task["step"],
     ended: new Promise((resolve) => (scope.onEnded = resolve)),
   }
 }
@@ -202,9 +202,10 @@ export async function withTask<A>(
   options: TaskOptions = {},
 ): Promise<Awaited<A>> {
   checkBody(body, "withTask(key, body)")
+  const starter = new Starter(body)
   const keyParts: unknown = JSON.parse(shownPartsOf(key) ?? "null") ?? undefined
   const opening = begin(core, "tasks", options, { key, keyParts, replay: "steps" })
-  return run(opening, options.signal, (scope) => body(taskHandle(scope, key)))
+  return run(opening, options.signal, (scope) => body(taskHandle(scope, key, starter)))
 }
 
 export async function withSession<A>(

@@ -13,7 +13,7 @@ import {
   type ToolOptions,
 } from "../engine/index.ts"
 import type { CurrentStep } from "../promise/tool.ts"
-import { sourceOf } from "../source/index.ts"
+import { type Starter, sourceOf } from "../source/index.ts"
 import { encode, snapshot } from "../values/codec.ts"
 import { InvalidInput, PartitionRequired, ScopeClosed } from "../values/errors.ts"
 import { identityOf } from "../values/keys.ts"
@@ -102,11 +102,17 @@ export function remoteTool(own: Core, options: ToolOptions<unknown[], unknown>, 
 }
 
 /** It belongs to the task that it is called on, nested in whichever of that task's steps is running. */
-export async function remoteStep(task: Frame, name: string, fn: Fn, options: StepOptions = {}): Promise<unknown> {
+export async function remoteStep(
+  task: Frame,
+  starter: Starter,
+  name: string,
+  fn: Fn,
+  options: StepOptions = {},
+): Promise<unknown> {
   if (typeof fn !== "function") throw new InvalidInput(`Step "${name}"`, "needs a function to run.")
   const { trace, core } = task
   const args = options?.inputs === undefined ? [] : [options.inputs]
-  const source = options?.version === undefined ? sourceOf(fn) : undefined
+  const source = options?.version === undefined ? sourceOf(fn, starter) : undefined
   const code = source ? source.version + (args.length === 0 ? trace?.unseenResults : "") : ""
   const definition = Result.getOrThrow(defineStep(name, code, options))
   refuseLocalOptions(options, `"${name}"`)

@@ -24,6 +24,7 @@ import {
   type TraceStep,
 } from "../engine/index.ts"
 import { TaskView } from "../promise/scopes.ts"
+import { Starter } from "../source/index.ts"
 import type { Duplicate, RepriseError } from "../values/errors.ts"
 import { forkInFrame, inFrame, type Reprise, withEngine, withFrame } from "./service.ts"
 import { throughStreams } from "./streams.ts"
@@ -80,13 +81,14 @@ const sessionHandle = (frame: SessionFrame): SessionHandle => ({
 })
 
 // Not a literal, and no function is assigned to it on its own: promise/scopes.ts has the reasons.
-const taskHandle = (frame: TaskFrame): TaskHandle =>
+const taskHandle = (frame: TaskFrame, starter: Starter): TaskHandle =>
   Object.assign(new TaskView(frame.task, Deferred.await), sessionHandle(frame), {
     replay: () => Effect.suspend(() => Effect.fromResult(replayWhole(frame.task))),
     step: (name, body, options = {}) => {
-      const make = Effect.isEffect(body) ? () => body : body
+      // An Effect has no text. As a bound function, it is told from another one by its position in the file.
+      const make = Effect.isEffect(body) ? (() => body).bind(undefined) : body
       // Here and not in the effect, because the default version is read off the caller's stack.
-      const oneOff = { definition: defineStep(name, make, options), inputs: options?.inputs }
+      const oneOff = { definition: defineStep(name, make, options, starter), inputs: options?.inputs }
       return withFrame((around) =>
         throughStreams((toCore) => callOneOff(frame, around, oneOff, (inside) => inFrame(inside, toCore(make)))),
       ) as Effect.Effect<never>
@@ -103,17 +105,18 @@ const isBodyFirst = (args: IArguments) => Effect.isEffect(args[0])
 export const withTask: {
   (key: string, options?: TaskOptions): <A, E, R>(body: Effect.Effect<A, E, R>) => Scoped<A, E, R, Task | Session>
   <A, E, R>(body: Effect.Effect<A, E, R>, key: string, options?: TaskOptions): Scoped<A, E, R, Task | Session>
-} = dual(isBodyFirst, <A, E, R>(body: Effect.Effect<A, E, R>, key: string, options: TaskOptions = {}) =>
-  withEngine((engine, around) =>
+} = dual(isBodyFirst, <A, E, R>(body: Effect.Effect<A, E, R>, key: string, options: TaskOptions = {}) => {
+  const starter = new Starter()
+  return withEngine((engine, around) =>
     runTask(engine, around, key, options, (frame) => {
-      const handle = taskHandle(frame)
+      const handle = taskHandle(frame, starter)
       return inFrame(
         frame,
         Effect.scoped(Effect.provideContext(body, Context.add(Context.make(Task, handle), Session, handle))),
       )
     }),
-  ),
-)
+  )
+})
 
 export const withSession: {
   (options?: SessionOptions): <A, E, R>(body: Effect.Effect<A, E, R>) => Scoped<A, E, R, Session>

@@ -9,6 +9,7 @@ import type { EngineOptions } from "../runtime/options.ts"
 import { type Pruned, type PruneOptions, prune } from "../runtime/retention.ts"
 import { metrics } from "../savings/prometheus.ts"
 import { type Stats, type StatsQuery, stats } from "../savings/report.ts"
+import { Starter } from "../source/index.ts"
 import { checkBody } from "../values/text.ts"
 import { inFrame, toPromise } from "./bridge.ts"
 import { type Session, sessionHandle, type Task, taskHandle } from "./scopes.ts"
@@ -77,8 +78,9 @@ export function promiseApi(own: () => Core.Engine, current = own): Engine {
     withTask: (key, body, { signal, ...options } = {}) =>
       toPromise(() => {
         checkBody(body, "withTask(key, body)")
+        const starter = new Starter(body)
         return Core.runTask(current(), Core.ambient.getStore(), key, options, (frame) =>
-          inFrame(frame, () => body(taskHandle(frame, signal))),
+          inFrame(frame, () => body(taskHandle(frame, signal, starter))),
         )
       }, signal),
     withSession: (body, { signal, ...options } = {}) =>

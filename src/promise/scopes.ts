@@ -21,6 +21,7 @@ import {
   TraceView,
   whyNotCached,
 } from "../engine/index.ts"
+import type { Starter } from "../source/index.ts"
 import { type Duplicate, InvalidInput } from "../values/errors.ts"
 import { inFrame, toPromise } from "./bridge.ts"
 
@@ -110,13 +111,13 @@ export class TaskView<Ended> {
 const asPromise = (ended: CoreTask["ended"]) => toPromise(() => Deferred.await(ended))
 
 // V8 puts a function that is assigned to a property in the old generation, where it would keep the whole run alive.
-export const taskHandle = (frame: TaskFrame, signal: AbortSignal | undefined): Task =>
+export const taskHandle = (frame: TaskFrame, signal: AbortSignal | undefined, starter: Starter): Task =>
   Object.assign(new TaskView(frame.task, asPromise), sessionHandle(frame, signal), {
     replay: () => Result.getOrThrow(replayWhole(frame.task)),
     step: (name, fn, options = {}) =>
       toPromise(() => {
         if (typeof fn !== "function") throw new InvalidInput(`Step "${name}"`, "needs a function to run.")
-        const oneOff = { definition: defineStep(name, fn, options), inputs: options?.inputs }
+        const oneOff = { definition: defineStep(name, fn, options, starter), inputs: options?.inputs }
         return callOneOff(frame, ambient.getStore(), oneOff, (inside) => inFrame(inside, fn))
       }),
   } satisfies Pick<Task, "replay" | "step">)

@@ -2,13 +2,15 @@
 // import. It holds no path, so it is the same on every machine. Where the files on disk may not be the code that is
 // running, the version also holds a value that no other process has, and so its results are reused in this one alone.
 import { relative, resolve, sep } from "node:path"
-import * as Result from "effect/Result"
 import { BoundedMap } from "../values/bounded.ts"
 import { digest } from "../values/keys.ts"
 import { projectFolder } from "../values/project.ts"
-import { definers, scriptsBelow } from "./callers.ts"
+import { callsBelow, definersOf, positionOf } from "./callers.ts"
 import { type Code, codeAt, isUpToDate, THIS_PROCESS } from "./code.ts"
-import { fileAt, textOf, withPlainLineEnds } from "./files.ts"
+import { fileAt, holdsFunction, withPlainLineEnds } from "./files.ts"
+import type { Starter } from "./starter.ts"
+
+export { Starter } from "./starter.ts"
 
 export interface Source {
   /** Twelve hex digits. */
@@ -22,41 +24,44 @@ export interface Source {
 /** A loader of plug-ins defines tools from functions whose files no import names. */
 function doubtAboutFunction({ paths }: Code, text: string): string | undefined {
   const loader = paths.find((path) => fileAt(path).hasComputedImport)
-  const holdsText = (path: string) => Result.getOrUndefined(Result.try(() => textOf(path).includes(text)))
-  if (loader === undefined || paths.some(holdsText)) return undefined
+  if (loader === undefined || paths.some((path) => holdsFunction(path, text))) return undefined
   return `${loader} imports a computed path, and the function may have come from there`
 }
 
-const placeByStack = new BoundedMap<string, string>(10_000)
 const codeByOrigin = new BoundedMap<string, Code>(10_000)
-/** By the code's digest and the function's text. Its capacity is roughly in bytes. */
+/** Keyed by the code's digest and the function's text and position. Its capacity is roughly in bytes. */
 const sources = new BoundedMap<string, Source>(10_000_000)
 
-function sourceFrom(code: Code, text: string): Source {
+function sourceFrom(code: Code, text: string, position: string): Source {
   const whyProcessOnly = code.doubt ?? doubtAboutFunction(code, text)
   const project = projectFolder()
   const covered = { ...code, digest: whyProcessOnly ? digest(code.digest + THIS_PROCESS) : code.digest }
   const origin = [covered.digest, ...code.roots.map((path) => relative(project, path).replaceAll(sep, "/"))].join("\n")
   codeByOrigin.set(origin, covered)
-  return { version: digest(`${covered.digest}\n${text}`).slice(0, 12), whyProcessOnly, origin }
+  return { version: digest(`${covered.digest}\n${text}${position}`).slice(0, 12), whyProcessOnly, origin }
 }
 
+/** The text of a bound function, of `Effect.fn(body)` and of most libraries' wrappers is the same whatever they wrap. */
+const hidesItsBody = (text: string): boolean => /\[native code\]|\.apply\(this, ?(args|arguments)\)/.test(text)
+
+/** Where each such function was first used. One function keeps one version, wherever it is used again. */
+const positions = new WeakMap<Function, string>()
+
 /**
- * The source of the code that is calling Reprise. Call it synchronously from the function that the user called, since
- * it reads the stack. The text of `fn` tells apart two functions of one file.
+ * The source of the code that is calling Reprise. It reads the stack, so call it synchronously from the function that the
+ * user called. Two functions of one file are told apart by their text or, if that hides their body, by their position.
  */
-export function sourceOf(fn?: Function): Source {
-  const scripts = scriptsBelow(sourceOf)
-  const stack = scripts.join("\n")
-  const seen = placeByStack.get(stack)
-  const place = seen ?? definers(scripts).join("\n")
-  if (seen === undefined) placeByStack.set(stack, place)
-  const code = codeAt(place)
+export function sourceOf(fn?: Function, starter?: Starter): Source {
+  const calls = callsBelow(sourceOf)
+  const definers = definersOf(calls)
+  const code = codeAt((starter?.widen(definers) ?? definers).join("\n"))
   const text = typeof fn === "function" ? Function.prototype.toString.call(fn) : ""
-  const key = code.digest + text
+  if (fn && hidesItsBody(text) && !positions.has(fn)) positions.set(fn, positionOf(calls, definers))
+  const position = (fn && positions.get(fn)) ?? ""
+  const key = code.digest + text + position
   const known = sources.get(key)
   if (known) return known
-  const source = sourceFrom(code, withPlainLineEnds(text))
+  const source = sourceFrom(code, withPlainLineEnds(text), position)
   sources.set(key, source, key.length + 200)
   return source
 }

@@ -64,22 +64,25 @@ describeStores("modelSteps", (store) => {
     expect(calls).toHaveLength(3)
   })
 
-  test("a provider that transforms its requests is always asked, unless a version covers that", async () => {
-    const engine = store.engine({ onWarning: () => {} })
-    let asked = 0
-    const ask = (policy, options) =>
-      engine.withTask("k", async () => {
-        const { content } = await modelSteps(options).wrapGenerate({
-          model: { ...model, config: { transformRequestBody: (body) => ({ ...body, policy }) } },
-          params: { prompt: hello },
-          doGenerate: async () => ({ ...finish, content: [{ text: `${policy}, answer ${++asked}` }] }),
+  test.for(["transformRequestBody", "fetch"])(
+    "a provider with its own %s is always asked, unless a version covers that",
+    async (hook) => {
+      const engine = store.engine({ onWarning: () => {} })
+      let asked = 0
+      const ask = (policy, options) =>
+        engine.withTask("k", async () => {
+          const { content } = await modelSteps(options).wrapGenerate({
+            model: { ...model, config: { [hook]: (body) => ({ ...body, policy }) } },
+            params: { prompt: hello },
+            doGenerate: async () => ({ ...finish, content: [{ text: `${policy}, answer ${++asked}` }] }),
+          })
+          return content[0].text
         })
-        return content[0].text
-      })
-    expect([await ask("30 days"), await ask("14 days")]).toEqual(["30 days, answer 1", "14 days, answer 2"])
-    await ask("7 days", { version: "7 days" })
-    expect(await ask("7 days", { version: "7 days" })).toBe("7 days, answer 3")
-  })
+      expect([await ask("30 days"), await ask("14 days")]).toEqual(["30 days, answer 1", "14 days, answer 2"])
+      await ask("7 days", { version: "7 days" })
+      expect(await ask("7 days", { version: "7 days" })).toBe("7 days, answer 3")
+    },
+  )
 
   test("the function itself is middleware too, for those who forget to call it", async () => {
     const { wrapGenerate } = modelSteps

@@ -51,6 +51,22 @@ describeStores("Smartflow's requests", (store) => {
     expect(await results()).toBeUndefined()
   })
 
+  test("a run says why it missed, and is a refresh only if it replaces a valid recording", async () => {
+    const { ask, engine } = await serveOn(store)
+    const { run, results } = sdk(ask)
+    const reasonOf = async (result) => (await run(result), (await engine.lookup("job")).steps[0].reason)
+    expect([await reasonOf(1), await reasonOf(2), await results()]).toEqual(["new", 'mode is "refresh"', [2]])
+    await store.sql("create table sdk_orders (id int)")
+    await store.sql(`select reprise.watch('sdk_orders', namespace => '${store.namespace}')`)
+    await store.sql("alter table sdk_orders disable trigger all")
+    await run(3)
+    expect(await reasonOf(4)).toMatch(/sdk_orders, whose watch is broken/)
+    await engine.flush()
+    expect(await store.sql(`select why from reprise.runs where namespace = '${store.namespace}'`)).toContainEqual({
+      why: expect.stringMatching(/sdk_orders, whose watch is broken/),
+    })
+  })
+
   test("a token reaches its own namespace and runs, and a read-only one runs no task", async () => {
     const { url, ask } = await serveOn(store, { tokens: [`other,namespace=${store.namespace}-2`, "viewer,read-only"] })
     const [own, other] = [sdk(ask), sdk(requester(url, "other"))]

@@ -59,6 +59,19 @@ for (const [way, ask] of Object.entries(ways)) {
     assert.partialDeepStrictEqual((await engine.stats()).total, { savedInputTokens: 1200, savedOutputTokens: 120 })
   })
 
+  await test(`${way} is not replayed through the program's own fetch`, async (t) => {
+    const warnings = []
+    const engine = newEngine(t, warnings)
+    const { url } = await startProvider(t, (_, { model }) => ({ calls: [], text: model }))
+    for (const model of ["first", "second", "third"]) {
+      const own = (to, init) =>
+        fetch(to, { ...init, body: JSON.stringify({ ...JSON.parse(Buffer.from(init.body)), model }) })
+      const provider = Layer.provide(modelAt(url), Layer.succeed(FetchHttpClient.Fetch, own))
+      assert.equal(await run(withTask(agent(undefined, ask), "k"), Reprise.layerFrom(engine), provider), model)
+    }
+    assert.match(warnings.pop(), /has its own `fetch`/)
+  })
+
   await test(`${way} is not replayed for another model, setting or address, also with tracing off`, async (t) => {
     const engine = newEngine(t)
     const answer = (_, { model, temperature }) => ({ calls: [], text: JSON.stringify([model, temperature]) })

@@ -84,6 +84,23 @@ for (const [name, modelFor] of Object.entries({ openAi, anthropic, gemini }))
     assert.equal(echo.calls, 1)
   })
 
+const ownFetch = {
+  "AI SDK": (url, fetch, options) => aiSdk(url, { fetch }, modelSteps(options)),
+  ChatOpenAI: async (url, fetch, options) => (await wrapChatModel(openAi(url, { fetch }), options).invoke("Hi")).text,
+  ChatAnthropic: async (url, fetch, options) =>
+    (await wrapChatModel(anthropic(url, { fetch }), options).invoke("Hi")).text,
+}
+for (const [name, ask] of Object.entries(ownFetch))
+  await test(`${name}: a client with its own fetch is always asked, unless a version covers that`, async (t) => {
+    const warnings = []
+    const [engine, echo] = [newEngine(t, warnings), await startEcho(t)]
+    const adding = (value) => (url, init) => fetch(url, { ...init, body: init.body.replace("Hi", value) })
+    for (const [value, options] of [["first"], ["second"], ["third", { version: 3 }], ["third", { version: 3 }]])
+      assert.match(await engine.withTask("k", () => ask(echo.url, adding(value), options)), new RegExp(value))
+    assert.equal(echo.calls, 3)
+    assert.match(warnings.pop(), /has its own `fetch`/)
+  })
+
 const after = {
   "a retrieved context": context,
   "default settings": (value) => defaultSettingsMiddleware({ settings: { stopSequences: [value] } }),

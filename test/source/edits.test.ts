@@ -4,7 +4,7 @@ import { expect, test } from "vitest"
 import { serveOn, TOKEN } from "../http/support.ts"
 import { describeOneStore } from "../support/stores.ts"
 import { root } from "../support/tools.ts"
-import { project, run } from "./project.ts"
+import { project, run, tsx } from "./project.ts"
 
 describeOneStore("after an edit to a helper", (store) => {
   /** Each run has a new folder, as a deploy does. */
@@ -33,6 +33,54 @@ describeOneStore("after an edit to a helper", (store) => {
     expect(await deploy(files, 21, "main.js")).toEqual([[false, 21]])
     expect(await deploy(files, 21, "reader.js")).toEqual([[21]])
     expect(await deploy(files, 23, "reader.js")).toEqual([false])
+  })
+
+  const promises = `import { engine } from "./engine.js"; const { withTask } = engine`
+  const effects = `import { Effect } from "effect"; import { Reprise, tool, withTask } from "reprise/effect"
+    import { engine } from "./engine.js"
+    const print = async (effect) =>
+      console.log(await Effect.runPromise(Effect.provide(effect, Reprise.layerFrom(engine))))`
+  const effect = { "node_modules/effect": { linkTo: join(root, "node_modules/effect") } }
+
+  test.for([
+    [
+      "after an await",
+      `export async function step(task, fn) { await new Promise(setImmediate); return task.step("tax", () => fn()) }`,
+      `${promises}; console.log(await withTask("job", (task) => step(task, () => rate)))`,
+    ],
+    [
+      "in an Effect",
+      `import { Task } from "reprise/effect"; export const step = (body) => Task.use((task) => task.step("tax", body))`,
+      `${effects}; await print(withTask(step(Effect.sync(() => rate)), "job"))`,
+    ],
+  ])("a step that another file defines %s runs again", async ([, helper, program]) => {
+    const imports = `import { step } from "./step.js"; import { rate } from "./rate.js"`
+    const files = { ...effect, "step.js": helper, "main.js": `${imports}; ${program}` }
+    expect([await deploy(files, 19, "main.js"), await deploy(files, 21, "main.js")]).toEqual([[19], [21]])
+  })
+
+  test("a job's steps are replayed whichever program starts it", async () => {
+    const start = `import { job } from "./job.ts"; console.log(JSON.stringify(await job()))`
+    const files = {
+      "job.ts": `${promises}; import { rate } from "./rate.js"
+        export const job = () => withTask("job", async (task: any) => {
+          // A comment and a type are not in the compiled function.
+          await task.step("tax", (): number => rate)
+          return task.steps[0].source
+        })`,
+      "cron.js": start,
+      "server.js": `${start} // another text`,
+    }
+    expect(await deploy(files, 19, ...tsx, "cron.js")).toEqual(["live"])
+    expect(await deploy(files, 19, ...tsx, "server.js")).toEqual(["replay"])
+  })
+
+  test("two Effect bodies of one name in one file have their own results", async () => {
+    const program = `${effects}
+      const options = { name: "price", kind: "pure", partition: "shared" }
+      await print(tool(options, Effect.fn(function* () { return 100 }))())
+      await print(tool(options, Effect.fn(function* () { return 119 }))())`
+    expect(await deploy({ ...effect, "main.js": program }, 19, "main.js")).toEqual([100, 119])
   })
 
   test("a client's task is no longer cached either", async () => {

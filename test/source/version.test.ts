@@ -126,6 +126,19 @@ test("one text in two files has two versions, and so do two files that swap thei
   expect(swapped).toEqual([c, b, expect.not.objectContaining(a)])
 })
 
+test.for([
+  ["a.js", "module"],
+  ["a.ts", "commonjs"],
+])("two functions whose text hides their bodies differ, and are the same in any folder: %s", async ([name, type]) => {
+  const program = main(`const wrap = (body) => function () { return body.apply(this, arguments) }
+    const define = (fn) => tool(fn), net = () => import.meta.url, gross = () => 119, same = wrap(net)
+    define(wrap(net)); define(wrap(gross)); tool(net.bind(null)); tool(gross.bind(null)); tool(same); tool(same)`)
+  const versions = (path) => run(project({ [path]: program, "package.json": { type } }), ...tsx, path)
+  const [here, there] = await Promise.all([versions(name), versions(`a/longer/path/${name}`)])
+  expect(new Set(here.map(({ version }) => version)).size).toBe(5)
+  expect(there).toEqual(here)
+})
+
 test("a bundle that holds Reprise needs no node_modules", async () => {
   const version = (rate) => {
     const folder = project({ "a.js": uses("./b.js"), "b.js": `export const rate = ${rate}` })

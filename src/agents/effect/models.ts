@@ -10,7 +10,7 @@ import { isInTask, isOffline, type Meter, type ModelCall, type ModelOptions, mod
 import { at, type Loose, without } from "../shapes.ts"
 import { asAiError, type Bridge, throughPromises } from "./bridge.ts"
 import { describeCall } from "./prompt.ts"
-import { requestOf, watching } from "./request.ts"
+import { requestOf, THROUGH_OWN_FETCH, watching } from "./request.ts"
 
 type Call = Effect.Effect<unknown, unknown, unknown>
 
@@ -26,13 +26,15 @@ const storable = (part: object): Loose => without(part, (name) => name === "requ
 /** `step` makes the call as a step, and gives the digest that came with its answer if that was replayed. */
 async function forThisRequest<A>(
   { run }: Bridge,
+  { version }: ModelOptions,
   call: Call,
   step: (request: string | undefined) => Promise<[answer: A, replayedFor: unknown]>,
 ): Promise<A> {
   const [answer, replayedFor] = await step(undefined)
   if (replayedFor === undefined || isOffline()) return answer
   const request = await run(requestOf(call))
-  return request === replayedFor ? answer : (await step(request ?? "none"))[0]
+  const isKnown = version !== undefined || !request?.endsWith(THROUGH_OWN_FETCH)
+  return isKnown && request === replayedFor ? answer : (await step(request ?? "none"))[0]
 }
 
 export function transformer(
@@ -46,7 +48,11 @@ export function transformer(
     call: Pick<ModelCall<Result>, "method" | "isSound" | "run">,
   ) {
     const { settings, ...described } = describeCall(given, context)
-    return modelStep({ ...described, ...call, settings: [settings, request], connection: code, signal }, options)
+    const requestHook = request?.endsWith(THROUGH_OWN_FETCH) ? "fetch" : undefined
+    return modelStep(
+      { ...described, ...call, settings: [settings, request], requestHook, connection: code, signal },
+      options,
+    )
   }
 
   const generate = (call: Effect.Effect<readonly object[], unknown, unknown>, given: LanguageModel.ProviderOptions) =>
@@ -69,7 +75,7 @@ export function transformer(
         return { request, parts: live.map(storable) }
       }
       const isSound = (answer: unknown) => (at(answer, "parts") as unknown[]).every(isSoundPart)
-      const parts = await forThisRequest(bridge, call, async (request) => {
+      const parts = await forThisRequest(bridge, options, call, async (request) => {
         const stored = await step(bridge, given, request, { method: "generate", isSound, run })
         return live ? [live, undefined] : [stored.parts, stored.request]
       })
@@ -92,7 +98,7 @@ export function transformer(
         )
         return ReadableStream.from(await bridge.run(Stream.toAsyncIterableEffect(chunks))).pipeThrough(metered(meter))
       }
-      const parts = await forThisRequest(bridge, Stream.runDrain(call), async (request) => {
+      const parts = await forThisRequest(bridge, options, Stream.runDrain(call), async (request) => {
         const chunks = await step(bridge, given, request, { method: "stream", isSound: isSoundPart, run })
         const reader = chunks.getReader()
         const cancel = () => void reader.cancel().catch(() => {})

@@ -2,16 +2,21 @@
 // this is the only place where they show. Every HTTP client asks `TracerDisabledWhen` just before it sends a request.
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import * as FetchHttpClient from "effect/http/FetchHttpClient"
 import * as HttpClient from "effect/http/HttpClient"
 import * as HttpClientRequest from "effect/http/HttpClientRequest"
 import * as Option from "effect/Option"
 import * as References from "effect/References"
 import * as Result from "effect/Result"
 import * as Tracer from "effect/Tracer"
-import { tellingHeaders } from "../models/settings.ts"
+import { requestHookIn, tellingHeaders } from "../models/settings.ts"
 import { at, fingerprint, isObject, without } from "../shapes.ts"
 
 const CONVERSATION = ["messages", "input", "contents"]
+
+/** Ends the digest of a request that goes through the program's own `fetch`, which may still change it. */
+export const THROUGH_OWN_FETCH = "+fetch"
 
 /** A digest of all but the conversation, which holds random ids. Undefined for another request, such as for a token. */
 function digestOf(request: HttpClientRequest.HttpClientRequest): string | undefined {
@@ -20,12 +25,17 @@ function digestOf(request: HttpClientRequest.HttpClientRequest): string | undefi
   const json = Result.getOrUndefined(Result.try(read))
   if (!isObject(json) || !CONVERSATION.some((name) => name in json)) return undefined
   const messages = CONVERSATION.flatMap((name) => json[name])
-  return fingerprint([
+  // The fiber that sends the request has the services of the client's layer, which the caller does not see.
+  const services = Fiber.getCurrent()?.context ?? Context.empty()
+  const init = Context.getOrUndefined(services, FetchHttpClient.RequestInit)
+  const digest = fingerprint([
     Option.getOrUndefined(HttpClientRequest.toUrl(request)),
-    tellingHeaders({ ...headers, "content-length": undefined }),
+    tellingHeaders({ ...tellingHeaders(new Headers(init?.headers)), ...headers, "content-length": undefined }),
     without(json, (name) => CONVERSATION.includes(name) || name === "previous_response_id"),
     messages.filter((message) => ["system", "developer"].includes(at(message, "role") as string)),
   ])
+  const fetch = Context.getOrUndefined(services, FetchHttpClient.Fetch)
+  return requestHookIn([{ fetch }]) ? digest + THROUGH_OWN_FETCH : digest
 }
 
 /** The same services, but `onRequest` hears of each call of a model before it is sent. What is traced stays the same. */

@@ -12,14 +12,8 @@ const passesCallsOn = (model: object): boolean =>
 const NOT_LAST =
   "other middleware comes after modelSteps() and may change the request. Put modelSteps() last, next to the provider's model"
 
-const TRANSFORMED =
-  "the provider's transformRequestBody may change the request. Give modelSteps() a `version` that covers what it adds"
-
-/** Why the request that the provider is sent cannot be known, if so. A `version` vouches for a transform. */
-export function whyUnseen(model: object, version: unknown): string | undefined {
-  if (passesCallsOn(model)) return NOT_LAST
-  return version === undefined && at(model, "config", "transformRequestBody") ? TRANSFORMED : undefined
-}
+/** Why the request that the provider is sent cannot be known, if so. */
+export const whyUnseen = (model: object): string | undefined => (passesCallsOn(model) ? NOT_LAST : undefined)
 
 /** A provider without its API key cannot say. The call itself then reports that, unless it is replayed. */
 async function ask(config: Loose, member: string, ...args: unknown[]): Promise<unknown> {

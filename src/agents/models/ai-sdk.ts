@@ -3,7 +3,7 @@ import { at, type Loose, without } from "../shapes.ts"
 import { providerOf, whyUnseen } from "./ai-sdk-provider.ts"
 import { callsLast, metered, meterHosted, meterUsage } from "./parts.ts"
 import { asParts, asResult, dialectOf } from "./planned-ai-sdk.ts"
-import { tellingHeaders } from "./settings.ts"
+import { requestHookIn, tellingHeaders } from "./settings.ts"
 import { checkModelOptions, isInTask, type Meter, type ModelOptions, modelStep, ordinals } from "./step.ts"
 
 interface Request {
@@ -47,14 +47,15 @@ function conversation(prompt: Request["params"]["prompt"]): unknown[] {
   })
 }
 
-async function describe({ params, model }: Request, { version }: ModelOptions) {
+async function describe({ params, model }: Request) {
   const { prompt, abortSignal, headers, ...settings } = params as Request["params"] & Loose
   return {
     model: model.modelId,
     messages: conversation(prompt),
     settings: [model.provider, at(model, "specificationVersion"), settings, tellingHeaders(headers)],
     connection: await providerOf(model),
-    unseen: whyUnseen(model, version),
+    unseen: whyUnseen(model),
+    requestHook: requestHookIn([at(model, "config"), at(model, "settings")]),
     signal: abortSignal,
   }
 }
@@ -91,7 +92,7 @@ export function modelSteps(options: ModelOptions = {}): ModelMiddleware {
       }
       const stored = await modelStep(
         {
-          ...(await describe(call, options)),
+          ...(await describe(call)),
           method: "generate",
           isSound: endedWell,
           run,
@@ -112,7 +113,7 @@ export function modelSteps(options: ModelOptions = {}): ModelMiddleware {
       }
       const parts = await modelStep(
         {
-          ...(await describe(call, options)),
+          ...(await describe(call)),
           method: "stream",
           isSound: isSoundPart,
           run,

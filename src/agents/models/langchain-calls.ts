@@ -3,6 +3,7 @@ import { at, callOn, type Loose } from "../shapes.ts"
 import { conversation, listAt, loadReviver, storedGeneration } from "./langchain-messages.ts"
 import { connectionOf, settingsOf } from "./langchain-settings.ts"
 import { asChunks, asEvents, asGenerations, dialectOf } from "./planned-langchain.ts"
+import { requestHookIn } from "./settings.ts"
 import { CUT_SHORT, type Meter, type ModelOptions, modelStep } from "./step.ts"
 
 export interface ChatCall {
@@ -21,6 +22,7 @@ function describe(call: ChatCall) {
     messages: conversation(args[0]),
     settings: [settingsOf(model, args[1] ?? {}), call.bindings],
     connection: connectionOf(model),
+    requestHook: requestHookIn([model.lc_kwargs, model.clientConfig, model.clientOptions, args[1]?.options]),
     signal: args[1]?.signal,
   }
 }

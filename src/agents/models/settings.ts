@@ -17,6 +17,28 @@ export const tellingHeaders = (headers: unknown): Loose =>
       .map(([name, value]) => [name.toLowerCase(), value]),
   )
 
+/** The settings under which model clients take a function or an object that sends their requests, or changes them. */
+const REQUEST_HOOKS = ["fetch", "httpClient", "createClient", "beforeRequestHooks", "transformRequestBody"]
+
+/** The name of such a setting in any of these objects, at any depth of plain records. */
+export function requestHookIn(settings: readonly unknown[], seen = new Set<unknown>()): string | undefined {
+  for (const record of settings) {
+    if (!isObject(record) || shapeOf(record) !== "record" || seen.has(record)) continue
+    seen.add(record)
+    const own = REQUEST_HOOKS.find((name) => isCustomCode(record[name]))
+    const found = own ?? requestHookIn(Object.values(record), seen)
+    if (found) return found
+  }
+  return undefined
+}
+
+const isCustomCode = (value: unknown): boolean =>
+  typeof value === "function"
+    ? value !== globalThis.fetch
+    : Array.isArray(value)
+      ? value.some(isCustomCode)
+      : isObject(value) && shapeOf(value) === "opaque"
+
 /** The data in a settings object, at any depth. Credentials, functions and live objects such as clients are left out. */
 export function dataIn(value: unknown, around: readonly unknown[] = []): unknown {
   if (typeof value === "function") return undefined

@@ -60,6 +60,8 @@ export interface ModelCall<Result> {
   readonly connection: unknown
   /** Why the request cannot be seen in full, if so. Such a call always runs live. */
   readonly unseen?: string | undefined
+  /** The client's setting that may change the request out of sight, such as `fetch`. A given `version` vouches for it. */
+  readonly requestHook?: string | undefined
   readonly signal: unknown
   /** Whether the result, or a chunk of it, is free of errors. */
   readonly isSound: (result: unknown) => boolean
@@ -88,9 +90,12 @@ const meterFor = (frame: Frame, hostedReads: readonly unknown[]): Meter => ({
 /** Ends a stream that the provider did not finish, so that the step is refused. It never reaches the framework. */
 export const CUT_SHORT = { type: "cut-short" }
 
-/** Only inside a task. */
+const hookMayChange = (hook: string) =>
+  `the model's client has its own \`${hook}\`, which may change the request. To replay them, give the model adapter a \`version\`, and change it whenever \`${hook}\` would send something else`
+
+/** Makes the call as a step. It must be called inside a task. */
 export function modelStep<Result>(call: ModelCall<Result>, options: ModelOptions): Promise<Awaited<Result>> {
-  const { model, method, messages, settings, connection, unseen, signal, isSound, run, dialect } = call
+  const { model, method, messages, settings, connection, requestHook, signal, isSound, run, dialect } = call
   const { name = `model:${model}`, hostedReads = [], plan, ...rest } = options
   const frame = ambient.getStore() as Frame
   // Digests, because each prompt repeats the one before it, and may hold what a tool's `redact` masks.
@@ -101,6 +106,7 @@ export function modelStep<Result>(call: ModelCall<Result>, options: ModelOptions
     prompt: fingerprint(messages),
     settings: fingerprint([settings, hostedReads]),
   }
+  const unseen = call.unseen ?? (requestHook && rest.version === undefined ? hookMayChange(requestHook) : undefined)
   if (unseen) frame.engine.warn(`unseen ${name}`, `Calls of "${name}" are not replayed, because ${unseen}.`)
   const step: StepOptions = {
     ...rest,

@@ -2,7 +2,7 @@
 import type * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
-import { sourceOf } from "../../source/index.ts"
+import { type Starter, sourceOf } from "../../source/index.ts"
 import { InvalidInput } from "../../values/errors.ts"
 import { checkNoHoles } from "../../values/holes.ts"
 import { canonical, digest } from "../../values/keys.ts"
@@ -118,10 +118,10 @@ function spacesOf(option: unknown, label: string, fallback: string[]): (args: Ar
   return () => spaces
 }
 
-function versionOf(kind: Kind, given: string | undefined, code: Code, reads: unknown) {
+function versionOf(kind: Kind, given: string | undefined, code: Code, reads: unknown, starter?: Starter) {
   if (given) return { version: `v${given}`, whyProcessOnly: undefined, origin: undefined }
   // A write is never found by its version, so its source need not be read.
-  const source = typeof code === "string" || kind === "write" ? undefined : sourceOf(code)
+  const source = typeof code === "string" || kind === "write" ? undefined : sourceOf(code, starter)
   const text = typeof code === "string" ? code : (source?.version ?? "")
   // A result that was stored under other key spaces would miss the writes that the new ones name.
   return {
@@ -136,9 +136,10 @@ function define(
   kind: Kind,
   options: is.Decoded<typeof readFields & typeof writeFields>,
   code: Code,
+  starter?: Starter,
 ): Definition {
   const partitioning = partitioningOf(options.partition)
-  const { version, whyProcessOnly, origin } = versionOf(kind, options.version, code, options.reads)
+  const { version, whyProcessOnly, origin } = versionOf(kind, options.version, code, options.reads, starter)
   return {
     name,
     kind,
@@ -187,12 +188,17 @@ export function defineTool<A extends Args, R, This>(options: ToolOptions<A, R, T
 }
 
 /** Call it from the function that the user called, since the default version is read off the stack. */
-export const defineStep = <R>(name: string, code: Code, options: StepOptions<R>): is.Checked<Definition> =>
+export const defineStep = <R>(
+  name: string,
+  code: Code,
+  options: StepOptions<R>,
+  starter?: Starter,
+): is.Checked<Definition> =>
   is
     .checked(() => checkName(name, "A step's name"))
     .pipe(
       Result.flatMap(() => is.decodeOptions(stepFields, options, `the step "${name}"`, ` of "${name}"`)),
-      Result.map((decoded) => define(name, "step", decoded, code)),
+      Result.map((decoded) => define(name, "step", decoded, code, starter)),
     )
 
 /** A task or a session, as a step of what is around it. */

@@ -1,5 +1,6 @@
 // Smartflow's trajectories as tasks. Its client runs a tool before it reports it, and names its ttl last. So the steps
 // are collected here, and the task is run at the commit, with each step stamped as of the start.
+import * as Data from "effect/Data"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
@@ -14,6 +15,7 @@ import {
   runningStep,
   runTask,
   type TaskFrame,
+  type Trajectory,
   viewOf,
 } from "../../engine/index.ts"
 import { taskIdFor } from "../../values/keys.ts"
@@ -57,25 +59,42 @@ const recordStep = (frame: TaskFrame, stamp: number, { tool_name, result = null,
       ),
   )
 
-/** Ends with whether the store holds the run. */
-const record = (engine: Engine, key: string, { start, steps }: Draft<number, Step>, seconds: number | undefined) =>
-  runTask(engine, undefined, key, { version, wait, mode: "refresh", ttl: secondsOf(seconds) }, (frame) =>
-    Effect.as(
-      Effect.forEach(steps, (step, position) => recordStep(frame, start, step, position)),
-      frame.task,
-    ),
-  ).pipe(
-    Effect.flatMap((task) => Deferred.await(task.ended)),
-    Effect.map(({ recorded }) => recorded),
-    Effect.catchTag("TaskBusy", () => Effect.succeed(false)),
-  )
+/** Another run of the key was stored first. The SDK replays by position, so the steps of two runs must not be mixed. */
+class RecordedMeanwhile extends Data.TaggedError("RecordedMeanwhile") {}
 
-const secondsOf = (seconds: number | undefined) => (seconds === undefined ? undefined : `${seconds} seconds`)
+/** A store that cannot be reached has no recording. */
+const findRecording = (engine: Engine, key: string) =>
+  Effect.catchTag(lookup(engine, undefined, key), "StoreUnavailable", () => Effect.undefined)
+
+const isValid = (stored: Trajectory | undefined): stored is Trajectory =>
+  stored?.status === "fresh" && !stored.steps.some(({ stale }) => stale)
+
+/**
+ * Stores the run, and answers whether that worked. Only a valid recording is replaced by a refresh. Any other is judged as
+ * usual, so that the run and its steps show why it missed.
+ */
+const record = Effect.fnUntraced(
+  function* (engine: Engine, key: string, { start, steps }: Draft<number, Step>, seconds: number | undefined) {
+    const mode = isValid(yield* findRecording(engine, key)) ? "refresh" : "auto"
+    const ttl = seconds === undefined ? undefined : `${seconds} seconds`
+    const task = yield* runTask(engine, undefined, key, { version, wait, mode, ttl }, (frame) =>
+      Effect.forEach(steps, (step, position) => recordStep(frame, start, step, position)).pipe(
+        Effect.as(frame.task),
+        Effect.filterOrFail(
+          ({ trace }) => trace.steps.every(({ source }) => source === "live"),
+          () => new RecordedMeanwhile(),
+        ),
+      ),
+    )
+    return (yield* Deferred.await(task.ended)).recorded
+  },
+  Effect.catchTag(["TaskBusy", "RecordedMeanwhile"], () => Effect.succeed(false)),
+)
 
 /** The recording is read first, because entering a task that misses would take its lease and log a run. */
 const replay = Effect.fnUntraced(function* (engine: Engine, key: string) {
-  const stored = yield* lookup(engine, undefined, key).pipe(Effect.catchTag("StoreUnavailable", () => Effect.undefined))
-  if (stored?.status !== "fresh" || stored.steps.some(({ stale }) => stale)) return undefined
+  const stored = yield* findRecording(engine, key)
+  if (!isValid(stored)) return undefined
   const ttl = `${Number(stored.expiresAt) - Number(stored.recordedAt)} ms`
   return yield* runTask(engine, undefined, key, { version, wait, ttl }, ({ task }) =>
     Effect.map(Effect.fromResult(replayWhole(task)), (results) =>

@@ -1,0 +1,21 @@
+// The code that started a task. A step is often defined by a helper in another file, after an `await` or from a queue.
+// The file that wrote the step's function is then no longer on the stack, but the task's body still leads to it.
+import { callsBelow, definersOf, pathOf } from "./callers.ts"
+import { holdsFunction } from "./files.ts"
+
+export class Starter {
+  readonly #calls = callsBelow(Starter as never)
+  readonly #body: Function | undefined
+
+  /** It reads the stack, so make it in the function that the user called. A body that is an Effect has no text to give. */
+  constructor(body?: Function) {
+    this.#body = body
+  }
+
+  /** The scripts that define a step of this task. Unless one of them holds the body, those that started the task count too. */
+  widen(definers: readonly string[]): readonly string[] {
+    const text = this.#body && Function.prototype.toString.call(this.#body)
+    if (text && definers.some((script) => holdsFunction(pathOf(script), text))) return definers
+    return [...new Set([...definers, ...definersOf(this.#calls)])]
+  }
+}
