@@ -13,8 +13,8 @@ finish() {
 }
 trap finish EXIT
 
-# The first sample in a language, or the one with the given number.
-sample() { awk -v fence='```'"$1" -v n="${2:-1}" '$0 == fence && --n == 0 { on = 1; next } on && $0 == "```" { exit } on' docs/schedules.md; }
+# The first sample in a language, on the given page or else in docs/schedules.md.
+sample() { awk -v fence='```'"$1" '$0 == fence { on = 1; next } on && $0 == "```" { exit } on' "${2:-docs/schedules.md}"; }
 expect() { [ "$2" = "$3" ] || { echo "$1: expected $3, got $2" >&2; exit 1; }; }
 emails() { find "$OUTBOX" -type f | wc -l; }
 await() {
@@ -28,7 +28,7 @@ await() {
 }
 
 export DATABASE_URL=$REPRISE_TEST_DATABASE_URL OUTBOX=$work/outbox
-bash -euc "$(sample sh 2)" | tee "$work/by-hand"
+bash -euc "$(sample sh examples/scheduled-report/README.md)" | tee "$work/by-hand"
 grep -q "tasks: 2 partial; steps: 2 live, 3 reused" "$work/by-hand"
 expect "emails by hand" "$(emails)" 2
 
@@ -47,7 +47,7 @@ ln -s "$PWD/dist/cli.js" "$work/node_modules/.bin/reprise"
 ln -s "$PWD"/node_modules/{drizzle-orm,pg} "$work/node_modules"
 cp examples/scheduled-report/{job,report}.ts "$work"
 printf 'DATABASE_URL=%s\nOUTBOX=%s\n' "$DATABASE_URL" "$OUTBOX" >"$work/.env"
-command=$(sample crontab | cut -d' ' -f6- | sed "s|/usr/bin/node|$(node -p process.execPath)|; s|/srv/app|$work|g")
+command=$(sample crontab docs/guides/cron-report.md | cut -d' ' -f6- | sed "s|/usr/bin/node|$(node -p process.execPath)|; s|/srv/app|$work|g")
 echo "* * * * * root $command --date 2027-01-05 >>$work/log 2>&1; echo \"exit \$?\" >>$work/log" >"$entry"
 chmod 644 "$entry"
 touch "$work/log"

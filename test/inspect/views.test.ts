@@ -29,7 +29,7 @@ describeStores("the views", (store) => {
     await engine.withTask(taskKeyFor("revenue", "acme", "2027-01-03"), () => pay()).catch(() => {})
     await engine.flush()
     const asAnalyst = await analyst(engine)
-    expect(queries).toHaveLength(9)
+    expect(queries).toHaveLength(5)
     for (const query of queries) expect(await asAnalyst(query), query).not.toHaveLength(0)
     expect(await asAnalyst("select status from reprise.trajectories")).toEqual([["stale"]])
     for (const view of ["trajectories", "steps", "runs", "receipts", "invalidations", "tool_stats"])

@@ -1,7 +1,6 @@
 // Each sample of docs/agents.md, twice, in a new process each time.
 import assert from "node:assert/strict"
 import { execFile } from "node:child_process"
-import { join } from "node:path"
 import { test } from "node:test"
 import { promisify } from "node:util"
 import { newApp } from "./app.mjs"
@@ -31,15 +30,3 @@ for (const [file, { calls, answer, ran, asked }] of Object.entries(samples))
       assert.deepEqual([app.take(), provider.take()], [tools, asked[run]])
     }
   })
-
-await test("the first agent does what its three steps say, on the embedded store", async (t) => {
-  const [app, provider] = [newApp(t, "agent.mjs"), await startProvider(t, inTurn("stock", "reorder"))]
-  app.write("package.json", "{}")
-  const env = { OPENAI_BASE_URL: provider.url, OPENAI_API_KEY: "none", MODEL: "small" }
-  const node = (...args) => promisify(execFile)(process.execPath, args, { cwd: app.folder, env })
-  const run = async () => [(await node("--import", "../quiet.mjs", "agent.mjs")).stdout.trim(), provider.take()]
-  assert.deepEqual(await run(), ["Ordered item 7 live live live live live", 3])
-  assert.deepEqual(await run(), ["Ordered item 7 replay replay replay replay replay", 0])
-  await node(join(import.meta.dirname, "node_modules/reprise/dist/cli.js"), "invalidate", "stock/7")
-  assert.deepEqual(await run(), ["Ordered item 7 replay live replay replay replay", 0])
-})

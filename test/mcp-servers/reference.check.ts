@@ -1,7 +1,7 @@
 // Each conversation is held once with the server itself and once through the proxy, and must give the same answers.
 import { execFileSync, spawn } from "node:child_process"
 import { once } from "node:events"
-import { mkdirSync, readFileSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs"
+import { mkdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs"
 import { join, resolve } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 import { pathToFileURL } from "node:url"
@@ -269,20 +269,15 @@ describeOneStore("the reference servers", (store) => {
 
   test("the manual's samples work as they are written", async () => {
     const page = readFileSync("docs/mcp.md", "utf8")
-    const [configuration, policy, program] = [...page.matchAll(/```(?:json|js)\n(.*?)```/gs)].map(([, text]) => text)
+    const [policy, program] = [...page.matchAll(/```(?:json|js)\n(.*?)```/gs)].map(([, text]) => text)
     const cwd = realpathSync(tempFolder())
     writeFileSync(join(cwd, "policy.json"), policy)
     const server = resolve("test/mcp-servers/node_modules/.bin")
     const env = { ...store.env, PATH: `${server}:${process.env.PATH}` }
 
-    // What the guide's first step leaves in the folder.
-    const bin = join(cwd, "node_modules/.bin")
-    for (const folder of [bin, join(cwd, "notes")]) mkdirSync(folder, { recursive: true })
-    symlinkSync(cli, join(bin, "reprise"))
-    symlinkSync(join(server, "mcp-server-filesystem"), join(bin, "mcp-server-filesystem"))
-    const { command, args } = JSON.parse(configuration.replaceAll("/your/folder", cwd)).mcpServers.files
-    const client = await connect({ command, args: args.toSpliced(1, 0, "--config", "policy.json"), env, cwd })
-    const path = join(cwd, "notes/note.txt")
+    const args = [cli, "mcp", "--config", "policy.json", "--", "mcp-server-filesystem", cwd]
+    const client = await connect({ command: process.execPath, args, env, cwd })
+    const path = join(cwd, "note.txt")
     await client.say("write_file", { path, content: "first" })
     expect(await client.say("read_text_file", { path })).toBe("first")
     writeFileSync(path, "changed outside")

@@ -117,7 +117,8 @@ test("a role that owns nothing but the schema migrates and works", async () => {
 
 test("the manual's roles: migrations apart, workers with the least grants, an analyst and an application", async () => {
   const cluster = await server()
-  const [roles, analyst] = samples("deployment.md", "sql")
+  const [roles, application] = samples("deployment.md", "sql")
+  const [analyst] = samples("sql.md", "sql")
   const admin = client(cluster.url)
   await admin(roles)
   const options = { databaseUrl: as("reprise_worker", cluster.url), migrate: false }
@@ -129,7 +130,7 @@ test("the manual's roles: migrations apart, workers with the least grants, an an
 
   await backfill({ engine: workers.workers[0].engine, name: "daily", cron: "@daily", from: "2020-01-01" }, () => {})
   await admin("create role analyst login; create role app login; create table a (id int); alter table a owner to app")
-  await admin(analyst)
+  await admin(analyst + application)
   const app = client(as("app", cluster.url))
   await app("select reprise.watch('a')")
   const look = client(as("analyst", cluster.url))
