@@ -20,8 +20,8 @@ begin
     where m -> 'oldest' <= sources -> (v ->> 0) -> (r ->> 0));
 end $$;
 
--- Lists the mismatches of one namespace, and outdates each wrong result wherever it is stored. It leaves no mark, since
--- the key spaces are what cannot be trusted here, and a result may have none. A repeat of the statement changes nothing.
+-- Lists the mismatches of one namespace, and outdates each wrong result wherever it is stored. It does not mark
+-- their key spaces, which are what cannot be trusted here. A repeat of the statement does no harm.
 create or replace function reprise._mismatch(_namespace text, _found json) returns text language plpgsql set jit = off as $$
 declare
   copies jsonb;
@@ -75,6 +75,11 @@ begin
     where namespace = _namespace and (reprise._as_copy(e.meta, e.value, e.key, copies) is not null
       or (strpos(e.meta, '"versions":') > 0 and reprise._is_made_from(e.meta, sources)))
     order by key for update);
+
+  -- Sessions keep results in memory, and ask for these tags. No parent is marked, so a reader of everything is left alone.
+  insert into reprise._marks (namespace, tag, seq, invalidation, source, at)
+  select distinct _namespace, '>' || signal, (select reprise._tick()), 'mismatch', 'a mismatch', reprise._now()
+  from json_array_elements(_found) f, json_array_elements_text(f -> 'result' -> 'signals') signal on conflict do nothing;
   return null;
 end $$;
 

@@ -16,8 +16,9 @@ create or replace function reprise._template_prefix(template text) returns text 
 as $$ select coalesce(nullif(reprise._trimmed(regexp_replace(template, '[^/]*\{.*', '')), ''), '*') $$;
 
 -- The column that a name in a template means, with the type under its domains. No row if there is none.
+-- A text type of an extension, such as `citext`, is allowed but never spelled, so its key space is always widened.
 create or replace function reprise._column(relation oid, name text)
-returns table (attname name, type oid, is_spelled boolean, is_exact boolean) language sql stable as $$
+returns table (attname name, type oid, is_allowed boolean, is_exact boolean) language sql stable as $$
   with recursive found (attname, type, attcollation) as (
     (select attname, atttypid, attcollation from pg_catalog.pg_attribute
       where attrelid = relation and attnum > 0 and not attisdropped
@@ -26,7 +27,7 @@ returns table (attname name, type oid, is_spelled boolean, is_exact boolean) lan
     union all
     select attname, typbasetype, attcollation from found join pg_catalog.pg_type t on t.oid = type where typbasetype <> 0
   )
-  select attname, type, is_spelled, is_spelled and coalesce(c.collisdeterministic, true)
+  select attname, type, is_spelled or typcategory = 'S', is_spelled and coalesce(c.collisdeterministic, true)
   from found join pg_catalog.pg_type t on t.oid = type left join pg_catalog.pg_collation c on c.oid = attcollation,
     lateral (select typtype = 'e' or type = any ('{text,varchar,bpchar,int2,int4,int8,numeric,uuid,date,bool}'::regtype[])) s (is_spelled)
   where typbasetype = 0
@@ -91,7 +92,7 @@ begin
     if not part.is_day and part.type in ('timestamptz'::regtype, 'timestamp'::regtype) then
       return format('"%s" is a timestamp, which has many spellings. Name its day, as in {day(%1$s%s)}', part.name,
         case when part.type = 'timestamptz'::regtype then ', Europe/Berlin' end);
-    elsif not part.is_day and part.is_spelled is not true then
+    elsif not part.is_day and part.is_allowed is not true then
       return format('%s has no column "%s" of a text, integer, numeric, uuid, date, boolean or enum type', relation, part.name);
     elsif not part.is_day then continue;
     elsif (part.type in ('timestamptz'::regtype, 'timestamp'::regtype)) is not true then

@@ -26,8 +26,9 @@ import {
 import type { Marks } from "../store/marks.ts"
 import type { NewMismatch } from "../store/mismatches.ts"
 import { SECOND } from "../values/limits.ts"
-import { isComparable, isUntouched } from "./compare.ts"
-import { Findings, outdate } from "./findings.ts"
+import type { Read } from "../values/spaces.ts"
+import { innerToolsOf, isComparable, isUntouched, signalOf } from "./compare.ts"
+import { Findings } from "./findings.ts"
 import { pause } from "./pause.ts"
 import { fromRecording } from "./recorded.ts"
 
@@ -63,6 +64,7 @@ export class Audits implements Auditor<Frame, Task> {
   }
 
   review(frame: Frame, step: Step): Review | undefined {
+    if (this.#findings.isRetryDue) this.#inBackground(Effect.runFork(this.#findings.retry))
     const { mode } = frame
     const { kind, audit = this.#share, mayStream, isRemote } = step.definition
     if (!isCacheable(kind)) return mode === "audit" ? fromRecording(frame, step) : undefined
@@ -79,6 +81,13 @@ export class Audits implements Auditor<Frame, Task> {
     return this.#findings.doubts(call, remembered)
   }
 
+  /** A result without key spaces is served without asking the store, so it has none. */
+  signals({ definition }: Call, remembered: Outcome): Read[] {
+    if (remembered.reads.length === 0) return []
+    const stamp = remembered.reads.reduce((oldest, [, each]) => Math.min(oldest, each), Number.POSITIVE_INFINITY)
+    return [definition.name, ...innerToolsOf(remembered)].map((tool) => [signalOf(tool), stamp])
+  }
+
   beforeRefresh(task: Task, recording: Recording | undefined, marks: Marks): void {
     if (recording) this.#replaced.set(task, { recording, marks })
   }
@@ -88,16 +97,24 @@ export class Audits implements Auditor<Frame, Task> {
     this.#found.delete(task)
     this.#replaced.delete(task)
     if (!found) return Effect.void
-    return Effect.flatMap(Effect.all(found), (each) => outdate(task.engine, task.run.namespace, each.flat()))
+    return Effect.flatMap(Effect.all(found), (each) =>
+      this.#findings.outdate(task.engine, task.run.namespace, each.flat()),
+    )
   }
 
   /** Gives the checks in the background a moment to end, and drops the rest. */
   readonly flush: Effect.Effect<void> = Effect.suspend(() => {
+    if (this.#findings.hasUnstored) this.#inBackground(Effect.runFork(this.#findings.retry))
     const checks = [...this.#background]
     if (checks.length === 0) return Effect.void
     const drop = Effect.sync(() => checks.forEach((check) => check.interruptUnsafe()))
     return Effect.andThen(Effect.race(Fiber.awaitAll(checks), pause(FLUSH_WAIT_MS)), drop)
   })
+
+  #inBackground(fiber: Fiber.Fiber<unknown, unknown>): void {
+    this.#background.add(fiber)
+    fiber.addObserver(() => this.#background.delete(fiber))
+  }
 
   /** False if there is no running task to leave it to. */
   #leaveToTask({ task }: Frame, found: Effect.Effect<NewMismatch[]>): boolean {
@@ -111,7 +128,7 @@ export class Audits implements Auditor<Frame, Task> {
   #conclude(frame: Frame, weighing: Effect.Effect<NewMismatch[]>): Effect.Effect<void> {
     const found = Fiber.join(Effect.runFork(weighing))
     if (this.#leaveToTask(frame, found)) return Effect.void
-    return Effect.flatMap(found, (mismatches) => outdate(frame.engine, frame.namespace, mismatches))
+    return Effect.flatMap(found, (mismatches) => this.#findings.outdate(frame.engine, frame.namespace, mismatches))
   }
 
   #auditing(frame: Frame, step: Step): Review {
@@ -134,16 +151,14 @@ export class Audits implements Auditor<Frame, Task> {
         const found = live ? yield* this.#findings.weigh(frame, step, hit, live, "sample") : []
         // A task that is still running may commit the wrong result again.
         if (found.length > 0) this.#leaveToTask(frame, Effect.succeed(found))
-        yield* outdate(frame.engine, frame.namespace, found)
+        yield* this.#findings.outdate(frame.engine, frame.namespace, found)
       })
     return <R>({ answering, rerun }: Stages<R>) =>
       Effect.tap(answering, (answer) =>
         Effect.contextWith((context: Context.Context<R>) => {
           const hit = hitOf(frame, step, answer)
           if (!hit || this.#background.size >= MOST_AT_ONCE) return Effect.void
-          const fiber = Effect.runForkWith(context)(check(hit, rerun))
-          this.#background.add(fiber)
-          fiber.addObserver(() => this.#background.delete(fiber))
+          this.#inBackground(Effect.runForkWith(context)(check(hit, rerun)))
           return Effect.void
         }),
       )

@@ -1,13 +1,18 @@
 // What becomes of comparisons: they are counted, and a wrong result is listed, warned of and outdated.
 import { channel } from "node:diagnostics_channel"
+import { performance } from "node:perf_hooks"
 import * as Effect from "effect/Effect"
 import type { Call, Engine, Frame, Outcome, Step } from "../engine/index.ts"
 import { type Finder, type NewMismatch, storeMismatches } from "../store/mismatches.ts"
 import { BoundedMap } from "../values/bounded.ts"
+import { SECOND } from "../values/limits.ts"
 import { compare, innerToolsOf } from "./compare.ts"
 
 /** `reprise audit` listens here. */
 const announcements = channel("reprise:mismatch")
+
+const MOST_UNSTORED = 1000
+const RETRY_AFTER_MS = SECOND
 
 const nameIn = ({ namespace }: Call, tool: string) => `${namespace}\n${tool}`
 
@@ -15,6 +20,8 @@ export class Findings {
   /** For each tool that has been wrong, the time up to which sessions must not trust what they remember of it. */
   readonly #doubtedUntil = new BoundedMap<string, number>(10_000)
   #hasAny = false
+  readonly #unstored: Array<() => Effect.Effect<void>> = []
+  #failedAt = 0
 
   doubts(call: Call, remembered: Outcome): boolean {
     if (!this.#hasAny) return false
@@ -41,13 +48,33 @@ export class Findings {
       return [mismatch]
     })
   }
-}
 
-export function outdate(engine: Engine, namespace: string, found: readonly NewMismatch[]): Effect.Effect<void> {
-  if (found.length === 0) return Effect.void
-  return Effect.match(storeMismatches(engine.store.database, namespace, found), {
-    onSuccess: () => {},
-    onFailure: ({ message }) =>
-      engine.warn(undefined, `A wrong result of "${found[0]?.tool}" could not be outdated in the store: ${message}`),
-  })
+  /** If the store does not take them, they are kept for `retry`. */
+  outdate(engine: Engine, namespace: string, found: readonly NewMismatch[]): Effect.Effect<void> {
+    if (found.length === 0) return Effect.void
+    return Effect.match(storeMismatches(engine.store.database, namespace, found), {
+      onSuccess: () => {},
+      onFailure: ({ message }) => {
+        const tool = found[0]?.tool
+        engine.warn(
+          `unstored mismatch ${tool}`,
+          `A wrong result of "${tool}" is not outdated in the store yet: ${message}`,
+        )
+        this.#failedAt = performance.now()
+        if (this.#unstored.length < MOST_UNSTORED) this.#unstored.push(() => this.outdate(engine, namespace, found))
+      },
+    })
+  }
+
+  get hasUnstored(): boolean {
+    return this.#unstored.length > 0
+  }
+
+  get isRetryDue(): boolean {
+    return this.hasUnstored && performance.now() - this.#failedAt > RETRY_AFTER_MS
+  }
+
+  readonly retry: Effect.Effect<void> = Effect.suspend(() =>
+    Effect.forEach(this.#unstored.splice(0), (outdate) => outdate(), { discard: true }),
+  )
 }

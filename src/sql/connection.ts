@@ -12,6 +12,7 @@ import {
   type Reader,
   readerIn,
   readersBeside,
+  type Step,
   stepsAround,
   type Transaction,
   type TransactionEnd,
@@ -19,8 +20,10 @@ import {
 } from "../engine/index.ts"
 import { codeOf } from "../store/driver.ts"
 import { InvalidInput } from "../values/errors.ts"
+import { busy, idleSinceNow } from "./batches.ts"
 import { type Ask, cannotFollow, type Query, type TrackedDatabase } from "./database.ts"
 import { parserLoading } from "./parser.ts"
+import { SessionMemo } from "./session.ts"
 import { Settings } from "./settings.ts"
 import { type Action, statementsOf } from "./statements.ts"
 
@@ -37,9 +40,9 @@ export interface Request {
   readonly scope: TransactionScope | undefined
   /**
    * Hands the query to the driver. `finish` is given only if the answer matters. `label` goes at the end of the text,
-   * which is then unique and so not worth preparing.
+   * which is then unique and so not worth preparing. `done` is to be called when the query has ended, in any way.
    */
-  readonly send: (finish?: Finish, label?: string) => void
+  readonly send: (finish: Finish | undefined, label: string | undefined, done: () => void) => void
   /** Fails the query without sending it. */
   readonly refuse: (error: unknown) => void
 }
@@ -65,6 +68,7 @@ export class Connection {
   private readonly ask: Ask
   readonly isPool: boolean
   private readonly settings = new Settings()
+  private readonly session = new SessionMemo()
   /** After a change, the transaction may hold locks that the analysis of its next query would wait for. */
   private hasWritten = false
   private waiting: Promise<void> | undefined
@@ -91,26 +95,36 @@ export class Connection {
         ),
       )
     const before = (this.isPool ? undefined : this.waiting) ?? parserLoading()
-    const work = before ? before.then(() => this.start(request)) : this.start(request)
+    const done = busy(request.frame)
+    const work = before ? before.then(() => this.start(request, done)) : this.start(request, done)
     if (!work) return
-    const waiting = work.catch(request.refuse).then(() => {
-      if (this.waiting === waiting) this.waiting = undefined
-    })
+    const waiting = work
+      .catch((error: unknown) => (done(), request.refuse(error)))
+      .then(() => {
+        if (this.waiting === waiting) this.waiting = undefined
+      })
     this.waiting = waiting
   }
 
-  private start(request: Request): Promise<void> | undefined {
+  private start(request: Request, done: () => void): Promise<void> | undefined {
     const { queries, frame, send } = request
     const preparations: Array<Promise<unknown> | undefined> = []
     const finishes: Finish[] = []
     let label: string | undefined
     for (const query of queries) {
-      const { actions, touchesData, writes, callsFunction, mayBeBatch } = statementsOf(query.text)
+      const { actions, touchesData, writes, callsFunction, hasChoice, mayBePrismaBatch } = statementsOf(query.text)
       if (actions[0]?.kind === "begin") this.begin(request)
       if (frame && touchesData) preparations.push(noteQuery(frame, this.transaction, writes))
       const reader = touchesData ? readerIn(frame) : undefined
       const reading = reader && this.read(query, reader)
-      preparations.push(mayBeBatch ? this.readForOthers(query, frame, reading) : reading)
+      preparations.push(mayBePrismaBatch ? this.readForOthers(query, frame, () => true, reading) : reading)
+      const hasList = query.parameters.some((value) => hasChoice || Array.isArray(value))
+      if (hasList && !writes && !mayBePrismaBatch) {
+        const mayWait = idleSinceNow()
+        finishes.push(() => this.readForOthers(query, frame, mayWait))
+      }
+      // A function can set the role or the search path. The analysis of a step's own query finds out if it may.
+      if (callsFunction && (!reader || writes)) this.session.forget()
       if (writes || callsFunction) label ??= labelOf(actIn(frame))
       this.hasWritten ||= writes && this.transaction !== undefined
       for (const action of actions) {
@@ -129,7 +143,7 @@ export class Connection {
     const finish: Finish = async (answer) => {
       for (const each of finishes) await each(answer)
     }
-    const go = () => send(finishes.length > 0 ? finish : undefined, label)
+    const go = () => send(finishes.length > 0 ? finish : undefined, label, done)
     const pending = preparations.filter((each) => each !== undefined)
     if (pending.length > 0) return Promise.all(pending).then(go)
     go()
@@ -141,13 +155,23 @@ export class Connection {
     if (setting !== undefined)
       cannotFollow(query, reader, `on a connection where ${setting} was set. Set it in the client's options`)
     else if (this.hasWritten) cannotFollow(query, reader, "in a transaction that has written. Make it a write")
-    else return this.database.read(query, reader, { ask: this.ask, isInTransaction: this.transaction !== undefined })
+    else
+      return this.database.read(query, reader, {
+        ask: this.ask,
+        session: this.session,
+        isInTransaction: this.transaction !== undefined,
+      })
     return undefined
   }
 
   /** Any read that is running may be waiting for a batch. It is given whole tables, since the values may be another's. */
-  private async readForOthers(query: Query, frame: Frame | undefined, own: Promise<void> | undefined): Promise<void> {
-    const others = readersBeside(frame)
+  private async readForOthers(
+    query: Query,
+    frame: Frame | undefined,
+    mayWait: (step: Step) => boolean,
+    own?: Promise<void>,
+  ): Promise<void> {
+    const others = readersBeside(frame, mayWait)
     const { transaction } = this
     await own
     for (const reader of others) {
@@ -188,6 +212,7 @@ export class Connection {
         transaction?.release(action.name)
         break
       case "rollback to": {
+        this.session.rollBack()
         const undo = transaction?.rollbackTo(action.name)
         return undo && ((answer) => undo("error" in answer ? "unknown" : "rollback"))
       }
@@ -211,15 +236,18 @@ export class Connection {
     this.transaction = undefined
     this.hasWritten = false
     this.settings.endTransaction()
+    this.session.rollBack()
   }
 
   borrowedFrom(pool: Connection): this {
     this.settings.takeOn(pool.settings)
+    this.session.borrowFrom(pool.session)
     return this
   }
 
   returnTo(pool: Connection): Promise<void> {
     pool.settings.takeOn(this.settings)
+    this.session.returnTo(pool.session)
     return this.closed()
   }
 

@@ -5,7 +5,6 @@
 import { performance } from "node:perf_hooks"
 import * as Effect from "effect/Effect"
 import type { Reader } from "../engine/index.ts"
-import { DATABASE_IDENTITY } from "../store/catalog.ts"
 import type { Store } from "../store/store.ts"
 import { BoundedMap } from "../values/bounded.ts"
 import { MB, SECOND } from "../values/limits.ts"
@@ -14,6 +13,7 @@ import { mayNameTheClock } from "./analysis/built-ins.ts"
 import { Catalog, type Relation } from "./analysis/catalog.ts"
 import { Reading, type Session } from "./analysis/reading.ts"
 import { spacesOf } from "./analysis/spaces.ts"
+import type { SessionMemo } from "./session.ts"
 import { statementsOf } from "./statements.ts"
 
 export interface TrackOptions {
@@ -33,6 +33,7 @@ export type Ask = (text: string) => Promise<string | undefined>
 
 interface Via {
   readonly ask: Ask
+  readonly session: SessionMemo
   readonly isInTransaction: boolean
 }
 
@@ -47,9 +48,6 @@ interface Analysis {
 /** A step with a doubt is not stored, so the store will never say that its cause is gone. */
 const DOUBT_LASTS_MS = SECOND
 const WATCH_RETRY_MS = 60 * SECOND
-
-const SESSION = `select pg_catalog.json_build_object(
-  'database', ${DATABASE_IDENTITY}, 'role', current_user, 'schemas', pg_catalog.current_schemas(true))::pg_catalog.text`
 
 const literal = (text: string): string => `E'${text.replaceAll("\\", "\\\\").replaceAll("'", "''")}'`
 
@@ -67,6 +65,7 @@ export const DATABASE = Symbol("database")
 
 export class TrackedDatabase {
   private installsWatches = false
+  /** By session and text. */
   private readonly analyses = new WeakMap<Store, BoundedMap<string, Analysis>>()
   /** By table, the latest try to watch it. It answers with why it failed, if it did. */
   private readonly watching = new Map<string, { readonly at: number; readonly failure: Promise<string | undefined> }>()
@@ -78,14 +77,19 @@ export class TrackedDatabase {
 
   /** Tells the step what the query reads. If that is not known yet, the query must wait for the promise. */
   read(query: Query, reader: Reader, via: Via): Promise<void> | undefined {
-    const { store } = reader.frame.engine
-    const known = this.analyses.get(store)?.get(query.text)
-    if (!known || !this.stands(known, store, via))
+    const known = this.standing(query, reader, via.session.known, via)
+    if (!known)
       return this.learn(query, reader, via).catch((error: unknown) =>
         cannotFollow(query, reader, `and its tables could not be looked up (${messageOf(error)}). Fix that`),
       )
-    report(known, query, reader)
+    report(known, query, reader, via)
     return undefined
+  }
+
+  private standing({ text }: Query, { frame }: Reader, session: string | undefined, via: Via): Analysis | undefined {
+    const { store } = frame.engine
+    const known = session === undefined ? undefined : this.analyses.get(store)?.get(session + text)
+    return known && this.stands(known, store, via) ? known : undefined
   }
 
   private stands({ reading, stamp, at }: Analysis, store: Store, via: Via): boolean {
@@ -100,7 +104,10 @@ export class TrackedDatabase {
 
   private async learn(query: Query, reader: Reader, via: Via): Promise<void> {
     const { store } = reader.frame.engine
-    let analysis = await analyse(query.text, store, via.ask)
+    const session = await via.session.ask(via.ask, via.isInTransaction)
+    const known = this.standing(query, reader, session, via)
+    if (known) return report(known, query, reader, via)
+    let analysis = await analyse(query.text, store, session)
     let stamp: number | undefined
     const missing = this.installsWatches && !via.isInTransaction ? (analysis.reading?.unwatched ?? []) : []
     for (const table of missing) {
@@ -110,12 +117,16 @@ export class TrackedDatabase {
     if (missing.length > 0) {
       // A new watch outdates whatever was stamped before it.
       stamp = await Effect.runPromise(reader.freshStamp)
-      analysis = await analyse(query.text, store, via.ask)
+      analysis = await analyse(query.text, store, session)
     }
     const analyses = this.analyses.get(store) ?? new BoundedMap(16 * MB)
     this.analyses.set(store, analyses)
-    analyses.set(query.text, analysis, query.text.length + 4000 * (1 + (analysis.reading?.tables.length ?? 0)))
-    report(analysis, query, reader, stamp)
+    analyses.set(
+      session + query.text,
+      analysis,
+      query.text.length + 4000 * (1 + (analysis.reading?.tables.length ?? 0)),
+    )
+    report(analysis, query, reader, via, stamp)
   }
 
   private mayWatch({ root }: Relation, via: Via): boolean {
@@ -135,10 +146,10 @@ export class TrackedDatabase {
   }
 }
 
-async function analyse(text: string, store: Store, ask: Ask): Promise<Analysis> {
+async function analyse(text: string, store: Store, described: string): Promise<Analysis> {
   const made = { stamp: store.stamp(), at: performance.now() }
-  const [answer, identity] = await Promise.all([ask(SESSION), Effect.runPromise(store.identity)])
-  const session = JSON.parse(answer ?? "") as Session & { readonly database: string }
+  const identity = await Effect.runPromise(store.identity)
+  const session = JSON.parse(described) as Session & { readonly database: string }
   if (session.database !== identity) return { ...made, reading: undefined }
   const catalog = new Catalog()
   for (;;) {
@@ -147,8 +158,9 @@ async function analyse(text: string, store: Store, ask: Ask): Promise<Analysis> 
   }
 }
 
-function report({ reading }: Analysis, query: Query, reader: Reader, stamp?: number): void {
+function report({ reading }: Analysis, query: Query, reader: Reader, via: Via, stamp?: number): void {
   if (!reading) return cannotFollow(query, reader, "in another database than the store's. Keep the store in that one")
+  if (reading.mayChangeSession) via.session.forget()
   for (const doubt of reading.doubts) reader.limitToTtl(`it ${doubt}`)
   if (query.parameters.some(mayNameTheClock))
     reader.limitToTtl("it may read the clock through a parameter such as 'today'. Pass the date itself")

@@ -19,12 +19,15 @@ export interface Statements {
   readonly touchesData: boolean
   /** Whether it has a statement that changes data. A function that it calls may do so too. */
   readonly writes: boolean
+  /** Or runs a procedure or a `do` block. */
   readonly callsFunction: boolean
+  /** It has an `in`, an `any` or an `or` among its conditions, and so may ask for the keys of several callers. */
+  readonly hasChoice: boolean
   /**
    * Prisma turns the `findUnique` calls of one tick into one query, and sends that from one of the callers. It is known
    * by a list or an `or`, and by columns that are written with their schema.
    */
-  readonly mayBeBatch: boolean
+  readonly mayBePrismaBatch: boolean
   /** The tables that it names, for when nothing more can be found out. */
   readonly tables: readonly string[]
 }
@@ -84,8 +87,10 @@ function read(text: string): Statements {
     else
       walk(statement, (field, value) => {
         writes ||= field.endsWith("Stmt") && field !== "SelectStmt"
-        callsFunction ||= field === "FuncCall"
-        hasChoice ||= (field === "kind" && value === "AEXPR_IN") || (field === "boolop" && value === "OR_EXPR")
+        callsFunction ||= field === "FuncCall" || field === "CallStmt" || field === "DoStmt"
+        hasChoice ||=
+          (field === "kind" && (value === "AEXPR_IN" || value === "AEXPR_OP_ANY")) ||
+          (field === "boolop" && value === "OR_EXPR")
         namesSchemas ||= field === "fields" && (value as Node[]).length === 3
         if (field === "RangeVar") tables.add((value as RangeVar).relname ?? "")
         if (field === "relpersistence" && value === "t")
@@ -99,7 +104,8 @@ function read(text: string): Statements {
     touchesData,
     writes,
     callsFunction,
-    mayBeBatch: hasChoice && namesSchemas && !writes,
+    hasChoice,
+    mayBePrismaBatch: hasChoice && namesSchemas && !writes,
     tables: [...tables],
   }
 }
@@ -110,7 +116,8 @@ const UNREADABLE: Statements = {
   touchesData: true,
   writes: true,
   callsFunction: true,
-  mayBeBatch: false,
+  hasChoice: false,
+  mayBePrismaBatch: false,
   tables: [],
 }
 

@@ -50,7 +50,7 @@ const reads = `select r ->> 0 as space, coalesce(array_agg(distinct tool) filter
 const written = `select distinct unnest(spaces) as space
   from (select spaces from reprise._listed where id not like 'horizon%' order by at desc limit 50000) i`
 const writtenRoots =
-  "select distinct substr(tag, 2) as root from reprise._marks where tag like '>_%' and strpos(tag, '/') = 0"
+  "select distinct substr(tag, 2) as root from reprise._marks where tag like '>_%' and strpos(tag, '/') = 0 and source <> 'a mismatch'"
 
 const watches = `select format('%I.%I', table_schema, table_name) as table, space, prefix, namespace, namespace_column, status,
   problem from reprise.watches order by 1, 2`

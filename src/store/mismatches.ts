@@ -18,6 +18,8 @@ export interface WrongResult {
   readonly space: string
   /** The names of the tools that it called. */
   readonly inner: readonly string[]
+  /** The key spaces that tell open sessions of it. */
+  readonly signals: readonly string[]
 }
 
 /** A row of `_mismatches`, under its column names. */

@@ -5,7 +5,7 @@ import * as Result from "effect/Result"
 import { putTogether, putTogetherToShow, takeApart } from "./effect-values.ts"
 import { limits } from "./limits.ts"
 import { readableJson } from "./readable.ts"
-import { plainRows, reviveRows } from "./rows.ts"
+import { isInterval, plainRows, reviveInterval, reviveRows } from "./rows.ts"
 import { base64Of, describeOpaque, formatPath, isJsonLeaf, shapeOf, typeName } from "./shape.ts"
 import { splitChunks } from "./stream.ts"
 import { jsonbSafe } from "./text.ts"
@@ -15,6 +15,7 @@ const RICH = "~"
 
 const reducers = {
   Rows: plainRows,
+  Interval: (value: unknown) => typeof value === "object" && value !== null && isInterval(value) && { ...value },
   Bytes: (value: unknown) => ArrayBuffer.isView(value) && [typeName(value), base64Of(value)],
   Effect: (value: unknown) =>
     typeof value === "object" && value !== null && shapeOf(value) === "effect" && takeApart(value),
@@ -23,6 +24,7 @@ const reducers = {
 const revivers = {
   Effect: putTogether,
   Rows: reviveRows,
+  Interval: reviveInterval,
   Bytes: ([type, base64]: [string, string]) => {
     const bytes = Buffer.from(base64, "base64")
     return type === "Buffer" ? bytes : new globalThis[type as "Uint8Array"](new Uint8Array(bytes).buffer)

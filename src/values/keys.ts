@@ -60,6 +60,8 @@ class Canonical {
         return this.leaf(`${typeName(value)}(${JSON.stringify((value as URL).toString())})`)
       case "effect":
         return this.leaf("Effect") + this.list(effectIdentity(value))
+      case "interval":
+        return this.leaf("Interval") + this.list([{ ...value }])
       case "rows":
       case "opaque":
         throw this.refusal(`is ${describeOpaque(value)}`)

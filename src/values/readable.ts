@@ -147,6 +147,8 @@ class Readable {
         )
       case "map":
         return this.some(value as Map<unknown, unknown>, (entry) => [this.of(entry[0]), this.field(entry)])
+      case "interval":
+        return this.of({ ...value })
       case "rows":
         return this.of(plainRows(value))
       case "date":

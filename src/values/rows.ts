@@ -1,5 +1,6 @@
 // What the drivers `postgres` and `pg` answer a query with. Neither exports its class, so each is known by its name
 // and fields. A stored one comes back as a class with the same fields, less those that belong to a connection.
+import parseInterval from "postgres-interval"
 
 /** The rows of `postgres`. Its other fields are not enumerable, as in the driver. */
 class RowList extends Array<unknown> {
@@ -32,6 +33,14 @@ export const isRowList = (value: object): value is RowList =>
 export const isQueryResult = (value: object): value is QueryResult =>
   value instanceof QueryResult ||
   ("rowAsArray" in value && "rows" in value && "fields" in value && "rowCount" in value && isNamedResult(value))
+
+const intervalMethods = Object.keys(Object.getPrototypeOf(parseInterval(""))).join()
+
+/** `pg` gives an `interval` as a class, and every other type as plain data. Its copy of that class may not be ours. */
+export const isInterval = (value: object): boolean =>
+  "toPostgres" in value && Object.keys(Object.getPrototypeOf(value) ?? {}).join() === intervalMethods
+
+export const reviveInterval = (parts: object): object => Object.assign(parseInterval(""), parts)
 
 const plainQueryResult = ({ command, rowCount, oid, rows, fields }: QueryResult) => ({
   command,

@@ -1,8 +1,9 @@
 // The one answer to "what kind of object is this?", shared by keys, the codec and the readable form.
 import { effectTypeOf } from "./effect-values.ts"
-import { isQueryResult, isRowList } from "./rows.ts"
+import { isInterval, isQueryResult, isRowList } from "./rows.ts"
 
-export type Shape = "record" | "array" | "rows" | "date" | "map" | "set" | "bytes" | "text" | "effect" | "opaque"
+export type Shape =
+  "record" | "array" | "rows" | "interval" | "date" | "map" | "set" | "bytes" | "text" | "effect" | "opaque"
 
 const byteTypes = [
   ArrayBuffer,
@@ -58,6 +59,7 @@ export function shapeOf(value: object): Shape {
   const prototype = Object.getPrototypeOf(value)
   const shape = shapes.get(prototype) ?? (effectTypeOf(value) ? "effect" : foreignShape(prototype))
   if (shape === "record") return Object.getOwnPropertySymbols(value).length === 0 ? shape : "opaque"
+  if (shape === "opaque" && isInterval(value)) return "interval"
   if (shape === "opaque")
     return isQueryResult(value) ? "rows" : isRowList(value) && !hasNamedProperties(value) ? "array" : shape
   return shape === "array" && hasNamedProperties(value as unknown[]) ? "opaque" : shape

@@ -168,6 +168,36 @@ describeStores("audits", (store) => {
     },
   )
 
+  test("a session that is open in another engine lets go of a wrong result, and keeps the others", async () => {
+    const [here, there] = [store.engine(), store.engine()]
+    const { data, ran, get } = world(there, { a: 1 })
+    const everything = there.tool({ name: "everything", kind: "read" }, () => ran.push("everything"))
+    const audited = world(here, data)
+    await here.withTask("k", () => audited.get("a"))
+    await there.withSession(async () => {
+      await Promise.all([get("a"), everything()])
+      data.a = 2
+      await here.withTask("k", () => audited.get("a"), AUDIT)
+      ran.length = 0
+      expect([await get("a"), await get("a")]).toEqual([2, 2])
+      await everything()
+      expect(ran).toEqual(["get a"])
+    })
+  })
+
+  test("a mismatch that the store did not take is sent again", async () => {
+    const engine = store.engine()
+    const { data, get } = world(engine, { a: 1 })
+    await engine.withTask("k", () => get("a"))
+    data.a = 2
+    await store.sql("alter table reprise._mismatches add constraint refusing check (false) not valid")
+    await engine.withTask("k", () => get("a"), AUDIT)
+    await store.sql("alter table reprise._mismatches drop constraint refusing")
+    expect(await tools()).toEqual([])
+    await vi.waitUntil(async () => (await engine.withTask("k", () => get("a"))) === 2, 10_000)
+    expect(await tools()).toEqual(["get"])
+  })
+
   test.each(["task", "none"])("a wrong read inside a checked one is cured too, in scope: %s", async (scope) => {
     const engine = store.engine()
     const { data, get } = world(engine, { a: 1 })

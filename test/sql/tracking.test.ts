@@ -9,6 +9,7 @@ import { track } from "reprise/sql"
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest"
 import { serveOn } from "../http/support.ts"
 import { describePostgres, newDatabase } from "../support/stores.ts"
+import { latch } from "../support/tools.ts"
 import { clients, ended, newPool, newSql, reader } from "./support.ts"
 
 const SCHEMA = `
@@ -254,6 +255,64 @@ describePostgres("a tracked client", (store) => {
     })
     expect((await read()).reads).toEqual(expect.arrayContaining(["orders/a", "shops/b", "orders/c"]))
     expect((await read()).ran).toBe(false)
+  })
+
+  test.each(Object.keys(clients))("of %s tells each step that waits for a loader's batch", async (name) => {
+    const { query } = open(name)
+    // As with DataLoader, the first caller sends the query for both.
+    const [keys, gathered] = [[], latch()]
+    let batch
+    const load = async (id) => {
+      if (keys.push(id) === 2) gathered.open()
+      batch ??= gathered.opened.then(() => query("select id, rate from shops where id in ($1, $2)", keys))
+      return (await batch).find((row) => row.id === id).rate
+    }
+    const rate = reader(store.engine(), async (id) => (await query("select from orders where shop = 'x'"), load(id)))
+    await Promise.all([rate("acme"), rate("globex")])
+    batch = Promise.resolve([{ id: keys[1], rate: 9 }])
+    expect((await rate(keys[1])).ran).toBe(false)
+    await run(`update shops set rate = rate where id = '${keys[1]}'`)
+    expect((await rate(keys[1])).value).toBe(9)
+  })
+
+  test.each(Object.keys(clients))("of %s keeps apart the lists of steps that run together", async (name) => {
+    const { query } = open(name)
+    const rate = reader(store.engine(), (id) => query("select rate from shops where id in ($1, $2)", [id, id]))
+    const ids = Array.from({ length: 30 }, (_, n) => `s${n}`)
+    const results = await Promise.all(ids.map((id) => rate(id)))
+    expect(results.map(({ reads }) => reads.filter((space) => space.startsWith("shops")))).toEqual(
+      ids.map((id) => [`shops/${id}`]),
+    )
+  })
+
+  test.each([
+    ["a function", (schema) => `select enter('${schema}')`],
+    ["a do block", (schema) => `do $$ begin set search_path = ${schema}; end $$`],
+  ])("follows a search path that is set by %s", async (_, enter) => {
+    await run(`create schema if not exists other; create table if not exists other.shops as select 'acme' as id, 1 as rate;
+      select reprise.watch('other.shops', 'elsewhere');
+      create or replace function enter(path text) returns text language sql as $$ select set_config('search_path', path, false) $$`)
+    const [sql, pool] = [newSql(url(), { max: 1 }), newPool(url(), { max: 1 })].map((each) => ended(track(each)))
+    for (const query of [(text) => sql.unsafe(text), async (text) => (await pool.query(text)).rows]) {
+      const rate = reader(store.engine(), (_tenant) => query("select rate from shops where id = 'acme'"))
+      await rate("public")
+      await query(enter("other"))
+      const before = (await rate("other")).value[0].rate
+      expect(await story(() => rate("other"), "update other.shops set rate = rate + 1")).toEqual([
+        false,
+        false,
+        before + 1,
+        false,
+      ])
+    }
+  })
+
+  test("reads the whole table where a template's column is citext", async () => {
+    await run(`create extension citext; create table people as select 'Ann'::citext as name, 1 as age;
+      select reprise.watch('people', 'people/{name}')`)
+    const { query } = open()
+    const age = reader(store.engine(), () => query("select age from people where name = $1", ["ann"]))
+    expect(await story(age, "update people set age = 2")).toEqual([true, false, 2, false])
   })
 
   test("tells an Effect tool what it read", async () => {

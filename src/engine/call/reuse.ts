@@ -38,7 +38,7 @@ const fromMemory = Effect.fnUntraced(function* (frame: Frame, session: Session, 
   // Other processes' writes count, so the store is asked every time.
   const reason = stored
     ? (judge({ from: "session", stored }, askerIn(frame), call.definition, undefined) ??
-      (yield* checkReads(frame, stored.reads)))
+      (yield* checkReads(frame, [...stored.reads, ...(frame.engine.auditor?.signals(call, stored) ?? [])])))
     : NEW
   if (!reason) return stored as Earlier
   if (!session.isNamed) return reason

@@ -79,11 +79,11 @@ export function readerIn(frame: Frame | undefined): Reader | undefined {
 /** The frames of the running reads that declare no key space, and so rest on what is observed alone. */
 export const observing = new Set<Frame>()
 
-/** Those of them that are not around this frame. */
-export function readersBeside(frame: Frame | undefined): Reader[] {
+/** Those of them that are not around this frame, and that `mayWait` for its query. */
+export function readersBeside(frame: Frame | undefined, mayWait: (step: Step) => boolean): Reader[] {
   const own = new Set<Step | undefined>(stepsAround(frame))
   return [...observing].flatMap((other) => {
-    const reader = own.has(other.step) ? undefined : readerIn(other)
+    const reader = !other.step || own.has(other.step) || !mayWait(other.step) ? undefined : readerIn(other)
     const limitToTtl = (why: string) => other.step?.live?.basis.limitToTtl(`it may have waited for a batch, so ${why}`)
     return reader ? { ...reader, limitToTtl } : []
   })

@@ -66,6 +66,8 @@ export class Reading {
   readonly definitions = new Set<string>()
   /** Each ends a sentence that begins "It". */
   readonly doubts = new Set<string>()
+  /** It runs code that is not followed, and which may set the role or the search path. */
+  mayChangeSession = false
   /** How often the query uses each parameter. */
   private readonly uses = new Map<number | undefined, number>()
   private readonly catalog: Catalog
@@ -287,6 +289,7 @@ export class Reading {
     for (const definition of definitions ?? []) this.definitions.add(definition)
     const scope = this.scopeOf(routine, caller)
     if (!this.isNew(label, scope)) return
+    this.mayChangeSession ||= volatility === "v"
     if (volatility === "v")
       this.doubt(`calls the volatile function ${label}`, caller, ". Declare it `stable` if it only reads")
     const bound = printed(scope, scope.place)

@@ -2,7 +2,8 @@
 
 import { AsyncResource } from "node:async_hooks"
 import { ambient } from "../../engine/index.ts"
-import { type Answer, Connection, type Finish, scopeFor } from "../connection.ts"
+import { busy } from "../batches.ts"
+import { type Answer, Connection, type Finish, type Request, scopeFor } from "../connection.ts"
 import { DATABASE, type TrackedDatabase } from "../database.ts"
 import { parserLoading } from "../parser.ts"
 import { overlay } from "./overlay.ts"
@@ -79,21 +80,24 @@ export function trackClient(client: Client, database: TrackedDatabase): Client {
     const [frame, scope] = [ambient.getStore(), scopeFor(text)]
 
     if (config.submit) {
-      const send = () => void client.query(...args)
-      connection.request({ queries, frame, scope, send, refuse: send })
+      const submit = () => void client.query(...args)
+      connection.request({ queries, frame, scope, send: (_finish, _label, done) => (done(), submit()), refuse: submit })
       return config
     }
     const given = (args.findLast((arg) => typeof arg === "function") ?? config.callback) as Callback | undefined
     if (given) {
       const callback = inCallersContext(given)
       const rest = args.filter((arg) => arg !== given)
-      const send = (finish?: Finish, label?: string) =>
-        void client.query(...labelled(rest, label), finish ? after(finish, callback) : callback)
+      const send: Request["send"] = (finish, label, done) => {
+        const next = finish ? after(finish, callback) : callback
+        client.query(...labelled(rest, label), (error: unknown, result: unknown) => (done(), next(error, result)))
+      }
       return connection.request({ queries, frame, scope, send, refuse: callback })
     }
     return new Promise((resolve, refuse) => {
-      const send = (finish?: Finish, label?: string) => {
+      const send: Request["send"] = (finish, label, done) => {
         const running = client.query(...labelled(args, label))
+        void Promise.resolve(running).then(done, done)
         resolve(finish ? finished(running, finish) : running)
       }
       connection.request({ queries, frame, scope, send, refuse })
@@ -110,12 +114,16 @@ export function trackPool(pool: Pool, database: TrackedDatabase): Pool {
     return known
   }
   const connect = (callback?: Callback) => {
+    const done = busy(ambient.getStore())
     if (!callback)
       return Promise.resolve(parserLoading())
         .then(() => pool.connect())
+        .finally(done)
         .then(tracked)
     const bound = inCallersContext(callback)
-    return pool.connect((error, client, release) => bound(error, client && tracked(client as Client), release))
+    return pool.connect(
+      (error, client, release) => (done(), bound(error, client && tracked(client as Client), release)),
+    )
   }
   // The pool's own `query` gets its client from `this.connect`.
   return overlay(pool, { connect, [DATABASE]: database })

@@ -26,6 +26,7 @@ interface Lazy {
   parts?: Lazy[]
   strings: readonly string[]
   options: { prepare?: boolean }
+  cursorRows?: number
   built: Built
   build(): Built
   reject(error: unknown): void
@@ -66,6 +67,14 @@ function finishFirst(query: Lazy, finish: Finish): void {
     after({ commands: results.map((each) => (each as { command?: unknown })?.command) }, () => fulfil(result))
   }
   query.fail = (error) => after({ error }, () => fail(error))
+}
+
+function whenEnded(query: Lazy, done: () => void): void {
+  // A cursor replaces `fulfil` and `fail` for each page, and its reader is free between the pages.
+  if (query.cursorRows) return done()
+  const { fulfil, fail } = query
+  query.fulfil = (result) => (done(), fulfil(result))
+  query.fail = (error) => (done(), fail(error))
 }
 
 function addLabel(query: Lazy, label: string): void {
@@ -118,9 +127,10 @@ class Tracker {
         // The driver fails to build it in the same way, and reports that.
         return handler(lazy)
       }
-      const send = (finish?: Finish, label?: string) => {
+      const send = (finish: Finish | undefined, label: string | undefined, done: () => void) => {
         if (label) for (const part of lazy.parts ?? [lazy]) addLabel(part, label)
         if (finish) finishFirst(lazy, finish)
+        whenEnded(lazy, done)
         handler(lazy)
       }
       const frame = ambient.getStore() ?? madeIn
