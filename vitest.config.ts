@@ -1,6 +1,7 @@
 import { availableParallelism } from "node:os"
 import { fileURLToPath } from "node:url"
 import { defineConfig } from "vitest/config"
+import { nodeFlags } from "./test/support/node.ts"
 
 const src = fileURLToPath(new URL("./src", import.meta.url))
 
@@ -17,6 +18,9 @@ export default defineConfig({
     include: ["test/**/*.test.ts"],
     exclude: ["**/node_modules/**"],
     globalSetup: "test/support/setup.ts",
+    // A worker imports the source once, and runs many files. So a test must put back any global that it changes.
+    isolate: false,
+    execArgv: nodeFlags,
     // Many tests wait for a process or a lease, so even two cores have room for three files at once.
     maxWorkers: Math.max(3, availableParallelism() - 1),
     testTimeout: 60_000,

@@ -2,13 +2,14 @@ import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { join } from "node:path"
 import { onTestFinished } from "vitest"
+import { nodeFlags } from "../support/node.ts"
 import { root } from "../support/tools.ts"
 
 export const cli = join(root, "dist/cli.js")
 
 /** Starts the built command. `input` is its standard input, which stays open if it is null. */
 export function start(args, { input = "", env, cwd = root, node = [] } = {}) {
-  const child = spawn(process.execPath, [...node, cli, ...args], { cwd, env: { ...process.env, ...env } })
+  const child = spawn(process.execPath, [...nodeFlags, ...node, cli, ...args], { cwd, env: { ...process.env, ...env } })
   onTestFinished(() => void child.kill("SIGKILL"))
   child.stdin.on("error", () => {})
   if (input !== null) child.stdin.end(input)

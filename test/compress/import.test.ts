@@ -1,14 +1,17 @@
-import { expect, test, vi } from "vitest"
-
-const loaded = vi.hoisted(() => vi.fn())
-vi.mock("gpt-tokenizer/encoding/o200k_base", (importOriginal) => {
-  loaded()
-  return importOriginal()
-})
+import { expect, test } from "vitest"
+import { runScript } from "../support/tools.ts"
 
 test("the vocabulary loads on first use, not at import", async () => {
-  const { compressText } = await import("../../src/compress/index.ts")
-  expect(loaded).not.toHaveBeenCalled()
-  await compressText("A parcel.")
-  expect(loaded).toHaveBeenCalledOnce()
+  const printed = await runScript(`
+    import { Session } from "node:inspector"
+    let loads = 0
+    const session = new Session()
+    session.connect()
+    session.on("Debugger.scriptParsed", ({ params }) => (loads += params.url.endsWith("/bpeRanks/o200k_base.js")))
+    session.post("Debugger.enable")
+    const { compressText } = await import("reprise/compress")
+    console.log(String(loads))
+    await compressText("A parcel.")
+    console.log(String(loads))`)
+  expect(printed).toBe("0\n1")
 })

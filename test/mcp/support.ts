@@ -14,6 +14,7 @@ import {
 } from "@modelcontextprotocol/server"
 import { serve } from "srvx"
 import { onTestFinished, vi } from "vitest"
+import { nodeFlags } from "../support/node.ts"
 import { tempFolder } from "../support/stores.ts"
 import { shop } from "./shop.mjs"
 
@@ -90,7 +91,7 @@ export function proxied(store, server, ...flags) {
   const upstream = server.url ? ["--url", server.url, ...headers] : ["--", server.command, ...server.args]
   return {
     command: process.execPath,
-    args: [cli, "mcp", "--namespace", store.namespace, ...flags, ...upstream],
+    args: [...nodeFlags, cli, "mcp", "--namespace", store.namespace, ...flags, ...upstream],
     env: { ...store.env, ...server.env },
     cwd: server.cwd,
   }

@@ -4,6 +4,7 @@ import { once } from "node:events"
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs"
 import { dirname, join } from "node:path"
 import { onTestFinished, vi } from "vitest"
+import { nodeFlags } from "./node.ts"
 import { tempFolder } from "./stores.ts"
 import { root } from "./tools.ts"
 
@@ -22,7 +23,11 @@ export const linesOf = (file) => (existsSync(file) ? readFileSync(file, "utf8").
 
 /** It leads a process group, so that a test can signal it with all that it has started. */
 export function reprise(args, env = {}, cwd = tempFolder()) {
-  const child = spawn(process.execPath, [join(root, "dist/cli.js"), ...args], { cwd, env, detached: true })
+  const child = spawn(process.execPath, [...nodeFlags, join(root, "dist/cli.js"), ...args], {
+    cwd,
+    env,
+    detached: true,
+  })
   onTestFinished(() => void child.kill("SIGKILL"))
   const output = { stdout: "", stderr: "" }
   for (const name of Object.keys(output)) child[name].on("data", (chunk) => (output[name] += chunk))

@@ -4,11 +4,14 @@ import { mkdtempSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { findBinaries, startCluster } from "./cluster.ts"
+import { nodeFlags } from "./node.ts"
 
 export default async function setup() {
   const { env } = process
   // A developer's own store must never be written to.
   for (const name of ["DATABASE_URL", "REPRISE_DATABASE_URL", "REPRISE_DATA_DIR"]) delete env[name]
+  // No test needs them, and each new process would take longer to read these certificates than to start.
+  delete env.NODE_EXTRA_CA_CERTS
   execFileSync(process.execPath, ["scripts/build.mjs"], { stdio: "inherit" })
   env.REPRISE_TEST_HOME = mkdtempSync(join(tmpdir(), "reprise-test-"))
 
@@ -25,7 +28,7 @@ export default async function setup() {
   if (env.REPRISE_TEST_STORE !== "postgres") {
     const script = `import { lookup } from "reprise"; await lookup("none")`
     const dataDir = join(env.REPRISE_TEST_HOME, "template")
-    execFileSync(process.execPath, ["--input-type=module", "-e", script], {
+    execFileSync(process.execPath, [...nodeFlags, "--input-type=module", "-e", script], {
       env: { ...env, REPRISE_DATA_DIR: dataDir },
     })
   }

@@ -4,6 +4,7 @@ import { once } from "node:events"
 import { createInterface } from "node:readline"
 import { fileURLToPath } from "node:url"
 import { onTestFinished } from "vitest"
+import { nodeFlags } from "./node.ts"
 
 export const root = fileURLToPath(new URL("../..", import.meta.url))
 
@@ -47,7 +48,7 @@ export const sources = (task) => task.steps.map((step) => step.source)
 
 /** Runs a module in a process of its own, in which `reprise` is the build. It is killed when the test ends. */
 export function startScript(source, env = {}) {
-  const child = spawn(process.execPath, ["--input-type=module", "-e", source], {
+  const child = spawn(process.execPath, [...nodeFlags, "--input-type=module", "-e", source], {
     cwd: root,
     env: { ...process.env, ...env },
   })
