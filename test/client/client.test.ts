@@ -1,4 +1,5 @@
 // What is particular to `reprise/client`: few requests, sharing with the library, and a server that goes away.
+
 import { once } from "node:events"
 import { readFileSync } from "node:fs"
 import { createServer } from "node:http"
@@ -7,6 +8,7 @@ import { build } from "esbuild"
 import { createClient } from "reprise/client"
 import { expect, onTestFinished, test } from "vitest"
 import { serveOn, TOKEN } from "../http/support.ts"
+import { movableClock } from "../support/clock.ts"
 import { describeOneStore } from "../support/stores.ts"
 import { latch, pause, root, sources, startScript, world } from "../support/tools.ts"
 
@@ -105,7 +107,8 @@ describeOneStore("the client", (store) => {
     await between.reached
     await set("a", 8)
     await set("b", 9)
-    await sleep(1050)
+    const advance = movableClock(store)
+    await advance(1050)
     between.resume()
     expect(await replaying).toEqual([1, undefined, 9])
     expect(

@@ -1,5 +1,4 @@
 // What every way into the engine promises. The same tests run through each.
-import { setTimeout as sleep } from "node:timers/promises"
 import { DuplicateToolCall, WriteInDoubt } from "reprise"
 import { beforeEach, describe, expect, test } from "vitest"
 import { describeStores } from "../support/stores.ts"
@@ -141,18 +140,31 @@ function contract(store, open) {
   })
 
   test("parallel steps get their own results, and a race has the same winner", async () => {
-    const wait = engine.tool({ name: "wait", kind: "pure" }, (ms) => sleep(ms, ms))
-    const body = async (task) => {
-      const both = [wait(150), wait(1)]
-      const winner = await Promise.race(both)
-      await Promise.all(both)
-      return [winner, await Promise.all([30, 0, 15].map((ms) => task.step("pick", () => sleep(ms, ms))))]
+    let decided
+    const runner = engine.tool({ name: "runner", kind: "pure" }, async (name) => {
+      if (name.startsWith("slow")) await decided.opened
+      return name
+    })
+    const race = async (heat) => {
+      decided = latch()
+      const both = [runner(`slow ${heat}`), runner(`quick ${heat}`)]
+      return Promise.all([Promise.race(both).finally(decided.open), ...both])
     }
-    expect((await traced(body)).value).toEqual([1, [30, 0, 15]])
-    expect((await traced(body)).value[1]).toEqual([30, 0, 15])
-    const race = () => ((both) => Promise.all([Promise.race(both), ...both]))([wait(200), wait(2)])
-    await traced(race)
-    expect(await traced(race)).toMatchObject({ value: [2, 200, 2], sources: ["replay", "replay"] })
+    const body = async (task) => {
+      const [winner] = await race(1)
+      // The second step ends first, then the third, then the first.
+      const pick = (value, earlier) => task.step("pick", async () => (await earlier?.opened, value))
+      const [second, third] = [latch(), latch()]
+      const picks = [pick("a", third), pick("b").finally(second.open), pick("c", second).finally(third.open)]
+      return [winner, await Promise.all(picks)]
+    }
+    expect((await traced(body)).value).toEqual(["quick 1", ["a", "b", "c"]])
+    expect((await traced(body)).value[1]).toEqual(["a", "b", "c"])
+    await traced(() => race(2))
+    expect(await traced(() => race(2))).toMatchObject({
+      value: ["quick 2", "slow 2", "quick 2"],
+      sources: ["replay", "replay"],
+    })
   })
 
   test("of concurrent runs of one key, one runs live", async () => {

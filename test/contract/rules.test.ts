@@ -1,8 +1,9 @@
 // The rules that keep ordinary programs safe on default settings. The same tests run through each way into the engine.
+
 import { AsyncLocalStorage } from "node:async_hooks"
-import { setTimeout as sleep } from "node:timers/promises"
 import { taskKeyFor } from "reprise"
 import { beforeEach, describe, expect, test } from "vitest"
+import { movableClock } from "../support/clock.ts"
 import { describeOneStore } from "../support/stores.ts"
 import { latch, pause, sources, world } from "../support/tools.ts"
 import { edges } from "./edges.ts"
@@ -272,7 +273,8 @@ function rules(store, open) {
           await mail("boss")
           if (current === 1) throw new Error("401")
         })
-      expect([await tag(run()), await sleep(40).then(() => tag(run()))]).toEqual(["401", "ok"])
+      const advance = movableClock(store)
+      expect([await tag(run()), await advance(40).then(() => tag(run()))]).toEqual(["401", "ok"])
     })
 
     test("is not needed for polling to end, also where the read is shared", async () => {
@@ -280,8 +282,9 @@ function rules(store, open) {
       const status = engine.tool({ name: "status", kind: "read", partition: "shared" }, () =>
         ++polls > 1 ? "done" : "running",
       )
+      const advance = movableClock(store)
       const last = await engine.withTask("k", async (task) => {
-        while ((await status()) !== "done") await sleep(100)
+        while ((await status()) !== "done") await advance(100)
         return task.steps.at(-1)
       })
       expect([polls, last.reason]).toEqual([2, expect.stringContaining("polling")])

@@ -1,10 +1,12 @@
 // The result of a shared read in a task is an ordinary entry of the per-call cache.
+
 import { Readable } from "node:stream"
 import * as Effect from "effect/Effect"
 import { expect, test } from "vitest"
 import { coreOf } from "../../src/promise/engine.ts"
 import { exportStore } from "../../src/transfer/export.ts"
 import { importStore } from "../../src/transfer/import.ts"
+import { movableClock } from "../support/clock.ts"
 import { describeStores } from "../support/stores.ts"
 import { pause, world } from "../support/tools.ts"
 
@@ -60,10 +62,11 @@ describeStores("a task's entries", (store) => {
         await slow.wait()
         return seen
       })
+    const advance = movableClock(store)
     const earlier = priceIn(store.engine())()
     await slow.reached
     price = "new"
-    await store.sql("select pg_sleep(0.1)")
+    await advance(100)
     const engine = store.engine()
     const get = priceIn(engine)
     await engine.withTask("k", () => get(), { mode: "refresh" })

@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from "node:timers/promises"
 import postgres from "postgres"
 import { expect, onTestFinished, test } from "vitest"
+import { movableClock } from "../support/clock.ts"
 import { describePostgres, describeStores } from "../support/stores.ts"
 import { pause, runScript, sources, startScript, world } from "../support/tools.ts"
 
@@ -68,14 +68,15 @@ describeStores("freshness", (store) => {
     const writer = startScript(
       `import { createEngine } from "reprise"
        const { tool } = createEngine({ namespace: "${store.namespace}", lease: "300ms" })
-       await tool({ name: "w", kind: "write", once: false, writes: ["a"] }, () => new Promise((r) => (console.log("in"), setTimeout(r, 6e4))))()`,
+       await tool({ name: "w", kind: "write", once: false, writes: ["a"] }, () => new Promise(() => (console.log("in"), process.stdin.resume())))()`,
       store.env,
     )
     await writer.nextLine()
     writer.child.kill("SIGKILL")
     data.a = "new"
     expect(await get("a")).toBe("new")
-    await sleep(400)
+    const advance = movableClock(store)
+    await advance(400)
     await get("a")
     ran.length = 0
     expect([await get("a"), ran]).toEqual(["new", []])
@@ -86,10 +87,11 @@ describeStores("freshness", (store) => {
     const { get, data } = world(engine, { a: 0 })
     const tick = engine.tool({ name: "tick", kind: "read", ttl: 0, reads: [] }, () => 1)
     const other = store.engine()
+    const advance = movableClock(store)
     const interludes = [
       () => engine.invalidate("a"),
       () => other.invalidate("a").then(() => tick()),
-      () => other.invalidate("a").then(() => sleep(1050)),
+      () => other.invalidate("a").then(() => advance(1050)),
     ]
     for (const [key, interlude] of interludes.entries()) {
       await engine.withTask(`k${key}`, () => get("a"))

@@ -1,44 +1,51 @@
-import { setTimeout as sleep } from "node:timers/promises"
 import { expect, test } from "vitest"
 import { describeStores } from "../support/stores.ts"
-import { sources } from "../support/tools.ts"
+import { sources, until } from "../support/tools.ts"
 
 describeStores("order", (store) => {
-  function shops(delays) {
+  /** `after` scripts the order: with `{ a: "b" }`, whatever reaches the point "a" waits there until "b" is reached. */
+  function shops(after) {
     const engine = store.engine()
     const ran = []
+    const reached = new Set()
+    const reach = async (point) => {
+      reached.add(point)
+      if (point in after) await until(() => reached.has(after[point]))
+    }
     const list = engine.tool({ name: "list", kind: "read", reads: (shop) => [shop] }, async (shop) => {
       ran.push(shop)
-      await sleep(delays[shop] ?? 0)
+      await reach(shop)
       return `orders of ${shop}`
     })
-    return { engine, list, ran }
+    return { engine, list, ran, reach }
   }
 
   test("a race has the same winner when its slow step is listed first", async () => {
-    const { engine, list, ran } = shops({ slow: 60 })
+    const { engine, list, ran, reach } = shops({ slow: "decided" })
     const run = () =>
       engine.withTask("k", async () => {
         const entrants = [list("slow"), list("first").then(() => list("second"))]
         const winner = await Promise.race(entrants)
+        await reach("decided")
         await Promise.all(entrants)
         return winner
       })
-    const winner = await run()
-    expect(await run()).toBe(winner)
+    expect([await run(), await run()]).toEqual(["orders of second", "orders of second"])
     expect(ran).toHaveLength(3)
   })
 
-  const branches = ({ engine, list, ran }, identity) =>
+  const branches = ({ engine, list, reach }, identity) =>
     engine.withTask("k", async (task) => {
       const summaries = await Promise.all(
         ["a", "b", "c"].map(async (shop) => {
           const orders = await list(shop)
-          return task.step(
+          const summary = await task.step(
             identity(shop).name,
-            async () => (ran.push("model"), await sleep(50), `summary of ${orders}`),
+            async () => (await reach(`model ${shop}`), `summary of ${orders}`),
             identity(shop).options,
           )
+          await reach(`done ${shop}`)
+          return summary
         }),
       )
       return { summaries, sources: new Set(sources(task)) }
@@ -49,20 +56,20 @@ describeStores("order", (store) => {
     ["their own names", (shop) => ({ name: shop })],
     ["one name with inputs", (shop) => ({ name: "summary", options: { inputs: shop } })],
   ])("one-offs in parallel branches, under %s, each get their own result", async (_, name) => {
-    await branches(shops({ a: 120, b: 20 }), name)
-    const again = shops({ c: 30 })
+    await branches(shops({ b: "model c", "model c": "model b", "model b": "done c", a: "done b" }), name)
+    const again = shops({})
     expect(await branches(again, name)).toEqual({ summaries, sources: new Set(["replay"]) })
     for (const shop of ["c", "b", "a"]) {
       await again.engine.invalidate([shop])
-      expect((await branches(again, name)).summaries).toEqual(summaries)
+      expect((await branches(shops({ c: "done a" }), name)).summaries).toEqual(summaries)
     }
   })
 
   test("a one-off after parallel steps is kept when they finish in another order", async () => {
-    const { engine, list } = shops({ b: 30 })
+    const { engine, list, reach } = shops({ b: "done a" })
     const run = () =>
       engine.withTask("k", async (task) => {
-        await Promise.all([list("a"), list("b")])
+        await Promise.all([list("a").then(() => reach("done a")), list("b")])
         await task.step("summary", () => Math.random())
         return sources(task)
       })

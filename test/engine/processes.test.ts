@@ -4,7 +4,7 @@ import * as Fx from "reprise/effect"
 import { expect, test, vi } from "vitest"
 import { coreOf } from "../../src/promise/engine.ts"
 import { describePostgres, describeStores } from "../support/stores.ts"
-import { pause, runScript, startScript } from "../support/tools.ts"
+import { pause, runScript, startScript, until } from "../support/tools.ts"
 
 const tag = (promise) =>
   promise.then(
@@ -15,6 +15,7 @@ const tag = (promise) =>
 describePostgres("real processes", (store) => {
   const script = (body, options = {}) => `
     import { once } from "node:events"
+    import { createInterface } from "node:readline"
     import { createEngine } from "reprise"
     const engine = createEngine({ ...${JSON.stringify({ namespace: store.namespace, ...options })}, onWarning() {} })
     const { tool, withTask, withSession } = engine
@@ -29,17 +30,27 @@ describePostgres("real processes", (store) => {
     const body = `
       await engine.lookup("warm")
       say("ready")
-      await told()
-      const slow = () => new Promise((resolve) => (say("live"), setTimeout(resolve, 300, Math.random())))
+      const cues = createInterface(process.stdin)[Symbol.asyncIterator]()
+      await cues.next()
+      const released = told()
+      const slow = () => (say("live"), released.then(Math.random))
       const call = () => withTask("k", (task) => task.step("slow", slow, { version: 1 })).then(say)
-      await Promise.all(Array.from({ length: 5 }, call))`
+      const calls = Array.from({ length: 5 }, call)
+      await cues.next()
+      say(await tag(withTask("k", () => {}, { wait: "50ms" })))
+      await Promise.all(calls)`
     const both = [start(body), start(body)]
     for (const { nextLine } of both) await nextLine()
+    // The holder goes on only when each process has found the task taken, after its five callers have asked.
+    for (const { child } of both) child.stdin.write("enter\n")
+    await until(() => both.some(({ printed }) => printed().includes("live")))
+    for (const { child } of both) child.stdin.write("try once more\n")
+    await until(() => both.every(({ printed }) => printed().includes("TaskBusy")))
     for (const { child } of both) child.stdin.end()
     const lines = (await Promise.all(both.map(({ exited }) => exited))).flatMap(({ stdout }) =>
       stdout.trim().split("\n"),
     )
-    const results = lines.filter((line) => line !== "ready" && line !== "live")
+    const results = lines.filter((line) => !["ready", "live", "TaskBusy"].includes(line))
     expect([lines.filter((line) => line === "live").length, results.length, new Set(results).size]).toEqual([1, 10, 1])
   })
 

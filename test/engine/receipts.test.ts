@@ -161,7 +161,7 @@ describeStores("once", (store) => {
     const writer = startScript(
       `import { createEngine } from "reprise"
        const { tool, withTask } = createEngine({ namespace: "${store.namespace}", lease: "300ms" })
-       const send = tool({ name: "send", kind: "write", once: "task", writes: [] }, () => new Promise((r) => (console.log("sent"), setTimeout(r, 6e4))))
+       const send = tool({ name: "send", kind: "write", once: "task", writes: [] }, () => new Promise(() => (console.log("sent"), process.stdin.resume())))
        await withTask("k", async (task) => send("ann", await task.step("model", () => Math.random())))`,
       store.env,
     )

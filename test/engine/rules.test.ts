@@ -1,11 +1,12 @@
 // Rules that need a clock which can be moved, or that only the library has.
-import { setTimeout as sleep } from "node:timers/promises"
+
 import { Context, Effect } from "effect"
 import { TestClock } from "effect/testing"
 import * as Fx from "reprise/effect"
 import { expect, test } from "vitest"
 import { why } from "../../src/inspect/index.ts"
 import { coreOf } from "../../src/promise/engine.ts"
+import { movableClock } from "../support/clock.ts"
 import { describeOneStore } from "../support/stores.ts"
 import { world } from "../support/tools.ts"
 
@@ -53,7 +54,8 @@ describeOneStore("the rules", (store) => {
     const engine = store.engine()
     let calls = 0
     const status = engine.tool({ name: "status", kind: "read" }, () => ++calls)
-    while ((await engine.withSession(() => status(), { id: "chat" })) === 1) await sleep(100)
+    const advance = movableClock(store)
+    while ((await engine.withSession(() => status(), { id: "chat" })) === 1) await advance(100)
     expect(calls).toBe(2)
   })
 

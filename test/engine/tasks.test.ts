@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from "node:timers/promises"
 import { currentStep } from "reprise"
 import { expect, test } from "vitest"
+import { movableClock } from "../support/clock.ts"
 import { describeStores } from "../support/stores.ts"
 import { latch, pause, sources, world } from "../support/tools.ts"
 
@@ -195,8 +195,9 @@ describeStores("tasks", (store) => {
   test("an expired recording is not replayed, nor is older data from the per-call cache", async () => {
     const engine = store.engine()
     const { run } = report(engine)
+    const advance = movableClock(store)
     await run({ ttl: "50ms" })
-    await sleep(80)
+    await advance(80)
     expect((await engine.lookup("report")).status).toBe("expired")
     const { steps } = await run({ ttl: "50ms" })
     expect(steps.map((step) => step.reason)).toEqual(["expired", "expired", "expired"])

@@ -1,10 +1,10 @@
 import { EventEmitter } from "node:events"
 import { cpSync, symlinkSync } from "node:fs"
 import { join } from "node:path"
-import { setTimeout as sleep } from "node:timers/promises"
 import { transformSync } from "esbuild"
 import { createEngine } from "reprise"
 import { expect, test } from "vitest"
+import { movableClock } from "../support/clock.ts"
 import { describeStores, tempFolder } from "../support/stores.ts"
 import { latch, pause, root, runScript, sources, world } from "../support/tools.ts"
 
@@ -31,8 +31,9 @@ describeStores("tools", (store) => {
     }
     const all = [counter("live", 0), counter("short", "100ms"), counter("long", "1 hour")]
     const round = () => Promise.all(all.map((tool) => tool()))
+    const advance = movableClock(store)
     await round()
-    await sleep(120)
+    await advance(120)
     expect(await round()).toEqual([2, 2, 1])
     const inTask = await engine.withTask("k", async (task) => [await all[0](), await all[2](), ...sources(task)])
     expect(inTask).toEqual([3, 1, "live", "cache"])
@@ -53,8 +54,14 @@ describeStores("tools", (store) => {
   test("equal concurrent calls share one run, and each gets a copy", async () => {
     const engine = store.engine()
     let calls = 0
-    const slow = engine.tool({ name: "slow", kind: "read" }, async () => (await sleep(20), { n: ++calls }))
-    const results = await Promise.all(Array.from({ length: 40 }, () => slow()))
+    const first = pause()
+    const slow = engine.tool({ name: "slow", kind: "read" }, async () => (await first.wait(), { n: ++calls }))
+    const calling = Promise.all(Array.from({ length: 40 }, () => slow()))
+    await first.reached
+    // A round trip, in which a caller that had not joined would start a run of its own.
+    await engine.lookup("none")
+    first.resume()
+    const results = await calling
     expect([calls, new Set(results).size]).toEqual([1, 40])
   })
 

@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import { expect, test, vi } from "vitest"
 import * as inspect from "../../src/inspect/index.ts"
 import { coreOf } from "../../src/promise/engine.ts"
+import { movableClock } from "../support/clock.ts"
 import { describeStores } from "../support/stores.ts"
 import { sources, world } from "../support/tools.ts"
 
@@ -77,8 +78,11 @@ describeStores("inspection", (store) => {
     await store.sql("create table shops as select unnest('{a,b}'::text[]) as name, 0 as total")
     await store.sql("select reprise.watch('shops', 'shops/{name}', namespace => $1)", [store.namespace])
     await engine.withTask("k", async () => [await get("shops/a"), await get("shops/b")])
-    for (const name of ["a", "b"])
-      await store.sql("update shops set total = 1 from pg_sleep(0.002) where name = $1", [name])
+    const advance = movableClock(store)
+    for (const name of ["a", "b"]) {
+      await store.sql("update shops set total = 1 where name = $1", [name])
+      await advance(2)
+    }
     const [second, first] = (await look.invalidations()).items
     expect(first.at < second.at).toBe(true)
     const causes = [first, second].map(({ spaces, at }) => ({ cause: { spaces, at } }))

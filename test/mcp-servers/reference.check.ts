@@ -1,4 +1,5 @@
 // Each conversation is held once with the server itself and once through the proxy, and must give the same answers.
+
 import { execFileSync, spawn } from "node:child_process"
 import { once } from "node:events"
 import { mkdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs"
@@ -11,8 +12,9 @@ import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/
 import * as types from "@modelcontextprotocol/sdk/types.js"
 import { discoverTools, searchTools } from "reprise/mcp"
 import { expect, onTestFinished, test } from "vitest"
-import { cli, closedPort, connect, eventually, listening, policyFile, proxied } from "../mcp/support.ts"
+import { cli, closedPort, connect, listening, policyFile, proxied } from "../mcp/support.ts"
 import { describeOneStore, tempFolder } from "../support/stores.ts"
+import { eventually } from "../support/tools.ts"
 
 const reference = (name, ...args) => ({
   command: process.execPath,

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises"
 import { createEngine } from "reprise"
 import { discoverTools, discoveryStats, lookupTools, outdateTools, searchTools, storeTools } from "reprise/mcp"
 import { openAIEmbedder, semantic } from "reprise/semantic"
@@ -6,6 +5,7 @@ import { describe, expect, test } from "vitest"
 import { identify } from "../../src/mcp/identity.ts"
 import { listAll } from "../../src/mcp/listing.ts"
 import { embeddingService } from "../semantic/service.ts"
+import { movableClock } from "../support/clock.ts"
 import { describeStores } from "../support/stores.ts"
 import { closedPort, connect, newShop } from "./support.ts"
 
@@ -75,7 +75,8 @@ describeStores("the discovery cache", (store) => {
     expect((await discoverTools(never, { engine, ttl: "1 hour" })).servedFromCache).toBe(true)
 
     await storeTools({ identity: "brief" }, { tools: [], ttlMs: 20 }, { engine })
-    await sleep(30)
+    const advance = movableClock(store)
+    await advance(30)
     expect(await lookupTools({ identity: "brief" }, { engine })).toBeUndefined()
   })
 

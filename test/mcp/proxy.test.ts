@@ -5,7 +5,8 @@ import postgres from "postgres"
 import { discoverTools, discoveryStats } from "reprise/mcp"
 import { describe, expect, test } from "vitest"
 import { describeOneStore, tempFolder } from "../support/stores.ts"
-import { anyResult, closedPort, connect, eventually, newShop, policyFile, proxied } from "./support.ts"
+import { eventually } from "../support/tools.ts"
+import { anyResult, closedPort, connect, newShop, policyFile, proxied } from "./support.ts"
 
 const run = ({ command, args, env, cwd }, input = "") => spawnSync(command, args, { env, cwd, input, encoding: "utf8" })
 
@@ -309,12 +310,13 @@ describeOneStore("the proxy", (store) => {
     const client = await through(shop.byCommand(), "--ttl", "1h")
     const abort = new AbortController()
     const writing = client
-      .say("set", { key: "a", value: "late", ms: 500 }, { signal: abort.signal })
+      .say("set", { key: "a", value: "late", until: "go" }, { signal: abort.signal })
       .catch(() => "cancelled")
     await eventually(() => expect(shop.ran("set")).toBe(1))
     abort.abort()
     expect(await writing).toBe("cancelled")
     await client.say("get", { key: "a" })
+    shop.release("go")
     await eventually(() => expect(existsSync(join(shop.folder, "a"))).toBe(true))
     expect(await client.say("get", { key: "a" })).toBe("late")
   })
@@ -322,13 +324,21 @@ describeOneStore("the proxy", (store) => {
   test("equal calls share a run, which the first caller's cancellation does not end for the second", async () => {
     const shop = newShop()
     const client = await through(shop.byCommand(), "--ttl", "1h")
-    await Promise.all([1, 2, 3].map(() => client.say("slow", { ms: 200 })))
+    // A later read is answered only after those before it have been looked up.
+    const caughtUp = (key) => client.say("get", { key })
+    const three = Promise.all([1, 2, 3].map(() => client.say("slow", { until: "one" })))
+    await caughtUp("a")
+    shop.release("one")
+    await three
     expect(shop.ran("slow")).toBe(1)
     const abort = new AbortController()
-    const first = client.say("slow", { ms: 500 }, { signal: abort.signal }).catch(() => "cancelled")
+    const first = client.say("slow", { until: "two" }, { signal: abort.signal }).catch(() => "cancelled")
     await eventually(() => expect(shop.ran("slow")).toBe(2))
-    const second = client.say("slow", { ms: 500 })
+    const second = client.say("slow", { until: "two" })
+    await caughtUp("b")
     abort.abort()
+    await caughtUp("c")
+    shop.release("two")
     expect(await Promise.all([first, second])).toEqual(["cancelled", "done"])
   })
 

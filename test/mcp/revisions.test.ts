@@ -1,7 +1,9 @@
 // The same conversation through every pairing of transports, in an old and in the current revision.
+
 import { expect, test } from "vitest"
 import { describeOneStore } from "../support/stores.ts"
-import { connect, current, eventually, listening, newShop, proxied } from "./support.ts"
+import { eventually, until } from "../support/tools.ts"
+import { connect, current, listening, newShop, proxied } from "./support.ts"
 
 const pairings = ["2025", "2026"].flatMap((revision) =>
   ["stdio", "http"].flatMap((down) => ["command", "url"].map((up) => ({ revision, down, up }))),
@@ -45,7 +47,9 @@ describeOneStore("the proxy", (store) => {
 
     const abort = new AbortController()
     const onprogress = ({ progress }) => abort.abort(new Error(`at ${progress}`))
-    await expect(client.say("slow", { ms: 50_000 }, { signal: abort.signal, onprogress })).rejects.toThrow("at 50000")
+    await expect(
+      client.say("slow", { progress: 7, until: "never" }, { signal: abort.signal, onprogress }),
+    ).rejects.toThrow("at 7")
     await eventually(() => expect(shop.ran("cancelled")).toBe(1))
 
     const heard = new Promise((resolve) => client.setNotificationHandler("notifications/tools/list_changed", resolve))
@@ -93,7 +97,8 @@ describeOneStore("the proxy", (store) => {
   })
 
   test("over HTTP, checks the token, the origin and the headers, and keeps clients apart", async () => {
-    const { url: upstream, headers: seen } = await newShop({ isCurrent: true }).byUrl()
+    const shop = newShop({ isCurrent: true })
+    const { url: upstream, headers: seen } = await shop.byUrl()
     const start = proxied(store, { url: upstream, env: { REPRISE_MCP_TOKEN: "door-key" } }, "--port", "0")
     const { url } = await listening(start)
     const _meta = {
@@ -130,12 +135,14 @@ describeOneStore("the proxy", (store) => {
     expect(await post({ "mcp-param-region": "us" })).toEqual([400, -32020])
     expect(await post({ "mcp-method": "x/none" }, "x/none")).toEqual([404, -32601])
 
-    const progressOf = async (ms) => {
-      const seen = []
+    const heard = [[], []]
+    const calls = heard.map(async (own, progress) => {
       const client = await connect({ url, headers: { authorization } }, current)
-      await client.say("slow", { ms }, { onprogress: ({ progress }) => seen.push(progress) })
-      return seen
-    }
-    expect(await Promise.all([progressOf(200), progressOf(201)])).toEqual([[200], [201]])
+      await client.say("slow", { progress, until: "go" }, { onprogress: ({ progress }) => own.push(progress) })
+    })
+    await until(() => heard.flat().length >= 2)
+    shop.release("go")
+    await Promise.all(calls)
+    expect(heard).toEqual([[0], [1]])
   })
 })

@@ -14,6 +14,10 @@ export function shop({ folder, token = "nobody", ttlMs, pageSize = 100, announce
   const log = (line) => appendFileSync(join(folder, "log"), `${line}\n`)
   const read = (key) => (existsSync(join(folder, key)) ? readFileSync(join(folder, key), "utf8") : "")
   const write = (key, value) => text(writeFileSync(join(folder, key), value) ?? "ok")
+  /** A call that names a file in `until` goes on when the test has made that file. */
+  const held = async (file, signal) => {
+    while (file && !existsSync(join(folder, file))) await sleep(5, undefined, { signal })
+  }
   const user = token.split("-")[0]
   const server = new Server(
     { name: "shop", version: "1" },
@@ -36,19 +40,19 @@ export function shop({ folder, token = "nobody", ttlMs, pageSize = 100, announce
       if (given.kind === "elicit") return text(given.content.word)
       return inputRequired({ inputRequests: { sure: inputRequired.elicit(question) } })
     },
-    slow: async ({ ms }, { params }, { mcpReq }) => {
+    slow: async ({ progress, until }, { params }, { mcpReq }) => {
       const progressToken = params._meta?.progressToken
       if (progressToken !== undefined)
-        await mcpReq.notify({ method: "notifications/progress", params: { progressToken, progress: ms } })
-      await sleep(ms, undefined, { signal: mcpReq.signal }).catch(() => log("cancelled"))
+        await mcpReq.notify({ method: "notifications/progress", params: { progressToken, progress } })
+      await held(until, mcpReq.signal).catch(() => log("cancelled"))
       return text("done")
     },
     [`only_${user}`]: () => text("mine"),
   }
   const writes = {
-    set: async ({ key, value, ms = 0 }) => {
+    set: async ({ key, value, until }) => {
       if (key === "login") return text((login = value))
-      if (ms > 0) await sleep(ms)
+      await held(until)
       return write(key, value)
     },
     charge: ({ order, fail }) => ({ ...write(order, `${read(order)}$`), ...(fail && { isError: true }) }),

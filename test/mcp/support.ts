@@ -1,4 +1,5 @@
 // The shop server by command and by URL, and official clients that reach it directly or through the proxy.
+
 import { spawn } from "node:child_process"
 import { randomUUID } from "node:crypto"
 import { once } from "node:events"
@@ -13,15 +14,15 @@ import {
   WebStandardStreamableHTTPServerTransport,
 } from "@modelcontextprotocol/server"
 import { serve } from "srvx"
-import { onTestFinished, vi } from "vitest"
+import { onTestFinished } from "vitest"
 import { nodeFlags } from "../support/node.ts"
 import { tempFolder } from "../support/stores.ts"
+import { eventually } from "../support/tools.ts"
 import { shop } from "./shop.mjs"
 
 export const cli = resolve("dist/cli.js")
 export const current = { versionNegotiation: { mode: { pin: "2026-07-28" } } }
 export const anyResult = { "~standard": { version: 1, vendor: "test", validate: (value) => ({ value }) } }
-export const eventually = (check) => vi.waitFor(check, { timeout: 20_000, interval: 25 })
 
 export function newShop(options = {}) {
   const folder = tempFolder()
@@ -31,6 +32,8 @@ export function newShop(options = {}) {
     /** How often the server ran a tool or a method. */
     ran: (name) =>
       (existsSync(log) ? readFileSync(log, "utf8").split("\n") : []).filter((line) => line === name).length,
+    /** Lets the calls go on that were given this `until`. */
+    release: (until) => writeFileSync(join(folder, until), ""),
     byCommand: (env = {}, ...args) => ({
       command: process.execPath,
       args: [resolve("test/mcp/shop.mjs"), ...args],

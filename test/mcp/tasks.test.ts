@@ -1,11 +1,13 @@
 // Writes that run as tasks in the stateless revision. The SDK has no server for those, so this one speaks JSON-RPC itself.
+
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { createInterface } from "node:readline"
 import { serve } from "srvx"
 import { expect, onTestFinished, test } from "vitest"
 import { describeOneStore } from "../support/stores.ts"
-import { eventually, policyFile, proxied } from "./support.ts"
+import { eventually } from "../support/tools.ts"
+import { policyFile, proxied } from "./support.ts"
 
 const _meta = {
   "io.modelcontextprotocol/protocolVersion": "2026-07-28",

@@ -1,22 +1,12 @@
 // What a simulation does that no program can: move the clock, end every lease, and see when the engines are idle.
-import { setImmediate as nextTurn } from "node:timers/promises"
-import { onTestFinished } from "vitest"
-import { coreOf } from "../../src/promise/engine.ts"
 
-export async function controls(store) {
+import { setImmediate as nextTurn } from "node:timers/promises"
+import { coreOf } from "../../src/promise/engine.ts"
+import { movableClock } from "../support/clock.ts"
+
+export function controls(store) {
   const statements = new Set()
-  let offset = 0
-  for (const clock of [Date, performance]) {
-    const real = clock.now.bind(clock)
-    clock.now = () => real() + offset
-    onTestFinished(() => {
-      clock.now = real
-    })
-  }
-  const setClock = () =>
-    store.sql(`create or replace function reprise._now() returns timestamptz language sql stable parallel safe
-      as $$ select statement_timestamp() + interval '${offset} milliseconds' $$`)
-  await setClock()
+  const advance = movableClock(store)
 
   return {
     watch(engine) {
@@ -40,11 +30,10 @@ export async function controls(store) {
     },
     /** Leases move along, since their holders are alive. */
     async wait(ms) {
-      offset += ms
       await store.sql(
         `update reprise._leases set until = until + interval '${ms} milliseconds' where until > '2001-01-01'`,
       )
-      await setClock()
+      await advance(ms)
     },
     lapse: () => store.sql("update reprise._leases set until = '2000-01-01' where until > '2001-01-01'"),
   }

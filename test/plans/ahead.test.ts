@@ -137,14 +137,19 @@ describeStores("reading ahead", (store) => {
   })
 
   test("the error of a guess reaches nobody, also when the task is waiting for it", async () => {
-    const { report, train, hooks, started } = shopsOn(store.engine())
+    const engine = store.engine()
+    const { report, train, hooks, started, sales } = shopsOn(engine)
     await train()
     const gate = latch()
     hooks.sales = () => gate.opened.then(() => Promise.reject(new Error("flaky")))
     const first = async () => {
       await started(4)
       hooks.sales = undefined
-      setTimeout(() => gate.open(), 30)
+      const waiting = sales({ shop: "west-0", currency: "EUR" })
+      // Two round trips, after which the call has found its guess under way.
+      for (const _ of [1, 2]) await engine.lookup("none")
+      gate.open()
+      expect(await waiting).toBe(1)
     }
     expect([(await report("west", first)).sum, store.warnings]).toEqual([3, []])
   })

@@ -3,10 +3,10 @@ import { writeFileSync } from "node:fs"
 import { schedule } from "reprise/schedule"
 import { expect, onTestFinished, test } from "vitest"
 import { freePort } from "../support/cluster.ts"
-import { linesOf, project, reprise, until } from "../support/jobs.ts"
+import { linesOf, project, reprise } from "../support/jobs.ts"
 import { startProxy } from "../support/proxy.ts"
 import { describePostgres, describeStores } from "../support/stores.ts"
-import { latch, startScript } from "../support/tools.ts"
+import { latch, startScript, until } from "../support/tools.ts"
 
 /** Logs its start and its one email, and in a first attempt then waits for the file "go". */
 const JOB = `import { appendFileSync, existsSync } from "node:fs"

@@ -204,8 +204,12 @@ test("code that was read before an edit keeps its version, and code that is load
         require("reprise").withTask(step)
         require("./tools.cjs")
         for (const name of ["./tools.cjs", "./b.cjs"]) delete require.cache[require.resolve(name)]
-        fs.writeFileSync("b.cjs", "exports.rate = " + rate)
-        await new Promise((resolve) => setTimeout(resolve, 20))
+        // A file's times move in steps of some milliseconds, and Reprise pauses between its looks at the files.
+        const { ctimeMs } = fs.statSync("b.cjs")
+        do fs.writeFileSync("b.cjs", "exports.rate = " + rate)
+        while (fs.statSync("b.cjs").ctimeMs === ctimeMs)
+        const later = performance.now() + 1000
+        performance.now = () => later
       }`,
     "fixed.js": main(`import b from "./b.cjs"; export const step = () => tool(() => b.rate)`),
     "tools.cjs": `const b = require("./b.cjs"); require("reprise").tool(() => b.rate)`,

@@ -4,10 +4,9 @@ import { coreOf } from "../../src/promise/engine.ts"
 import { freePort } from "../support/cluster.ts"
 import { startProxy } from "../support/proxy.ts"
 import { describePostgres, sqlOn } from "../support/stores.ts"
-import { pause, sources, startScript, world } from "../support/tools.ts"
+import { eventually, pause, sources, startScript, until, world } from "../support/tools.ts"
 
 const unavailable = { _tag: "StoreUnavailable", writeRan: false }
-const eventually = (check) => vi.waitFor(check, { timeout: 20_000, interval: 25 })
 
 describePostgres("an outage", (store) => {
   /** An engine behind a relay, and a healthy one on the same data. */
@@ -130,11 +129,15 @@ describePostgres("an outage", (store) => {
       const engine = createEngine({ databaseUrl: "${proxy.url}", timeout: "1 second" })
       await engine.lookup("k")
       console.log("connected")
-      await once(process.stdin.resume(), "end")
+      await once(process.stdin, "data")
       console.log(await engine.lookup("k").catch((error) => error._tag))
-      await new Promise((resolve) => setTimeout(resolve, 1500))`)
+      await once(process.stdin, "end")`)
     await nextLine()
     fail("silent")
+    const { relayed } = proxy
+    child.stdin.write("ask")
+    // The cancel request has a connection of its own, which the process gives up.
+    await until(() => proxy.relayed > relayed && proxy.isIdle())
     child.stdin.end()
     expect(await exited).toMatchObject({ code: 0, stdout: "connected\nStoreUnavailable\n" })
   })
@@ -204,8 +207,10 @@ describePostgres("an outage", (store) => {
       await there.get("a")
       expect(there.ran).toHaveLength(before)
     })
+    const retries = vi.spyOn(coreOf(engine).store.database, "repay")
     resume()
-    setTimeout(mend, 300)
+    await until(() => retries.mock.calls.length > 1)
+    mend()
     expect(await writing).toBe(2)
   })
 
@@ -217,7 +222,7 @@ describePostgres("an outage", (store) => {
       const engine = createEngine({ databaseUrl: "${proxy.url}", namespace: "${store.namespace}" })
       await engine.tool({ name: "w", kind: "write", once: false, writes: ["a"] }, () => {
         console.log("running")
-        return new Promise((resolve) => setTimeout(resolve, 60_000))
+        return new Promise(() => process.stdin.resume())
       })()`)
     await nextLine()
     fail("refusing")

@@ -85,7 +85,7 @@ describeEmbedded("the folder", () => {
 
   test("keeps a task's lease through the death of the owner", async () => {
     const dataDir = newFolder()
-    const script = `import { lookup } from "reprise"; console.log(await lookup("none")); setTimeout(() => {}, 6e4)`
+    const script = `import { lookup } from "reprise"; console.log(await lookup("none")); process.stdin.resume()`
     const owner = startScript(script, { REPRISE_DATA_DIR: dataDir })
     await owner.nextLine()
     await using engine = createEngine({ dataDir, lease: "1 hour" })

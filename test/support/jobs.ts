@@ -3,10 +3,10 @@ import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs"
 import { dirname, join } from "node:path"
-import { onTestFinished, vi } from "vitest"
+import { onTestFinished } from "vitest"
 import { nodeFlags } from "./node.ts"
 import { tempFolder } from "./stores.ts"
-import { root } from "./tools.ts"
+import { root, until } from "./tools.ts"
 
 export function project(files) {
   const folder = tempFolder()
@@ -16,8 +16,6 @@ export function project(files) {
   }
   return (name = "") => join(folder, name)
 }
-
-export const until = (check) => vi.waitUntil(check, { timeout: 40_000, interval: 25 })
 
 export const linesOf = (file) => (existsSync(file) ? readFileSync(file, "utf8").split("\n").filter(Boolean) : [])
 

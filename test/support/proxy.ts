@@ -13,6 +13,9 @@ export async function startProxy(databaseUrl) {
     state: "up",
     /** How long a new connection waits before anything is relayed, as for a database that has to wake. */
     wakeMs: 0,
+    /** How many connections it has relayed, and whether all of those have ended. */
+    relayed: 0,
+    isIdle: () => sockets.size === 0,
     cut() {
       for (const socket of sockets) socket.destroy()
     },
@@ -23,6 +26,7 @@ export async function startProxy(databaseUrl) {
   }
   const server = createServer({ noDelay: true }, (client) => {
     if (proxy.state === "refusing") return void client.resetAndDestroy()
+    proxy.relayed++
     const upstream = connect({ port: Number(target.port || 5432), host: target.hostname, noDelay: true })
     let isClientsTurn = true
     for (const [from, to] of [

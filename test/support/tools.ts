@@ -3,10 +3,16 @@ import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { createInterface } from "node:readline"
 import { fileURLToPath } from "node:url"
-import { onTestFinished } from "vitest"
+import { onTestFinished, vi } from "vitest"
 import { nodeFlags } from "./node.ts"
 
 export const root = fileURLToPath(new URL("../..", import.meta.url))
+
+/** Polls until `check` gives something truthy, and resolves with that. */
+export const until = (check) => vi.waitUntil(check, { timeout: 40_000, interval: 10 })
+
+/** Polls until `check` no longer throws, and resolves with its value. */
+export const eventually = (check) => vi.waitFor(check, { timeout: 40_000, interval: 10 })
 
 export function latch() {
   let open
@@ -64,7 +70,7 @@ export function startScript(source, env = {}) {
     if (done) throw new Error(`The process ended early: ${(await exited).stderr}`)
     return value
   }
-  return { child, exited, nextLine }
+  return { child, exited, nextLine, printed: () => stdout }
 }
 
 /** The output of a module that must exit by itself, cleanly. */
