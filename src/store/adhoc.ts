@@ -52,8 +52,9 @@ const READ_ONLY = "25006"
 const advice: Record<string, string> = {
   [READ_ONLY]: " Statements are read-only without --write.",
   "42P01":
-    " The views are reprise.trajectories, reprise.steps, reprise.runs, reprise.receipts, reprise.invalidations," +
-    " reprise.tool_stats and reprise.slots.",
+    " The views are reprise.trajectories, reprise.steps, reprise.runs, reprise.run_steps, reprise.receipts," +
+    " reprise.invalidations, reprise.watches, reprise.plans, reprise.mismatches, reprise.tool_stats and reprise.slots.",
+  "42601": " Check its syntax, and give only one statement at a time.",
 }
 /** A SQLSTATE that is about the statement, and not about the connection or the server. */
 const statementError = /^(?!08|28|3D|53|57P|58)[0-9P][0-9A-Z]{4}$/

@@ -160,16 +160,20 @@ describeOne("the command", (store) => {
   })
 
   test("sql reads an argument or standard input, and writes only when told to", async () => {
-    const [asJson, piped, refused, wrong] = await Promise.all([
+    const [asJson, piped, refused, wrong, several] = await Promise.all([
       whole(["--json", "sql", "select $1::text as a, 2 as a, null as b", "--param", "it's"]),
       whole(["sql"], { input: "\ufeff-- a report\r\nselect 1 as one;\r\n" }),
       whole(["sql", "create table notes (text text)"]),
       whole(["sql", "select * from reprise.nope"]),
+      whole(["sql", "select 1; select 2"]),
     ])
     expect(JSON.parse(asJson.stdout)).toEqual([{ a: "it's", a_2: 2, b: null }])
     expect(piped.stdout).toBe("one\n  1\n(1 row)\n")
     expect([refused.code, wrong.code]).toEqual([2, 2])
-    expect(wrong.stderr).toMatch(/reprise\.nope.*The views are reprise\.trajectories/)
+    const views = await store.sql("select viewname from pg_views where schemaname = 'reprise' and viewname !~ '^_'")
+    const [, named] = /reprise\.nope.*The views are (.*)/.exec(wrong.stderr)
+    expect(new Set(named.match(/(?<=reprise\.)\w+/g))).toEqual(new Set(views.map(({ viewname }) => viewname)))
+    expect(several.stderr).toContain("only one statement at a time")
     await whole(["sql", "--write", "create table notes (text text)"])
     expect(await store.sql("select * from notes")).toEqual([])
   })
