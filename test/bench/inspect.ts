@@ -1,10 +1,13 @@
 // How long inspection takes on a large store. Fails if a median is over a second.
-//   npm run build && node --import tsx test/bench/inspect.ts [--steps 1000000] [--rounds 5]
+//   npm run build && node --import tsx test/bench/inspect.ts [--steps 1000000] [--rounds 5] [--keep FOLDER]
+// With --keep, the first run leaves its database in that folder, and later runs use it without seeding again.
 import assert from "node:assert/strict"
 import { execFileSync, spawn } from "node:child_process"
 import { randomUUID } from "node:crypto"
 import { once } from "node:events"
+import { existsSync, symlinkSync } from "node:fs"
 import { cpus, loadavg } from "node:os"
+import { resolve } from "node:path"
 import { fileURLToPath } from "node:url"
 import { parseArgs } from "node:util"
 import { freePort, startCluster } from "../support/cluster.ts"
@@ -13,7 +16,7 @@ import { keyOf, STALE_EVERY, seed } from "./seed.ts"
 
 const TARGET_MS = 1000
 const { values } = parseArgs({
-  options: { steps: { type: "string", default: "1000000" }, rounds: { type: "string", default: "5" } },
+  options: { steps: { type: "string", default: "1000000" }, rounds: { type: "string", default: "5" }, keep: { type: "string" } },
 })
 const cli = fileURLToPath(new URL("../../dist/cli.js", import.meta.url))
 const stale = keyOf(STALE_EVERY)
@@ -44,10 +47,18 @@ const cases = (tasks) => [
   ["invalidations", undefined, "invalidations", hasItems(50)],
 ]
 
-const cluster = await startCluster()
+const kept = values.keep && resolve(values.keep)
+const isSeeded = kept && existsSync(kept)
+const cluster = await startCluster({ init: isSeeded ? ({ data }) => symlinkSync(kept, data) : undefined })
 let server
 try {
-  const { tasks } = await seed(cluster.url, Number(values.steps))
+  if (!isSeeded) {
+    await seed(cluster.url, Number(values.steps))
+    cluster.stop("fast")
+    if (kept) execFileSync("cp", ["-a", cluster.data, kept])
+    cluster.start()
+  }
+  const tasks = Number(cluster.run("psql", cluster.url, "-Atc", "select count(*) from reprise._trajectories"))
   const env = { ...process.env, REPRISE_DATABASE_URL: cluster.url, REPRISE_TOKEN: randomUUID() }
   const port = await freePort()
   server = spawn(process.execPath, [cli, "serve", "--port", String(port)], {
@@ -75,5 +86,6 @@ try {
   assert.deepEqual(slow, [], `Over ${TARGET_MS} ms.`)
 } finally {
   server?.kill()
+  cluster.stop("fast")
   cluster.destroy()
 }
