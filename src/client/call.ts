@@ -11,18 +11,18 @@ import { digest } from "../values/keys.ts"
 import { MB } from "../values/limits.ts"
 import { messageOf } from "../values/thrown.ts"
 import { areWritesOff } from "../values/writes-off.ts"
-import { ambient, type Core, type Frame, placement, type RunningStep, visitFor } from "./frame.ts"
-import { Unreachable } from "./link.ts"
+import { Unreachable } from "./connection.ts"
+import { ambient, type ClientState, type Frame, groupFor, placement, type RunningStep } from "./frame.ts"
+import type { RequestGroup } from "./request-group.ts"
 import type { Progress, Traced } from "./trace.ts"
-import type { Visit } from "./visit.ts"
 
 export interface Call {
-  readonly core: Core
+  readonly client: ClientState
   readonly around: Frame | undefined
   readonly definition: Definition
   readonly args: readonly unknown[]
   readonly request: BeginStep
-  /** The tool as `Toolbox` has it. A one-off has none. */
+  /** The tool as `ToolList` has it. A one-off has none. */
   readonly declared: string | undefined
   /** What the engine knows the call by. */
   readonly id: string
@@ -39,12 +39,12 @@ export const fits = (text: string): boolean =>
   !hasTooManyValues(text) &&
   (text.length * 8 < httpLimits.bodyBytes || Buffer.byteLength(JSON.stringify(text)) < httpLimits.bodyBytes * 0.95)
 
-function reportOf({ core, definition, args }: Call, ending: Ending, progress: Progress): Report {
+function reportOf({ client, definition, args }: Call, ending: Ending, progress: Progress): Report {
   const { name } = definition
   if ("error" in ending) {
     const { error } = ending
     const thrown = { name: error instanceof Error ? String(error.name) : "", message: digest(messageOf(error)) }
-    const shown = core.errorTexts.of(error, { args, definition })
+    const shown = client.errorTexts.of(error, { args, definition })
     return { error: { ...thrown, shown }, nothingHappened: didNothing(definition, error) }
   }
   const { value } = ending
@@ -54,16 +54,16 @@ function reportOf({ core, definition, args }: Call, ending: Ending, progress: Pr
   progress.text = Result.getOrUndefined(text)
   if (Result.isSuccess(text) && fits(text.success)) return { ...verdict, result: text.success }
   const why = Result.isFailure(text) ? text.failure : "the result is too large to send"
-  core.warn(`unstored ${name}`, `"${name}" cannot be replayed: ${why}. Return plain data.`)
+  client.warn(`unstored ${name}`, `"${name}" cannot be replayed: ${why}. Return plain data.`)
   return { ...verdict, unstorable: true }
 }
 
 /**
- * A write's report is owed even by a lost visit. If the server has given the write up, the write may have landed after
+ * A write's report is owed even by a lost group. If the server has given the write up, the write may have landed after
  * that, so its key spaces are invalidated once more.
  */
-async function reportLate({ core, request }: Call, frame: Frame, report: Report): Promise<void> {
-  const post = (path: string, body: object) => core.link.post(path, body, core.link.timeoutMs)
+async function reportLate({ client, request }: Call, frame: Frame, report: Report): Promise<void> {
+  const post = (path: string, body: object) => client.connection.post(path, body, client.connection.timeoutMs)
   await post(`steps/${frame.id}/report`, report).catch(async (error: unknown) => {
     const spaces = [...(request.writes ?? []), ...(report.writes ?? [])]
     const isMarked = await post("invalidations", { spaces, namespace: frame.namespace }).then(Boolean, () => false)
@@ -74,16 +74,21 @@ async function reportLate({ core, request }: Call, frame: Frame, report: Report)
   })
 }
 
-async function runLive(call: Call, visit: Visit, answer: StepAnswer | undefined, progress: Progress): Promise<unknown> {
-  const { core, around, definition } = call
+async function runLive(
+  call: Call,
+  group: RequestGroup,
+  answer: StepAnswer | undefined,
+  progress: Progress,
+): Promise<unknown> {
+  const { client, around, definition } = call
   const { id, idempotencyKey = randomUUID() } = answer ?? {}
   const isWrite = definition.kind === "write"
   const step: RunningStep = { definition, idempotencyKey, reads: [], writes: [] }
-  const { mode, namespace } = around ?? core.settings
+  const { mode, namespace } = around ?? client.settings
   const depth = (around?.depth ?? 0) + 1
   const frame: Frame = {
-    core,
-    visit,
+    client,
+    group,
     outer: around,
     id,
     mode,
@@ -93,8 +98,8 @@ async function runLive(call: Call, visit: Visit, answer: StepAnswer | undefined,
     step,
     isOver: false,
   }
-  if (id) visit.enter(id, isWrite)
-  if (isWrite) core.writes++
+  if (id) group.enter(id, isWrite)
+  if (isWrite) client.writes++
   const tracedBefore = around?.trace?.steps.length
   const ending: Ending = await ambient
     .run(frame, () => new Promise((resolve) => resolve(call.run())))
@@ -107,27 +112,27 @@ async function runLive(call: Call, visit: Visit, answer: StepAnswer | undefined,
   try {
     if (id) {
       const report = { ...reportOf(call, ending, progress), reads: step.reads, writes: step.writes }
-      // Calls inside it may have run unseen in a lost visit, so the result of a read is not handed in late.
+      // Calls inside it may have run unseen in a lost group, so the result of a read is not handed in late.
       const late = isWrite ? report : { error: { name: "StoreUnavailable" }, writes: step.writes }
       // Nothing is stored for such a step until its task ends, and the server has nothing to say about it.
       const isPlain = tracedBefore !== undefined && tracedBefore === frame.trace?.steps.length && !changes
       const isOwn = definition.kind === "step" || (definition.kind === "read" && call.request.partition === undefined)
       const mayWait = isPlain && isOwn && (progress.text?.length ?? 0) < MB
       const reported =
-        mayWait && visit.reportWithNext(id, report)
+        mayWait && group.reportWithNext(id, report)
           ? undefined
-          : await visit.send<Reported>(`steps/${id}/report`, report).catch((error: unknown) => {
+          : await group.send<Reported>(`steps/${id}/report`, report).catch((error: unknown) => {
               if (!(error instanceof Unreachable)) throw error
               return changes ? reportLate(call, frame, late) : undefined
             })
-      if (reported?.warning) core.warn(`step ${definition.name}`, reported.warning)
+      if (reported?.warning) client.warn(`step ${definition.name}`, reported.warning)
     } else if ("value" in ending && frame.trace) progress.text = Result.getOrUndefined(encode(ending.value))
   } catch (error) {
     // A tool's own error is never replaced by the server's.
     if ("value" in ending) throw error
   } finally {
-    if (changes) core.writes++
-    visit.leave(id)
+    if (changes) client.writes++
+    group.leave(id)
   }
   if ("error" in ending) throw ending.error
   return ending.value
@@ -146,7 +151,7 @@ function isInAudit(): boolean {
 }
 
 async function askServer(call: Call, progress: Progress): Promise<unknown> {
-  const { core, around, request, definition } = call
+  const { client, around, request, definition } = call
   // The server would not know that no write or step may run.
   if (definition.kind !== "read" && definition.kind !== "pure" && isInAudit())
     throw new InvalidInput(`"${definition.name}"`, "is called over HTTP, where an audit cannot leave it out.")
@@ -158,8 +163,8 @@ async function askServer(call: Call, progress: Progress): Promise<unknown> {
     )
   if (!fits(JSON.stringify(request)))
     throw new InvalidInput(`The arguments of "${definition.name}"`, "are too large to send. Give the tool a `key`.")
-  const visit = visitFor(core, around)
-  const asked = visit.send<StepAnswer>("steps", { ...request, ...placement(core, visit, around) }, !around)
+  const group = groupFor(client, around)
+  const asked = group.send<StepAnswer>("steps", { ...request, ...placement(client, group, around) }, !around)
   const answer = await asked.catch((error: unknown) => {
     if (error instanceof DuplicateToolCall)
       Object.assign(error, {
@@ -168,12 +173,12 @@ async function askServer(call: Call, progress: Progress): Promise<unknown> {
         at: new Date(error.at),
       })
     const needsServer = definition.once !== false || (request.writes?.length ?? 0) > 0
-    if (!(error instanceof Unreachable) || needsServer || (around ?? core.settings).mode === "offline") throw error
+    if (!(error instanceof Unreachable) || needsServer || (around ?? client.settings).mode === "offline") throw error
     return undefined
   })
   if (answer && answer.source !== "live") return served(progress, answer.source, answer.result)
   progress.reason = answer ? answer.reason : "the server is unavailable"
-  return runLive(call, visit, answer, progress)
+  return runLive(call, group, answer, progress)
 }
 
 function answer(call: Call, progress: Progress): Promise<unknown> {

@@ -11,11 +11,11 @@ import { ErrorTexts } from "../values/error-texts.ts"
 import { toSpaces } from "../values/spaces.ts"
 import { checkOptions } from "../values/text.ts"
 import { warnings } from "../values/warnings.ts"
-import { ambient, type Core, joinable } from "./frame.ts"
-import { Link, ServerError } from "./link.ts"
+import { Connection, ServerError } from "./connection.ts"
+import { ambient, type ClientState, joinable } from "./frame.ts"
 import { type Session, type SessionOptions, type Task, type TaskOptions, withSession, withTask } from "./scopes.ts"
 import { remoteTool } from "./tool.ts"
-import { checkNamespace, refuseAudit, Toolbox } from "./toolbox.ts"
+import { checkNamespace, refuseAudit, ToolList } from "./tool-list.ts"
 
 export interface ClientOptions extends Pick<EngineOptions, "namespace" | "partition" | "version" | "onWarning"> {
   /** The mode of calls, tasks and sessions that name none. */
@@ -67,10 +67,10 @@ export function createClient(options: ClientOptions = {}): Client {
   refuseAudit(options)
   const { url = process.env.REPRISE_URL, token = process.env.REPRISE_TOKEN, namespace, mode } = options
   const timeoutMs = toMillisOr(options.timeout, "timeout", httpLimits.timeout.default)
-  const link = new Link(url, token, timeoutMs, options.fetch)
-  const core: Core = {
-    link,
-    toolbox: new Toolbox(),
+  const connection = new Connection(url, token, timeoutMs, options.fetch)
+  const client: ClientState = {
+    connection,
+    toolList: new ToolList(),
     settings: { namespace, mode, engineVersion: options.version, timeout: `${timeoutMs}ms`, encoding: "rich" },
     partitioning: partitioningOf(options.partition),
     warn: warnings(options.onWarning).warn,
@@ -80,7 +80,7 @@ export function createClient(options: ClientOptions = {}): Client {
 
   const around = (asked: { namespace?: string | undefined } = {}) => {
     const frame = ambient.getStore()
-    if (frame?.core !== core || (frame.isOver && asked.namespace !== undefined)) return undefined
+    if (frame?.client !== client || (frame.isOver && asked.namespace !== undefined)) return undefined
     return joinable(frame, "A client's function")
   }
   const scoped = <Query extends NamespaceOptions & { allNamespaces?: boolean | undefined }>(query?: Query) => ({
@@ -88,14 +88,14 @@ export function createClient(options: ClientOptions = {}): Client {
     namespace: query?.namespace ?? (query?.allNamespaces ? undefined : (around()?.namespace ?? namespace)),
   })
   const changing = async <Answer>(path: string, body: object) => {
-    core.writes++
-    return link.post<Answer>(path, body).finally(() => core.writes++)
+    client.writes++
+    return connection.post<Answer>(path, body).finally(() => client.writes++)
   }
 
   return {
-    tool: (options, fn) => remoteTool(core, options as never, fn as never) as never,
-    withTask: (key, body, options) => withTask(core, key, body, options),
-    withSession: (body, options) => withSession(core, body, options),
+    tool: (options, fn) => remoteTool(client, options as never, fn as never) as never,
+    withTask: (key, body, options) => withTask(client, key, body, options),
+    withSession: (body, options) => withSession(client, body, options),
     invalidate: async (spaces, options) => {
       checkNamespace(options)
       const within = around(options)?.id
@@ -112,12 +112,12 @@ export function createClient(options: ClientOptions = {}): Client {
     resolve: async (receipt, resolution) => {
       await changing(`receipts/${encodeURIComponent(receipt)}/resolve`, resolution)
     },
-    list: async (options) => link.get("trajectories", scoped(options)),
-    show: async (key, options) => link.get<never>("trajectory", { ...scoped(options), key }).catch(ifFound),
-    why: async (key, options) => link.get("trajectory/why", { ...scoped(options), key }),
-    diff: async (key, options) => link.get<never>("trajectory/diff", { ...scoped(options), key }).catch(ifFound),
-    runs: async (options) => link.get("runs", scoped(options)),
-    receipts: async (options) => link.get("receipts", scoped(options)),
-    stats: async (query) => link.get("stats", scoped(query)),
+    list: async (options) => connection.get("trajectories", scoped(options)),
+    show: async (key, options) => connection.get<never>("trajectory", { ...scoped(options), key }).catch(ifFound),
+    why: async (key, options) => connection.get("trajectory/why", { ...scoped(options), key }),
+    diff: async (key, options) => connection.get<never>("trajectory/diff", { ...scoped(options), key }).catch(ifFound),
+    runs: async (options) => connection.get("runs", scoped(options)),
+    receipts: async (options) => connection.get("receipts", scoped(options)),
+    stats: async (query) => connection.get("stats", scoped(query)),
   }
 }

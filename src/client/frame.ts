@@ -1,20 +1,20 @@
-// Where a call is made: the client, the visit, and the scope or step around it.
+// Where a call is made: the client, the group, and the scope or step around it.
 
 import { AsyncLocalStorage } from "node:async_hooks"
 import type { Definition, Mode, Partitioning } from "../engine/index.ts"
 import type { Opening } from "../http/protocol.ts"
 import type { ErrorTexts } from "../values/error-texts.ts"
 import { ScopeClosed } from "../values/errors.ts"
-import type { Link, Unreachable } from "./link.ts"
-import type { LocalReplay } from "./recording.ts"
-import type { Toolbox } from "./toolbox.ts"
+import type { Connection, Unreachable } from "./connection.ts"
+import type { LocalReplay } from "./local-replay.ts"
+import { RequestGroup } from "./request-group.ts"
+import type { ToolList } from "./tool-list.ts"
 import type { Trace } from "./trace.ts"
-import { Visit } from "./visit.ts"
 
-export interface Core {
-  readonly link: Link
-  readonly toolbox: Toolbox
-  /** What every visit starts with. */
+export interface ClientState {
+  readonly connection: Connection
+  readonly toolList: ToolList
+  /** What every group starts with. */
   readonly settings: Pick<Opening, "namespace" | "mode" | "engineVersion" | "timeout" | "encoding">
   /** For reads that have no `partition` of their own. */
   readonly partitioning: Partitioning | undefined
@@ -33,8 +33,8 @@ export interface RunningStep {
 }
 
 export interface Frame {
-  readonly core: Core
-  readonly visit: Visit
+  readonly client: ClientState
+  readonly group: RequestGroup
   readonly outer: Frame | undefined
   /** Undefined if the server was not reached. */
   readonly id: string | undefined
@@ -65,17 +65,17 @@ export function joinable(frame: Frame | undefined, operation: string): Frame | u
   return running
 }
 
-export const visitFor = (core: Core, around: Frame | undefined): Visit =>
-  around?.visit ??
-  new Visit(core.link, ({ reason }: Unreachable) =>
-    core.warn("outage", `Reads run live and nothing is recorded, because the server is unavailable: ${reason}.`),
+export const groupFor = (client: ClientState, around: Frame | undefined): RequestGroup =>
+  around?.group ??
+  new RequestGroup(client.connection, ({ reason }: Unreachable) =>
+    client.warn("outage", `Reads run live and nothing is recorded, because the server is unavailable: ${reason}.`),
   )
 
 /** The fields that say where a request belongs. Call it just before sending. */
-export function placement(core: Core, visit: Visit, around: Frame | undefined): Opening {
+export function placement(client: ClientState, group: RequestGroup, around: Frame | undefined): Opening {
   const taken = around?.local?.replay.handBack()
-  const { list } = core.toolbox.current()
-  const tools = visit.tools === list ? undefined : list
-  visit.tools = list
-  return around ? { within: around.id, taken, tools } : { tools, ...core.settings }
+  const { list } = client.toolList.current()
+  const tools = group.tools === list ? undefined : list
+  group.tools = list
+  return around ? { within: around.id, taken, tools } : { tools, ...client.settings }
 }

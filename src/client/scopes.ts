@@ -13,11 +13,11 @@ import { InvalidInput, NotRecorded, ScopeClosed } from "../values/errors.ts"
 import { digest, shownPartsOf } from "../values/keys.ts"
 import { checkBody } from "../values/text.ts"
 import { fits, fromWire } from "./call.ts"
-import { ambient, type Core, type Frame, joinable, placement, visitFor } from "./frame.ts"
-import { Unreachable } from "./link.ts"
-import { LocalReplay } from "./recording.ts"
+import { Unreachable } from "./connection.ts"
+import { ambient, type ClientState, type Frame, groupFor, joinable, placement } from "./frame.ts"
+import { LocalReplay } from "./local-replay.ts"
 import { remoteStep } from "./tool.ts"
-import { checkNamespace, refuseAudit, refuseLocalOptions } from "./toolbox.ts"
+import { checkNamespace, refuseAudit, refuseLocalOptions } from "./tool-list.ts"
 import { Trace, viewOf } from "./trace.ts"
 
 type Remote<Options> = Omit<Options, "onDuplicate" | "semantic"> & { readonly onDuplicate?: "reuse" | "throw" }
@@ -45,7 +45,7 @@ interface Scope {
 
 const period = (value: unknown, field: string) => (value === undefined ? undefined : `${toMillis(value, field)}ms`)
 
-async function begin(own: Core, kind: Scope["kind"], options: TaskOptions, fields: object): Promise<Scope> {
+async function begin(own: ClientState, kind: Scope["kind"], options: TaskOptions, fields: object): Promise<Scope> {
   const { signal, ttl, wait, ...plain } = options
   signal?.throwIfAborted()
   checkNamespace(options)
@@ -54,36 +54,36 @@ async function begin(own: Core, kind: Scope["kind"], options: TaskOptions, field
   if (typeof options.onDuplicate === "function")
     throw new InvalidInput("onDuplicate", `must be "reuse" or "throw" over HTTP.`)
   const here = ambient.getStore()
-  const isLeaving = here?.core !== own || (here.isOver && options.namespace !== undefined)
-  if (here && here.core !== own && !here.isOver)
+  const isLeaving = here?.client !== own || (here.isOver && options.namespace !== undefined)
+  if (here && here.client !== own && !here.isOver)
     throw new InvalidInput("A task or a session", "cannot be inside one of another client. Give it a `namespace`.")
   const around = isLeaving ? undefined : joinable(here, kind === "tasks" ? "withTask()" : "withSession()")
   const periods = { ttl: period(ttl, "ttl of the task"), wait: period(wait, "wait") }
-  const visit = visitFor(own, around)
+  const group = groupFor(own, around)
   const given = Object.fromEntries(Object.entries(plain).filter(([, value]) => value !== undefined))
   const mode = options.mode ?? (around ?? own.settings).mode
   const { writes } = own
-  const { texts } = own.toolbox.current()
+  const { texts } = own.toolList.current()
   const askedAt = performance.now()
 
-  const request = { ...placement(own, visit, around), ...given, ...periods, ...fields }
-  const begun = await visit.send<Begun>(kind, request, !around).catch((error: unknown) => {
+  const request = { ...placement(own, group, around), ...given, ...periods, ...fields }
+  const begun = await group.send<Begun>(kind, request, !around).catch((error: unknown) => {
     if (!(error instanceof Unreachable) || mode === "offline") throw error
     return undefined
   })
-  if (begun) visit.enter(begun.id)
+  if (begun) group.enter(begun.id)
   const isUntouched = () => own.writes === writes
-  const stands = () => isUntouched() && performance.now() - askedAt < (begun?.validForMs ?? 0)
+  const isValid = () => isUntouched() && performance.now() - askedAt < (begun?.validForMs ?? 0)
   const frame: Frame = {
-    core: own,
-    visit,
+    client: own,
+    group,
     outer: around,
     id: begun?.id,
     mode,
     namespace: begun?.namespace ?? options.namespace ?? (around ?? own.settings).namespace,
     trace: kind === "tasks" ? new Trace() : around?.trace,
     depth: kind === "tasks" ? 0 : (around?.depth ?? 0),
-    local: begun?.recorded && { replay: new LocalReplay(begun.recorded, stands), tools: texts },
+    local: begun?.recorded && { replay: new LocalReplay(begun.recorded, isValid), tools: texts },
     isOver: false,
   }
   return { kind, frame, begun, isUntouched, keptOpenBy: [] }
@@ -95,18 +95,18 @@ async function end(
   isClean: boolean,
   error?: unknown,
 ): Promise<void> {
-  const { visit, id, local } = frame
+  const { group, id, local } = frame
   const ending = {
     taken: local?.replay.handBack(),
     replayed,
     result,
     error: error instanceof Error ? String(error.name) : undefined,
-    errorText: error === undefined ? undefined : frame.core.errorTexts.of(error),
+    errorText: error === undefined ? undefined : frame.client.errorTexts.of(error),
   }
   frame.isOver = true
   const path = `${kind}/${id}/${isClean ? "commit" : "discard"}`
-  const ended = await visit.send<Ended>(path, ending).catch(() => undefined)
-  visit.leave(id)
+  const ended = await group.send<Ended>(path, ending).catch(() => undefined)
+  group.leave(id)
   onEnded?.(ended?.summary as RunSummary | undefined)
 }
 
@@ -196,7 +196,7 @@ function taskHandle(scope: Scope, key: string, starter: Starter): Task {
 }
 
 export async function withTask<A>(
-  core: Core,
+  client: ClientState,
   key: string,
   body: (task: Task) => A,
   options: TaskOptions = {},
@@ -204,17 +204,17 @@ export async function withTask<A>(
   checkBody(body, "withTask(key, body)")
   const starter = new Starter(body)
   const keyParts: unknown = JSON.parse(shownPartsOf(key) ?? "null") ?? undefined
-  const opening = begin(core, "tasks", options, { key, keyParts, replay: "steps" })
+  const opening = begin(client, "tasks", options, { key, keyParts, replay: "steps" })
   return run(opening, options.signal, (scope) => body(taskHandle(scope, key, starter)))
 }
 
 export async function withSession<A>(
-  core: Core,
+  client: ClientState,
   body: (session: Session) => A,
   options: SessionOptions = {},
 ): Promise<Awaited<A>> {
   checkBody(body, "withSession(body)")
   const { id, ...rest } = options
-  const opening = begin(core, "sessions", rest, { sessionId: id })
+  const opening = begin(client, "sessions", rest, { sessionId: id })
   return run(opening, options.signal, (scope) => body(sessionHandle(scope)))
 }

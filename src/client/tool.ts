@@ -22,8 +22,8 @@ import { readableJson } from "../values/readable.ts"
 import { toSpaces } from "../values/spaces.ts"
 import { checkFunction } from "../values/text.ts"
 import { perform } from "./call.ts"
-import { ambient, type Core, type Frame, joinable } from "./frame.ts"
-import { declarationOf, refuseAudit, refuseLocalOptions } from "./toolbox.ts"
+import { ambient, type ClientState, type Frame, joinable } from "./frame.ts"
+import { declarationOf, refuseAudit, refuseLocalOptions } from "./tool-list.ts"
 
 type Fn = (...args: unknown[]) => unknown
 
@@ -54,7 +54,7 @@ function idOf(
 const shown = (args: readonly unknown[], { redact }: Definition) =>
   readableJson(args, { redact, maxBytes: limits.shownArgumentBytes })
 
-export function remoteTool(own: Core, options: ToolOptions<unknown[], unknown>, fn: Fn): Fn {
+export function remoteTool(own: ClientState, options: ToolOptions<unknown[], unknown>, fn: Fn): Fn {
   const definition = defineTool(options, checkFunction(fn, options))
   const { name, key, once } = definition
   refuseLocalOptions(options, `"${name}"`)
@@ -63,13 +63,13 @@ export function remoteTool(own: Core, options: ToolOptions<unknown[], unknown>, 
     throw new PartitionRequired(name, "is defined inside a task, a session or another tool")
   const tool = declarationOf(definition, options.version, definition.version.slice(1))
   const declared = JSON.stringify(tool)
-  own.toolbox.add(definition, declared)
+  own.toolList.add(definition, declared)
 
   async function call(this: unknown, ...args: unknown[]) {
     const around = joinable(ambient.getStore(), `Tool "${name}"`)
-    const core = around?.core ?? own
-    if (core !== own) core.toolbox.add(definition, declared)
-    const partitioning = definition.partitioning ?? (definition.kind === "read" ? core.partitioning : undefined)
+    const client = around?.client ?? own
+    if (client !== own) client.toolList.add(definition, declared)
+    const partitioning = definition.partitioning ?? (definition.kind === "read" ? client.partitioning : undefined)
     const instance = typeof options.partition === "function" ? this : undefined
     const partition = partitioning?.valueFor(instance)
     const id = idOf(around, definition, args, partitioning, partition)
@@ -87,7 +87,7 @@ export function remoteTool(own: Core, options: ToolOptions<unknown[], unknown>, 
       writes: definition.writes(args),
     }
     return perform({
-      core,
+      client,
       around,
       definition,
       request,
@@ -110,7 +110,7 @@ export async function remoteStep(
   options: StepOptions = {},
 ): Promise<unknown> {
   if (typeof fn !== "function") throw new InvalidInput(`Step "${name}"`, "needs a function to run.")
-  const { trace, core } = task
+  const { trace, client } = task
   const args = options?.inputs === undefined ? [] : [options.inputs]
   const source = options?.version === undefined ? sourceOf(fn, starter) : undefined
   const code = source ? source.version + (args.length === 0 ? trace?.unseenResults : "") : ""
@@ -127,9 +127,9 @@ export async function remoteStep(
   }
   const repeated = (args.length === 0 && (trace?.oneOffs.get(name) ?? 0) > 1 && task.mode !== "offline") || undefined
   if (repeated)
-    core.warn(`repeated ${name}`, `The step "${name}" runs live, because ${describe({ _tag: "RepeatedName" })}.`)
+    client.warn(`repeated ${name}`, `The step "${name}" runs live, because ${describe({ _tag: "RepeatedName" })}.`)
   return perform({
-    core,
+    client,
     around,
     definition,
     request: { tool: declarationOf(definition, options.version, code), inputs, repeated, origin: source?.origin },
@@ -147,7 +147,7 @@ export function currentStep(): CurrentStep {
   while (frame && !frame.step && frame.trace === frame.outer?.trace) frame = frame.outer
   if (!frame?.step) throw new InvalidInput("currentStep()", "is only available inside a tool or a task.step.")
   const running = frame
-  const { core, visit, id, step } = frame
+  const { client, group, id, step } = frame
   const checked = (spaces: string[], method: string) => {
     if (running.isOver) throw new ScopeClosed(`currentStep().${method}()`)
     return toSpaces(spaces.flat(), `${method}()`)
@@ -158,8 +158,8 @@ export function currentStep(): CurrentStep {
     writes: (...spaces) => {
       const writes = checked(spaces, "writes")
       writes.forEach((space) => step.writes.push(space))
-      core.writes++
-      const announced = id ? core.link.post<void>(`steps/${id}/spaces`, { writes }) : Promise.reject(visit.lost)
+      client.writes++
+      const announced = id ? client.connection.post<void>(`steps/${id}/spaces`, { writes }) : Promise.reject(group.lost)
       const stored = announced.then(() => {})
       // Awaiting is optional: the report names them again.
       stored.catch(() => {})

@@ -5,12 +5,12 @@ import type { Grant } from "./access.ts"
 import { reply } from "./reply.ts"
 import type { Services } from "./route.ts"
 
-export async function metricsFor({ engine, desk }: Services, { namespace }: Grant): Promise<Response> {
+export async function metricsFor({ engine, openWork }: Services, { namespace }: Grant): Promise<Response> {
   const counts = await Effect.runPromise(metrics(engine, { namespace, allNamespaces: true }))
   const load = [
     "# HELP reprise_http_open Tasks, sessions and steps that are open on this server.",
     "# TYPE reprise_http_open gauge",
-    `reprise_http_open ${desk.size}\n`,
+    `reprise_http_open ${openWork.size}\n`,
   ]
   return reply(namespace === undefined ? counts + load.join("\n") : counts, "text/plain; version=0.0.4; charset=utf-8")
 }

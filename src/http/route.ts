@@ -12,21 +12,21 @@ import type { Engine } from "../engine/index.ts"
 import { countValues } from "../values/json.ts"
 import type { Grant } from "./access.ts"
 import { readBody } from "./body.ts"
-import type { Desk } from "./desk.ts"
 import { jsonReader, queryReader } from "./input.ts"
 import { toJson } from "./json.ts"
 import { httpLimits } from "./limits.ts"
+import type { OpenWork } from "./open-work.ts"
 import { Refusal } from "./problem.ts"
 import { reply } from "./reply.ts"
-import { expired } from "./visit.ts"
+import { expired } from "./request-group.ts"
 
 export interface Services {
   readonly engine: Engine
-  readonly desk: Desk
+  readonly openWork: OpenWork
   readonly scorer: Scorer | undefined
 }
 
-export interface Asked extends Services {
+export interface RequestContext extends Services {
   readonly grant: Grant
   /** The path's `:id`, if it has one. */
   readonly id: string
@@ -45,7 +45,7 @@ interface Declaration<In extends Input, Out extends S.Top> {
   /** A POST that a read-only token may make. */
   readonly isHarmless?: true
   readonly maxBytes?: number
-  readonly handle: (input: In["Type"], asked: Asked) => Effect.Effect<Out["Type"], unknown>
+  readonly handle: (input: In["Type"], context: RequestContext) => Effect.Effect<Out["Type"], unknown>
 }
 
 export type Route = Declaration<Input, S.Top> & { readonly method: "GET" | "POST"; readonly path: `/${string}` }

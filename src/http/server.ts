@@ -8,9 +8,9 @@ import { type Engine, lookup } from "../engine/index.ts"
 import { SECOND } from "../values/limits.ts"
 import { authenticator, originGuard, type Token } from "./access.ts"
 import { inspectorAsset } from "./assets.ts"
-import { Desk } from "./desk.ts"
 import { httpLimits } from "./limits.ts"
 import { metricsFor } from "./metrics.ts"
+import { OpenWork } from "./open-work.ts"
 import { problemFor } from "./problem.ts"
 import { reply } from "./reply.ts"
 import { router, type Services } from "./route.ts"
@@ -44,8 +44,8 @@ export async function startServer(engine: Engine, options: ServerOptions): Promi
   const { host, port, tokens, allowedHosts = [], scorer, onDefect } = options
   const authenticate = authenticator(tokens)
   const checkOrigin = originGuard(allowedHosts)
-  const desk = new Desk(engine)
-  const services: Services = { engine, desk, scorer }
+  const openWork = new OpenWork(engine)
+  const services: Services = { engine, openWork, scorer }
   const routes = [...running, ...changing, ...reading, ...discovery, compression]
   const api = router([...routes, ...smartflowRoutes()], services)
   let description: string | undefined
@@ -57,7 +57,7 @@ export async function startServer(engine: Engine, options: ServerOptions): Promi
     const isGet = request.method === "GET" || request.method === "HEAD"
     if (isGet && pathname === "/healthz") return reply(OK)
     if (isGet && pathname === "/readyz") {
-      desk.refuseIfClosing()
+      openWork.refuseIfClosing()
       await Effect.runPromise(lookup(engine, undefined, "readyz"))
       return reply(OK)
     }
@@ -91,9 +91,9 @@ export async function startServer(engine: Engine, options: ServerOptions): Promi
   return {
     url: String(server.url).replace(/\/$/, ""),
     close: async (graceMs = 0) => {
-      desk.isClosing = true
-      for (const end = Date.now() + graceMs; desk.size > 0 && Date.now() < end; ) await sleep(50)
-      await Effect.runPromise(desk.interruptAll)
+      openWork.isClosing = true
+      for (const end = Date.now() + graceMs; openWork.size > 0 && Date.now() < end; ) await sleep(50)
+      await Effect.runPromise(openWork.interruptAll)
       // The last answers are still on their way out.
       await Promise.race([server.close(), sleep(200)])
       await server.close(true)

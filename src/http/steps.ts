@@ -18,11 +18,11 @@ import {
 } from "../engine/index.ts"
 import { DuplicateToolCall, InvalidInput } from "../values/errors.ts"
 import type { Grant } from "./access.ts"
-import type { Desk, Entered, Open, Wait } from "./desk.ts"
+import type { Entered, Open, OpenWork, Wait } from "./open-work.ts"
 import type { BeginStep, Report, Spaces, StepAnswer } from "./protocol.ts"
+import { expired, type RequestGroup, UnsentResult } from "./request-group.ts"
 import { inPlace } from "./scopes.ts"
 import { definitionOf, requireVersion } from "./tools.ts"
-import { expired, UnsentResult, type Visit } from "./visit.ts"
 
 /** What the client's tool threw. */
 class ToolFailed extends Error {}
@@ -37,10 +37,10 @@ function partitioningFor({ partition, partitionBy, tool }: BeginStep, value: unk
 }
 
 function call(around: Frame | undefined, request: BeginStep, wait: Wait, open: Open, onStep: (step: Step) => void) {
-  const { visit } = open
+  const { group } = open
   const cacheIf = () => open.report?.failed !== true
   const { tool, reads, writes } = request
-  const value = (field: "key" | "inputs" | "partition" | "businessKey") => visit.fromWire(request[field], field)
+  const value = (field: "key" | "inputs" | "partition" | "businessKey") => group.fromWire(request[field], field)
   if (request.namespace !== undefined && around && request.namespace !== around.namespace)
     throw new InvalidInput("namespace", "of a step is that of the scope which it is within.")
 
@@ -63,7 +63,7 @@ function call(around: Frame | undefined, request: BeginStep, wait: Wait, open: O
   if (request.inputs !== undefined) throw new InvalidInput("inputs", "belongs to a `step`. A tool takes `args`.")
   if ((tool.once === "key") !== (request.businessKey !== undefined))
     throw new InvalidInput("businessKey", `goes with once: "key", and each needs the other.`)
-  const args = visit.argsFromWire(request.args)
+  const args = group.argsFromWire(request.args)
   const definition = definitionOf(tool, {
     reads,
     writes,
@@ -77,7 +77,7 @@ function call(around: Frame | undefined, request: BeginStep, wait: Wait, open: O
   })
   return callTool(
     around,
-    () => visit.engine.root,
+    () => group.engine.root,
     { ...definition, isKeyed: request.key !== undefined, partitioning: partitioningFor(request, value("partition")) },
     args,
     undefined,
@@ -88,74 +88,74 @@ function call(around: Frame | undefined, request: BeginStep, wait: Wait, open: O
 
 /** A write's report must have an answer of its own, which says that its receipt and its marks are stored. */
 function takePrevious(
-  desk: Desk,
+  openWork: OpenWork,
   grant: Grant,
-  visit: Visit,
+  group: RequestGroup,
   { id, report }: NonNullable<BeginStep["previous"]>,
 ): void {
-  const open = desk.get(grant, id, "step")
-  if (open.visit !== visit || open.frame.step?.definition.kind === "write" || report.writes?.length)
+  const open = openWork.get(grant, id, "step")
+  if (open.group !== group || open.frame.step?.definition.kind === "write" || report.writes?.length)
     throw new InvalidInput("previous", "must be a step of the same task that writes nothing.")
-  void takeReport(desk, open, report, 0)
+  void takeReport(openWork, open, report, 0)
 }
 
-export const beginStep = (desk: Desk, grant: Grant, request: BeginStep, bytes: number) =>
-  inPlace(desk, grant, request, (visit, around): Effect.Effect<StepAnswer, unknown> => {
-    if (request.previous) takePrevious(desk, grant, visit, request.previous)
+export const beginStep = (openWork: OpenWork, grant: Grant, request: BeginStep, bytes: number) =>
+  inPlace(openWork, grant, request, (group, around): Effect.Effect<StepAnswer, unknown> => {
+    if (request.previous) takePrevious(openWork, grant, group, request.previous)
     let begun: Step | undefined
-    const started = desk.begin(visit, "step", (wait, open) =>
+    const started = openWork.begin(group, "step", (wait, open) =>
       call(around, request, wait, open, (step) => (begun = step)),
     )
-    desk.charge(visit, around, bytes)
+    openWork.charge(group, around, bytes)
     return Effect.mapBoth(started, {
       onFailure: (error) =>
-        error instanceof DuplicateToolCall ? Object.assign(error, { result: visit.toWire(() => error.result) }) : error,
+        error instanceof DuplicateToolCall ? Object.assign(error, { result: group.toWire(() => error.result) }) : error,
       onSuccess: (step): StepAnswer => {
         if ("answer" in step) {
           const { source, outcome } = begun as Step
-          if (source !== "replay") desk.charge(visit, around, outcome?.text?.length ?? 0)
-          return { source, result: visit.toWire(() => step.answer, outcome?.text) }
+          if (source !== "replay") openWork.charge(group, around, outcome?.text?.length ?? 0)
+          return { source, result: group.toWire(() => step.answer, outcome?.text) }
         }
         const { id, frame } = step
         const { idempotencyKey } = Result.getOrThrow(runningStep(frame))
         const reason = begun?.reason && advise(begun.reason)
-        return { source: "live", id, reason, idempotencyKey, timeoutMs: visit.timeoutMs }
+        return { source: "live", id, reason, idempotencyKey, timeoutMs: group.timeoutMs }
       },
     })
   })
 
 /** Starts at once. The effect ends when the writes are announced. */
-export function addSpaces({ frame, visit }: Entered, { reads = [], writes = [] }: Spaces) {
-  visit.touch()
+export function addSpaces({ frame, group }: Entered, { reads = [], writes = [] }: Spaces) {
+  group.touch()
   const step = Result.getOrThrow(runningStep(frame))
   Result.getOrThrow(step.reads(reads))
   return Result.getOrThrow(step.writes(writes))
 }
 
-function exitOf(visit: Visit, { result, error, unstorable }: Report): Exit.Exit<unknown, unknown> {
+function exitOf(group: RequestGroup, { result, error, unstorable }: Report): Exit.Exit<unknown, unknown> {
   const thrown = error && Object.assign(new ToolFailed(error.message), { name: error.name })
-  if (thrown) return Exit.fail(visit.engine.errorTexts.worded(thrown, error.shown))
-  return Exit.succeed(unstorable ? new UnsentResult() : visit.fromWire(result, "result"))
+  if (thrown) return Exit.fail(group.engine.errorTexts.worded(thrown, error.shown))
+  return Exit.succeed(unstorable ? new UnsentResult() : group.fromWire(result, "result"))
 }
 
 /** Ends the step at once. The effect ends when the engine has stored what follows from that. */
-function takeReport(desk: Desk, open: Entered, report: Report, bytes: number) {
+function takeReport(openWork: OpenWork, open: Entered, report: Report, bytes: number) {
   const endings = [report.result ?? undefined, report.error, report.unstorable || undefined]
   const given = endings.filter((part) => part !== undefined).length
   if (given > 1 || (given === 0 && report.result !== null))
     throw new InvalidInput("A report", "needs exactly one of `result` (which may be null), `error` and `unstorable`.")
-  const exit = exitOf(open.visit, report)
+  const exit = exitOf(open.group, report)
   if (report.usage) Result.getOrThrow(reportUsage(report.usage, open.frame))
   void addSpaces(open, report)
   open.report = report
-  desk.charge(open.visit, open.frame, bytes)
-  return desk.finish(open, exit)
+  openWork.charge(open.group, open.frame, bytes)
+  return openWork.finish(open, exit)
 }
 
 /** Ends when the step is stored as far as it has to be: a write's marks and receipt, a lone read's entry. */
-export const reportStep = (desk: Desk, open: Entered, report: Report, bytes: number) =>
-  open.visit.inTurn(report.sequence, () => {
-    return Effect.flatMap(takeReport(desk, open, report, bytes), (ended) => {
+export const reportStep = (openWork: OpenWork, open: Entered, report: Report, bytes: number) =>
+  open.group.inTurn(report.sequence, () => {
+    return Effect.flatMap(takeReport(openWork, open, report, bytes), (ended) => {
       const { step } = open.frame
       const inner = step?.live?.basis.personalTool
       const warning = inner && `"${step.tool}" is not reused: ${personalReason(inner)}.`

@@ -16,7 +16,11 @@ import { keyOf, STALE_EVERY, seed } from "./seed.ts"
 
 const TARGET_MS = 1000
 const { values } = parseArgs({
-  options: { steps: { type: "string", default: "1000000" }, rounds: { type: "string", default: "5" }, keep: { type: "string" } },
+  options: {
+    steps: { type: "string", default: "1000000" },
+    rounds: { type: "string", default: "5" },
+    keep: { type: "string" },
+  },
 })
 const cli = fileURLToPath(new URL("../../dist/cli.js", import.meta.url))
 const stale = keyOf(STALE_EVERY)

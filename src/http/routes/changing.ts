@@ -20,8 +20,8 @@ export const changing: Route[] = [
       within: maybe(S.String, "The running step that asks, which is then never replayed."),
     }),
     output: S.Struct({}),
-    handle: (input, { engine, desk, grant }) => {
-      const frame = input.within === undefined ? undefined : desk.find(grant, input.within)?.frame
+    handle: (input, { engine, openWork, grant }) => {
+      const frame = input.within === undefined ? undefined : openWork.find(grant, input.within)?.frame
       const { allNamespaces } = input
       if (allNamespaces && grant.namespace !== undefined)
         throw new Refusal("Forbidden", `This token is limited to the namespace "${grant.namespace}".`)

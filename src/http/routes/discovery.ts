@@ -6,7 +6,7 @@ import * as cache from "../../mcp/discovery.ts"
 import { promiseApi } from "../../promise/engine.ts"
 import { namespaceFor } from "../access.ts"
 import { Count, field, maybe, namespace, Texts } from "../protocol.ts"
-import { type Asked, type Route, route } from "../route.ts"
+import { type RequestContext, type Route, route } from "../route.ts"
 import { Discovery } from "./shapes.ts"
 
 const Server = S.Struct({
@@ -16,7 +16,7 @@ const Server = S.Struct({
 
 const Tools = field(S.Array(S.Unknown), "As in the result of `tools/list`.")
 
-const scopeOf = ({ engine, grant }: Asked, namespace: string | undefined) => ({
+const scopeOf = ({ engine, grant }: RequestContext, namespace: string | undefined) => ({
   engine: promiseApi(() => engine),
   namespace: namespaceFor(grant, namespace),
 })
@@ -28,10 +28,10 @@ export const discovery: Route[] = [
     input: S.Struct({ server: Server, ttl: maybe(S.String, "The oldest list to accept."), namespace }),
     output: S.Struct({ servedFromCache: S.Boolean, server: S.optional(S.String), tools: S.optional(Tools) }),
     isHarmless: true,
-    handle: ({ server, ttl, namespace }, asked) =>
+    handle: ({ server, ttl, namespace }, context) =>
       Effect.promise(
         async () =>
-          (await cache.lookupTools(server, { ...scopeOf(asked, namespace), ttl })) ?? { servedFromCache: false },
+          (await cache.lookupTools(server, { ...scopeOf(context, namespace), ttl })) ?? { servedFromCache: false },
       ),
   }),
   route("POST", "/v1/tool-lists", {
@@ -45,17 +45,17 @@ export const discovery: Route[] = [
       namespace,
     }),
     output: S.Struct({ server: S.String, changed: field(Texts, "Tools whose results a new definition has outdated.") }),
-    handle: ({ server, namespace, ...listing }, asked) =>
-      Effect.promise(() => cache.storeTools(server, listing as never, scopeOf(asked, namespace))),
+    handle: ({ server, namespace, ...listing }, context) =>
+      Effect.promise(() => cache.storeTools(server, listing as never, scopeOf(context, namespace))),
   }),
   route("POST", "/v1/tool-lists/outdate", {
     name: "outdateTools",
     summary: "Pass on an MCP server's `list_changed`",
     input: S.Struct({ server: Server, namespace }),
     output: S.Struct({}),
-    handle: ({ server, namespace }, asked) =>
+    handle: ({ server, namespace }, context) =>
       Effect.as(
-        Effect.promise(() => cache.outdateTools(server, scopeOf(asked, namespace))),
+        Effect.promise(() => cache.outdateTools(server, scopeOf(context, namespace))),
         {},
       ),
   }),
@@ -64,14 +64,16 @@ export const discovery: Route[] = [
     summary: "Rank the stored tools by text",
     input: S.Struct({ query: S.String, limit: maybe(S.Int, "Default: 10."), namespace }),
     output: S.Struct({ tools: field(S.Array(S.Unknown), "Best first, each with its `server` and `score`.") }),
-    handle: ({ query, limit, namespace }, asked) =>
-      Effect.promise(async () => ({ tools: await cache.searchTools(query, { ...scopeOf(asked, namespace), limit }) })),
+    handle: ({ query, limit, namespace }, context) =>
+      Effect.promise(async () => ({
+        tools: await cache.searchTools(query, { ...scopeOf(context, namespace), limit }),
+      })),
   }),
   route("GET", "/v1/tool-lists/stats", {
     name: "discoveryStats",
     summary: "Read the discovery cache's counts",
     input: S.Struct({ namespace }),
     output: Discovery,
-    handle: ({ namespace }, asked) => Effect.promise(() => cache.discoveryStats(scopeOf(asked, namespace))),
+    handle: ({ namespace }, context) => Effect.promise(() => cache.discoveryStats(scopeOf(context, namespace))),
   }),
 ]

@@ -22,7 +22,7 @@ const key = maybe(S.String, "Only those of this task.")
 
 const search = maybe(S.String, "Words that the key or its parts contain.")
 
-/** The token's namespace is put in before the engine is asked, and a named namespace always limits. */
+/** A token that is limited to a namespace always asks for that one. A named namespace wins over `allNamespaces`. */
 const get = <In extends Input, Out extends S.Top>(
   path: Route["path"],
   summary: string,

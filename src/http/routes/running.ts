@@ -13,7 +13,8 @@ const ending = (kind: "task" | "session", verb: "commit" | "discard", summary: s
     summary,
     input: Wire.Ending,
     output: Wire.Ended,
-    handle: (input, { desk, grant, id }) => endScope(desk, desk.get(grant, id, kind), input, verb === "commit"),
+    handle: (input, { openWork, grant, id }) =>
+      endScope(openWork, openWork.get(grant, id, kind), input, verb === "commit"),
   })
 
 export const running: Route[] = [
@@ -30,7 +31,7 @@ export const running: Route[] = [
     summary: "Begin a task, after waiting for any other run of its key",
     input: Wire.BeginTask,
     output: Wire.Begun,
-    handle: (input, { desk, grant }) => beginTask(desk, grant, input),
+    handle: (input, { openWork, grant }) => beginTask(openWork, grant, input),
   }),
   ending("task", "commit", "End a task cleanly, which publishes its recording"),
   ending("task", "discard", "End a task as failed, which leaves the earlier recording as it was"),
@@ -39,7 +40,7 @@ export const running: Route[] = [
     summary: "Begin a session, in which a repeated call is answered from the first",
     input: Wire.BeginSession,
     output: Wire.Begun,
-    handle: (input, { desk, grant }) => beginSession(desk, grant, input),
+    handle: (input, { openWork, grant }) => beginSession(openWork, grant, input),
   }),
   ending("session", "commit", "End a session"),
   ending("session", "discard", "End a session as failed, which matters to a task or step around it"),
@@ -48,30 +49,31 @@ export const running: Route[] = [
     summary: "Ask before a call: get its result, or leave to run it",
     input: Wire.BeginStep,
     output: Wire.StepAnswer,
-    handle: (input, { desk, grant, bytes }) => beginStep(desk, grant, input, bytes),
+    handle: (input, { openWork, grant, bytes }) => beginStep(openWork, grant, input, bytes),
   }),
   route("POST", "/v1/steps/:id/spaces", {
     name: "addSpaces",
     summary: "Add key spaces to a running step, before it changes them",
     input: Wire.Spaces,
     output: S.Struct({}),
-    handle: (input, { desk, grant, id }) => Effect.as(addSpaces(desk.get(grant, id, "step"), input), {}),
+    handle: (input, { openWork, grant, id }) => Effect.as(addSpaces(openWork.get(grant, id, "step"), input), {}),
   }),
   route("POST", "/v1/steps/:id/report", {
     name: "reportStep",
     summary: "Report how a live step ended",
     input: Wire.Report,
     output: Wire.Reported,
-    handle: (input, { desk, grant, id, bytes }) => reportStep(desk, desk.get(grant, id, "step"), input, bytes),
+    handle: (input, { openWork, grant, id, bytes }) =>
+      reportStep(openWork, openWork.get(grant, id, "step"), input, bytes),
   }),
   route("POST", "/v1/heartbeats", {
     name: "heartbeat",
     summary: "Keep these open, with everything around and inside them",
     input: Wire.Heartbeat,
     output: Wire.Alive,
-    handle: ({ ids }, { desk, grant }) => {
-      for (const id of ids) desk.find(grant, id)?.visit.touch()
-      return Effect.succeed({ expired: ids.filter((id) => !desk.find(grant, id)) })
+    handle: ({ ids }, { openWork, grant }) => {
+      for (const id of ids) openWork.find(grant, id)?.group.touch()
+      return Effect.succeed({ expired: ids.filter((id) => !openWork.find(grant, id)) })
     },
   }),
 ]

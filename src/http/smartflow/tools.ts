@@ -19,11 +19,11 @@ export const toolRoutes: Route[] = [
     name: "discoverTools",
     summary: "Get the stored tools of the MCP server of this name",
     ...nothing,
-    handle: (_, asked) => {
-      const { engine, id } = asked
-      const found = orElseInOutage(engine, cache.findByName(engine, namespaceOf(asked), id), undefined)
+    handle: (_, context) => {
+      const { engine, id } = context
+      const found = orElseInOutage(engine, cache.findByName(engine, namespaceOf(context), id), undefined)
       return Effect.map(found, (listing) => ({
-        server_id: asked.id,
+        server_id: context.id,
         served_from_cache: listing !== undefined,
         tools: listing?.tools ?? [],
       }))
@@ -33,8 +33,8 @@ export const toolRoutes: Route[] = [
     name: "discoveryStats",
     summary: "Read the discovery cache's counts",
     ...nothing,
-    handle: (_, asked) =>
-      Effect.map(cache.statistics(asked.engine, namespaceOf(asked)), (totals) => ({
+    handle: (_, context) =>
+      Effect.map(cache.statistics(context.engine, namespaceOf(context)), (totals) => ({
         ...withHitRate(totals),
         servers_indexed: totals.serversIndexed,
         tools_indexed: totals.toolsIndexed,
@@ -44,8 +44,8 @@ export const toolRoutes: Route[] = [
     name: "toolCallBenchmark",
     summary: "Read what was saved",
     ...nothing,
-    handle: (_, asked) =>
-      Effect.map(stats(asked.engine, { namespace: namespaceOf(asked) }), ({ total, tools }) => ({
+    handle: (_, context) =>
+      Effect.map(stats(context.engine, { namespace: namespaceOf(context) }), ({ total, tools }) => ({
         ...savingsOf(total),
         top_tools: tools.map((tool) => ({ tool_name: tool.tool, ...savingsOf(tool) })),
         methodology: METHODOLOGY,

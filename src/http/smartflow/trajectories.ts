@@ -25,7 +25,7 @@ import type { Grant } from "../access.ts"
 import { fromJson } from "../json.ts"
 import { Refusal } from "../problem.ts"
 import { Count } from "../protocol.ts"
-import { type Asked, type Route, route } from "../route.ts"
+import { type RequestContext, type Route, route } from "../route.ts"
 import { type Draft, OpenRuns } from "./runs.ts"
 import { namespaceOf, withHitRate } from "./shared.ts"
 
@@ -44,7 +44,8 @@ type Step = typeof Step.Type
 
 const task_key = S.String
 
-const engineOf = (asked: Asked): Engine => viewOf(asked.engine, { namespace: namespaceOf(asked), mode: "auto" })
+const engineOf = (context: RequestContext): Engine =>
+  viewOf(context.engine, { namespace: namespaceOf(context), mode: "auto" })
 
 /** The position is an input, so that equal calls each keep their own result. */
 const recordStep = (frame: TaskFrame, stamp: number, { tool_name, result = null, ...call }: Step, position: number) =>
@@ -113,13 +114,13 @@ export function trajectoryRoutes(): Route[] {
   const lookUps = new Map<string, { hits: number; misses: number }>()
 
   /** What another token started does not exist for this one. */
-  function runOf({ grant }: Asked, key: string): string {
+  function runOf({ grant }: RequestContext, key: string): string {
     if (!tokens.has(grant)) tokens.set(grant, tokens.size)
     return taskIdFor(String(tokens.get(grant)), key)
   }
 
-  function countsOf(asked: Asked) {
-    const namespace = namespaceOf(asked)
+  function countsOf(context: RequestContext) {
+    const namespace = namespaceOf(context)
     const counts = lookUps.get(namespace) ?? { hits: 0, misses: 0 }
     lookUps.set(namespace, counts)
     return counts
@@ -131,10 +132,10 @@ export function trajectoryRoutes(): Route[] {
       summary: "Replay a whole task, if all of its recording is valid",
       input: S.Struct({ task_key }),
       output: S.Unknown,
-      handle: ({ task_key }, asked) => {
-        if (asked.grant.isReadOnly) throw new Refusal("Forbidden", "This token may only read, and so runs no task.")
-        return Effect.map(replay(engineOf(asked), task_key), (steps) => {
-          countsOf(asked)[steps ? "hits" : "misses"]++
+      handle: ({ task_key }, context) => {
+        if (context.grant.isReadOnly) throw new Refusal("Forbidden", "This token may only read, and so runs no task.")
+        return Effect.map(replay(engineOf(context), task_key), (steps) => {
+          countsOf(context)[steps ? "hits" : "misses"]++
           return { hit: steps !== undefined, task_key, trajectory: steps ? { task_key, steps } : null }
         })
       },
@@ -144,10 +145,10 @@ export function trajectoryRoutes(): Route[] {
       summary: "Begin collecting a run's steps",
       input: S.Struct({ task_key, task_label: S.optional(S.String) }),
       output: S.Unknown,
-      handle: ({ task_key }, asked) => {
-        asked.desk.refuseIfClosing()
-        const run = runOf(asked, task_key)
-        return Effect.map(freshStamp(engineOf(asked).root), (stamp) => ({
+      handle: ({ task_key }, context) => {
+        context.openWork.refuseIfClosing()
+        const run = runOf(context, task_key)
+        return Effect.map(freshStamp(engineOf(context).root), (stamp) => ({
           task_key,
           recording: runs.begin(run, stamp),
         }))
@@ -158,9 +159,9 @@ export function trajectoryRoutes(): Route[] {
       summary: "Add a step that has run",
       input: S.Struct({ task_key, step: Step }),
       output: S.Unknown,
-      handle: ({ task_key, step }, asked) => {
+      handle: ({ task_key, step }, context) => {
         checkName(step.tool_name, "tool_name")
-        return Effect.succeed({ task_key, recorded: runs.add(runOf(asked, task_key), step, asked.bytes) })
+        return Effect.succeed({ task_key, recorded: runs.add(runOf(context, task_key), step, context.bytes) })
       },
     }),
     route("POST", "/api/mcp/trajectories/commit", {
@@ -168,11 +169,11 @@ export function trajectoryRoutes(): Route[] {
       summary: "Publish a run's steps",
       input: S.Struct({ task_key, ttl_seconds: S.optional(Count) }),
       output: S.Unknown,
-      handle: ({ task_key, ttl_seconds }, asked) => {
-        const draft = runs.end(runOf(asked, task_key))
+      handle: ({ task_key, ttl_seconds }, context) => {
+        const draft = runs.end(runOf(context, task_key))
         // The SDK reports no call of a synchronous tool. A hit without steps would make the program skip such work.
         const stored = draft?.steps.length
-          ? record(engineOf(asked), task_key, draft, ttl_seconds)
+          ? record(engineOf(context), task_key, draft, ttl_seconds)
           : Effect.succeed(false)
         return Effect.map(stored, (committed) => ({ task_key, committed }))
       },
@@ -182,8 +183,8 @@ export function trajectoryRoutes(): Route[] {
       summary: "Drop a run's steps, which leaves the earlier recording as it was",
       input: S.Struct({ task_key }),
       output: S.Unknown,
-      handle: ({ task_key }, asked) => {
-        runs.end(runOf(asked, task_key))
+      handle: ({ task_key }, context) => {
+        runs.end(runOf(context, task_key))
         return Effect.succeed({ task_key, discarded: true })
       },
     }),
@@ -192,7 +193,7 @@ export function trajectoryRoutes(): Route[] {
       summary: "Count this server's look-ups",
       input: S.Struct({}),
       output: S.Unknown,
-      handle: (_, asked) => Effect.succeed(withHitRate(countsOf(asked))),
+      handle: (_, context) => Effect.succeed(withHitRate(countsOf(context))),
     }),
   ]
 }

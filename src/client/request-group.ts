@@ -1,26 +1,26 @@
 // An outermost task, session or step, with everything inside it. Its requests are numbered, and its answers reach the
 // program in the server's order, so both sides see the same history.
 //
-// No request is sent twice. After one whose fate is unknown the visit is lost: the program goes on as the library does
+// No request is sent twice. After one whose fate is unknown the group is lost: the program goes on as the library does
 // without its database, and the server lets what is open expire.
 
 import { setImmediate } from "node:timers"
 import type { BeginStep, Report } from "../http/protocol.ts"
 import { InvalidInput } from "../values/errors.ts"
-import { type Beating, type Link, ServerError, Unreachable } from "./link.ts"
+import { type Connection, type KeptOpen, ServerError, Unreachable } from "./connection.ts"
 import type { Cancel } from "./transport.ts"
 
 /** A request that was turned down before it had its turn, which those after it would wait for in vain. */
 const missedItsTurn = (error: unknown): boolean =>
   error instanceof ServerError || (error instanceof InvalidInput && /^The (request|body)$/.test(error.field))
 
-export class Visit implements Beating {
+export class RequestGroup implements KeptOpen {
   lost: Unreachable | undefined
   /** The list of tools that the server has. */
   tools: string | undefined
   /** From each open id to whether it is a write. */
   private readonly open = new Map<string, boolean>()
-  private readonly link: Link
+  private readonly connection: Connection
   private readonly onLost: (error: Unreachable) => void
   private readonly cancels = new Set<Cancel>()
   private readonly early = new Map<number, () => void>()
@@ -31,32 +31,32 @@ export class Visit implements Beating {
   private nextSequence = 0
   private nextOrder = 0
 
-  constructor(link: Link, onLost: (error: Unreachable) => void) {
-    this.link = link
+  constructor(connection: Connection, onLost: (error: Unreachable) => void) {
+    this.connection = connection
     this.onLost = onLost
   }
 
-  /** A write that is running stays announced, even in a lost visit. */
+  /** A write that is running stays announced, even in a lost group. */
   ids(): string[] {
     return [...this.open].flatMap(([id, isWrite]) => (isWrite || !this.lost ? [id] : []))
   }
 
   enter(id: string, isWrite = false): void {
     this.open.set(id, isWrite)
-    this.link.keep(this)
-    if (isWrite || !this.lost) this.link.backUp(id)
+    this.connection.keep(this)
+    if (isWrite || !this.lost) this.connection.backUp(id)
   }
 
   leave(id?: string): void {
-    if (id !== undefined && this.open.delete(id)) this.link.letGo(id)
-    if (this.open.size + this.pending === 0) this.link.drop(this)
+    if (id !== undefined && this.open.delete(id)) this.connection.letGo(id)
+    if (this.open.size + this.pending === 0) this.connection.drop(this)
   }
 
   lose(error: Unreachable): void {
     if (this.lost) return
     this.lost = error
     this.onLost(error)
-    for (const [id, isWrite] of this.open) if (!isWrite) this.link.letGo(id)
+    for (const [id, isWrite] of this.open) if (!isWrite) this.connection.letGo(id)
     for (const cancel of this.cancels) cancel()
     for (const deliver of this.early.values()) deliver()
     this.early.clear()
@@ -90,10 +90,10 @@ export class Visit implements Beating {
     const { previous } = this
     this.previous = undefined
     this.pending++
-    this.link.keep(this)
+    this.connection.keep(this)
     try {
       const sequence = isFirst ? undefined : this.nextSequence++
-      const answer = await this.link.post<Answer>(path, { sequence, previous, ...body }, this.cancels)
+      const answer = await this.connection.post<Answer>(path, { sequence, previous, ...body }, this.cancels)
       if (answer.order !== undefined && !this.lost) await this.turnOf(answer.order)
       return answer
     } catch (error) {

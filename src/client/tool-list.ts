@@ -46,7 +46,7 @@ interface Declared {
   readonly texts: ReadonlySet<string>
 }
 
-export class Toolbox {
+export class ToolList {
   private readonly registry = new Registry()
   private readonly byLineage = new Map<string, string>()
   private declared: Declared | undefined

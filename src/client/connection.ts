@@ -10,7 +10,7 @@ import { type Cancel, overFetch, overNode, type Transport } from "./transport.ts
 /** For requests that no heartbeat watches over. */
 const LONGEST_WAIT_MS = 300 * SECOND
 
-/** What gives a request up: so many milliseconds, or a visit, which is handed the means while the request lasts. */
+/** What gives a request up: so many milliseconds, or a group, which is handed the means while the request lasts. */
 type Watch = number | Set<Cancel>
 
 /** A refusal that the library has no error for, such as `Unauthorized`. Its `name` is the problem's tag. */
@@ -39,19 +39,19 @@ function errorFor(status: number, text: string, isProblem: boolean): Error {
   return Object.assign(Object.setPrototypeOf(new Error(message), known.prototype) as Error, { _tag: tag }, fields)
 }
 
-export interface Beating {
+export interface KeptOpen {
   /** What to keep open. */
   readonly ids: () => Iterable<string>
   readonly lose: (error: Unreachable) => void
 }
 
-export class Link {
+export class Connection {
   readonly timeoutMs: number
   private readonly origin: string
   private readonly prefix: string
   private readonly headers: Record<string, string>
   private readonly send: Transport
-  private readonly beating = new Set<Beating>()
+  private readonly keptOpen = new Set<KeptOpen>()
   private timer: NodeJS.Timeout | undefined
   private heardAt = 0
   /** The user's own `fetch` cannot be called from another thread, so it gets no backup heartbeat. */
@@ -97,15 +97,15 @@ export class Link {
     throw errorFor(status, text, type === "application/problem+json")
   }
 
-  /** One heartbeat serves every visit. It is also how a request that may wait for minutes notices a dead server. */
-  keep(visit: Beating): void {
-    if (this.beating.size === 0) this.heardAt = performance.now()
-    this.beating.add(visit)
+  /** One heartbeat serves every group. It is also how a request that may wait for minutes notices a dead server. */
+  keep(group: KeptOpen): void {
+    if (this.keptOpen.size === 0) this.heardAt = performance.now()
+    this.keptOpen.add(group)
     this.timer ??= setInterval(() => this.beat(), this.timeoutMs / 4).unref()
   }
 
-  drop(visit: Beating): void {
-    this.beating.delete(visit)
+  drop(group: KeptOpen): void {
+    this.keptOpen.delete(group)
   }
 
   /** Keeps `id` open on the server even while the program blocks this thread. */
@@ -121,20 +121,20 @@ export class Link {
   }
 
   private beat(): void {
-    if (this.beating.size === 0) {
+    if (this.keptOpen.size === 0) {
       clearInterval(this.timer)
       this.backup?.close()
       this.timer = this.backup = undefined
       return
     }
-    const ids = [...this.beating].flatMap((visit) => [...visit.ids()])
+    const ids = [...this.keptOpen].flatMap((group) => [...group.ids()])
     const askedAt = performance.now()
     this.post("heartbeats", { ids }, this.timeoutMs).then(
       () => this.backup?.renewed(ids, askedAt),
       (error: unknown) => {
         for (const { answeredAt } of this.backup?.news() ?? []) this.heardAt = Math.max(this.heardAt, answeredAt)
         if (error instanceof Unreachable && performance.now() - this.heardAt >= this.timeoutMs)
-          for (const visit of this.beating) visit.lose(error)
+          for (const group of this.keptOpen) group.lose(error)
       },
     )
   }

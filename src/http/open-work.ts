@@ -12,16 +12,16 @@ import type { Grant } from "./access.ts"
 import { httpLimits } from "./limits.ts"
 import { Refusal } from "./problem.ts"
 import type { Opening, Report } from "./protocol.ts"
-import { expired, Visit } from "./visit.ts"
+import { expired, RequestGroup } from "./request-group.ts"
 
 export type Wait = (frame: Frame) => Effect.Effect<unknown, unknown>
 
 export interface Open {
   readonly id: string
   readonly kind: "task" | "session" | "step"
-  readonly visit: Visit
+  readonly group: RequestGroup
   /** What its body returns or fails with. */
-  readonly word: Deferred.Deferred<unknown, unknown>
+  readonly bodyExit: Deferred.Deferred<unknown, unknown>
   fiber?: Fiber.Fiber<unknown, unknown>
   /** Set once the engine has entered its body. */
   frame?: Frame
@@ -30,7 +30,7 @@ export interface Open {
 
 export type Entered = Open & Required<Pick<Open, "fiber" | "frame">>
 
-export class Desk {
+export class OpenWork {
   isClosing = false
   private readonly engine: Engine
   private readonly open = new Map<string, Open>()
@@ -47,8 +47,8 @@ export class Desk {
   /** What another token began does not exist for this one. */
   find(grant: Grant, id: string, kind?: Open["kind"]): Entered | undefined {
     const open = this.open.get(id)
-    const isWaiting = open?.frame && !Deferred.isDoneUnsafe(open.word)
-    return isWaiting && open.visit.grant === grant && open.kind === (kind ?? open.kind) ? (open as Entered) : undefined
+    const isWaiting = open?.frame && !Deferred.isDoneUnsafe(open.bodyExit)
+    return isWaiting && open.group.grant === grant && open.kind === (kind ?? open.kind) ? (open as Entered) : undefined
   }
 
   get(grant: Grant, id: string, kind?: Open["kind"]): Entered {
@@ -61,18 +61,18 @@ export class Desk {
     if (this.isClosing) throw new Refusal("ShuttingDown", "The server is shutting down and takes no new work.")
   }
 
-  /** Where a request belongs: inside what it names, or in a new visit. */
-  place(grant: Grant, request: Opening): { visit: Visit; around: Frame | undefined } {
+  /** Where a request belongs: inside what it names, or in a new group. */
+  place(grant: Grant, request: Opening): { group: RequestGroup; around: Frame | undefined } {
     const outer = request.within === undefined ? undefined : this.get(grant, request.within)
     if (!outer) this.refuseIfClosing()
-    return { visit: outer?.visit ?? new Visit(this.engine, grant, request), around: outer?.frame }
+    return { group: outer?.group ?? new RequestGroup(this.engine, grant, request), around: outer?.frame }
   }
 
   /** A task holds all of its steps. Anything else holds no more than a session remembers. */
-  charge(visit: Visit, frame: Frame | undefined, bytes: number): void {
-    if (visit.members.size === 0) return
-    const added = frame?.task ? bytes : Math.max(0, Math.min(bytes, limits.sessionBytes - visit.bytes))
-    visit.bytes += added
+  charge(group: RequestGroup, frame: Frame | undefined, bytes: number): void {
+    if (group.members.size === 0) return
+    const added = frame?.task ? bytes : Math.max(0, Math.min(bytes, limits.sessionBytes - group.bytes))
+    group.bytes += added
     this.bytes += added
   }
 
@@ -81,25 +81,25 @@ export class Desk {
    * answer. Only new work is refused for lack of room, so a write that has run can always be reported.
    */
   begin(
-    visit: Visit,
+    group: RequestGroup,
     kind: Open["kind"],
     run: (wait: Wait, open: Open) => Effect.Effect<unknown, unknown>,
   ): Effect.Effect<Entered | { readonly answer: unknown }, unknown> {
     if (this.open.size >= httpLimits.open || this.bytes >= httpLimits.heldBytes)
       throw new Refusal("Overloaded", "The server holds as many open tasks and steps as it can. Try again shortly.")
-    const open: Open = { id: randomUUID(), kind, visit, word: Deferred.makeUnsafe() }
+    const open: Open = { id: randomUUID(), kind, group, bodyExit: Deferred.makeUnsafe() }
     const reached = Deferred.makeUnsafe<Entered | { answer: unknown }, unknown>()
     const work = run((frame) => {
       open.frame = frame
       // The clock starts now: until here it was the client that waited.
-      visit.timer ??= setTimeout(() => this.expireUnlessHeard(visit), visit.timeoutMs).unref()
-      visit.touch()
+      group.timer ??= setTimeout(() => this.expireUnlessHeard(group), group.timeoutMs).unref()
+      group.touch()
       Deferred.doneUnsafe(reached, Exit.succeed(open as Entered))
-      return Deferred.await(open.word)
+      return Deferred.await(open.bodyExit)
     }, open)
 
     this.open.set(open.id, open)
-    visit.members.add(open.id)
+    group.members.add(open.id)
     const fiber = (open.fiber = Effect.runFork(work))
     fiber.addObserver((exit) => {
       this.remove(open)
@@ -112,7 +112,7 @@ export class Desk {
 
   /** Gives the body its exit at once, and ends when the engine has stored what follows from it. */
   finish(open: Entered, exit: Exit.Exit<unknown, unknown>): Effect.Effect<Exit.Exit<unknown, unknown>> {
-    if (!this.open.has(open.id) || !Deferred.doneUnsafe(open.word, exit)) throw expired()
+    if (!this.open.has(open.id) || !Deferred.doneUnsafe(open.bodyExit, exit)) throw expired()
     return Fiber.await(open.fiber)
   }
 
@@ -122,20 +122,20 @@ export class Desk {
   )
 
   /** If it was this process that stalled, heartbeats are waiting in its sockets. They are read first. */
-  private expireUnlessHeard(visit: Visit): void {
-    const heard = visit.requests
+  private expireUnlessHeard(group: RequestGroup): void {
+    const heard = group.requests
     setTimeout(() => {
-      if (visit.requests !== heard) return
-      for (const id of [...visit.members].reverse()) this.open.get(id)?.fiber?.interruptUnsafe()
+      if (group.requests !== heard) return
+      for (const id of [...group.members].reverse()) this.open.get(id)?.fiber?.interruptUnsafe()
     }, 50).unref()
   }
 
-  private remove({ id, visit }: Open): void {
+  private remove({ id, group }: Open): void {
     this.open.delete(id)
-    visit.members.delete(id)
-    if (visit.members.size > 0) return
-    this.bytes -= visit.bytes
-    visit.bytes = 0
-    visit.end()
+    group.members.delete(id)
+    if (group.members.size > 0) return
+    this.bytes -= group.bytes
+    group.bytes = 0
+    group.end()
   }
 }

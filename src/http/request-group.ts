@@ -1,4 +1,4 @@
-// A visit is an outermost task, session or step of one client, with everything inside it. It has its own view of the
+// A group is an outermost task, session or step of one client, with everything inside it. It has its own view of the
 // engine, one deadline, and one order of requests.
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
@@ -23,7 +23,7 @@ export const expired = (): Refusal =>
 /** Stands for a result that the client did not send. The engine stores no class instance. */
 export class UnsentResult {}
 
-export class Visit {
+export class RequestGroup {
   readonly grant: Grant
   readonly engine: Engine
   readonly tools = new ClientTools()

@@ -5,7 +5,7 @@
 import { setImmediate } from "node:timers"
 import type { RecordedCall } from "../http/protocol.ts"
 
-export interface Asker {
+export interface PendingCall {
   readonly call: string
   readonly version: string
   readonly onHit: (row: RecordedCall) => void
@@ -14,28 +14,28 @@ export interface Asker {
 
 export class LocalReplay {
   private readonly rows: readonly RecordedCall[]
-  private readonly stands: () => boolean
+  private readonly isValid: () => boolean
   /** By rank, in call order. */
-  private readonly waiting = new Map<number, { row: RecordedCall; asker: Asker }>()
+  private readonly waiting = new Map<number, { row: RecordedCall; pending: PendingCall }>()
   private called = 0
   private delivered = 0
   private isOver = false
   private isScheduled = false
 
-  constructor(rows: readonly RecordedCall[], stands: () => boolean) {
+  constructor(rows: readonly RecordedCall[], isValid: () => boolean) {
     this.rows = rows
-    this.stands = stands
+    this.isValid = isValid
   }
 
-  ask(asker: Asker): void {
+  ask(pending: PendingCall): void {
     const row = this.rows[this.called]
-    const isNext = row?.call === asker.call && row.version === asker.version
-    if (this.isOver || !isNext || !this.stands()) {
+    const isNext = row?.call === pending.call && row.version === pending.version
+    if (this.isOver || !isNext || !this.isValid()) {
       this.stop()
-      return asker.onMiss()
+      return pending.onMiss()
     }
     this.called++
-    this.waiting.set(row.rank, { row, asker })
+    this.waiting.set(row.rank, { row, pending })
     if (row.rank === this.delivered) this.deliver()
     this.schedule()
   }
@@ -54,14 +54,14 @@ export class LocalReplay {
     this.isOver = true
     const waiting = [...this.waiting.values()]
     this.waiting.clear()
-    for (const { asker } of waiting) asker.onMiss()
+    for (const { pending } of waiting) pending.onMiss()
   }
 
   private deliver(): void {
     const next = this.waiting.get(this.delivered)
-    if (!next || !this.stands()) return this.stop()
+    if (!next || !this.isValid()) return this.stop()
     this.waiting.delete(this.delivered++)
-    next.asker.onHit(next.row)
+    next.pending.onHit(next.row)
   }
 
   /** A step that was overtaken when it was recorded is overtaken again, so a race has the same winner. */
