@@ -1,20 +1,15 @@
-// One call: answered by the recording in hand, or by the server, or run here between asking and reporting.
-import { randomUUID } from "node:crypto"
-import * as Result from "effect/Result"
-import { accepts, type Definition, didNothing, ambient as localFrames } from "../engine/index.ts"
-import { httpLimits } from "../http/limits.ts"
-import type { BeginStep, Report, Reported, StepAnswer } from "../http/protocol.ts"
-import { decode, encode } from "../values/codec.ts"
-import { DuplicateToolCall, InvalidInput, StoreUnavailable } from "../values/errors.ts"
-import { hasTooManyValues } from "../values/json.ts"
-import { digest } from "../values/keys.ts"
-import { MB } from "../values/limits.ts"
-import { messageOf } from "../values/thrown.ts"
+// One call. It is replayed from the recording that the client holds, or runs without asking, or the server is asked.
+import { type Definition, ambient as localFrames } from "../engine/index.ts"
+import type { BeginStep, StepAnswer } from "../http/protocol.ts"
+import { DuplicateToolCall, InvalidInput } from "../values/errors.ts"
 import { areWritesOff } from "../values/writes-off.ts"
 import { Unreachable } from "./connection.ts"
-import { ambient, type ClientState, type Frame, groupFor, placement, type RunningStep } from "./frame.ts"
-import type { RequestGroup } from "./request-group.ts"
+import { type ClientState, type Frame, groupFor, placement } from "./frame.ts"
+import { runLive } from "./live.ts"
+import { Moment } from "./moment.ts"
 import type { Progress, Traced } from "./trace.ts"
+import { keepStamp } from "./unasked.ts"
+import { fits, fromWire } from "./wire.ts"
 
 export interface Call {
   readonly client: ClientState
@@ -22,120 +17,15 @@ export interface Call {
   readonly definition: Definition
   readonly args: readonly unknown[]
   readonly request: BeginStep
-  /** The tool as `ToolList` has it. A one-off has none. */
+  /** The tool's declaration, as JSON. A one-off has none. */
   readonly declared: string | undefined
-  /** What the engine knows the call by. */
+  /** The engine's id for the call: a digest of namespace, tool, partition and arguments. */
   readonly id: string
-  /** As JSON, with secrets masked. */
+  /** It is a read whose result may be reused, but only in its own scope. */
+  readonly isScopedRead: boolean
+  /** The arguments as JSON, with secrets masked. */
   readonly shownArgs: () => string
   readonly run: () => unknown
-}
-
-type Ending = { readonly value: unknown } | { readonly error: unknown }
-
-export const fromWire = (text: unknown): unknown => decode(text as string)
-
-export const fits = (text: string): boolean =>
-  !hasTooManyValues(text) &&
-  (text.length * 8 < httpLimits.bodyBytes || Buffer.byteLength(JSON.stringify(text)) < httpLimits.bodyBytes * 0.95)
-
-function reportOf({ client, definition, args }: Call, ending: Ending, progress: Progress): Report {
-  const { name } = definition
-  if ("error" in ending) {
-    const { error } = ending
-    const thrown = { name: error instanceof Error ? String(error.name) : "", message: digest(messageOf(error)) }
-    const shown = client.errorTexts.of(error, { args, definition })
-    return { error: { ...thrown, shown }, nothingHappened: didNothing(definition, error) }
-  }
-  const { value } = ending
-  const failed = !accepts(definition, value)
-  const verdict = { failed, nothingHappened: failed && didNothing(definition, value) }
-  const text = encode(value, { allowsClasses: false })
-  progress.text = Result.getOrUndefined(text)
-  if (Result.isSuccess(text) && fits(text.success)) return { ...verdict, result: text.success }
-  const why = Result.isFailure(text) ? text.failure : "the result is too large to send"
-  client.warn(`unstored ${name}`, `"${name}" cannot be replayed: ${why}. Return plain data.`)
-  return { ...verdict, unstorable: true }
-}
-
-/**
- * A write's report is owed even by a lost group. If the server has given the write up, the write may have landed after
- * that, so its key spaces are invalidated once more.
- */
-async function reportLate({ client, request }: Call, frame: Frame, report: Report): Promise<void> {
-  const post = (path: string, body: object) => client.connection.post(path, body, client.connection.timeoutMs)
-  await post(`steps/${frame.id}/report`, report).catch(async (error: unknown) => {
-    const spaces = [...(request.writes ?? []), ...(report.writes ?? [])]
-    const isMarked = await post("invalidations", { spaces, namespace: frame.namespace }).then(Boolean, () => false)
-    if (isMarked && !request.tool.once) return
-    const { reason = messageOf(error), code } = error as Partial<StoreUnavailable>
-    const message = `"${request.tool.name}" did run, but the server could not be told: ${reason}. It will treat the write as one whose process died.`
-    throw Object.assign(new StoreUnavailable(reason, code, true), { message })
-  })
-}
-
-async function runLive(
-  call: Call,
-  group: RequestGroup,
-  answer: StepAnswer | undefined,
-  progress: Progress,
-): Promise<unknown> {
-  const { client, around, definition } = call
-  const { id, idempotencyKey = randomUUID() } = answer ?? {}
-  const isWrite = definition.kind === "write"
-  const step: RunningStep = { definition, idempotencyKey, reads: [], writes: [] }
-  const { mode, namespace } = around ?? client.settings
-  const depth = (around?.depth ?? 0) + 1
-  const frame: Frame = {
-    client,
-    group,
-    outer: around,
-    id,
-    mode,
-    namespace,
-    trace: around?.trace,
-    depth,
-    step,
-    isOver: false,
-  }
-  if (id) group.enter(id, isWrite)
-  if (isWrite) client.writes++
-  const tracedBefore = around?.trace?.steps.length
-  const ending: Ending = await ambient
-    .run(frame, () => new Promise((resolve) => resolve(call.run())))
-    .then(
-      (value) => ({ value }),
-      (error: unknown) => ({ error }),
-    )
-  frame.isOver = true
-  const changes = isWrite || step.writes.length > 0
-  try {
-    if (id) {
-      const report = { ...reportOf(call, ending, progress), reads: step.reads, writes: step.writes }
-      // Calls inside it may have run unseen in a lost group, so the result of a read is not handed in late.
-      const late = isWrite ? report : { error: { name: "StoreUnavailable" }, writes: step.writes }
-      // Nothing is stored for such a step until its task ends, and the server has nothing to say about it.
-      const isPlain = tracedBefore !== undefined && tracedBefore === frame.trace?.steps.length && !changes
-      const isOwn = definition.kind === "step" || (definition.kind === "read" && call.request.partition === undefined)
-      const mayWait = isPlain && isOwn && (progress.text?.length ?? 0) < MB
-      const reported =
-        mayWait && group.reportWithNext(id, report)
-          ? undefined
-          : await group.send<Reported>(`steps/${id}/report`, report).catch((error: unknown) => {
-              if (!(error instanceof Unreachable)) throw error
-              return changes ? reportLate(call, frame, late) : undefined
-            })
-      if (reported?.warning) client.warn(`step ${definition.name}`, reported.warning)
-    } else if ("value" in ending && frame.trace) progress.text = Result.getOrUndefined(encode(ending.value))
-  } catch (error) {
-    // A tool's own error is never replaced by the server's.
-    if ("value" in ending) throw error
-  } finally {
-    if (changes) client.writes++
-    group.leave(id)
-  }
-  if ("error" in ending) throw ending.error
-  return ending.value
 }
 
 function served(progress: Progress, source: Progress["source"], text: unknown): unknown {
@@ -144,7 +34,7 @@ function served(progress: Progress, source: Progress["source"], text: unknown): 
   return fromWire(text)
 }
 
-/** Whether an engine of this process is auditing the code that makes the call, or running it on the side. */
+/** Whether a library engine in this process is auditing the code that makes the call, or running it for a plan. */
 function isInAudit(): boolean {
   const frame = localFrames.getStore()
   return frame?.mode === "audit" || frame?.session?.isGuess === true
@@ -152,7 +42,7 @@ function isInAudit(): boolean {
 
 async function askServer(call: Call, progress: Progress): Promise<unknown> {
   const { client, around, request, definition } = call
-  // The server would not know that no write or step may run.
+  // An audit runs no write and no one-off, but the server does not know of the audit.
   if (definition.kind !== "read" && definition.kind !== "pure" && isInAudit())
     throw new InvalidInput(`"${definition.name}"`, "is called over HTTP, where an audit cannot leave it out.")
   // The server would record the task without the write, and a later run could replay that whole.
@@ -164,6 +54,7 @@ async function askServer(call: Call, progress: Progress): Promise<unknown> {
   if (!fits(JSON.stringify(request)))
     throw new InvalidInput(`The arguments of "${definition.name}"`, "are too large to send. Give the tool a `key`.")
   const group = groupFor(client, around)
+  const sent = new Moment(client)
   const asked = group.send<StepAnswer>("steps", { ...request, ...placement(client, group, around) }, !around)
   const answer = await asked.catch((error: unknown) => {
     if (error instanceof DuplicateToolCall)
@@ -178,14 +69,28 @@ async function askServer(call: Call, progress: Progress): Promise<unknown> {
   })
   if (answer && answer.source !== "live") return served(progress, answer.source, answer.result)
   progress.reason = answer ? answer.reason : "the server is unavailable"
-  return runLive(call, group, answer, progress)
+  keepStamp(group, answer?.stamp, sent)
+  return runLive(call, group, answer ?? {}, progress)
+}
+
+/** Undefined if the server has to be asked. */
+function runUnasked(call: Call, progress: Progress): Promise<unknown> | undefined {
+  const { around, request } = call
+  const unasked = around?.trace?.unasked
+  // Every call is noted, even one inside a step, because the server could answer a later equal call from it.
+  if (!unasked?.isNew(call.id) || !around?.isTask || !call.isScopedRead) return undefined
+  const id = unasked.start(request, JSON.stringify(request).length)
+  if (!id) return undefined
+  progress.reason = unasked.reason
+  return runLive(call, around.group, { id, isUnasked: true }, progress)
 }
 
 function answer(call: Call, progress: Progress): Promise<unknown> {
   const { around, definition, declared } = call
   const local = around?.local
-  // The server judged the recording by the tools that it was told of, and knew no one-off's `ttl`.
-  if (!local || call.request.repeated || !(declared ? local.tools.has(declared) : definition.ttl === undefined))
+  if (!local) return runUnasked(call, progress) ?? askServer(call, progress)
+  // The server called the recording valid without knowing tools that were defined later, or the `ttl` of any one-off.
+  if (call.request.repeated || !(declared ? local.tools.has(declared) : definition.ttl === undefined))
     return askServer(call, progress)
   return new Promise((resolve) =>
     local.replay.ask({

@@ -1,4 +1,4 @@
-// `createClient`: the members of an engine, each a request to the server.
+// `createClient`. A client has the functions of an engine, and each of them sends requests to the server.
 
 import type { InvalidateOptions, NamespaceOptions, Resolution, ToolOptions } from "../engine/index.ts"
 import { partitioningOf } from "../engine/index.ts"
@@ -13,12 +13,13 @@ import { checkOptions } from "../values/text.ts"
 import { warnings } from "../values/warnings.ts"
 import { Connection, ServerError } from "./connection.ts"
 import { ambient, type ClientState, joinable } from "./frame.ts"
+import { checkNamespace, refuseAudit } from "./options.ts"
 import { type Session, type SessionOptions, type Task, type TaskOptions, withSession, withTask } from "./scopes.ts"
 import { remoteTool } from "./tool.ts"
-import { checkNamespace, refuseAudit, ToolList } from "./tool-list.ts"
+import { ToolList } from "./tool-list.ts"
 
 export interface ClientOptions extends Pick<EngineOptions, "namespace" | "partition" | "version" | "onWarning"> {
-  /** The mode of calls, tasks and sessions that name none. */
+  /** The default mode of calls, tasks and sessions. */
   readonly mode?: Exclude<EngineOptions["mode"], "audit">
   /** Default: `REPRISE_URL`. */
   readonly url?: string | URL | undefined
@@ -40,7 +41,7 @@ export interface Client {
   readonly withTask: <A>(key: string, body: (task: Task) => A, options?: TaskOptions) => Promise<Awaited<A>>
   readonly withSession: <A>(body: (session: Session) => A, options?: SessionOptions) => Promise<Awaited<A>>
   readonly invalidate: (spaces: string | readonly string[], options?: InvalidateOptions) => Promise<void>
-  /** False if there was no recording. */
+  /** Drops the recording of a task. Resolves to false if there was none. */
   readonly forget: (key: string, options?: NamespaceOptions) => Promise<boolean>
   /** Settles a write in doubt. A `result` must be plain JSON. */
   readonly resolve: (receipt: string, resolution: Resolution) => Promise<void>
@@ -60,7 +61,7 @@ function ifFound(error: unknown): undefined {
   throw error
 }
 
-/** Returns at once, and holds nothing that would have to be closed. */
+/** It sends no request until it is used, and it never has to be closed. */
 export function createClient(options: ClientOptions = {}): Client {
   checkOptions(options, "createClient", known)
   checkNamespace(options)
@@ -98,12 +99,11 @@ export function createClient(options: ClientOptions = {}): Client {
     withSession: (body, options) => withSession(client, body, options),
     invalidate: async (spaces, options) => {
       checkNamespace(options)
-      const within = around(options)?.id
-      await changing("invalidations", {
-        ...scoped(options),
-        spaces: toSpaces(spaces, "invalidate()'s argument"),
-        within,
-      })
+      const frame = around(options)
+      const body = { ...scoped(options), spaces: toSpaces(spaces, "The argument of invalidate()"), within: frame?.id }
+      // The step's report says so too, because the server may not know the step yet, or may get the report first.
+      if (frame?.step) frame.step.hasInvalidated = true
+      await changing("invalidations", body)
     },
     forget: async (key, options) => {
       checkNamespace(options)

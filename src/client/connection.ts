@@ -1,4 +1,5 @@
-// The way to one server: requests, its problems as the library's errors, and the heartbeat of whatever is open there.
+// A client's connection to its server. It sends requests, turns the server's problems into the library's errors, and sends
+// heartbeats for whatever is open there.
 import { performance } from "node:perf_hooks"
 import { Backup } from "../store/heartbeat/backup.ts"
 import { serviceUrl } from "../values/endpoint.ts"
@@ -7,10 +8,10 @@ import { SECOND } from "../values/limits.ts"
 import { messageOf } from "../values/thrown.ts"
 import { type Cancel, overFetch, overNode, type Transport } from "./transport.ts"
 
-/** For requests that no heartbeat watches over. */
+/** The timeout of a request that belongs to no group. Within a group, the heartbeat notices a dead server. */
 const LONGEST_WAIT_MS = 300 * SECOND
 
-/** What gives a request up: so many milliseconds, or a group, which is handed the means while the request lasts. */
+/** A timeout in milliseconds, or a set that holds the function to cancel the request for as long as that is under way. */
 type Watch = number | Set<Cancel>
 
 /** A refusal that the library has no error for, such as `Unauthorized`. Its `name` is the problem's tag. */
@@ -25,7 +26,7 @@ export class ServerError extends Error {
   }
 }
 
-/** No answer came, or one that says that the server cannot go on with this client's work. */
+/** The server did not answer, or it answered that it cannot go on with this client's work. */
 export class Unreachable extends errors.StoreUnavailable {}
 
 function errorFor(status: number, text: string, isProblem: boolean): Error {
@@ -40,7 +41,7 @@ function errorFor(status: number, text: string, isProblem: boolean): Error {
 }
 
 export interface KeptOpen {
-  /** What to keep open. */
+  /** The ids that each heartbeat must name. */
   readonly ids: () => Iterable<string>
   readonly lose: (error: Unreachable) => void
 }
@@ -57,14 +58,18 @@ export class Connection {
   /** The user's own `fetch` cannot be called from another thread, so it gets no backup heartbeat. */
   private readonly canBackUp: boolean
   private backup: Backup | undefined
+  private readonly backedUp = new Set<string>()
 
   constructor(url: string | URL | undefined, token: string | undefined, timeoutMs: number, send?: typeof fetch) {
     const parsed = serviceUrl(url)
     if (!parsed || parsed.search)
-      throw new errors.InvalidInput("url", "must be the address that `reprise serve` printed, or REPRISE_URL be set.")
+      throw new errors.InvalidInput(
+        "url",
+        "must be the address that `reprise serve` printed. Pass it, or set REPRISE_URL.",
+      )
     const secret = token?.trim()
     if (!secret || !/^[!-~]+$/.test(secret))
-      throw new errors.InvalidInput("token", "must be the server's token, or REPRISE_TOKEN be set.")
+      throw new errors.InvalidInput("token", "must be the server's token. Pass it, or set REPRISE_TOKEN.")
     this.origin = parsed.origin
     this.prefix = parsed.pathname.replace(/\/$/, "")
     this.headers = { authorization: `Bearer ${secret}`, "content-type": "application/json" }
@@ -74,7 +79,7 @@ export class Connection {
   }
 
   get<Answer>(path: string, query: object = {}): Promise<Answer> {
-    // Through JSON, which drops what is undefined and spells out a Date.
+    // A round trip through JSON drops undefined fields, and turns a Date into text.
     const given = JSON.parse(JSON.stringify(query)) as Record<string, string>
     return this.request(`${path}?${new URLSearchParams(given).toString()}`, undefined, LONGEST_WAIT_MS)
   }
@@ -97,7 +102,7 @@ export class Connection {
     throw errorFor(status, text, type === "application/problem+json")
   }
 
-  /** One heartbeat serves every group. It is also how a request that may wait for minutes notices a dead server. */
+  /** Adds a group to the heartbeat. A request may rightly wait for minutes, so it is the heartbeat that notices a dead server. */
   keep(group: KeptOpen): void {
     if (this.keptOpen.size === 0) this.heardAt = performance.now()
     this.keptOpen.add(group)
@@ -109,15 +114,16 @@ export class Connection {
   }
 
   /** Keeps `id` open on the server even while the program blocks this thread. */
-  backUp(id: string): void {
+  startBackup(id: string): void {
     if (!this.canBackUp) return
     const url = `${this.origin}${this.prefix}/v1/heartbeats`
     this.backup ??= new Backup({ kind: "http", url, headers: this.headers }, this.timeoutMs)
+    this.backedUp.add(id)
     this.backup.keep(id, id, performance.now())
   }
 
-  letGo(id: string): void {
-    this.backup?.drop(id)
+  stopBackup(id: string): void {
+    if (this.backedUp.delete(id)) this.backup?.drop(id)
   }
 
   private beat(): void {

@@ -1,6 +1,6 @@
-// Replaying a cached task from the answer that began it, with no request per step. That holds only while the program
-// makes exactly the recorded calls in the recorded order, and for as long as the server allowed. Every other case is
-// the server's to decide.
+// Replaying a cached task on the client, with no request for each step. The server sends the recording when the task
+// begins. The client uses it while the program makes exactly the recorded calls in the recorded order, and for as long
+// as the server allows. From the first call that differs, the server answers.
 
 import { setImmediate } from "node:timers"
 import type { RecordedCall } from "../http/protocol.ts"
@@ -15,7 +15,7 @@ export interface PendingCall {
 export class LocalReplay {
   private readonly rows: readonly RecordedCall[]
   private readonly isValid: () => boolean
-  /** By rank, in call order. */
+  /** The calls that have matched and wait for their result. The key is the rank: its place in the order of finishing. */
   private readonly waiting = new Map<number, { row: RecordedCall; pending: PendingCall }>()
   private called = 0
   private delivered = 0
@@ -40,15 +40,15 @@ export class LocalReplay {
     this.schedule()
   }
 
-  /** How many results were used. Only the first request within the task tells the server. */
-  handBack(): number | undefined {
+  /** Ends the replay, and returns how many results it has used. The server must be told once, so later calls return nothing. */
+  finish(): number | undefined {
     this.stop()
     const taken = this.delivered
     this.delivered = 0
     return taken || undefined
   }
 
-  /** The calls that wait go to the server, before whatever call ended the replay. */
+  /** Sends the waiting calls to the server. They go ahead of the call that ended the replay. */
   stop(): void {
     if (this.isOver) return
     this.isOver = true
@@ -64,7 +64,7 @@ export class LocalReplay {
     next.pending.onHit(next.row)
   }
 
-  /** A step that was overtaken when it was recorded is overtaken again, so a race has the same winner. */
+  /** Delivers results in the order in which they were recorded, so that a race has the same winner again. */
   private schedule(): void {
     if (this.isScheduled || this.waiting.size === 0) return
     this.isScheduled = true

@@ -1,24 +1,24 @@
 // `withTask` and `withSession` for a client: begin on the server, run the body here, and commit or discard.
 
-import { performance } from "node:perf_hooks"
 import * as Result from "effect/Result"
 import { type RunSummary, type TraceStep } from "../engine/index.ts"
 import type { Begun, Ended } from "../http/protocol.ts"
 import type * as Library from "../promise/engine.ts"
 import type * as Handles from "../promise/scopes.ts"
 import { isUnchanged, Starter } from "../source/index.ts"
-import { encode } from "../values/codec.ts"
 import { toMillis } from "../values/duration.ts"
 import { InvalidInput, NotRecorded, ScopeClosed } from "../values/errors.ts"
 import { digest, shownPartsOf } from "../values/keys.ts"
 import { checkBody } from "../values/text.ts"
-import { fits, fromWire } from "./call.ts"
 import { Unreachable } from "./connection.ts"
 import { ambient, type ClientState, type Frame, groupFor, joinable, placement } from "./frame.ts"
 import { LocalReplay } from "./local-replay.ts"
+import { Moment } from "./moment.ts"
+import { checkNamespace, refuseAudit, refuseLocalOptions } from "./options.ts"
 import { remoteStep } from "./tool.ts"
-import { checkNamespace, refuseAudit, refuseLocalOptions } from "./tool-list.ts"
 import { Trace, viewOf } from "./trace.ts"
+import { keepStamp, UnaskedReads } from "./unasked.ts"
+import { fromWire, resultToWire } from "./wire.ts"
 
 type Remote<Options> = Omit<Options, "onDuplicate" | "semantic"> & { readonly onDuplicate?: "reuse" | "throw" }
 export type TaskOptions = Remote<Library.TaskOptions>
@@ -34,11 +34,12 @@ interface Scope {
   readonly kind: "tasks" | "sessions"
   readonly frame: Frame
   readonly begun: Begun | undefined
-  /** No write of this client has started or ended since it was asked for. */
-  readonly isUntouched: () => boolean
+  /** When the request that began it was sent. */
+  readonly asked: Moment
   readonly keptOpenBy: Array<PromiseLike<unknown>>
+  /** The body has called `task.replay()`. */
   replayed?: true
-  /** What the body returned, encoded, if a task or a tool around it has to know. */
+  /** What the body returned, encoded. It is set only for a scope inside a task or a tool, which depends on it. */
   result?: string | undefined
   onEnded?: (summary: RunSummary | undefined) => void
 }
@@ -54,26 +55,26 @@ async function begin(own: ClientState, kind: Scope["kind"], options: TaskOptions
   if (typeof options.onDuplicate === "function")
     throw new InvalidInput("onDuplicate", `must be "reuse" or "throw" over HTTP.`)
   const here = ambient.getStore()
-  const isLeaving = here?.client !== own || (here.isOver && options.namespace !== undefined)
+  const isOutermost = here?.client !== own || (here.isOver && options.namespace !== undefined)
   if (here && here.client !== own && !here.isOver)
     throw new InvalidInput("A task or a session", "cannot be inside one of another client. Give it a `namespace`.")
-  const around = isLeaving ? undefined : joinable(here, kind === "tasks" ? "withTask()" : "withSession()")
+  const around = isOutermost ? undefined : joinable(here, kind === "tasks" ? "withTask()" : "withSession()")
   const periods = { ttl: period(ttl, "ttl of the task"), wait: period(wait, "wait") }
   const group = groupFor(own, around)
   const given = Object.fromEntries(Object.entries(plain).filter(([, value]) => value !== undefined))
   const mode = options.mode ?? (around ?? own.settings).mode
-  const { writes } = own
   const { texts } = own.toolList.current()
-  const askedAt = performance.now()
+  const asked = new Moment(own)
 
   const request = { ...placement(own, group, around), ...given, ...periods, ...fields }
   const begun = await group.send<Begun>(kind, request, !around).catch((error: unknown) => {
     if (!(error instanceof Unreachable) || mode === "offline") throw error
     return undefined
   })
-  if (begun) group.enter(begun.id)
-  const isUntouched = () => own.writes === writes
-  const isValid = () => isUntouched() && performance.now() - askedAt < (begun?.validForMs ?? 0)
+  if (begun) group.enter(begun.id, "scope")
+  keepStamp(group, begun?.stamp, asked)
+  const isValid = () => asked.isWithin(begun?.validForMs ?? 0)
+  const isTask = kind === "tasks"
   const frame: Frame = {
     client: own,
     group,
@@ -81,15 +82,16 @@ async function begin(own: ClientState, kind: Scope["kind"], options: TaskOptions
     id: begun?.id,
     mode,
     namespace: begun?.namespace ?? options.namespace ?? (around ?? own.settings).namespace,
-    trace: kind === "tasks" ? new Trace() : around?.trace,
-    depth: kind === "tasks" ? 0 : (around?.depth ?? 0),
+    trace: isTask ? new Trace(begun?.unasked && new UnaskedReads(group, begun.id, begun.unasked)) : around?.trace,
+    isTask,
+    depth: isTask ? 0 : (around?.depth ?? 0),
     local: begun?.recorded && { replay: new LocalReplay(begun.recorded, isValid), tools: texts },
     isOver: false,
   }
-  return { kind, frame, begun, isUntouched, keptOpenBy: [] }
+  return { kind, frame, begun, asked, keptOpenBy: [] }
 }
 
-/** Never rejects: a run that could not be recorded has still run. */
+/** It never rejects, because the caller is owed the result of the body even if the run could not be recorded. */
 async function end(
   { kind, frame, replayed, result, onEnded }: Scope,
   isClean: boolean,
@@ -97,7 +99,7 @@ async function end(
 ): Promise<void> {
   const { group, id, local } = frame
   const ending = {
-    taken: local?.replay.handBack(),
+    taken: local?.replay.finish(),
     replayed,
     result,
     error: error instanceof Error ? String(error.name) : undefined,
@@ -134,10 +136,9 @@ async function run<A>(
     await end(scope, false, error)
     throw error
   })
-  const text = scope.frame.outer && Result.getOrUndefined(encode(result, { allowsClasses: false }))
-  scope.result = text && fits(text) ? text : undefined
+  scope.result = scope.frame.outer && Result.getOrUndefined(resultToWire(result))
   const outer = scope.kind === "tasks" && scope.keptOpenBy.length > 0 && scope.frame.outer?.trace
-  if (outer) outer.unseenResults = digest(`${outer.unseenResults}${text ?? scope.frame.id}`)
+  if (outer) outer.unseenResults = digest(`${outer.unseenResults}${scope.result ?? scope.frame.id}`)
   const drain = async () => {
     while (scope.keptOpenBy.length > 0) await Promise.all(scope.keptOpenBy.splice(0))
   }
@@ -164,12 +165,12 @@ const sessionHandle = ({ frame, keptOpenBy }: Scope): Session => ({
 })
 
 function taskHandle(scope: Scope, key: string, starter: Starter): Task {
-  const { frame, begun, isUntouched } = scope
+  const { frame, begun, asked } = scope
   const rows = begun?.recorded ?? []
   const edited = () =>
     frame.mode === "offline" ? undefined : rows.find(({ origins = [] }) => !origins.every(isUnchanged))
   const isCached = () =>
-    begun?.cached === true && !edited() && (frame.isOver || frame.mode === "offline" || isUntouched())
+    begun?.cached === true && !edited() && (frame.isOver || frame.mode === "offline" || asked.hasNoWriteSince)
   return {
     ...sessionHandle(scope),
     key,

@@ -1,25 +1,7 @@
-// A client's tools as the server is told of them, so that it can judge a recording before any of them is called.
-import * as Result from "effect/Result"
-import { type Definition, definedTwice, fields, Registry } from "../engine/index.ts"
+// The list of a client's tools. The server needs it to tell whether a recording is valid before any tool is called.
+import { type Definition, definedTwice, Registry } from "../engine/index.ts"
 import { httpLimits } from "../http/limits.ts"
 import type { Tool } from "../http/protocol.ts"
-import { InvalidInput } from "../values/errors.ts"
-import { writesOff } from "../values/writes-off.ts"
-
-/** They need the engine in the same process as the tool. */
-export function refuseLocalOptions(options: object, owner: string): void {
-  for (const [name, value] of Object.entries(options))
-    if (value !== undefined && ["output", "stream", "semantic"].includes(name))
-      throw new InvalidInput(`${name} of ${owner}`, "is not available over HTTP. Use the library for it.")
-}
-
-/** A namespace that is stated as `undefined` would be lost on the way, and the server would use the default one. */
-export function checkNamespace(options: { readonly namespace?: unknown } | undefined): void {
-  if (options && "namespace" in options)
-    Result.getOrThrow(
-      fields.decodeOptions({ namespace: fields.namespace }, { namespace: options.namespace }, "the options"),
-    )
-}
 
 export function declarationOf(definition: Definition, version: string | number | undefined, fingerprint: string): Tool {
   const { name, kind, ttl, once, idempotent, receiptTtl, cost, redact, store } = definition
@@ -40,9 +22,9 @@ export function declarationOf(definition: Definition, version: string | number |
 }
 
 interface Declared {
-  /** As JSON. */
+  /** The whole list, as JSON. */
   readonly list: string
-  /** Each of them, as JSON. */
+  /** Each tool, as JSON. */
   readonly texts: ReadonlySet<string>
 }
 
@@ -51,7 +33,7 @@ export class ToolList {
   private readonly byLineage = new Map<string, string>()
   private declared: Declared | undefined
 
-  /** Tools that are made per request have a lineage per user, so the oldest are forgotten. */
+  /** A tool that is made for each request, with its user as the partition, has a lineage for each. So the oldest are forgotten. */
   add(definition: Definition, text: string): void {
     if (!this.registry.admit(definition)) throw definedTwice(definition)
     const earlier = this.byLineage.get(definition.lineage)
@@ -67,11 +49,4 @@ export class ToolList {
     this.declared = { texts, list: `[${[...texts].join(",")}]` }
     return this.declared
   }
-}
-
-/** A check runs a tool again after its hit, and the server has no way to ask a client for that. */
-export function refuseAudit(options: object): void {
-  const { mode, audit } = options as { readonly mode?: unknown; readonly audit?: unknown }
-  if (mode === "audit" || audit !== undefined || writesOff.isAudit)
-    throw new InvalidInput("An audit", `is not available over HTTP. Use mode "refresh", which reports mismatches too.`)
 }

@@ -1,5 +1,5 @@
-// `tool`, `task.step` and `currentStep` for a client. Options are checked by the engine's own code, and those that are
-// functions are applied here, so that the server gets data.
+// `tool`, `task.step` and `currentStep` for a client. The engine's own code checks the options. Options that are functions,
+// such as `reads` and `key`, are called here, and the server is sent what they return.
 import * as Result from "effect/Result"
 import {
   applied,
@@ -8,36 +8,37 @@ import {
   defineTool,
   describe,
   identify,
+  mayReuse,
+  mayShare,
   type Partitioning,
   type StepOptions,
   type ToolOptions,
 } from "../engine/index.ts"
 import type { CurrentStep } from "../promise/tool.ts"
 import { type Starter, sourceOf } from "../source/index.ts"
-import { encode, snapshot } from "../values/codec.ts"
+import { snapshot } from "../values/codec.ts"
 import { InvalidInput, PartitionRequired, ScopeClosed } from "../values/errors.ts"
 import { identityOf } from "../values/keys.ts"
 import { limits } from "../values/limits.ts"
 import { readableJson } from "../values/readable.ts"
 import { toSpaces } from "../values/spaces.ts"
 import { checkFunction } from "../values/text.ts"
-import { perform } from "./call.ts"
+import { type Call, perform } from "./call.ts"
 import { ambient, type ClientState, type Frame, joinable } from "./frame.ts"
-import { declarationOf, refuseAudit, refuseLocalOptions } from "./tool-list.ts"
+import { refuseAudit, refuseLocalOptions } from "./options.ts"
+import { declarationOf } from "./tool-list.ts"
+import { toWire } from "./wire.ts"
 
 type Fn = (...args: unknown[]) => unknown
 
-const toWire = (value: unknown, field: string): string =>
-  Result.getOrThrowWith(encode(value), (why) => new InvalidInput(field, `cannot be sent: ${why}.`))
-
-/** The id that the engine will give a call. What cannot be keyed is refused here, as the library refuses it. */
-function idOf(
+/** Identifies a call as the engine will. Arguments that cannot be identified are refused here, as in the library. */
+function identityIn(
   around: Frame | undefined,
   definition: Definition,
   args: unknown[],
   partitioning?: Partitioning,
   partitionValue?: unknown,
-): string {
+): Pick<Call, "id" | "isScopedRead"> {
   const namespace = around?.namespace ?? ""
   const where = {
     namespace,
@@ -48,7 +49,8 @@ function idOf(
     isInScope: true,
     isExcluded: false,
   } as const
-  return Result.getOrThrow(identify(definition, args, where)).id
+  const call = Result.getOrThrow(identify(definition, args, where))
+  return { id: call.id, isScopedRead: definition.kind === "read" && mayReuse(call) && !mayShare(call) }
 }
 
 const shown = (args: readonly unknown[], { redact }: Definition) =>
@@ -72,7 +74,7 @@ export function remoteTool(own: ClientState, options: ToolOptions<unknown[], unk
     const partitioning = definition.partitioning ?? (definition.kind === "read" ? client.partitioning : undefined)
     const instance = typeof options.partition === "function" ? this : undefined
     const partition = partitioning?.valueFor(instance)
-    const id = idOf(around, definition, args, partitioning, partition)
+    const { id, isScopedRead } = identityIn(around, definition, args, partitioning, partition)
     const argsAsCalled = snapshot(args)
     const request = {
       tool,
@@ -93,6 +95,7 @@ export function remoteTool(own: ClientState, options: ToolOptions<unknown[], unk
       request,
       declared,
       id,
+      isScopedRead,
       args,
       shownArgs: () => shown(argsAsCalled(), definition),
       run: () => fn.apply(instance, argsAsCalled()),
@@ -101,7 +104,7 @@ export function remoteTool(own: ClientState, options: ToolOptions<unknown[], unk
   return Object.defineProperty(call, "name", { value: name })
 }
 
-/** It belongs to the task that it is called on, nested in whichever of that task's steps is running. */
+/** `task.step`. The step belongs to `task`. If one of that task's steps is running, it is nested in that step. */
 export async function remoteStep(
   task: Frame,
   starter: Starter,
@@ -118,11 +121,11 @@ export async function remoteStep(
   refuseLocalOptions(options, `"${name}"`)
   const here = ambient.getStore()
   const around = joinable(here?.trace === trace ? here : task, `Step "${name}"`)
-  const id = idOf(around, definition, args)
+  const { id, isScopedRead } = identityIn(around, definition, args)
   const inputs = args.length > 0 ? toWire(options.inputs, "inputs") : undefined
   if (args.length === 0) {
     trace?.oneOffs.set(name, (trace.oneOffs.get(name) ?? 0) + 1)
-    // Calls that start together with this one may yet repeat its name.
+    // Steps that start in the same tick may have the same name, so they are counted before this one decides.
     await Promise.resolve()
   }
   const repeated = (args.length === 0 && (trace?.oneOffs.get(name) ?? 0) > 1 && task.mode !== "offline") || undefined
@@ -135,6 +138,7 @@ export async function remoteStep(
     request: { tool: declarationOf(definition, options.version, code), inputs, repeated, origin: source?.origin },
     declared: undefined,
     id,
+    isScopedRead,
     args,
     shownArgs: () => shown(args, definition),
     run: fn,
@@ -159,9 +163,11 @@ export function currentStep(): CurrentStep {
       const writes = checked(spaces, "writes")
       writes.forEach((space) => step.writes.push(space))
       client.writes++
-      const announced = id ? client.connection.post<void>(`steps/${id}/spaces`, { writes }) : Promise.reject(group.lost)
-      const stored = announced.then(() => {})
-      // Awaiting is optional: the report names them again.
+      const path = `steps/${id}/spaces`
+      // Only a numbered request can tell the server of a step that it does not know yet.
+      const announce = () => (step.isUnasked ? group.send(path, { writes }) : client.connection.post(path, { writes }))
+      const stored = (id ? announce() : Promise.reject(group.lost)).then(() => {})
+      // The tool need not await this, because its report lists the key spaces again.
       stored.catch(() => {})
       return stored
     },

@@ -1,7 +1,9 @@
-// `task.steps` for a client. A step is kept as text, which the program cannot edit, and is decoded only if it is read.
+// `task.steps` for a client. Results are kept as text, so the program cannot edit them. They are decoded when they are read.
 import type { Source, TraceStep } from "../engine/index.ts"
 import { decode } from "../values/codec.ts"
+import type { UnaskedReads } from "./unasked.ts"
 
+/** What is known so far of how a call was answered. */
 export interface Progress {
   source: Source
   reason?: string | undefined
@@ -22,14 +24,20 @@ export interface Traced extends Progress {
 }
 
 export class Trace {
+  /** Set if the server lets this task run reads without asking. */
+  readonly unasked: UnaskedReads | undefined
   readonly steps: Traced[] = []
   /** By name, how many one-offs without inputs have been called. */
   readonly oneOffs = new Map<string, number>()
   /**
-   * A digest of what inner tasks have returned while `waitUntil` kept them open. The server learns of that too late for
-   * the one-offs that follow, so it is part of their default version.
+   * A digest of the results of inner tasks that `waitUntil` has kept open. A later one-off without inputs depends on them,
+   * but the server gets them only when those tasks close. So the digest goes into such a one-off's default version.
    */
   unseenResults = ""
+
+  constructor(unasked: UnaskedReads | undefined) {
+    this.unasked = unasked
+  }
 }
 
 export function viewOf(step: Traced): TraceStep {

@@ -17,10 +17,10 @@ export interface Reply {
   readonly text: string
 }
 
-/** A function and not a signal, which would cost a tenth of a request. */
+/** Gives a request up. An `AbortSignal` would make each request a tenth slower. */
 export type Cancel = () => void
 
-/** Follows no redirect, which would carry the token and the arguments elsewhere. */
+/** It follows no redirect, because that would send the token and the arguments to another server. */
 export type Transport = (outgoing: Outgoing) => { readonly reply: Promise<Reply>; readonly cancel: Cancel }
 
 export function overNode(server: URL): Transport {

@@ -72,6 +72,7 @@ export {
 } from "./state/transaction.ts"
 export { handoverMs, takeHandedOver } from "./task/handover.ts"
 export { keepOpen, runSession, runTask, type SessionFrame, type TaskFrame } from "./task/scopes.ts"
+export { stampForClient, startedOnClient, unaskedReads } from "./task/unasked.ts"
 export {
   type RecordedStep,
   reasonAgainst,

@@ -13,6 +13,8 @@ export const httpLimits = {
   /** What a parsed value is taken to hold, on top of its text. */
   bytesPerValue: 24,
   tools: 2000,
+  /** In one request. The server applies them without a pause, so other clients wait meanwhile. */
+  deferredEntries: 500,
   /** Of lists of tools that came as text. Their definitions take some twenty times as much. */
   rememberedToolsBytes: MB,
   timeout: { default: 10 * SECOND, min: 100, max: HOUR },

@@ -1,20 +1,21 @@
-// The scopes and live steps that are open for clients. Each is a fiber in the engine whose body waits for the client's
-// word. A client that falls silent has its fibers interrupted, which is what the engine sees of a local crash: nothing
-// is committed, and a `once` write is in doubt.
+// The tasks, sessions and running steps that clients have open on this server. Each is a fiber in the engine, whose body
+// waits until the client says how it ended. If the client falls silent, its fibers are interrupted. The engine then acts
+// as it does when a local process dies: nothing is committed, and a `once` write is in doubt.
 import { randomUUID } from "node:crypto"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
-import type { Engine, Frame } from "../engine/index.ts"
+import type { Frame } from "../engine/index.ts"
 import { limits } from "../values/limits.ts"
 import type { Grant } from "./access.ts"
 import { httpLimits } from "./limits.ts"
-import { Refusal } from "./problem.ts"
-import type { Opening, Report } from "./protocol.ts"
-import { expired, RequestGroup } from "./request-group.ts"
+import { expired, Refusal } from "./problem.ts"
+import type { Report } from "./protocol.ts"
+import type { RequestGroup } from "./request-group.ts"
 
-export type Wait = (frame: Frame) => Effect.Effect<unknown, unknown>
+/** What the engine runs in place of the client's code. It ends when the client says so. */
+export type RemoteBody = (frame: Frame) => Effect.Effect<unknown, unknown>
 
 export interface Open {
   readonly id: string
@@ -28,23 +29,22 @@ export interface Open {
   report?: Report
 }
 
+/** The engine has entered its body, and waits for the client. */
 export type Entered = Open & Required<Pick<Open, "fiber" | "frame">>
+
+/** A read that a client ran without asking has the id of its task, a dot and a number. Any other id comes back whole. */
+export const taskIdIn = (id: string): string => id.split(".", 1)[0] as string
 
 export class OpenWork {
   isClosing = false
-  private readonly engine: Engine
   private readonly open = new Map<string, Open>()
   private bytes = 0
-
-  constructor(engine: Engine) {
-    this.engine = engine
-  }
 
   get size(): number {
     return this.open.size
   }
 
-  /** What another token began does not exist for this one. */
+  /** A token finds only what it began itself. */
   find(grant: Grant, id: string, kind?: Open["kind"]): Entered | undefined {
     const open = this.open.get(id)
     const isWaiting = open?.frame && !Deferred.isDoneUnsafe(open.bodyExit)
@@ -57,18 +57,16 @@ export class OpenWork {
     return open
   }
 
+  /** It also finds the group of a read that the server has yet to be told of. */
+  groupOf(grant: Grant, id: string): RequestGroup {
+    return (this.find(grant, id) ?? this.get(grant, taskIdIn(id))).group
+  }
+
   refuseIfClosing(): void {
     if (this.isClosing) throw new Refusal("ShuttingDown", "The server is shutting down and takes no new work.")
   }
 
-  /** Where a request belongs: inside what it names, or in a new group. */
-  place(grant: Grant, request: Opening): { group: RequestGroup; around: Frame | undefined } {
-    const outer = request.within === undefined ? undefined : this.get(grant, request.within)
-    if (!outer) this.refuseIfClosing()
-    return { group: outer?.group ?? new RequestGroup(this.engine, grant, request), around: outer?.frame }
-  }
-
-  /** A task holds all of its steps. Anything else holds no more than a session remembers. */
+  /** Counts memory towards the server's limit. A task holds all of its steps, but a session only `limits.sessionBytes`. */
   charge(group: RequestGroup, frame: Frame | undefined, bytes: number): void {
     if (group.members.size === 0) return
     const added = frame?.task ? bytes : Math.max(0, Math.min(bytes, limits.sessionBytes - group.bytes))
@@ -77,43 +75,54 @@ export class OpenWork {
   }
 
   /**
-   * Starts `run` at once. Ends with the open thing when the engine enters its body, or else with the engine's own
-   * answer. Only new work is refused for lack of room, so a write that has run can always be reported.
+   * Starts `run` at once. The effect ends when the engine enters the body, or with the engine's answer if it has one
+   * without running the body. A full server refuses only here, so a write that has run can always be reported.
    */
   begin(
     group: RequestGroup,
     kind: Open["kind"],
-    run: (wait: Wait, open: Open) => Effect.Effect<unknown, unknown>,
+    run: (body: RemoteBody, open: Open) => Effect.Effect<unknown, unknown>,
+    id: string = randomUUID(),
   ): Effect.Effect<Entered | { readonly answer: unknown }, unknown> {
     if (this.open.size >= httpLimits.open || this.bytes >= httpLimits.heldBytes)
       throw new Refusal("Overloaded", "The server holds as many open tasks and steps as it can. Try again shortly.")
-    const open: Open = { id: randomUUID(), kind, group, bodyExit: Deferred.makeUnsafe() }
+    const open: Open = { id, kind, group, bodyExit: Deferred.makeUnsafe() }
     const reached = Deferred.makeUnsafe<Entered | { answer: unknown }, unknown>()
     const work = run((frame) => {
       open.frame = frame
-      // The clock starts now: until here it was the client that waited.
+      // The timeout starts only now, because until here the client was waiting for the server.
       group.timer ??= setTimeout(() => this.expireUnlessHeard(group), group.timeoutMs).unref()
       group.touch()
       Deferred.doneUnsafe(reached, Exit.succeed(open as Entered))
       return Deferred.await(open.bodyExit)
     }, open)
 
-    this.open.set(open.id, open)
-    group.members.add(open.id)
+    this.open.set(id, open)
+    group.members.add(id)
     const fiber = (open.fiber = Effect.runFork(work))
     fiber.addObserver((exit) => {
       this.remove(open)
       const answer = Exit.map(exit, (answer) => ({ answer }))
       Deferred.doneUnsafe(reached, Exit.hasInterrupts(exit) ? Exit.fail(expired()) : answer)
     })
-    // A client that hangs up before it is answered will never learn the id.
+    // A client that hangs up before it is answered never learns the id, so it could never end the work.
     return Effect.onInterrupt(Deferred.await(reached), () => Effect.sync(() => fiber.interruptUnsafe()))
   }
 
-  /** Gives the body its exit at once, and ends when the engine has stored what follows from it. */
+  /** Ends the body at once. The effect ends when the engine has stored what follows from that. */
   finish(open: Entered, exit: Exit.Exit<unknown, unknown>): Effect.Effect<Exit.Exit<unknown, unknown>> {
     if (!this.open.has(open.id) || !Deferred.doneUnsafe(open.bodyExit, exit)) throw expired()
     return Fiber.await(open.fiber)
+  }
+
+  /** Ends all that the group has open, innermost first, as if its client had died. */
+  giveUp(group: RequestGroup): void {
+    for (const id of [...group.members].reverse()) {
+      const open = this.open.get(id)
+      open?.fiber?.interruptUnsafe()
+      // Its fiber may take a while to end, and no request may find it meanwhile.
+      if (open) Deferred.doneUnsafe(open.bodyExit, Exit.interrupt())
+    }
   }
 
   /** For a shutdown. */
@@ -121,13 +130,10 @@ export class OpenWork {
     Fiber.interruptAll([...this.open.values()].flatMap(({ fiber }) => fiber ?? [])),
   )
 
-  /** If it was this process that stalled, heartbeats are waiting in its sockets. They are read first. */
+  /** The server itself may have stalled, with heartbeats waiting in its sockets. So it gives them a moment to be read. */
   private expireUnlessHeard(group: RequestGroup): void {
     const heard = group.requests
-    setTimeout(() => {
-      if (group.requests !== heard) return
-      for (const id of [...group.members].reverse()) this.open.get(id)?.fiber?.interruptUnsafe()
-    }, 50).unref()
+    setTimeout(() => group.requests === heard && this.giveUp(group), 50).unref()
   }
 
   private remove({ id, group }: Open): void {

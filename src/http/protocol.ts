@@ -38,13 +38,77 @@ export const Tool = S.Struct({
 
 export const Tools = S.Array(Tool).check(S.isMaxLength(httpLimits.tools))
 
+export const Spaces = S.Struct({
+  reads: maybe(Texts, "More key spaces that the step read."),
+  writes: maybe(Texts, "More key spaces that the step changes."),
+})
+
+const StepEnding = S.Struct({
+  result: maybe(S.Unknown, "What the tool returned."),
+  error: maybe(
+    S.Struct({
+      name: S.String,
+      message: maybe(S.String, "It is stored with secrets masked."),
+      shown: maybe(S.String, "What to store for people in place of the name and the message."),
+    }),
+    "What it threw. A `once` write is then in doubt.",
+  ),
+  failed: maybe(S.Boolean, "`result` is a failure that the tool returned, and is not to be reused."),
+  unstorable: maybe(S.Boolean, "The tool succeeded, with a result that cannot be sent."),
+  nothingHappened: maybe(S.Boolean, "The failure proves that the write had no effect, so it may run again."),
+  usage: maybe(
+    S.Struct({ inputTokens: S.optional(Count), outputTokens: S.optional(Count), cost: S.optional(S.Finite) }),
+    "What the call spent, which each hit on its result then counts as saved.",
+  ),
+  invalidated: maybe(S.Boolean, "The tool has sent an invalidation, so the step must never be replayed."),
+  durationMs: maybe(
+    S.Finite.check(S.isBetween({ minimum: 0, maximum: 1e9 })),
+    "How long the tool ran. Default: the time from the server's answer to this report.",
+  ),
+  ...Spaces.fields,
+}).annotate({ identifier: "StepEnding" })
+
+const call = {
+  tool: Tool,
+  args: maybe(S.Array(S.Unknown), "What identifies the call. Fields named like secrets are masked when stored."),
+  key: maybe(S.Unknown, "Identifies the call in place of `args`."),
+  reads: maybe(Texts, "Key spaces. Left out: everything for a read."),
+}
+
+const Stamp = S.Struct({
+  stamp: field(Count, "Stands for the writes that the server has seen. Any later write outdates a read that has it."),
+  at: field(S.Finite, "The server's time in milliseconds."),
+  validForMs: field(S.Finite, "For how long after it sent this request the client may start reads with this stamp."),
+}).annotate({ identifier: "Stamp" })
+
+const UnaskedRead = S.Struct({
+  ...call,
+  stamp: field(Count, "From a `Stamp` that the client had received before the tool started."),
+  at: field(
+    S.Finite.check(S.isGreaterThanOrEqualTo(0)),
+    "That stamp's `at`, plus the time from its arrival to the tool's start.",
+  ),
+})
+
+const DeferredEntry = S.Struct({
+  id: field(S.String, "The step's id. The client makes one for a `read`: its task's id, a dot and a number."),
+  read: maybe(UnaskedRead, "The client has started this read without asking, as its task's `unasked` allows."),
+  report: maybe(StepEnding, "This read or one-off has ended, and wrote nothing."),
+}).annotate({ identifier: "DeferredEntry" })
+
 const ordered = {
   sequence: maybe(Count, "For parallel clients: 0, 1, 2… over all requests under one outermost id, applied in order."),
-  taken: maybe(Count, "How many of the task's `recorded` results the client has used, by rank. Sent once."),
+  deferred: maybe(
+    S.Array(DeferredEntry).check(S.isMaxLength(httpLimits.deferredEntries)),
+    "What the client has done since its last request, in order. If an entry is refused, the task is given up.",
+  ),
 }
+
+const taken = maybe(Count, "How many of the task's `recorded` results the client has used, by rank. Sent once.")
 
 const opening = {
   ...ordered,
+  taken,
   within: maybe(S.String, "The id of the task, session or running step that this is inside of."),
   tools: maybe(
     S.Union([Tools, field(S.String, "The same list as JSON text, which the server checks only the first time.")]),
@@ -72,7 +136,7 @@ export const BeginTask = S.Struct({
   version: S.optional(Version),
   replay: maybe(
     S.Literals(["whole", "steps"]),
-    "If the task is cached, `whole` ends it at once and answers with `results`; `steps` answers with `recorded`.",
+    "If the task is cached, `whole` ends it at once and answers with `results`; `steps` answers with `recorded`, or with `unasked` if it is not cached.",
   ),
   ...scope,
 })
@@ -113,39 +177,19 @@ export const Begun = S.Struct({
   results: maybe(S.Array(S.Unknown), "Every top-level result in call order. The task has ended."),
   recorded: S.optional(S.Array(RecordedCall)),
   validForMs: maybe(S.Finite, "For how long after it sent this request the client may use `recorded` unasked."),
+  unasked: maybe(
+    S.Struct({
+      except: field(Texts, "The `call` digests that the recording may answer. These have to be asked for."),
+      reason: field(S.String, "Why the others have to run."),
+    }),
+    "A read without a partition may run without asking, if it is directly within the task and no equal call came before it. Send it in `deferred`.",
+  ),
+  stamp: maybe(Stamp, "For the reads that `unasked` allows."),
   order,
 }).annotate({ identifier: "Begun" })
 
-export const Spaces = S.Struct({
-  reads: maybe(Texts, "More key spaces that the step read."),
-  writes: maybe(Texts, "More key spaces that the step changes."),
-})
-
-export const Report = S.Struct({
-  result: maybe(S.Unknown, "What the tool returned."),
-  error: maybe(
-    S.Struct({
-      name: S.String,
-      message: maybe(S.String, "It is stored with secrets masked."),
-      shown: maybe(S.String, "What to store for people in place of the name and the message."),
-    }),
-    "What it threw. A `once` write is then in doubt.",
-  ),
-  failed: maybe(S.Boolean, "`result` is a failure that the tool returned, and is not to be reused."),
-  unstorable: maybe(S.Boolean, "The tool succeeded, with a result that cannot be sent."),
-  nothingHappened: maybe(S.Boolean, "The failure proves that the write had no effect, so it may run again."),
-  usage: maybe(
-    S.Struct({ inputTokens: S.optional(Count), outputTokens: S.optional(Count), cost: S.optional(S.Finite) }),
-    "What the call spent, which each hit on its result then counts as saved.",
-  ),
-  sequence: ordered.sequence,
-  ...Spaces.fields,
-})
-
 export const BeginStep = S.Struct({
-  tool: Tool,
-  args: maybe(S.Array(S.Unknown), "What identifies the call. Fields named like secrets are masked when stored."),
-  key: maybe(S.Unknown, "Identifies the call in place of `args`."),
+  ...call,
   inputs: maybe(S.Unknown, "What a one-off depends on. Left out: every step that finished before it."),
   origin: maybe(S.String.check(S.isMaxLength(10_000)), "For a one-off: text that says which code defined it."),
   repeated: maybe(
@@ -161,12 +205,7 @@ export const BeginStep = S.Struct({
     "Where the partition comes from. A step around one whose partition is by `caller` is reused only if its own covers that.",
   ),
   businessKey: maybe(S.Unknown, "For `once: key`."),
-  reads: maybe(Texts, "Key spaces. Left out: everything for a read."),
   writes: maybe(Texts, "Key spaces. Left out: everything for a write."),
-  previous: maybe(
-    S.Struct({ id: S.String, report: Report }),
-    "The report of a read or a one-off that has just ended in the same task. It saves that request.",
-  ),
   ...opening,
 })
 
@@ -180,6 +219,7 @@ export const StepAnswer = S.Struct({
   reason: maybe(S.String, "Why it has to run."),
   idempotencyKey: maybe(S.String, "The same for every try of one act."),
   timeoutMs: S.optional(S.Finite),
+  stamp: maybe(Stamp, "A newer one for the reads that `unasked` allows."),
   order,
 }).annotate({ identifier: "StepAnswer" })
 
@@ -192,8 +232,12 @@ export const Ending = S.Struct({
   errorText: maybe(S.String, "The same with its message, such as `KeyError: total`."),
   replayed: maybe(S.Boolean, "The client used all of `recorded`, so the recording is kept as it is."),
   ...ordered,
+  taken,
 })
 
+export const Report = S.Struct({ ...StepEnding.fields, ...ordered })
+export const AddSpaces = S.Struct({ ...Spaces.fields, ...ordered })
+export const Added = S.Struct({ order })
 export const Ended = S.Struct({ summary: S.optional(Summary), order })
 export const Reported = S.Struct({
   warning: maybe(S.String, "Why its result will not be reused, if its author should know."),
@@ -203,6 +247,10 @@ export const Heartbeat = S.Struct({ ids: Texts })
 export const Alive = S.Struct({ expired: field(Texts, "Those that are no longer open.") })
 
 export type Tool = typeof Tool.Type
+export type Stamp = typeof Stamp.Type
+export type UnaskedRead = typeof UnaskedRead.Type
+export type DeferredEntry = typeof DeferredEntry.Type
+export type Ordered = S.Struct<typeof ordered>["Type"]
 export type Opening = S.Struct<typeof opening>["Type"]
 export type BeginTask = typeof BeginTask.Type
 export type BeginSession = typeof BeginSession.Type

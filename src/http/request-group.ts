@@ -1,5 +1,5 @@
-// A group is an outermost task, session or step of one client, with everything inside it. It has its own view of the
-// engine, one deadline, and one order of requests.
+// A request group is a client's outermost task, session or step, together with everything inside it. The group has its
+// own view of the engine and one timeout, and its requests are applied in one order.
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import { type Engine, fields, viewOf } from "../engine/index.ts"
@@ -10,17 +10,11 @@ import { splitChunks } from "../values/stream.ts"
 import { type Grant, namespaceFor } from "./access.ts"
 import { checkValues } from "./input.ts"
 import { httpLimits } from "./limits.ts"
-import { Refusal } from "./problem.ts"
+import { expired, type Refusal } from "./problem.ts"
 import type { Opening } from "./protocol.ts"
 import { ClientTools } from "./tools.ts"
 
-export const expired = (): Refusal =>
-  new Refusal(
-    "Expired",
-    "Nothing is open under this id: it has ended, its client was silent past its timeout, or another server or token began it.",
-  )
-
-/** Stands for a result that the client did not send. The engine stores no class instance. */
+/** Stands for a result that the client did not send. It is a class because the engine stores no instance of one. */
 export class UnsentResult {}
 
 export class RequestGroup {
@@ -28,13 +22,19 @@ export class RequestGroup {
   readonly engine: Engine
   readonly tools = new ClientTools()
   readonly timeoutMs: number
-  /** The ids that are open. */
+  /** The ids of its tasks, sessions and steps that are open. */
   readonly members = new Set<string>()
+  /** About how much memory its members hold. */
   bytes = 0
+  /** How many requests and heartbeats have named one of its members. */
   requests = 0
+  /** Fires when the client has been silent for `timeoutMs`. */
   timer: NodeJS.Timeout | undefined
+  /** One of its tasks may run reads without asking, so the client needs a new stamp from time to time. */
+  needsStamps = false
   private readonly isRich: boolean
-  private readonly early = new Map<number, (isInTurn: boolean) => void>()
+  /** By `sequence`, the requests that have arrived before an earlier one. */
+  private readonly waiting = new Map<number, (isInTurn: boolean) => void>()
   private nextSequence = 0
   private nextOrder = 0
 
@@ -49,15 +49,16 @@ export class RequestGroup {
       namespace: namespaceFor(grant, request.namespace) ?? shared.root.namespace,
       mode: request.mode ?? shared.root.mode,
       registry: this.tools,
-      // The server's own default says nothing of a client's reads.
+      // The server's default partition must not apply to a client's reads.
       partitioning: undefined,
       version: request.engineVersion === undefined ? shared.version : fields.versionDigest(request.engineVersion),
-      // These are the client's to say, and its tools' names must not pile up here.
+      // The client gives these warnings itself. Here they would take memory for every tool name of every client.
       warn: (topic, message) =>
         /^(unstored|repeated|personal) /.test(topic ?? "") ? undefined : shared.warn(topic, message),
     })
   }
 
+  /** Notes that the client has been heard from, which restarts the timeout. */
   touch(): void {
     this.requests++
     this.timer?.refresh()
@@ -77,40 +78,41 @@ export class RequestGroup {
     return args.map((arg) => this.fromWire(arg, "args"))
   }
 
-  /** The rich encoding is the stored one, so a result's `text` is sent as it is. */
+  /** Results are stored in the rich encoding, so a client that uses it is sent the stored `text` as it is. */
   toWire(value: () => unknown, text?: string): unknown {
     if (!this.isRich) return value()
     return text !== undefined && !splitChunks(text) ? text : Result.getOrUndefined(encode(value()))
   }
 
   /**
-   * Parallel requests overtake each other, but steps are told apart by the order of their calls and their ends. So
-   * numbered requests start in the client's order, and their answers are numbered in the engine's.
+   * Parallel requests overtake each other on the network, but a recording depends on the order in which steps start and
+   * end. So requests with a `sequence` start in that order, and each answer says in `order` when the engine gave it.
    */
   inTurn<A extends object, E>(sequence: number | undefined, start: () => Effect.Effect<A, E>) {
     this.touch()
     if (sequence === undefined) return Effect.suspend(start)
     const ahead = sequence - this.nextSequence
-    if (ahead < 0 || ahead > httpLimits.open || this.early.has(sequence))
+    if (ahead < 0 || ahead > httpLimits.open || this.waiting.has(sequence))
       throw new InvalidInput("sequence", `is ${sequence}, but ${this.nextSequence} is next.`)
     const turn = Effect.callback<A, E | Refusal>((resume) => {
-      this.early.set(sequence, (isInTurn) => resume(isInTurn ? started(start) : Effect.fail(expired())))
-      for (let next = this.early.get(this.nextSequence); next; next = this.early.get(this.nextSequence)) {
-        this.early.delete(this.nextSequence++)
+      this.waiting.set(sequence, (isInTurn) => resume(isInTurn ? startNow(start) : Effect.fail(expired())))
+      for (let next = this.waiting.get(this.nextSequence); next; next = this.waiting.get(this.nextSequence)) {
+        this.waiting.delete(this.nextSequence++)
         next(true)
       }
     })
     return Effect.map(turn, (answer) => ({ ...answer, order: this.nextOrder++ }))
   }
 
+  /** For when its last member has ended. Requests that still wait for their turn are refused. */
   end(): void {
     clearTimeout(this.timer)
     this.timer = undefined
-    for (const turn of this.early.values()) turn(false)
-    this.early.clear()
+    for (const turn of this.waiting.values()) turn(false)
+    this.waiting.clear()
   }
 }
 
-/** Calls `start` now, and not whenever a fiber gets to it. */
-const started = <A, E>(start: () => Effect.Effect<A, E>): Effect.Effect<A, E> =>
+/** Calls `start` at once. `Effect.suspend` would leave that to a fiber, which might run after the next request's. */
+const startNow = <A, E>(start: () => Effect.Effect<A, E>): Effect.Effect<A, E> =>
   Result.getOrElse(Result.try(start), (error) => Effect.die(error))

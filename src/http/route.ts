@@ -16,9 +16,8 @@ import { jsonReader, queryReader } from "./input.ts"
 import { toJson } from "./json.ts"
 import { httpLimits } from "./limits.ts"
 import type { OpenWork } from "./open-work.ts"
-import { Refusal } from "./problem.ts"
+import { expired, Refusal } from "./problem.ts"
 import { reply } from "./reply.ts"
-import { expired } from "./request-group.ts"
 
 export interface Services {
   readonly engine: Engine

@@ -44,7 +44,7 @@ export async function startServer(engine: Engine, options: ServerOptions): Promi
   const { host, port, tokens, allowedHosts = [], scorer, onDefect } = options
   const authenticate = authenticator(tokens)
   const checkOrigin = originGuard(allowedHosts)
-  const openWork = new OpenWork(engine)
+  const openWork = new OpenWork()
   const services: Services = { engine, openWork, scorer }
   const routes = [...running, ...changing, ...reading, ...discovery, compression]
   const api = router([...routes, ...smartflowRoutes()], services)

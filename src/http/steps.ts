@@ -1,4 +1,5 @@
-// Steps whose tool runs on a client. The engine has stamped, announced or claimed a step before the client hears "live".
+// Steps whose tool runs on a client. Before the client hears "live", the engine has stamped a read, announced a write,
+// and claimed the receipt of a `once` write.
 
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
@@ -15,19 +16,20 @@ import {
   reportUsage,
   runningStep,
   type Step,
+  stampForClient,
 } from "../engine/index.ts"
 import { DuplicateToolCall, InvalidInput } from "../values/errors.ts"
-import type { Grant } from "./access.ts"
-import type { Entered, Open, OpenWork, Wait } from "./open-work.ts"
-import type { BeginStep, Report, Spaces, StepAnswer } from "./protocol.ts"
-import { expired, type RequestGroup, UnsentResult } from "./request-group.ts"
-import { inPlace } from "./scopes.ts"
+import type { Entered, Open, OpenWork, RemoteBody } from "./open-work.ts"
+import { expired } from "./problem.ts"
+import type { BeginStep, Report, Reported, Spaces, StepAnswer } from "./protocol.ts"
+import { type RequestGroup, UnsentResult } from "./request-group.ts"
 import { definitionOf, requireVersion } from "./tools.ts"
+import type { Place } from "./turns.ts"
 
 /** What the client's tool threw. */
 class ToolFailed extends Error {}
 
-/** A write's receipt has always had the text "shared" in its id, so there it is a value like any other. */
+/** For a write, "shared" is an ordinary partition value, because it is part of the ids of stored receipts. */
 function partitioningFor({ partition, partitionBy, tool }: BeginStep, value: unknown): Partitioning | undefined {
   if (partition === undefined) return undefined
   return {
@@ -36,17 +38,28 @@ function partitioningFor({ partition, partitionBy, tool }: BeginStep, value: unk
   }
 }
 
-function call(around: Frame | undefined, request: BeginStep, wait: Wait, open: Open, onStep: (step: Step) => void) {
+/** Makes the call in the engine, with `body` in place of the tool. */
+export function callStep(
+  around: Frame | undefined,
+  request: BeginStep,
+  body: RemoteBody,
+  open: Open,
+  onStep: (step: Step) => void,
+) {
   const { group } = open
   const cacheIf = () => open.report?.failed !== true
   const { tool, reads, writes } = request
   const value = (field: "key" | "inputs" | "partition" | "businessKey") => group.fromWire(request[field], field)
   if (request.namespace !== undefined && around && request.namespace !== around.namespace)
-    throw new InvalidInput("namespace", "of a step is that of the scope which it is within.")
+    throw new InvalidInput("namespace", "of a step must be that of the task or session around it.")
 
   if (tool.kind === "step") {
     if (!around?.task) throw new InvalidInput(`Step "${tool.name}"`, "must be `within` a task.")
-    if (reads || writes) throw new InvalidInput(`Step "${tool.name}"`, "gives its key spaces when it reports.")
+    if (reads || writes)
+      throw new InvalidInput(
+        `Step "${tool.name}"`,
+        "must send `reads` and `writes` with its report, and not when it begins.",
+      )
     requireVersion(tool)
     const { name, kind: _, fingerprint = "", ...options } = tool
     const defined = defineStep(name, fingerprint, { ...options, cacheIf })
@@ -55,20 +68,20 @@ function call(around: Frame | undefined, request: BeginStep, wait: Wait, open: O
       around,
       around,
       { definition, inputs: value("inputs"), isRepeated: request.repeated },
-      wait,
+      body,
       onStep,
     )
   }
 
   if (request.inputs !== undefined) throw new InvalidInput("inputs", "belongs to a `step`. A tool takes `args`.")
   if ((tool.once === "key") !== (request.businessKey !== undefined))
-    throw new InvalidInput("businessKey", `goes with once: "key", and each needs the other.`)
+    throw new InvalidInput("businessKey", `must be sent if the tool has once: "key", and only then.`)
   const args = group.argsFromWire(request.args)
   const definition = definitionOf(tool, {
     reads,
     writes,
     cacheIf,
-    // With a `key`, the engine does not hand one caller's failure to another, who could not be given the error.
+    // Every call gets a `key`, because the engine then never hands one caller's error to another. Only the client has it.
     key: () => (request.key === undefined ? args : value("key")),
     ...(tool.kind === "write" && {
       once: () => value("businessKey"),
@@ -81,52 +94,40 @@ function call(around: Frame | undefined, request: BeginStep, wait: Wait, open: O
     { ...definition, isKeyed: request.key !== undefined, partitioning: partitioningFor(request, value("partition")) },
     args,
     undefined,
-    wait,
+    body,
     onStep,
   )
 }
 
-/** A write's report must have an answer of its own, which says that its receipt and its marks are stored. */
-function takePrevious(
+export function beginStep(
   openWork: OpenWork,
-  grant: Grant,
-  group: RequestGroup,
-  { id, report }: NonNullable<BeginStep["previous"]>,
-): void {
-  const open = openWork.get(grant, id, "step")
-  if (open.group !== group || open.frame.step?.definition.kind === "write" || report.writes?.length)
-    throw new InvalidInput("previous", "must be a step of the same task that writes nothing.")
-  void takeReport(openWork, open, report, 0)
+  { group, around }: Place,
+  request: BeginStep,
+): Effect.Effect<StepAnswer, unknown> {
+  let begun: Step | undefined
+  const started = openWork.begin(group, "step", (body, open) =>
+    callStep(around, request, body, open, (step) => (begun = step)),
+  )
+  return Effect.mapBoth(started, {
+    onFailure: (error) =>
+      error instanceof DuplicateToolCall ? Object.assign(error, { result: group.toWire(() => error.result) }) : error,
+    onSuccess: (step): StepAnswer => {
+      if ("answer" in step) {
+        const { source, outcome } = begun as Step
+        if (source !== "replay") openWork.charge(group, around, outcome?.text?.length ?? 0)
+        return { source, result: group.toWire(() => step.answer, outcome?.text) }
+      }
+      const { id, frame } = step
+      const { idempotencyKey } = Result.getOrThrow(runningStep(frame))
+      const reason = begun?.reason && advise(begun.reason)
+      const stamp = group.needsStamps ? stampForClient(group.engine) : undefined
+      return { source: "live", id, reason, idempotencyKey, timeoutMs: group.timeoutMs, stamp }
+    },
+  })
 }
 
-export const beginStep = (openWork: OpenWork, grant: Grant, request: BeginStep, bytes: number) =>
-  inPlace(openWork, grant, request, (group, around): Effect.Effect<StepAnswer, unknown> => {
-    if (request.previous) takePrevious(openWork, grant, group, request.previous)
-    let begun: Step | undefined
-    const started = openWork.begin(group, "step", (wait, open) =>
-      call(around, request, wait, open, (step) => (begun = step)),
-    )
-    openWork.charge(group, around, bytes)
-    return Effect.mapBoth(started, {
-      onFailure: (error) =>
-        error instanceof DuplicateToolCall ? Object.assign(error, { result: group.toWire(() => error.result) }) : error,
-      onSuccess: (step): StepAnswer => {
-        if ("answer" in step) {
-          const { source, outcome } = begun as Step
-          if (source !== "replay") openWork.charge(group, around, outcome?.text?.length ?? 0)
-          return { source, result: group.toWire(() => step.answer, outcome?.text) }
-        }
-        const { id, frame } = step
-        const { idempotencyKey } = Result.getOrThrow(runningStep(frame))
-        const reason = begun?.reason && advise(begun.reason)
-        return { source: "live", id, reason, idempotencyKey, timeoutMs: group.timeoutMs }
-      },
-    })
-  })
-
-/** Starts at once. The effect ends when the writes are announced. */
-export function addSpaces({ frame, group }: Entered, { reads = [], writes = [] }: Spaces) {
-  group.touch()
+/** Adds the key spaces at once. The effect ends when the writes are announced. */
+export function addSpaces({ frame }: Entered, { reads = [], writes = [] }: Spaces) {
   const step = Result.getOrThrow(runningStep(frame))
   Result.getOrThrow(step.reads(reads))
   return Result.getOrThrow(step.writes(writes))
@@ -139,7 +140,7 @@ function exitOf(group: RequestGroup, { result, error, unstorable }: Report): Exi
 }
 
 /** Ends the step at once. The effect ends when the engine has stored what follows from that. */
-function takeReport(openWork: OpenWork, open: Entered, report: Report, bytes: number) {
+export function takeReport(openWork: OpenWork, open: Entered, report: Report) {
   const endings = [report.result ?? undefined, report.error, report.unstorable || undefined]
   const given = endings.filter((part) => part !== undefined).length
   if (given > 1 || (given === 0 && report.result !== null))
@@ -147,19 +148,18 @@ function takeReport(openWork: OpenWork, open: Entered, report: Report, bytes: nu
   const exit = exitOf(open.group, report)
   if (report.usage) Result.getOrThrow(reportUsage(report.usage, open.frame))
   void addSpaces(open, report)
+  if (report.invalidated) open.frame.step?.live?.basis.taint("write", "it calls invalidate()")
   open.report = report
-  openWork.charge(open.group, open.frame, bytes)
+  if (report.durationMs !== undefined) open.frame.step?.markClientTime(report.durationMs)
   return openWork.finish(open, exit)
 }
 
-/** Ends when the step is stored as far as it has to be: a write's marks and receipt, a lone read's entry. */
-export const reportStep = (openWork: OpenWork, open: Entered, report: Report, bytes: number) =>
-  open.group.inTurn(report.sequence, () => {
-    return Effect.flatMap(takeReport(openWork, open, report, bytes), (ended) => {
-      const { step } = open.frame
-      const inner = step?.live?.basis.personalTool
-      const warning = inner && `"${step.tool}" is not reused: ${personalReason(inner)}.`
-      if (Exit.isSuccess(ended) || Cause.squash(ended.cause) instanceof ToolFailed) return Effect.succeed({ warning })
-      return Exit.hasInterrupts(ended) ? Effect.fail(expired()) : Effect.failCause(ended.cause)
-    })
+/** Ends when the store has what the caller may rely on: a write's marks and receipt, or a shared read's cache entry. */
+export const reportStep = (openWork: OpenWork, open: Entered, report: Report): Effect.Effect<Reported, unknown> =>
+  Effect.flatMap(takeReport(openWork, open, report), (ended) => {
+    const { step } = open.frame
+    const inner = step?.live?.basis.personalTool
+    const warning = inner && `"${step.tool}" is not reused: ${personalReason(inner)}.`
+    if (Exit.isSuccess(ended) || Cause.squash(ended.cause) instanceof ToolFailed) return Effect.succeed({ warning })
+    return Exit.hasInterrupts(ended) ? Effect.fail(expired()) : Effect.failCause(ended.cause)
   })

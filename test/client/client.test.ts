@@ -69,7 +69,7 @@ describeOneStore("the client", (store) => {
     expect((await client.stats()).total.hits).toBe(23)
   })
 
-  test("records a read with the request for the next one", async () => {
+  test("a task that has a recording sends a read's result with the request for the next one", async () => {
     const server = await serveOn(store)
     let requests = 0
     const client = server.client({ timeout: "1 minute", fetch: (...args) => (requests++, fetch(...args)) })
@@ -78,9 +78,12 @@ describeOneStore("the client", (store) => {
       for (let i = 0; i < 20; i++) await get(`${i}`)
     }
     await client.withTask("job", body)
-    expect(requests).toBeLessThanOrEqual(23)
+    await client.invalidate("*")
+    requests = 0
     await client.withTask("job", body)
-    expect(ran).toHaveLength(20)
+    expect(requests).toBe(22)
+    await client.withTask("job", body)
+    expect(ran).toHaveLength(40)
   })
 
   test("the trace keeps each result as it came, whatever the program does with it", async () => {

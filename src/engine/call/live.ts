@@ -62,9 +62,9 @@ export const runLive = <E, R>(
     const { engine, namespace, mode, session, task, host } = frame
     const receipt = admitted?.receipt
     const act = frame.act ?? (receipt?.isLasting ? receipt.act : undefined)
-    const at = engine.clock.now()
+    const at = step.earlyStart?.at ?? engine.clock.now()
     const startedAt = performance.now()
-    const stamp = engine.store.stamp()
+    const stamp = step.earlyStart?.stamp ?? engine.store.stamp()
     const basis = new Basis(step.call)
     let announced = admitted?.announcement
     const announcement = () => (announced ??= new Announcement(engine, { namespace, source: step.tool, act }))
@@ -87,7 +87,7 @@ export const runLive = <E, R>(
       basis.wrote(writes)
       if (announced) basis.taint("write", "it is a write that runs every time")
       else if (step.hasUnfinishedInside) basis.taint("write", "a step inside it had not finished")
-      const own = basis.outcome(verdict, at, step.plannedMs ?? performance.now() - startedAt)
+      const own = basis.outcome(verdict, at, step.plannedMs ?? step.clientMs ?? performance.now() - startedAt)
       const outcome: Outcome = receipt
         ? receiptOutcome(
             { ...verdict, at, ms: own.ms, spend: own.spend, isPrivate: own.isPrivate },

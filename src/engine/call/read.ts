@@ -112,6 +112,9 @@ const read = Effect.fnUntraced(function* <E, R>(
     why,
     mustRun ? { _tag: "Mode", mode: frame.mode } : { _tag: "New", isScoped: !mayShare(call) },
   )
+  // Its tool is running already, under a stamp that the client was given, so there is nothing to wait for.
+  if (step.earlyStart && !mayShare(call) && !waiting.flight)
+    return yield* lead(frame, step, work.reads, waiting, produce(frame, step, reason, work, false))
   const ahead = frame.task?.planning?.ahead
   const guess = ahead && !mustRun ? yield* ahead.take(step) : undefined
   const guessed = guess && (yield* join(frame, step, guess))

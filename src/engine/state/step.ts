@@ -43,6 +43,12 @@ export interface Live {
   readonly enlistment: Enlistment | undefined
 }
 
+/** A stamp, and the engine's time, from before a tool started on a client. */
+export interface EarlyStart {
+  readonly stamp: number
+  readonly at: number
+}
+
 /** How a step ended. Every stage that can answer a call returns one. */
 export interface Ending {
   readonly source: Source
@@ -128,7 +134,7 @@ export class Step {
   readonly occurrence: number
   /** Where a recording keeps it. Empty if none does. */
   readonly slot: string
-  readonly startedAt = performance.now()
+  startedAt = performance.now()
   /** The transaction that it was called in. */
   readonly transaction: Transaction | undefined = currentTransaction()
   readonly #before: number
@@ -141,6 +147,8 @@ export class Step {
   #isRefused = false
   #isRepeated = false
   #plannedMs: number | undefined
+  #earlyStart: EarlyStart | undefined
+  #clientMs: number | undefined
 
   /** `topLevel` is that of its task, if it has one. It takes the place of `failedTry`, which leaves the trajectory. */
   constructor(
@@ -195,7 +203,7 @@ export class Step {
 
   /** How long its caller has waited. */
   get elapsedMs(): number {
-    return (this.#finishedAt || performance.now()) - this.startedAt
+    return this.#clientMs ?? (this.#finishedAt || performance.now()) - this.startedAt
   }
 
   /** `onDuplicate` turned it down, or a second try took its place, so it is no part of the trajectory. */
@@ -218,6 +226,16 @@ export class Step {
     return this.#plannedMs
   }
 
+  /** Set if a client started its tool before the engine heard of the call. */
+  get earlyStart(): EarlyStart | undefined {
+    return this.#earlyStart
+  }
+
+  /** How long its tool took on a client. It is set if the engine was told too late to measure that itself. */
+  get clientMs(): number | undefined {
+    return this.#clientMs
+  }
+
   get hasUnfinishedInside(): boolean {
     return this.#inside?.hasUnfinished === true
   }
@@ -236,6 +254,15 @@ export class Step {
 
   markPlanned(usualMs: number): void {
     this.#plannedMs = usualMs
+  }
+
+  markStartedEarly(start: EarlyStart, agoMs: number): void {
+    this.#earlyStart = start
+    this.startedAt = Math.max(this.startedAt - agoMs, this.run?.startedAt ?? 0)
+  }
+
+  markClientTime(ms: number): void {
+    this.#clientMs = ms
   }
 
   markRepeated(): void {

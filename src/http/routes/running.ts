@@ -6,6 +6,7 @@ import * as Wire from "../protocol.ts"
 import { type Route, route } from "../route.ts"
 import { beginSession, beginTask, endScope } from "../scopes.ts"
 import { addSpaces, beginStep, reportStep } from "../steps.ts"
+import { inPlace, inTurnOf } from "../turns.ts"
 
 const ending = (kind: "task" | "session", verb: "commit" | "discard", summary: string) =>
   route("POST", `/v1/${kind}s/:id/${verb}`, {
@@ -13,8 +14,8 @@ const ending = (kind: "task" | "session", verb: "commit" | "discard", summary: s
     summary,
     input: Wire.Ending,
     output: Wire.Ended,
-    handle: (input, { openWork, grant, id }) =>
-      endScope(openWork, openWork.get(grant, id, kind), input, verb === "commit"),
+    handle: (input, context) =>
+      inTurnOf(context, context.id, kind, input, (open) => endScope(context.openWork, open, input, verb === "commit")),
   })
 
 export const running: Route[] = [
@@ -31,7 +32,7 @@ export const running: Route[] = [
     summary: "Begin a task, after waiting for any other run of its key",
     input: Wire.BeginTask,
     output: Wire.Begun,
-    handle: (input, { openWork, grant }) => beginTask(openWork, grant, input),
+    handle: (input, context) => inPlace(context, input, (place) => beginTask(context.openWork, place, input)),
   }),
   ending("task", "commit", "End a task cleanly, which publishes its recording"),
   ending("task", "discard", "End a task as failed, which leaves the earlier recording as it was"),
@@ -40,31 +41,32 @@ export const running: Route[] = [
     summary: "Begin a session, in which a repeated call is answered from the first",
     input: Wire.BeginSession,
     output: Wire.Begun,
-    handle: (input, { openWork, grant }) => beginSession(openWork, grant, input),
+    handle: (input, context) => inPlace(context, input, (place) => beginSession(context.openWork, place, input)),
   }),
   ending("session", "commit", "End a session"),
   ending("session", "discard", "End a session as failed, which matters to a task or step around it"),
   route("POST", "/v1/steps", {
     name: "beginStep",
-    summary: "Ask before a call: get its result, or leave to run it",
+    summary: "Ask before a call. The answer is its result, or says to run it",
     input: Wire.BeginStep,
     output: Wire.StepAnswer,
-    handle: (input, { openWork, grant, bytes }) => beginStep(openWork, grant, input, bytes),
+    handle: (input, context) => inPlace(context, input, (place) => beginStep(context.openWork, place, input)),
   }),
   route("POST", "/v1/steps/:id/spaces", {
     name: "addSpaces",
     summary: "Add key spaces to a running step, before it changes them",
-    input: Wire.Spaces,
-    output: S.Struct({}),
-    handle: (input, { openWork, grant, id }) => Effect.as(addSpaces(openWork.get(grant, id, "step"), input), {}),
+    input: Wire.AddSpaces,
+    output: Wire.Added,
+    handle: (input, context) =>
+      inTurnOf(context, context.id, "step", input, (open) => Effect.as(addSpaces(open, input), {})),
   }),
   route("POST", "/v1/steps/:id/report", {
     name: "reportStep",
     summary: "Report how a live step ended",
     input: Wire.Report,
     output: Wire.Reported,
-    handle: (input, { openWork, grant, id, bytes }) =>
-      reportStep(openWork, openWork.get(grant, id, "step"), input, bytes),
+    handle: (input, context) =>
+      inTurnOf(context, context.id, "step", input, (open) => reportStep(context.openWork, open, input)),
   }),
   route("POST", "/v1/heartbeats", {
     name: "heartbeat",
