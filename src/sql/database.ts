@@ -65,8 +65,8 @@ export const DATABASE = Symbol("database")
 
 export class TrackedDatabase {
   private installsWatches = false
-  /** By session and text. */
-  private readonly analyses = new WeakMap<Store, BoundedMap<string, Analysis>>()
+  /** By text, and then by session. */
+  private readonly analyses = new WeakMap<Store, BoundedMap<string, Map<string, Analysis>>>()
   /** By table, the latest try to watch it. It answers with why it failed, if it did. */
   private readonly watching = new Map<string, { readonly at: number; readonly failure: Promise<string | undefined> }>()
 
@@ -88,7 +88,7 @@ export class TrackedDatabase {
 
   private standing({ text }: Query, { frame }: Reader, session: string | undefined, via: Via): Analysis | undefined {
     const { store } = frame.engine
-    const known = session === undefined ? undefined : this.analyses.get(store)?.get(session + text)
+    const known = session === undefined ? undefined : this.analyses.get(store)?.get(text)?.get(session)
     return known && this.stands(known, store, via) ? known : undefined
   }
 
@@ -116,16 +116,14 @@ export class TrackedDatabase {
     }
     if (missing.length > 0) {
       // A new watch outdates whatever was stamped before it.
-      stamp = await Effect.runPromise(reader.freshStamp)
+      stamp = await Effect.runPromise(reader.freshStamp())
       analysis = await analyse(query.text, store, session)
     }
     const analyses = this.analyses.get(store) ?? new BoundedMap(16 * MB)
     this.analyses.set(store, analyses)
-    analyses.set(
-      session + query.text,
-      analysis,
-      query.text.length + 4000 * (1 + (analysis.reading?.tables.length ?? 0)),
-    )
+    const bySession = new Map(analyses.get(query.text)).set(session, analysis)
+    const bytes = query.text.length + 4000 * (1 + (analysis.reading?.tables.length ?? 0))
+    analyses.set(query.text, bySession, bytes * bySession.size)
     report(analysis, query, reader, via, stamp)
   }
 
@@ -164,7 +162,7 @@ function report({ reading }: Analysis, query: Query, reader: Reader, via: Via, s
   for (const doubt of reading.doubts) reader.limitToTtl(`it ${doubt}`)
   if (query.parameters.some(mayNameTheClock))
     reader.limitToTtl("it may read the clock through a parameter such as 'today'. Pass the date itself")
-  reader.read([...reading.definitions], stamp)
+  reader.restOn(reading.definitions, stamp)
   for (const read of reading.tables) {
     const { label, root, name, watches } = read.table
     const spaces = spacesOf(read, query.areParametersPlain ? query.parameters : [], reader.frame.namespace)

@@ -6,7 +6,7 @@ import { createEngine } from "reprise"
 import { track } from "reprise/sql"
 import { interleaved, median, timed, withDatabase } from "./support.mjs"
 
-const ROUNDS = 1500
+const ROUNDS = 3000
 const SCHEMA = `
   create table products as select id, id * 10 as cents from generate_series(1, 20) id;
   create table orders as select 's' || n % 100 as shop, 1 + n % 20 as product, n as quantity from generate_series(1, 2000) n;
@@ -26,6 +26,9 @@ const row = (declared, tracked) => ({
   ratio: Number((tracked / declared).toFixed(2)),
 })
 
+/** The first half of the rounds is for warming up, since only the tracked way runs code that is new to the process. */
+const warm = (times) => median(times.slice(ROUNDS / 2))
+
 async function measure({ tool, withTask }, label, client, send, reads) {
   const clients = { declared: [client, reads], tracked: [track(client), []] }
   const each = (make) =>
@@ -40,7 +43,7 @@ async function measure({ tool, withTask }, label, client, send, reads) {
     return () => read()
   }
   await interleaved(ROUNDS, each(live))
-  rows[`live query, ${label}`] = row(median(spent.declared), median(spent.tracked))
+  rows[`live query, ${label}`] = row(warm(spent.declared), warm(spent.tracked))
 
   const replay = (way, on, reads) => {
     const read = tool({ name: `${label} ${way}`, kind: "read", reads }, () => send(on))

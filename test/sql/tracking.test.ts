@@ -315,6 +315,15 @@ describePostgres("a tracked client", (store) => {
     expect(await story(age, "update people set age = 2")).toEqual([true, false, 2, false])
   })
 
+  test("warns of a table without a watch, but leaves a missing table to the query's own error", async () => {
+    const { query } = open()
+    const read = reader(store.engine(), (table) => query(`select from ${table}`))
+    await expect(read("nowhere")).rejects.toThrow("does not exist")
+    expect(store.warnings).toEqual([])
+    await read("loose")
+    expect(store.warnings).toEqual([expect.stringContaining("loose, which has no watch")])
+  })
+
   test("tells an Effect tool what it read", async () => {
     const sql = ended(track(newSql(url())))
     let runs = 0

@@ -83,6 +83,9 @@ export const runLive = <E, R>(
       // The caller of a stream that failed has seen chunks which no print stands for.
       const verdict = step.isSeen && given.status !== "ok" ? { ...given, print: undefined } : given
       warnAbout(frame, step, basis, isStreamed && !step.definition.stream ? undefined : problem)
+      // The error of a query that failed says more than this would.
+      if (basis.unfollowed && given.status === "ok" && step.definition.ttl === undefined)
+        engine.warn(`untracked ${step.tool}`, `"${step.tool}" is not reused: ${basis.unfollowed}.`)
       const writes = announced?.write.spaces ?? []
       basis.wrote(writes)
       if (announced) basis.taint("write", "it is a write that runs every time")

@@ -1,6 +1,5 @@
 // What a database client tells the steps around it: that a transaction begins, that a query is sent, and what it reads.
 
-import * as Effect from "effect/Effect"
 import type { Op } from "../../store/database.ts"
 import { toSpaces } from "../../values/spaces.ts"
 import { type Frame, refusalInGuess, stepsAround, taskOf } from "../state/frame.ts"
@@ -51,10 +50,12 @@ export interface Reader {
   readonly frame: Frame
   /** Under the stamp from before its tool started, unless a later one is given. */
   readonly read: (spaces: readonly string[], stamp?: number) => void
+  /** The same for the key spaces of definitions, which the store has spelled. */
+  readonly restOn: (definitions: Iterable<string>, stamp?: number) => void
   /** `why` names what cannot be followed, and the fix. */
   readonly limitToTtl: (why: string) => void
   /** Valid for a query that has yet to be sent, outside any transaction. */
-  readonly freshStamp: Op<number>
+  readonly freshStamp: () => Op<number>
 }
 
 /** Undefined where no result could be reused, whatever the query reads. */
@@ -67,12 +68,11 @@ export function readerIn(frame: Frame | undefined): Reader | undefined {
   return {
     frame,
     read: (spaces, stamp = own) => toSpaces(spaces, "reads").forEach((space) => basis.read(space, stamp)),
-    limitToTtl: (why) => {
-      basis.limitToTtl(why)
-      if (step.definition.ttl === undefined)
-        frame.engine.warn(`untracked ${step.tool}`, `"${step.tool}" is not reused: ${why}.`)
+    restOn: (definitions, stamp = own) => {
+      for (const definition of definitions) basis.read(definition, stamp)
     },
-    freshStamp: Effect.suspend(() => freshStamp(frame)),
+    limitToTtl: (why) => basis.limitToTtl(why, true),
+    freshStamp: () => freshStamp(frame),
   }
 }
 

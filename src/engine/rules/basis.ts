@@ -44,6 +44,7 @@ export class Basis {
   #oldestWithoutTtl = FOREVER
   #bar: Pick<Outcome, "barred" | "taint"> | undefined
   #needsTtl: string | undefined
+  #unfollowed: string | undefined
   #hasSeenTransaction = false
   #isScoped = false
   #personal: Outcome["personal"]
@@ -83,8 +84,15 @@ export class Basis {
     if (taint === "write" || this.#bar?.taint !== "write") this.#bar = { taint, barred }
   }
 
-  limitToTtl(why: string): void {
+  /** `isOwn` if the cause is a query of this very step. */
+  limitToTtl(why: string, isOwn = false): void {
     this.#needsTtl ??= why
+    if (isOwn) this.#unfollowed ??= why
+  }
+
+  /** Why one of its own queries cannot be followed, if so. */
+  get unfollowed(): string | undefined {
+    return this.#unfollowed
   }
 
   get hasSeenTransaction(): boolean {

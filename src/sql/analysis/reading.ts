@@ -43,7 +43,7 @@ interface Scope {
   readonly isInFunction: boolean
   readonly ctes: ReadonlySet<string>
   readonly outer: Outer
-  /** For the reason that a step is given, such as "the view public.sales". */
+  /** For the reason that a step is given, such as "the view public.sales". Empty in the query itself. */
   readonly place: string
 }
 
@@ -85,7 +85,7 @@ export class Reading {
       isPathExact: true,
       isPrinted: false,
       isInFunction: false,
-      place: "a query",
+      place: "",
     })
     this.unwatched = this.tables.map(({ table }) => table).filter(({ watches }) => watches.length === 0)
   }
@@ -96,7 +96,7 @@ export class Reading {
   }
 
   private doubt(what: string, scope: Scope, fix = ""): void {
-    this.doubts.add(`${what} in ${scope.place}${fix}`)
+    this.doubts.add((scope.place ? `${what} in ${scope.place}` : what.replace(/,$/, "")) + fix)
   }
 
   /** True the first time that it is asked about this table or function under this search path. */
