@@ -8,8 +8,14 @@ import * as ManagedRuntime from "effect/ManagedRuntime"
 import type { Frame } from "../engine/index.ts"
 import { enter } from "../observe/spans.ts"
 
-/** Runs everything that the Promise API starts. An engine travels in the frame, since a tool joins whichever one calls it. */
+/** Serves everything that the Promise API starts. An engine travels in the frame, since a tool joins whichever one calls it. */
 const runtime = ManagedRuntime.make(Layer.empty)
+
+/**
+ * The runtime's own `runFork` lists each fiber in a map, for a disposal that never comes. V8 keeps the former tables of
+ * such a map until a full collection, and with them every result that those fibers gave.
+ */
+const runFork = Effect.runForkWith(runtime.runSync(Effect.context()))
 
 /** A user's function that `start` calls may throw, which rejects. An abort interrupts, and rejects with its reason. */
 export const toPromise = <A>(start: () => Effect.Effect<A, unknown>, signal?: AbortSignal): Promise<A> =>
@@ -21,7 +27,7 @@ export const toPromise = <A>(start: () => Effect.Effect<A, unknown>, signal?: Ab
     signal?.throwIfAborted()
     const effect = start()
     if (Exit.isExit(effect)) settle(effect as Exit.Exit<A, unknown>)
-    else runtime.runFork(effect, signal && { signal }).addObserver(settle)
+    else runFork(effect, signal && { signal }).addObserver(settle)
   })
 
 /** A lazy thenable, such as a query builder, starts its work in `then`, so that is called from here too. */

@@ -2,14 +2,14 @@
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Semaphore from "effect/Semaphore"
-import { BoundedMap } from "../../values/bounded.ts"
-import { defaults, limits } from "../../values/limits.ts"
+import { defaults } from "../../values/limits.ts"
 import type { Definition } from "../rules/definition.ts"
 import { type Call, sessionKey } from "../rules/identity.ts"
 import type { SessionOptions } from "../rules/options.ts"
 import { isReusable, type Outcome } from "../rules/outcome.ts"
 import type { Engine } from "./engine.ts"
 import { Flights } from "./flights.ts"
+import { Memories } from "./memories.ts"
 
 export interface SessionStats {
   calls: number
@@ -28,20 +28,6 @@ export interface SessionSettings extends Pick<SessionOptions, "id" | "onDuplicat
   readonly isGuess?: true
 }
 
-/** What a session knows of one call. */
-interface Memory {
-  outcome: Outcome | undefined
-  timesAnswered: number
-  /** For `maxRepeats`: the calls since a write to what it read, and the write log's cursor at the last of them. */
-  calls: number
-  cursor: number
-  /** From `check`, for the `record` that follows it. */
-  stamp: number | undefined
-}
-
-/** What a remembered call costs besides its result. */
-const OVERHEAD = 512
-
 const noStats = (): SessionStats => ({ calls: 0, live: 0, duplicates: 0, avoided: 0, savedMs: 0 })
 
 export class Session {
@@ -55,7 +41,7 @@ export class Session {
   /** It is the scope of a read that a plan or an audit has started. */
   readonly isGuess: boolean
   readonly #engine: Engine
-  #memory = new BoundedMap<string, Memory>(limits.sessionBytes)
+  #memories = new Memories()
   #stats = noStats()
   #resetAt = 0
   #flights: Flights | undefined
@@ -106,42 +92,30 @@ export class Session {
     return this.#keptOpenBy
   }
 
-  #memoryOf({ key }: Call): Memory {
-    const known = this.#memory.get(key)
-    if (known) return known
-    const memory = { outcome: undefined, timesAnswered: 0, calls: 0, cursor: 0, stamp: undefined }
-    this.#memory.set(key, memory, OVERHEAD)
-    return memory
-  }
-
   remembered({ key }: Call): Outcome | undefined {
-    return this.#memory.get(key)?.outcome
+    return this.#memories.find(key)?.outcome
   }
 
   remember({ key }: Call, outcome: Outcome): void {
-    if (!isReusable(outcome)) return
-    const memory = this.#memory.get(key) ?? { outcome, timesAnswered: 0, calls: 0, cursor: 0, stamp: undefined }
-    memory.outcome = outcome
-    memory.stamp = undefined
-    this.#memory.set(key, memory, OVERHEAD + outcome.text.length)
+    if (isReusable(outcome)) this.#memories.use(key, outcome).stamp = undefined
   }
 
   /** How often this call has been answered from memory. */
   timesAnswered(call: Call): number {
     if (this.isNamed) return this.#engine.timesAnswered.get(sessionKey(this.id, call)) ?? 0
-    return this.#memory.get(call.key)?.timesAnswered ?? 0
+    return this.#memories.find(call.key)?.timesAnswered ?? 0
   }
 
   countAnswer(call: Call): void {
     if (this.isNamed) this.#engine.timesAnswered.set(sessionKey(this.id, call), this.timesAnswered(call) + 1)
-    else this.#memoryOf(call).timesAnswered++
+    else this.#memories.use(call.key).timesAnswered++
   }
 
   /** Counts a call towards `maxRepeats`, and is false past that. Reading again after a write to what was read is no repeat. */
   allows(call: Call): boolean {
     if (this.maxRepeats === undefined || call.isExcluded) return true
     const { writeLog } = this.#engine
-    const memory = this.#memoryOf(call)
+    const memory = this.#memories.use(call.key)
     if (writeLog.touched(memory.cursor, call.namespace, memory.outcome?.reads ?? [])) memory.calls = 0
     memory.cursor = writeLog.cursor
     return memory.calls++ <= this.maxRepeats
@@ -159,7 +133,7 @@ export class Session {
 
   /** The stamp that a call which the program makes itself was given by `check`. The first one stands until `record`. */
   stampByHand(call: Call, stamp?: number): number | undefined {
-    return (this.#memoryOf(call).stamp ??= stamp)
+    return (this.#memories.use(call.key).stamp ??= stamp)
   }
 
   /** Keeps `check` and `record` in the order in which they were called. */
@@ -169,7 +143,7 @@ export class Session {
 
   /** Receipts stay, since forgetting one would repeat a side effect. */
   reset(): void {
-    this.#memory = new BoundedMap(limits.sessionBytes)
+    this.#memories = new Memories()
     this.#stats = noStats()
     this.#resetAt = this.#engine.clock.now()
   }
