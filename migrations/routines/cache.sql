@@ -15,10 +15,10 @@ declare
   top constant bigint := (table reprise._top);
 begin
   return query
-  select case when k.n = 1 then reprise._status(top) end, e.meta, e.value,
-    case when e.stamp < top then reprise._probe(e.namespace, e.probes, null, top) end
+  select case when k.n = 1 then reprise._status(top) end, e.meta, e.value, o.marks
   from unnest(_keys) with ordinality k (key, n)
-  left join lateral (select * from reprise._entries where key = k.key offset 0) e on true;
+  left join lateral (select * from reprise._entries where key = k.key offset 0) e on true,
+  reprise._outdating(e.namespace, e.probes, e.stamp, null, top) o;
 end $$;
 
 -- The same for one key, which spares a lone hit the cost of a set.
@@ -26,9 +26,8 @@ create or replace function reprise._lookup_one(_key text, out status text, out m
 language plpgsql stable
 set enable_seqscan = off set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off as $$
 begin
-  select reprise._status(top), e.meta, e.value, case when e.stamp < top then reprise._probe(e.namespace, e.probes, null, top) end
-  into status, meta, value, marks
-  from reprise._top left join reprise._entries e on e.key = _key;
+  select reprise._status(top), e.meta, e.value, o.marks into status, meta, value, marks
+  from reprise._top left join reprise._entries e on e.key = _key, reprise._outdating(e.namespace, e.probes, e.stamp, null, top) o;
 end $$;
 
 -- For offline mode, to which an entry's age, its marks and the default version at the end of its key are all the same.

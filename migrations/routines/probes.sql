@@ -93,13 +93,30 @@ begin
   return reprise._with_redefinitions(causes, _probes);
 end $$;
 
+-- `_probe` as one row that the planner inlines, for the statements that serve a hit. `_stamp` is the oldest stamp in the
+-- probes. Most results have no mark above even that, and finding so here spares them the start of another statement.
+-- Every write leaves the tag '>', so one look rules out all the writes that reached every namespace.
+create or replace function reprise._outdating(_namespace text, _probes text, _stamp bigint, _acts text, _top bigint)
+returns table (marks text) language sql stable as $$
+  select case when _stamp < _top and (
+    _top = reprise._open_seq() or _stamp < 0 or octet_length(_probes) > 2000 or exists (
+      (select from reprise._marks where namespace = any (array['']) and tag = '>' and seq > _stamp
+        order by namespace desc, tag desc, seq desc limit 1)
+      union all
+      select from (select json_object_keys(_probes::json) collate "C" as key) p cross join lateral (
+        select from reprise._marks where namespace = any (array[_namespace]) and tag = p.key and seq > _stamp
+        order by namespace desc, tag desc, seq desc limit 1
+      ) m)
+  ) then reprise._probe(_namespace, _probes, _acts, _top) end
+$$;
+
 -- An export of chosen tasks holds only the marks that those tasks probe. This adds the marks of their roots, which
--- `_probe` relies on. It runs after every import, and here for the imports that an earlier schema made.
+-- `_probe` and `_outdating` rely on. It runs after every import, and here for the imports that an earlier schema made.
 create or replace function reprise._mark_roots() returns void language sql as $$
   insert into reprise._marks (namespace, tag, seq, invalidation, act, source, space, at)
   select namespace, root, seq, invalidation, act, source, space, at from (
     select distinct on (namespace, root, act) *
-    from (select *, '>' || split_part(substr(tag, 2), '/', 1) as root from reprise._marks where length(tag) > 1) m
+    from (select *, unnest(array['>', '>' || split_part(substr(tag, 2), '/', 1)]) as root from reprise._marks) m
     order by namespace, root, act, seq desc
   ) latest where not exists (
     select from reprise._marks where namespace = latest.namespace and tag = latest.root and seq >= latest.seq offset 0)

@@ -9,11 +9,11 @@ returns table (recording bigint, head text, is_whole boolean, marks text, has_at
     case when r.recording is not null then concat('{"id":', r.recording, ',"run":"', r.run, '","stepCount":', r.step_count,
       ',"recordedAt":', reprise._ms(r.recorded_at), ',"expiresAt":', reprise._ms(r.expires_at),
       ',"replayable":', r.replayable::text, ',"version":"', r.version, '"}') end,
-    r.replayable and r.valid_until > reprise._now(),
-    case when r.stamp < _top then reprise._probe(r.namespace, r.probes,
-      case when _excused is null then r.acts else (_excused::jsonb || coalesce(r.acts, '{}')::jsonb)::text end, _top) end,
+    r.replayable and r.valid_until > reprise._now(), o.marks,
     (select true from reprise._resumes where task = _task limit 1) is not null
-  from (select) one left join reprise._trajectories r on r.task = _task offset 0
+  from (select) one left join reprise._trajectories r on r.task = _task, reprise._outdating(r.namespace, r.probes, r.stamp,
+    case when _excused is null then r.acts else (_excused::jsonb || coalesce(r.acts, '{}')::jsonb)::text end, _top) o
+  offset 0
 $$;
 
 -- Loads tasks, and takes the leases that their intents ask for. The first row holds the status. Each task then has a row
