@@ -3,18 +3,22 @@
 import { callsBelow, definersOf, pathOf } from "./callers.ts"
 import { holdsFunction } from "./files.ts"
 
+/** Such a body is not handed its task, so it cannot define a step. */
+const TAKES_NO_TASK = /^(async\s*)?\(\)\s*=>/
+
 export class Starter {
-  readonly #calls = callsBelow(Starter as never)
-  readonly #body: Function | undefined
+  readonly #text: string | undefined
+  readonly #calls: readonly NodeJS.CallSite[]
 
   /** It reads the stack, so make it in the function that the user called. A body that is an Effect has no text to give. */
   constructor(body?: Function) {
-    this.#body = body
+    this.#text = body && Function.prototype.toString.call(body)
+    this.#calls = TAKES_NO_TASK.test(this.#text ?? "") ? [] : callsBelow(Starter as never)
   }
 
   /** The scripts that define a step of this task. Unless one of them holds the body, those that started the task count too. */
   widen(definers: readonly string[]): readonly string[] {
-    const text = this.#body && Function.prototype.toString.call(this.#body)
+    const text = this.#text
     if (text && definers.some((script) => holdsFunction(pathOf(script), text))) return definers
     return [...new Set([...definers, ...definersOf(this.#calls)])]
   }

@@ -9,6 +9,21 @@ const LOOKS_PER_LEASE = 8
 /** The main thread renews at least four times per lease, so by this share of a lease it has missed a beat. */
 const LATE = 3 / 8
 
+/**
+ * After a message, the thread sleeps for a moment. Waking it would cost the main thread more than the message does, and
+ * a busy engine sends one for each task. An order says when it was given, so reading it later changes nothing.
+ */
+const NAP_MS = 4
+const neverNotified = new Int32Array(new SharedArrayBuffer(4))
+let nap: NodeJS.Immediate | undefined
+
+function napSoon(): void {
+  nap ??= setImmediate(() => {
+    Atomics.wait(neverNotified, 0, 0, NAP_MS)
+    nap = undefined
+  })
+}
+
 /** An engine's leases and its schedules' slots share one connection. */
 const connections = new Map<string, { readonly driver: Promise<Driver>; readonly users: Set<MessagePort> }>()
 
@@ -80,6 +95,7 @@ function serve({ port, renewal, leaseMs }: { port: MessagePort; renewal: Renewal
       if ("holders" in order) note(order)
       else if (order.length === 1) held.delete(order[0])
       else held.set(order[0], { key: order[1], renewedAt: order[2] })
+    if (!isRenewing) napSoon()
   })
   port.once("close", () => {
     clearInterval(timer)
