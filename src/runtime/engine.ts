@@ -49,6 +49,7 @@ const assemble = Effect.fnUntraced(function* (given: EngineOptions, driver: (() 
     mode: writesOff.isAudit ? "audit" : (options.mode ?? "auto"),
     partitioning: partitioningOf(options.partition),
     version: options.version ?? "",
+    retention: options.retention,
     location: () => driver ?? JSON.stringify(locate(options)),
     // Loaded on first use, so that a program without plans starts no slower.
     readAhead: (frame: TaskFrame, concurrency) =>
@@ -61,7 +62,7 @@ const assemble = Effect.fnUntraced(function* (given: EngineOptions, driver: (() 
   const audits = (engine.auditor = new Audits(options.audit ?? 0))
   // It is flushed first, since the checks that it waits for add to the counts.
   engine.observers.add({ flush: audits.flush })
-  for (const observer of [runLog(engine), tracing, counters(engine, estimate), upkeep(engine, options.retention)])
+  for (const observer of [runLog(engine), tracing, counters(engine, estimate), upkeep(engine)])
     engine.observers.add(observer)
   // `reprise run` watches the engines that a job makes.
   channel("reprise:engine").publish(engine)

@@ -27,8 +27,6 @@ const BATCH = { first: 250, most: 4000, ms: 50 }
 /** How long a sweep may hold up an exit: a moment, and about 4 s for each day since one last got through. */
 const allowance = (sinceMs: number): number => Math.min(200 + sinceMs / 20_000, 30 * SECOND)
 
-const retentions = new WeakMap<Engine, number | undefined>()
-
 /** Runs batches, each sized to take about `BATCH.ms`, for as long as there is work and `mayGoOn`. */
 const sweep = Effect.fnUntraced(function* (
   engine: Engine,
@@ -36,7 +34,7 @@ const sweep = Effect.fnUntraced(function* (
   mayGoOn: (spentMs: number, sinceMs: number) => boolean,
 ) {
   const { database } = engine.store
-  const settings = { ...request, retention: retentions.get(engine), fallback: defaults.retention }
+  const settings = { ...request, retention: engine.retention, fallback: defaults.retention }
   const total: Partial<Pruned> = {}
   const began = performance.now()
   for (let size = BATCH.first; ; ) {
@@ -68,8 +66,7 @@ export function prune(engine: Engine, options: PruneOptions = {}): Effect.Effect
   )
 }
 
-export function upkeep(engine: Engine, retention: number | undefined): Observer {
-  retentions.set(engine, retention)
+export function upkeep(engine: Engine): Observer {
   const oneAtATime = Semaphore.makeUnsafe(1)
   /** Set while a sweep is owed. An engine that is idle, or only inspects or replays offline, prunes nothing. */
   let timer: NodeJS.Timeout | undefined

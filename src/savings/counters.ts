@@ -74,10 +74,9 @@ function countLive({ counts }: Row, step: Step, outcome: Outcome, elapsed: numbe
   }
 }
 
-const flushes = new WeakMap<Engine, Effect.Effect<void, StoreError>>()
-
 /** Stores this engine's counts alone, so that a report includes them. */
-export const flushCounts = (engine: Engine): Effect.Effect<void, StoreError> => flushes.get(engine) ?? Effect.void
+export const flushCounts = ({ observers }: Engine): Effect.Effect<void, StoreError> =>
+  Effect.forEach([...observers], ({ beforeReport }) => beforeReport ?? Effect.void, { discard: true })
 
 export function counters(engine: Engine, estimate: TokenEstimate): Observer {
   const { store } = engine
@@ -105,7 +104,6 @@ export function counters(engine: Engine, estimate: TokenEstimate): Observer {
     }
   })
   const flush = Semaphore.withPermit(oneAtATime, send)
-  flushes.set(engine, flush)
 
   const flushLater = () => {
     Effect.runFork(Effect.ignore(flush)).addObserver(() => {
@@ -138,6 +136,7 @@ export function counters(engine: Engine, estimate: TokenEstimate): Observer {
 
   return {
     flush,
+    beforeReport: flush,
     onStep: (step) => {
       const { call, definition, outcome } = step
       // A nested task's body always runs, and its steps are counted for themselves.

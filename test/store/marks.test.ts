@@ -1,4 +1,5 @@
 // Marks under load, after a restore, and as each tenant is shown them.
+import fc from "fast-check"
 import postgres from "postgres"
 import { beforeEach, expect, onTestFinished, test } from "vitest"
 import { probesFor } from "../../src/values/spaces.ts"
@@ -18,6 +19,43 @@ function watchedOrders(store) {
     await store.sql("select reprise.watch('orders', 'orders/{shop}/{id}')")
   })
 }
+
+describePostgres("the look that serves a hit", (store) => {
+  const space = fc.constantFrom("*", "a", "a/1", "a/2", "a/1/x", "b", 'b/"é\\')
+  const write = fc.record({ namespace: fc.constantFrom("n", "other", ""), space, act: fc.constantFrom(null, "own") })
+  const read = fc.tuple(space, fc.nat(4))
+
+  test.each(["as they were written", "as an export of chosen tasks brings them"])(
+    "finds what a full probe finds, in marks %s",
+    async (how) => {
+      const found = new Set()
+      const cases = fc.tuple(fc.array(write, { maxLength: 4 }), fc.array(read, { minLength: 1, maxLength: 3 }))
+      for (const [index, [writes, reads]] of fc.sample(cases, { seed: 1, numRuns: 80 }).entries()) {
+        const [{ clock }] = await store.sql("select reprise._clock()::int as clock")
+        for (const [n, { namespace, space, act }] of writes.entries())
+          await store.sql("select reprise._mark($1, $2, array[$3], 'a write', $4, false)", [
+            `${how} ${index} ${n}`,
+            namespace,
+            space,
+            act,
+          ])
+        if (how.includes("export")) {
+          await store.sql("delete from reprise._marks where tag = '>'")
+          await store.sql("select reprise._mark_roots()")
+        }
+        const { json, stamp } = probesFor(reads.map(([space, later]) => [space, clock + later]))
+        const [{ quick, full }] = await store.sql(
+          `select o.marks as quick, reprise._probe('n', $1, '{"own":1}') as full
+          from reprise._top, reprise._outdating('n', $1, $2, '{"own":1}', top) o`,
+          [json, stamp],
+        )
+        expect(quick, JSON.stringify({ writes, reads })).toBe(full)
+        found.add(full !== null)
+      }
+      expect(found).toEqual(new Set([true, false]))
+    },
+  )
+})
 
 describeStores("a reason", (store) => {
   watchedOrders(store)

@@ -52,6 +52,8 @@ export interface Observer {
   readonly afterFailure?: Effect.Effect<void>
   /** Stores what is buffered. */
   readonly flush?: Op<void>
+  /** Stores the counts of calls alone, so that a report includes them. */
+  readonly beforeReport?: Op<void>
 }
 
 /** Stands between a step and its tool. The recorder of a fixture swaps personal data here. */
@@ -69,6 +71,8 @@ export interface Settings extends Warnings {
   readonly partitioning: Partitioning | undefined
   /** A digest, or empty. */
   readonly version: string
+  /** In milliseconds. Undefined leaves the store's own retention as it is. */
+  readonly retention: number | undefined
   /** Equal for two engines on one store. */
   readonly location: () => unknown
   /** Begins reading ahead in a task that has the option `plan`. A frame holds an engine, so its type is left open here. */
