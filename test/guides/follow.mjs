@@ -48,8 +48,10 @@ const escaped = (text) => text.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&")
 const lineLike = (line) => `^${line.split(/ ?… ?/).map(escaped).join(".*")}$`
 const printed = shell.stdout.split(SEPARATOR)
 for (const { block, text } of promises) {
-  const lines = text.trimEnd().split("\n").map(lineLike)
-  // The last line shown is the last of its kind, so a second email or order fails the check.
-  const start = escaped(text.trimEnd().split("\n").at(-1).split(" ")[0])
-  assert.match(printed[block], new RegExp(`${lines.join("[^]*")}(?![^]*^${start})`, "m"))
+  const shown = text.trimEnd().split("\n")
+  assert.match(printed[block], new RegExp(shown.map(lineLike).join("[^]*"), "m"))
+  // No more lines may begin like the last one than the guide shows, so a second email or order fails the check.
+  const [word] = shown.at(-1).split(" ")
+  const alike = (lines) => lines.filter((line) => line.startsWith(word))
+  assert.equal(alike(printed[block].split("\n")).length, alike(shown).length, `The lines that begin with ${word}`)
 }
