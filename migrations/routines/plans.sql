@@ -1,7 +1,7 @@
 -- Plans: what has been learned of each job.
 
 -- Stores a plan if the stored one is still the revision that it was learned from, which is '' for none. A repeat of
--- the statement finds its own revision, and says yes again.
+-- the statement finds its own revision, and answers true again.
 create or replace function reprise._save_plan(namespace text, job text, learned_from text, revision text, plan text,
   lines text) returns boolean language plpgsql as $$
 #variable_conflict use_column
@@ -30,7 +30,7 @@ call reprise._describe('plans', 'What has been learned of each job: one row for 
   "tool": "The read that it calls.",
   "rule": "Where the arguments come from, in words.",
   "status": "active; learning (too few runs agree so far); or dropped (too many of its guesses were wasted).",
-  "runs": "Runs that bore it out.",
+  "runs": "Runs that confirmed it.",
   "guessed": "Calls that it started, or turns that it answered.",
   "used": "Those of them that the task went on to use.",
   "updated_at": "When a run last added to the plan."

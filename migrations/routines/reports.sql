@@ -10,7 +10,7 @@ begin
   );
 end $$;
 
--- Rows of counts as one. What is not a count is the first row's.
+-- Adds rows of counts up. The columns that are not counts are taken from the first row.
 create or replace function reprise._summed(counts reprise._tool_counts[]) returns reprise._tool_counts
 language plpgsql immutable as $$
 declare
@@ -70,7 +70,7 @@ end $$;
 -- It takes a row and reads no table, so the view below and `stats()` share it, and it needs no privilege.
 --
 -- The overhead is made from medians, because a mean would charge a tool with the first connection or a wait for a lease.
--- A write is never costly: its receipt is not there to save time.
+-- A write is never called costly, because its receipt is not there to save time.
 create or replace function reprise._figures(c reprise._tool_counts) returns table (
   kind text, calls bigint, hits bigint, misses bigint, uncached bigint, failures bigint, hit_rate float8,
   avoided_share float8, p50_hit_ms float8, p50_miss_ms float8, saved_ms float8, overhead_ms float8, net_saved_ms float8,

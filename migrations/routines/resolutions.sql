@@ -26,7 +26,7 @@ begin
   select * into r from reprise._receipts where id = _receipt and namespace = coalesce(_namespace, namespace) for update;
   if not found then return 'unknown';
   elsif _try > 0 and _try <> r.tries then return 'outdated';
-  -- Until an answer has let the write run again, there is no earlier try that this one could be meant for.
+  -- Once an answer has let the write run again, an answer without a try's number could be meant for either try.
   elsif _try = 0 and r.was_resolved then return 'unnamed';
   elsif reprise._is_running(r) then return 'running';
   elsif r.state = 'done' and r.resolved_at is null and _state = 'retry' then return 'done';
@@ -37,11 +37,11 @@ begin
   elsif r.state = 'done' and r.resolved_at is null then
     if r.value is not null then return 'known'; end if;
   elsif r.state = 'done' and _state = 'retry' then return 'answered';
-  -- Any other change of an answer cannot repeat the write. Whoever names a try is still told that someone came first.
+  -- No other change of an answer can repeat the write. But a caller that names a try is told that it was already answered.
   elsif r.resolved_at is not null and _try > 0 and r.value is distinct from _blank then return 'answered';
   end if;
 
-  -- The receipt's lifetime starts now, however long the doubt lasted. That a tool succeeded cannot be taken back.
+  -- The receipt's lifetime starts now, however long the doubt lasted. A success that the tool reported stays one.
   update reprise._receipts set state = _state, value = _value, shown = _shown,
     resolved_at = case when r.state <> 'done' or r.resolved_at is not null then reprise._now() end,
     settled_at = coalesce(settled_at, claimed_at), expires_at = greatest(expires_at, reprise._after(

@@ -1,4 +1,4 @@
--- Retention, one bounded batch a statement. It skips the rows that others have locked.
+-- Retention. Each statement removes one bounded batch. It skips the rows that others have locked.
 
 insert into reprise._upkeep (swept_at) values (now()) on conflict do nothing;
 
@@ -15,7 +15,7 @@ begin
 end $$;
 
 -- Replaces the oldest marks by the horizon: one write to everything, in every namespace, at the highest `seq` among
--- them. It outdates whatever they did, also results that only a process's memory holds, and the clock stays put.
+-- them. It outdates all that they did, even results that only a process's memory holds. The clock does not move.
 create or replace function reprise._advance_horizon(before timestamptz, size int) returns int language plpgsql as $$
 declare
   dropped int;
@@ -73,7 +73,7 @@ begin
   more := coalesce(more, false) or dropped = size;
 end $$;
 
--- Whole trajectories, until their steps make up a batch.
+-- Drops expired recordings, each one whole, until their steps make up a batch.
 create or replace function reprise._drop_trajectories(before timestamptz, size int, out dropped int, out more boolean)
 language plpgsql as $$
 declare
@@ -98,7 +98,7 @@ end $$;
 
 -- The request has `size` and `fallback`, and may have `retention` (kept for the store), `olderThan` (for this call
 -- alone) and `every` (do nothing if a sweep ended this recently), all times in milliseconds. Answers with null if
--- there was no call for it, 'busy', or {pruned, more, since}.
+-- no sweep was due, 'busy', or {pruned, more, since}.
 create or replace function reprise._prune(request text) returns setof text language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
 declare
@@ -138,7 +138,7 @@ begin
     'runs', reprise._drop('reprise._runs', 'started_at <= $1', before, size),
     'runSteps', reprise._drop('reprise._run_steps', 'started_at <= $1', greatest(before, reprise._run_steps_since()), size),
     'receipts', reprise._drop('reprise._receipts', $c$ expires_at <= $1 and state in ('done', 'retry') $c$, now, size),
-    -- They keep a retry from wording a write anew, so they last as long as any receipt that they led to.
+    -- An attempt's steps keep a retry from rewording a write, so they last as long as any receipt that they led to.
     'resumes', reprise._drop('reprise._resumes', $c$ saved_at <= $1
       and not exists (select from reprise._leases where key = r.task) and not exists (
         select from reprise._resumes w join reprise._receipts on id = substr(w.slot, 2) where w.task = r.task and w.slot like '!%'

@@ -6,7 +6,7 @@
 create or replace function reprise._lock_schedule(r jsonb) returns void language sql
 as $$ select pg_advisory_xact_lock(1919250546, hashtext((r ->> 'namespace') || E'\n' || (r ->> 'schedule'))) $$;
 
--- Where a worker that starts goes on from. A new, retired or changed schedule has no past to catch up on.
+-- Answers with the slot from which a starting worker goes on. A new, retired or changed schedule has no past to catch up on.
 create or replace function reprise._resume_schedule(request text) returns setof text language sql stable as $$
   select json_build_object('now', reprise._ms(reprise._now()), 'last', (
     select case when cron = r ->> 'cron' and timezone = r ->> 'timezone' and state <> 'retired'
@@ -36,7 +36,7 @@ begin
   return next 'null';
 end $$;
 
--- Makes one slot a backfill's. Answers false if it is done and stays so.
+-- Queues one slot for a backfill. Answers false if the slot is done and is not to run again.
 create or replace function reprise._queue_slot(request text) returns setof text language plpgsql as $$
 declare
   r jsonb := request;

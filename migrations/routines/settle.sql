@@ -37,8 +37,9 @@ begin
   end loop;
 end $$;
 
--- Settles up to `size` leaders that are due and as many of their followers, and answers whether it reached that limit.
--- It passes over the leaders that someone else is settling. A leader stays for as long as it has followers.
+-- A transaction's first pending change is its *leader*, and its others are *followers*. This settles up to `size` leaders
+-- that are due and as many of their followers, and answers whether it reached that limit. It skips the leaders that someone
+-- else is settling. A leader stays until its last follower is settled.
 create or replace function reprise._settle_batch(size int) returns boolean language plpgsql as $$
 declare
   places tid[];
@@ -69,7 +70,7 @@ begin
 end $$;
 
 -- What an engine calls before a live read, so that the read is stamped above all that has happened so far. Engines
--- take turns: one that passed over another's batch would stamp its read too low, and miss once more.
+-- take turns, because one that skipped another's batch would stamp its read too low, and miss once more.
 create or replace function reprise._settle() returns setof text language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare

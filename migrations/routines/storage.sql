@@ -6,7 +6,7 @@ begin
 exception when feature_not_supported then null;
 end $$;
 
--- For retention alone. One on the counters' `updated_at` would be rewritten with every count.
+-- These indexes serve retention. The counters' `updated_at` has none, because it would be rewritten with every count.
 create index if not exists _resumes_saved on reprise._resumes (saved_at);
 create index if not exists _tool_counts_at on reprise._tool_counts (at);
 

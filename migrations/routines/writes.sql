@@ -1,4 +1,4 @@
--- Writes: announced before they run, marked after, and for `once` writes claimed and receipted in the same steps.
+-- A write is announced before it runs, and marked afterwards. The same two statements claim a `once` write and store its receipt.
 -- A write's `holder` names its lease and its invalidation, so each of these can be sent twice without harm.
 
 create or replace function reprise._strings(list jsonb) returns text[] language sql immutable
@@ -127,8 +127,8 @@ language sql as $$
   select exists (table changed)::text
 $$;
 
--- Steps are only handed to a retry for the sake of a write that may have happened after them. Each such write has a row
--- among them, whose slot is '!' and its receipt. This drops one write's row, and the steps that no other write needs.
+-- An attempt is kept only because a write may have happened after its steps. Each such write has a row in the attempt, whose
+-- slot is '!' and its receipt. This drops one write's row, and the steps that no other write needs.
 create or replace function reprise._trim_resumes(_tasks text[], _receipt text) returns void language sql as $$
   delete from reprise._resumes where task = any (_tasks) and slot = '!' || _receipt;
   with needed as materialized (
@@ -145,7 +145,7 @@ create or replace function reprise._drop_resumes(_tasks text[], _slots text[]) r
   select null::text;
 $$;
 
--- A commit ends the need for them, unless the run caught the error of a write that is still in doubt.
+-- A commit drops the task's attempt, unless the run caught the error of a write that is still in doubt.
 create or replace function reprise._end_resumes(_task text) returns void language sql as $$
   delete from reprise._resumes s where task = _task and slot like '!%' and not exists (
     select from reprise._receipts r
@@ -164,7 +164,7 @@ declare
   r reprise._receipts;
 begin
   if _receipt is not null then
-    -- A holder that wakes and reports success knows better than whoever resolved its write as not done.
+    -- A holder that was only slow may report success after a person resolved its write as not done. The success wins.
     update reprise._receipts set value = _value, shown = _shown, error = _error, spend = _spend,
       settled_at = reprise._now(), resolved_at = null,
       state = case when _state = 'retry' and was_in_doubt then 'doubt' else _state end,

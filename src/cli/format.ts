@@ -1,9 +1,9 @@
-// Times, amounts and values in the words of a table.
+// Formats times, amounts and values for the cells of a table.
 import { DAY, HOUR, MINUTE, SECOND } from "../values/limits.ts"
 
 export const count = (n: number): string => Math.round(n).toLocaleString("en")
 
-export const counted = (n: number, noun: string): string => `${count(n)} ${noun}${n === 1 ? "" : "s"}`
+export { counted } from "../values/labels.ts"
 
 const units = [
   [2 * DAY, DAY, "d"],

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
-// The `reprise` command. A file of commands/ only declares: each action imports its work when it runs, so that help
-// and a mistyped option load neither Effect nor the engine.
+// The `reprise` command. The files in commands/ only declare the commands. Each action imports its code when it runs, so
+// that `--help` and a mistyped option load neither Effect nor the engine.
 import { Command, CommanderError } from "commander"
 import manifest from "../../package.json" with { type: "json" }
 import { exitCodes, statusOf } from "../values/statuses.ts"

@@ -6,14 +6,14 @@ import { messageOf } from "../values/thrown.ts"
 
 const isStdin = (file: string | undefined): file is undefined | "-" => file === undefined || file === "-"
 
-/** Rather than wait in silence on a terminal for input that nobody meant to type. */
-export function sourceOf(file: string | undefined, what: string): string | Readable {
+/** On a terminal, a missing file is an error. Otherwise the command would wait in silence for typed input. */
+export function inputOf(file: string | undefined, what: string): string | Readable {
   if (file === undefined && process.stdin.isTTY) throw new InvalidInput(what, "is missing. Add --help for examples.")
   return isStdin(file) ? process.stdin : file
 }
 
 export async function readText(file: string | undefined, what: string, maxBytes: number): Promise<string> {
-  const source = sourceOf(file, what)
+  const source = inputOf(file, what)
   const name = isStdin(file) ? "Standard input" : file
   const chunks: Buffer[] = []
   let size = 0

@@ -1,4 +1,4 @@
-// Task keys as people type them: whole, by their parts, by a unique beginning, or with a slip.
+// Finds the task key that a person means. It may be typed whole, by its parts, by a unique beginning, or with a typo.
 import * as Effect from "effect/Effect"
 import type { Engine } from "../engine/index.ts"
 import { keySearch } from "../store/key-search.ts"

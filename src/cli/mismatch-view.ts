@@ -1,5 +1,6 @@
-// A mismatch for people.
+// Formats a mismatch for people.
 import type { Difference, Mismatch } from "../inspect/index.ts"
+import { call } from "./format.ts"
 import { lines } from "./output.ts"
 
 export type ShownMismatch = Pick<Mismatch, "tool" | "args" | "key" | "reads" | "differences">
@@ -14,10 +15,9 @@ function differenceText({ path, before, after, note }: Difference): string {
 }
 
 export function mismatchText({ tool, args, key, reads, differences }: ShownMismatch): string {
-  const given = side(args).slice(1, -1)
-  const call = `${tool}(${given.length > LONGEST_ARGUMENTS ? `${given.slice(0, LONGEST_ARGUMENTS)}…` : given})`
+  const called = call(tool, args, LONGEST_ARGUMENTS)
   return lines(
-    key === null ? call : `${call} in ${key}`,
+    key === null ? called : `${called} in ${key}`,
     ...differences.map(differenceText),
     `  reads ${reads.join(", ") || "no key space"}`,
   )

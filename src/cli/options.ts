@@ -26,7 +26,7 @@ export function path(value: string): string {
 /** The parser of an option that may be given several times. */
 export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value]
 
-/** If the last one won, the others would go uninvalidated or unexported, and a token would reach the wrong tenant. */
+/** A second namespace is refused. If the last one won, the others would silently be skipped, or a token would reach the wrong one. */
 function oneNamespace(value: string, earlier: string | undefined): string {
   if (earlier !== undefined && earlier !== value) throw new InvalidArgumentError("A command takes one namespace.")
   return filled(value)

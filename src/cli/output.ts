@@ -41,7 +41,7 @@ export function note(text: string): void {
 
 export const report = (error: unknown): void => note(`error: ${messageOf(error)}`)
 
-/** A reader that has seen enough, such as `head`, is no error. Work in hand goes on to its end, unheard. */
+/** A reader that has seen enough, such as `head`, is no error. The command finishes its work without printing. */
 export function endQuietlyOnClosedPipe(): void {
   for (const stream of [process.stdout, process.stderr])
     stream.on("error", (error: NodeJS.ErrnoException) => {

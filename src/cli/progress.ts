@@ -1,4 +1,4 @@
-// A sign of life on stderr during long work. Work that ends within a second shows nothing.
+// Shows progress on stderr during long work. Work that ends within a second shows nothing.
 import { count } from "./format.ts"
 import { note } from "./output.ts"
 

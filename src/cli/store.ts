@@ -45,7 +45,7 @@ const noStore = (place: string) =>
     message: `There is no store in ${place}. Name yours with --data-dir or --database-url, or make one with \`reprise migrate\`.`,
   })
 
-/** For a command that has no business with a new store: it makes no folder and changes no schema. */
+/** For a command that needs an existing store. It makes no folder and changes no schema. */
 export async function withExistingStore<A>(flags: StoreFlags, work: (engine: Engine) => Promise<A>): Promise<A> {
   const folder = unusedFolder(flags)
   if (folder) throw noStore(folder)

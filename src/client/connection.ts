@@ -138,7 +138,7 @@ export class Connection {
     this.post("heartbeats", { ids }, this.timeoutMs).then(
       () => this.backup?.renewed(ids, askedAt),
       (error: unknown) => {
-        for (const { answeredAt } of this.backup?.news() ?? []) this.heardAt = Math.max(this.heardAt, answeredAt)
+        for (const { answeredAt } of this.backup?.renewals() ?? []) this.heardAt = Math.max(this.heardAt, answeredAt)
         if (error instanceof Unreachable && performance.now() - this.heardAt >= this.timeoutMs)
           for (const group of this.keptOpen) group.lose(error)
       },

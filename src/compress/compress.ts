@@ -40,7 +40,7 @@ async function shortest(original: string) {
 export async function compressText(text: string, options: QualityOptions = {}): Promise<Compressed> {
   requireText(text)
   const { form, json, originalTokens, compressedTokens } = await shortest(text)
-  // Both checks read the output itself, not what the steps meant to write.
+  // Both checks expand the actual output again, so that they also catch a mistake in the compression.
   const before = json ?? text
   const after = json === undefined ? applyLegend(form) : expandJson(form.text)
   return {

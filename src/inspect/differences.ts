@@ -1,5 +1,7 @@
 // Where two stored values differ. The values themselves are compared, and only their masked forms are shown.
+
 import { diffArrays } from "diff"
+import { isObjectOrArray } from "effect/Predicate"
 import * as Result from "effect/Result"
 import { encode } from "../values/codec.ts"
 import { readableJson } from "../values/readable.ts"
@@ -29,18 +31,17 @@ const SHORT_TEXT = 50
 /** How many characters are kept on either side of a change in a longer one. */
 const CONTEXT = 20
 
-const isObject = (value: unknown): value is object => typeof value === "object" && value !== null
-const typeOf = (value: unknown) => (isObject(value) ? typeName(value) : value === null ? "null" : typeof value)
+const typeOf = (value: unknown) => (isObjectOrArray(value) ? typeName(value) : value === null ? "null" : typeof value)
 const printOf = (value: unknown) => Result.getOrElse(encode(value), () => "")
 
 /** Undefined for what is not a list, or is masked as a whole. */
 const itemsOf = ({ value, shown }: Side): Side[] | undefined =>
-  isObject(value) && Array.isArray(shown)
+  isObjectOrArray(value) && Array.isArray(shown)
     ? Array.from(value as Iterable<unknown>, (item, index) => ({ value: item, shown: shown[index] }))
     : undefined
 
 function fieldsOf({ value, shown }: Side): Map<string, Side> | undefined {
-  if (!isObject(value) || !isObject(shown) || shapeOf(value) !== "record") return undefined
+  if (!isObjectOrArray(value) || !isObjectOrArray(shown) || shapeOf(value) !== "record") return undefined
   const masked = new Map<string, unknown>(Object.entries(shown))
   const shownAt = (name: string) => (masked.has(name) ? masked.get(name) : MASK)
   return new Map(Object.entries(value).map(([name, field]) => [name, { value: field, shown: shownAt(name) }]))

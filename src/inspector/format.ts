@@ -7,7 +7,7 @@ const relative = new Intl.RelativeTimeFormat("en", { numeric: "always" })
 export const count = (value: number): string =>
   value < 1e5 ? Math.round(value).toLocaleString("en") : compact.format(value)
 export const percent = (share: number | null): string => (share === null ? "–" : `${digits.format(share * 100)}%`)
-export const plural = (n: number, noun: string): string => `${count(n)} ${noun}${n === 1 ? "" : "s"}`
+export { counted } from "../values/labels.ts"
 
 export function duration(ms: number | null): string {
   if (ms === null) return "–"

@@ -11,13 +11,13 @@ export interface McpClient {
   readonly transport?: object | undefined
 }
 
-interface SecondClient {
+interface V2Client {
   getProtocolEra(): unknown
   getServerCapabilities(): { tools?: unknown } | undefined
   request(request: { method: "tools/list"; params: { cursor?: string } }): Promise<unknown>
 }
 
-/** How long a server that ignores methods which it does not know may take to count as an older one. */
+/** Some older servers ignore a method that they do not know. After this long without an answer, a server counts as one of those. */
 const PROBE_MS = 10 * SECOND
 
 export const listThrough = (client: McpClient): Promise<Listing> =>
@@ -25,9 +25,9 @@ export const listThrough = (client: McpClient): Promise<Listing> =>
     const params = cursor === undefined ? {} : { cursor }
     if (!("getProtocolEra" in client)) return client.listTools(params)
     // Version 2's own listTools keeps a cache, and merges pages under the first one's lifetime.
-    const second = client as unknown as SecondClient
-    const hasNone = second.getServerCapabilities() && !second.getServerCapabilities()?.tools
-    return hasNone ? { tools: [] } : second.request({ method: "tools/list", params })
+    const v2 = client as unknown as V2Client
+    const hasNone = v2.getServerCapabilities() && !v2.getServerCapabilities()?.tools
+    return hasNone ? { tools: [] } : v2.request({ method: "tools/list", params })
   })
 
 export async function listOnce(server: StdioServer | UrlServer): Promise<Listing> {
@@ -53,7 +53,7 @@ type Tapped = { onmessage?: (message: { method?: unknown }, extra: unknown) => v
 
 const listeners = new WeakMap<object, Map<string, () => void>>()
 
-/** Hears `list_changed` on the transport, which leaves the client's own handler in place. One listener per `key`. */
+/** Listens for `list_changed` on the transport, which leaves the client's own handler in place. One listener per `key`. */
 export function onListChanged(client: McpClient, key: string, listener: () => void): void {
   const transport = client.transport as Tapped | undefined
   if (!transport) return

@@ -30,7 +30,7 @@ export interface Found {
   readonly fresh?: { listing: Listing; listedAt: number; remainingMs: number; hinted: boolean }
   /** Why it may not. */
   readonly reason?: string
-  /** For `save`, so that a change which is announced while the server is being asked outdates its answer. */
+  /** The store's time, to be passed to `save`. A change that is announced while the server is being asked then outdates its answer. */
   readonly asOf?: string | undefined
 }
 
@@ -43,10 +43,10 @@ const keyOf = ({ namespace, identity }: Place): lists.ListKey => ({
 /** Outdated when the tool's definition changes. */
 export const definitionSpace = ({ id }: Identity, tool: string): string => `mcp-tools/${id}/${tool}`
 
-/** Marks a stored list that is not what its server said. It can be searched, but never stands in for the server's. */
+/** Marks a stored list in which a credential was masked. It can be searched, but is never served in place of the server's. */
 const ALTERED = "reprise/altered"
 
-/** A list, given as JSON text, as it may be stored. A password can be an ordinary word, and part of a tool's name. */
+/** Masks the credentials in a list. That may change a tool's name, since a password can be an ordinary word. */
 export function storable(text: string, mask: (json: string) => string): Listing {
   const masked = mask(text)
   return { ...(JSON.parse(masked) as Listing), ...(masked !== text && { [ALTERED]: true }) }
@@ -86,7 +86,7 @@ export function countLookUp({ engine, namespace, identity }: Place, isHit: boole
   if (isHit) counts.hits++
 }
 
-/** Answers with the tools whose definition changed or went, after outdating their results. */
+/** Stores a list. It outdates the results of the tools that changed or were removed, and answers with their names. */
 export const save = Effect.fnUntraced(function* (place: Place, listing: Listing, asOf?: string, ageMs = 0) {
   const { engine, namespace, identity } = place
   const text = JSON.stringify(listing)

@@ -1,4 +1,4 @@
-// The credentials in a description of a server. The server may echo one, which must not reach the store that way.
+// The credentials in a description of a server. The server may echo one in a result, which must then not be stored.
 import { MASK, resemblesSecretName } from "../values/secret-names.ts"
 import { isUrl, parseUrl, type StdioServer, type UrlServer } from "./identity.ts"
 
@@ -24,7 +24,7 @@ export const credentialsOf = (server: StdioServer | UrlServer): string[] =>
     )
     .filter((secret) => secret !== "")
 
-/** A function that hides them in JSON text. */
+/** Returns a function that masks the server's credentials in JSON text. */
 export function credentialMask(server: StdioServer | UrlServer): (json: string) => string {
   const secrets = credentialsOf(server)
     .filter((secret) => secret.length >= SHORTEST)

@@ -1,7 +1,8 @@
-// Which server this is. The id covers everything that may change its answers, and is all that is stored of that. The
-// name is coarser and holds no secret: it labels tools and roots key spaces, so that a write under one credential
-// outdates what was read under another.
+// Identifies a server. Its id is a digest of everything that may change its answers, credentials included, and only the
+// digest is stored. Its name is coarser and holds no secret. The name labels tools and is the root of their key spaces, so a
+// write under one credential outdates what was read under another.
 import { basename, resolve } from "node:path"
+import { isObject } from "effect/Predicate"
 import { InvalidInput } from "../values/errors.ts"
 import { canonical, digest } from "../values/keys.ts"
 import { resemblesSecretName } from "../values/secret-names.ts"
@@ -56,9 +57,6 @@ const launcher = /^(node|npx|npm|pnpm|pnpx|yarn|bunx?|deno|tsx|python[\d.]*|py|u
 const generic = /^(index|main|__main__|server|cli|app|mcp|dist|build|lib|src|bin|out)$/i
 const extension = /\.([cm]?[jt]s|py|exe|cmd)$/i
 
-const isRecord = (value: unknown): value is Record<string, unknown> =>
-  typeof value === "object" && value !== null && !Array.isArray(value)
-
 /**
  * `npx -y @scope/server-x@1`, `node node_modules/@scope/server-x/dist/index.js` and that package's command
  * `mcp-server-x` are all `server-x`, so that each sees the writes of the others.
@@ -91,7 +89,7 @@ export function parseUrl(input: unknown): URL {
 
 function pairs(value: unknown, field: string): Array<[string, string]> {
   // A `Headers` or a `Map` has no entries of its own, so it would give every credential one identity.
-  if (value !== undefined && (!isRecord(value) || Symbol.iterator in value))
+  if (value !== undefined && (!isObject(value) || Symbol.iterator in value))
     throw new InvalidInput(field, "must be a plain object of strings.")
   return Object.entries(value ?? {}).flatMap(([name, text]): Array<[string, string]> => {
     if (text !== undefined && typeof text !== "string") throw new InvalidInput(`${field}.${name}`, "must be a string.")
@@ -102,7 +100,7 @@ function pairs(value: unknown, field: string): Array<[string, string]> {
 function describe(server: ServerDescription): { parts: unknown; name: string } {
   if ("identity" in server) {
     const { identity } = server
-    if (isRecord(identity) && isEntry(identity)) return describe(identity as never)
+    if (isObject(identity) && isEntry(identity)) return describe(identity as never)
     if ((identity ?? "") === "") throw new InvalidInput("identity", "must tell the server and its credentials apart.")
     return { parts: ["known", identity], name: `server-${digest(canonical(identity, "identity")).slice(0, 8)}` }
   }
@@ -125,7 +123,7 @@ function describe(server: ServerDescription): { parts: unknown; name: string } {
   }
 }
 
-/** Whether it is an entry of a client's configuration and no more. A field that `describe` ignores may be a credential. */
+/** Whether it has only the fields of an `mcpServers` entry. Any other field may be a credential, which `describe` would ignore. */
 const isEntry = (identity: Record<string, unknown>): boolean =>
   [
     ["command", "args", "env", "cwd", "type", "name"],
@@ -142,7 +140,7 @@ export function checkServerName(name: unknown, field = "name"): string {
 }
 
 export function identify(server: ServerDescription): Identity {
-  if (!isRecord(server))
+  if (!isObject(server))
     throw new InvalidInput("The server", "must be an object, such as { command, args } or { url }.")
   const { parts, name } = describe(server)
   return {

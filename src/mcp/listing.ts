@@ -35,7 +35,7 @@ export function checkListing(value: unknown): Listing {
   return value as Listing
 }
 
-/** The shortest lifetime and the narrowest scope. Pages may overlap, and the later one is the newer. */
+/** The merged list has the shortest lifetime and the narrowest scope of its pages. If a tool is on two pages, the later one wins. */
 export function merge(pages: readonly Listing[]): Listing {
   const { nextCursor: _, ...first } = pages[0] ?? { tools: [] }
   const tools = new Map(pages.flatMap((page) => page.tools).map((tool) => [tool.name, tool]))
@@ -48,7 +48,7 @@ export function merge(pages: readonly Listing[]): Listing {
   }
 }
 
-/** An empty cursor is a cursor. One that the server no longer knows drops every page. */
+/** Fetches every page. An empty string is a valid cursor. If the server has forgotten a cursor, the listing starts again. */
 export async function listAll(page: (cursor: string | undefined) => Promise<unknown>): Promise<Listing> {
   for (let restarts = 0; ; restarts++) {
     const pages: Listing[] = []
@@ -77,5 +77,5 @@ export const isReadOnly = (tool: McpTool | undefined): boolean => tool?.annotati
 export const versionOf = ({ description, inputSchema, outputSchema, annotations }: McpTool): string =>
   digest(canonical([description, inputSchema, outputSchema, annotations], "tool"))
 
-/** By code unit, which no locale changes. */
+/** Compares by code unit, so that the order is the same in every locale. */
 export const compare = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0)

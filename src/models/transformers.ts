@@ -1,4 +1,4 @@
-// The one door to transformers.js, an optional peer. It is imported on first use, and the few parts that Reprise
+// The only file that loads transformers.js, an optional peer. It is imported on first use, and the few parts that Reprise
 // calls are typed here, so that the source and its declarations compile without it.
 
 interface Tensor {

@@ -1,4 +1,4 @@
-// Events for listeners. An engine without listeners builds none.
+// Turns what an engine does into events for `subscribe`. An engine without listeners builds none.
 import { performance } from "node:perf_hooks"
 import {
   ambient,
@@ -89,7 +89,7 @@ function observerFor(emit: (event: RepriseEvent) => void): Observer {
     },
     onStep: (step) => {
       const { outcome, source } = step
-      // A nested task has events of its own, and a call from before the listener came would have an end with no start.
+      // A nested task has events of its own. A call that began before the subscription is skipped, since its start was not sent.
       if (!outcome || step.definition.kind === "task" || (step.startedAt < since && !started.has(step))) return
       const answer = { ...fieldsOf(step), result: resultOf(outcome), durationMs: step.elapsedMs }
       const error = outcome.status === "ok" ? null : (outcome.barred ?? "it failed")
@@ -115,7 +115,7 @@ export function subscribe(engine: Engine, listener: Listener): () => void {
   if (typeof listener !== "function") throw new InvalidInput("subscribe()", "needs a function to call with each event.")
   const complain = (error: unknown) =>
     engine.warn("listener", `An event listener failed with ${errorName(error)}. It is still subscribed.`)
-  // Off the step's stack and outside its scope: a listener can neither break a step nor add one to the task.
+  // The listener runs off the step's stack and outside its scope, so it can neither break a step nor add one to the task.
   const observer = observerFor((event) =>
     ambient.run(undefined, () => void Promise.resolve(event).then(listener).catch(complain)),
   )

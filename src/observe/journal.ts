@@ -1,5 +1,5 @@
-// The run log, buffered so that a replay pays nothing for it. A crash may lose its last few seconds,
-// but a run that failed is stored at once.
+// Writes the run log. Runs are buffered so that a replay does not wait for the log, and a crash may lose the last few
+// seconds of them. A run that failed is stored at once.
 import { clearTimeout, setTimeout } from "node:timers"
 import * as Effect from "effect/Effect"
 import * as Semaphore from "effect/Semaphore"

@@ -1,7 +1,7 @@
 // OpenTelemetry spans: one for each task and each step. Without a registered SDK, none is made.
 // Arguments, results and error messages are never attributes.
 //
-// The API is bundled, since importing its many files would slow every start. Copies of it meet through a global.
+// The API is bundled, since importing its many files would slow every start. All copies of it share one global.
 import { performance } from "node:perf_hooks"
 import {
   type Attributes,
@@ -25,7 +25,7 @@ import {
 
 const spans = new WeakMap<Step | Run, Span>()
 
-/** Under the caller's active span, or else under the span of `owner`, as for a call that came over HTTP. */
+/** Starts a span under the active one. If none is active, as in a call over HTTP, it goes under the span of `owner`. */
 function start(name: string, startTime: number, owner: Step | Run | undefined): Span | undefined {
   const provider: Partial<ProxyTracerProvider> = trace.getTracerProvider()
   if (provider.getDelegateTracer && !provider.getDelegateTracer("reprise")) return undefined
@@ -47,7 +47,7 @@ const operationOf = ({ name, model }: Definition): Attributes =>
 
 const startTask = (run: Run) => start("reprise.task", run.startedAt, run.parent)
 
-/** Runs a user's function inside a frame. The span of a task or a step begins here, so that the user's own nest in it. */
+/** Runs a user's function inside a frame. The span of a task or a step begins here, so that the user's spans nest in it. */
 export function enter<A>(frame: Frame, fn: () => A): A {
   const { step } = frame
   const run = frame.task?.run

@@ -1,4 +1,5 @@
-// The guesses of one run: those that wait for a place or for their tool, those that run, and what became of each.
+// The guesses of one run. A guess is a read that a plan starts before the task has asked for it. It may have to wait for a
+// free place, or for its tool to be defined.
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type * as Fiber from "effect/Fiber"
@@ -22,7 +23,7 @@ export interface Wanted {
   readonly args: readonly unknown[]
   /** The id of the rule that expects it. */
   readonly rule?: string
-  /** For a step of the recording, the call that the arguments must make. They may have been changed to be shown. */
+  /** For a step of the recording, the id of its call. Its stored arguments may have been masked, so they are checked against this. */
   readonly callId?: string
 }
 
@@ -38,7 +39,7 @@ export class Guesses {
   readonly #concurrency: number
   readonly #onResult: (wanted: Wanted, result: unknown) => void
   readonly #starter: Caller
-  /** Where the task last called each tool from, and any tool. */
+  /** The context in which the task last called each tool. `#latestCaller` is that of its last call of any tool. */
   readonly #callers = new Map<string, Caller>()
   #latestCaller: Caller | undefined
   readonly #waiting: Wanted[] = []
@@ -127,12 +128,12 @@ export class Guesses {
   }
 
   /** The task asked for a call that had been guessed, and the guess was no use: it had failed, or was outdated. */
-  wasSpoilt(step: Step): boolean {
+  wasUseless(step: Step): boolean {
     const started = this.#started.get(step.call.key)
     return started?.takenBy === step && started.guess.step.live !== undefined && !step.ending?.isAhead
   }
 
-  /** Those whose tool ran. */
+  /** The guesses whose tool ran. */
   get ran(): Array<{ readonly step: Step; readonly rule: string | undefined; readonly isUsed: boolean }> {
     return [...this.#started.values()]
       .filter(({ guess }) => guess.step.live)

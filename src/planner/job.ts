@@ -1,4 +1,4 @@
-// One run's share in its job's plan: the plan as the run found it, and what the run adds to it in the end.
+// A job's plan as one run sees it. The run loads the plan at its start, and adds what it has learned at its end.
 import { randomUUID } from "node:crypto"
 import * as Effect from "effect/Effect"
 import type { Planning, Task } from "../engine/index.ts"
@@ -11,7 +11,7 @@ import { jsonbSafe } from "../values/text.ts"
 import type { Reader } from "./reader.ts"
 import { Tools } from "./tools.ts"
 
-/** Runs that end together each learn again from the other's plan. Past this, one run's evidence is let go. */
+/** If another run saved the plan first, this run learns again from that plan. After this many tries it gives up. */
 const TRIES = 3
 
 interface Loaded {
@@ -25,7 +25,7 @@ export class JobRun implements Planning {
   readonly tools: Tools
   /** The turns that the model made, by the conversation that led to each. */
   readonly answered = new Map<string, () => Answered | undefined>()
-  /** Those whose next prompt has yet to come, with the number of steps that the task had made by then. */
+  /** The turns whose next prompt has yet to come, with the number of steps that the task had made by then. */
   readonly asking = new Map<string, { readonly position: number }>()
   readonly planned: string[] = []
   ahead: Reader | undefined
@@ -64,8 +64,8 @@ export class JobRun implements Planning {
 
   learn(isCommitted: boolean): Effect.Effect<void> {
     const { engine } = this.task
-    const hasNews = this.planned.length > 0 || (isCommitted && (this.ahead?.hasReads || this.answered.size > 0))
-    if (!hasNews) return Effect.void
+    const hasEvidence = this.planned.length > 0 || (isCommitted && (this.ahead?.hasReads || this.answered.size > 0))
+    if (!hasEvidence) return Effect.void
     const learning = Effect.gen({ self: this }, function* () {
       const answered = [...this.answered.values()].flatMap((evidence) => evidence() ?? [])
       let from = yield* this.#loaded

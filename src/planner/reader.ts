@@ -25,7 +25,7 @@ import { Guesses, type Wanted } from "./guesses.ts"
 import { JobRun } from "./job.ts"
 import { Caller } from "./tools.ts"
 
-/** What a tool calls is that tool's business. What a `task.step` calls is still the task's. */
+/** Whether the task made this call, directly or inside a `task.step`. The calls that a tool makes are not planned. */
 const isTasksOwn = ({ parent }: Step): boolean => !parent || (parent.definition.kind === "step" && isTasksOwn(parent))
 
 const changes = (writes: readonly string[], { reads }: Pick<Recorded, "reads">) =>
@@ -81,11 +81,11 @@ export class Reader implements ReadAhead {
     if (!isTasksOwn(step) || this.#history.all.length > bounds.calls) return
     if (definition.kind !== "step") this.#job.tools.meet({ definition, instance })
     this.#open.set(step, { args: snapshot(args), at: this.#history.all.length })
-    const isNews = partition !== "" && this.#partitions.get(step.tool) !== partition
-    if (isNews) this.#partitions.set(step.tool, partition)
+    const isNewPartition = partition !== "" && this.#partitions.get(step.tool) !== partition
+    if (isNewPartition) this.#partitions.set(step.tool, partition)
     this.#guesses.add([
       ...this.#foresight.asked(step.tool, args),
-      ...(isNews ? this.#foresight.begin(this.#partitions) : []),
+      ...(isNewPartition ? this.#foresight.begin(this.#partitions) : []),
     ])
   }
 
@@ -105,7 +105,7 @@ export class Reader implements ReadAhead {
     if (outcome.writes) this.#writes.push({ at, spaces: outcome.writes })
     if (mayGuess(step.call) && isReusable(outcome) && !outcome.writes) {
       const write = this.#writes.findLast(({ at, spaces }) => at < asked.at && changes(spaces, outcome))
-      const notBefore = write?.at ?? (this.#guesses.wasSpoilt(step) ? Number.POSITIVE_INFINITY : 0)
+      const notBefore = write?.at ?? (this.#guesses.wasUseless(step) ? Number.POSITIVE_INFINITY : 0)
       this.#reads.push({ tool, args, shown: step.shownArgs(), at: asked.at, notBefore })
     }
     this.#guesses.add(this.#foresight.ended(tool, args, result))

@@ -32,7 +32,7 @@ export interface Tool {
 export class Tools {
   readonly #task: Task
   readonly #own = new Map<string, Tool>()
-  /** Of tools that the task has yet to call. */
+  /** The partitions of the tools that the task has yet to call. */
   readonly #expected = new Map<string, string>()
 
   constructor(task: Task) {
@@ -59,7 +59,7 @@ export class Tools {
     return met ? isCacheable(met.kind) : registry.isRead(name)
   }
 
-  /** Those of the calls so far. One tool may have been called under several. */
+  /** The partitions of the task's calls so far. One tool may have been called under several. */
   partitions(): Map<string, string> {
     const found = new Map<string, string>()
     const seen = new Set([""])
@@ -69,7 +69,7 @@ export class Tools {
     return found
   }
 
-  /** The same, with those that the tools which these rules were sealed for would have if they were called now. */
+  /** Those partitions, and the ones that the tools which open these sealed rules would have if they were called now. */
   partitionsFor(frame: Frame, rules: readonly Kept[]): Effect.Effect<Partitions> {
     const names = new Set(rules.flatMap(({ owners = [] }) => owners.map(([, tool]) => tool)))
     const ask = (name: string) => {

@@ -1,4 +1,4 @@
-// Planned model turns in one run: whether the plan answers a turn, and what the model did where it does not.
+// Decides whether the plan answers a model's turn. Where it does not, this notes what the model did, to learn from it.
 import * as Effect from "effect/Effect"
 import { type Frame, isCacheable, type Step, type Task } from "../engine/index.ts"
 import {
@@ -26,7 +26,7 @@ const usageOf = ({ outcome }: Step): Usage => {
   return { ms: Math.round(outcome?.ms ?? 0), inputTokens, outputTokens }
 }
 
-/** A model's answer shows in its next prompt. This notes that answer, if all that came of it was reads. */
+/** A model's answer shows in its next prompt. This notes that answer, provided that it led only to reads. */
 export function noteAnswer(task: Task, { previous, isPlain, turns }: Exchange): void {
   const { answered, asking } = JobRun.of(task)
   const asked = asking.get(previous ?? "")

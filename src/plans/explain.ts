@@ -1,4 +1,4 @@
-// From one call to the rules that could have made it, the most likely first. Later runs decide between them.
+// Finds the rules that could have made one call, the most likely first. Later runs decide between them.
 import { shapeOf } from "../values/shape.ts"
 import { type Data, type History, isFieldName, isList, isRecord, PARAMETERS, type Scalar } from "./history.ts"
 import { dayOf, EACH, ISO_DAY, leavesOf, type Path, placeOf, type Rule, type Source, type Term } from "./rule.ts"
@@ -13,7 +13,7 @@ interface Sighting {
 }
 
 const KEPT = { sightings: 12, dates: 8, options: 12 }
-/** Of a value inside text, in words and signs. */
+/** The longest value that is looked for inside a text, counted in words and signs. */
 const LONGEST_SPAN = 12
 const FURTHEST_DAYS = 400
 
@@ -21,23 +21,23 @@ const FURTHEST_DAYS = 400
 export class Sightings {
   private readonly byText = new Map<string, Sighting[]>()
   private readonly byPlace = new Map<string, { at: number; from: Source; values: Scalar[] }>()
-  /** Those of the parameters, and those that stand alone in a result. */
+  /** The dates among the parameters, and those in a result that are not inside a list. */
   readonly dates: Sighting[] = []
 
   constructor(history: History) {
     for (const { tool, at, data } of history.all) {
-      const visit = (value: Data, path: Path, picked: Path): void => {
+      const addAll = (value: Data, path: Path, picked: Path): void => {
         if (isList(value))
           for (const [index, item] of value.entries()) {
             const isArgument = path.length === 1 && path[0] === "args"
             const pick = isArgument || index === 0 ? index : index === value.length - 1 ? -1 : EACH
-            visit(item, [...path, isArgument ? index : EACH], [...picked, pick])
+            addAll(item, [...path, isArgument ? index : EACH], [...picked, pick])
           }
         else if (isRecord(value))
-          for (const [name, item] of Object.entries(value)) visit(item, [...path, name], [...picked, name])
+          for (const [name, item] of Object.entries(value)) addAll(item, [...path, name], [...picked, name])
         else if (value !== undefined && value !== null) this.add({ at, value, from: { tool, path }, picked })
       }
-      visit(data, [], [])
+      addAll(data, [], [])
     }
   }
 
@@ -55,7 +55,7 @@ export class Sightings {
       if (from.tool === PARAMETERS || from.path[0] === "result") this.dates.push(sighting)
   }
 
-  /** A parameter explains its echoes in results, so those are left out. */
+  /** Where this value was seen. If it is a parameter, results that merely repeat it are left out. */
   of(text: string, before: number): Sighting[] {
     const all = (this.byText.get(text) ?? []).filter(({ at }) => at < before)
     const parameters = all.filter(({ at }) => at === 0)

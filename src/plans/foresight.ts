@@ -1,4 +1,4 @@
-// The trusted rules of a job at work in one run: it is told what happens, and answers with the reads to start.
+// Applies a job's trusted rules during one run. It is told of each call, and answers with the reads to start.
 import { bounds, callKey, History, type Seen } from "./history.ts"
 import { open, type Partitions } from "./kept.ts"
 import { isTrusted, type ReadRule, shareOf, TRUST } from "./reads.ts"
@@ -17,7 +17,7 @@ interface Active {
   readonly rule: Rule
   readonly tools: readonly string[]
   readonly share: number
-  /** What a paced rule has to offer, until the task asks for some of it. */
+  /** The guesses of a rule with a `pace`. They are held until the task asks for one of them. */
   readonly held: Batch[]
 }
 

@@ -1,17 +1,19 @@
 // What a run has seen so far, as plain and bounded data: its parameters, and the arguments and result of each call.
+
+import { parseOrUndefined } from "../values/json.ts"
 import { canonicalArguments, digest } from "../values/keys.ts"
 import { shapeOf } from "../values/shape.ts"
 
-/** What keeps the time and the size of learning bounded. Whatever lies past a limit is not learned from. */
+/** These limits bound the time and the memory of learning. Whatever lies past a limit is not learned from. */
 export const bounds = {
   calls: 1000,
-  /** Of a list, and of the fields of an object. */
+  /** The items of a list, or the fields of an object. */
   items: 500,
   depth: 12,
   valuesPerCall: 10_000,
   valuesPerRun: 100_000,
   jsonLength: 1_000_000,
-  /** Of a call's arguments as text. */
+  /** The length of a call's arguments as text. */
   argumentLength: 4000,
   rules: 300,
   /** Calls that one pass of learning may fill in, over all the rules that it tries. */
@@ -47,11 +49,8 @@ function isKeyedByData(entries: ReadonlyArray<readonly [string, unknown]>): bool
 }
 
 function parsed(text: string): unknown {
-  try {
-    return text.length <= bounds.jsonLength && /^\s*[[{"]/.test(text) ? JSON.parse(text) : text
-  } catch {
-    return text
-  }
+  const mayBeJson = text.length <= bounds.jsonLength && /^\s*[[{"]/.test(text)
+  return (mayBeJson ? parseOrUndefined(text) : undefined) ?? text
 }
 
 function take<T>(items: Iterable<T>): T[] {
@@ -101,7 +100,7 @@ export function callKey(tool: string, args: readonly unknown[]): string | undefi
 }
 
 /** A short digest, for what a plan compares but must not hold. */
-export const mark = (text: string): string => digest(text).slice(0, 12)
+export const shortDigest = (text: string): string => digest(text).slice(0, 12)
 
 export class History {
   readonly all: Seen[] = []

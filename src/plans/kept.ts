@@ -1,8 +1,9 @@
-// A rule as a plan keeps it. A constant may belong to whoever the run acted for, so a rule that has one is sealed with
-// the run's partitions, and opens only in a run that has them too. When the same rule is learned again under other
-// partitions, it is sealed with those that the runs have in common. With none in common, it belongs to nobody.
+// How a plan stores a rule. A constant in a rule may be private to the user whom the run acted for. So such a rule is
+// *sealed*: it is encrypted with the run's partitions, and only a run that has the same partitions can open it. When the
+// rule is learned again under other partitions, it is sealed with those that both runs have. If they have none in common,
+// the constant is not private, and the rule is stored unsealed.
 import { createCipheriv, createDecipheriv, hash } from "node:crypto"
-import { mark } from "./history.ts"
+import { shortDigest } from "./history.ts"
 import { leavesOf, type Rule } from "./rule.ts"
 
 /** The partition of each tool of a run, as text. A tool that is `"shared"`, or has no partition, is left out. */
@@ -17,13 +18,13 @@ export interface Kept {
   readonly owners?: ReadonlyArray<readonly [digest: string, tool: string]> | undefined
 }
 
-export const idOf = (rule: Rule): string => mark(JSON.stringify(rule))
+export const idOf = (rule: Rule): string => shortDigest(JSON.stringify(rule))
 
 const hasConstant = ({ args, where }: Rule) =>
   typeof where?.is === "string" ||
   leavesOf(args).some((term) => term.kind === "constant" && ["string", "number"].includes(typeof term.value))
 
-const ownerOf = (partition: string) => mark(`owner\n${partition}`)
+const ownerOf = (partition: string) => shortDigest(`owner\n${partition}`)
 
 /** The key differs for each rule, so one counter block serves all. */
 const cipherFor = (id: string, partitions: readonly string[]) =>

@@ -1,18 +1,18 @@
 // The outline of some results: which fields they have, of which types, and which of those never change. A model that
 // has only ever been shown `status: "ok"` may go another way at `status: "closed"`, so that turn is not planned.
-import { type Data, type History, isList, isRecord, mark, type Seen } from "./history.ts"
+import { type Data, type History, isList, isRecord, type Seen, shortDigest } from "./history.ts"
 import { isLabel } from "./narrow.ts"
 
-/** From a digest of each field and type to a digest of the one value that it has had, or to `VARIES`. */
+/** Maps a digest of each field and its type to a digest of its value, or to `VARIES` if it has had more than one. */
 export type Outline = Readonly<Record<string, string>>
 
 const VARIES = ""
 const MOST_FIELDS = 400
 
-function leaves(data: Data, path: string, visit: (path: string, value: Data) => void): void {
-  if (isList(data) && data.length > 0) for (const item of data) leaves(item, `${path}[]`, visit)
-  else if (isRecord(data)) for (const [name, item] of Object.entries(data)) leaves(item, `${path}.${name}`, visit)
-  else visit(path, data)
+function leaves(data: Data, path: string, onLeaf: (path: string, value: Data) => void): void {
+  if (isList(data) && data.length > 0) for (const item of data) leaves(item, `${path}[]`, onLeaf)
+  else if (isRecord(data)) for (const [name, item] of Object.entries(data)) leaves(item, `${path}.${name}`, onLeaf)
+  else onLeaf(path, data)
 }
 
 export function outlineOf(results: readonly Seen[], history: History): Outline {
@@ -23,13 +23,16 @@ export function outlineOf(results: readonly Seen[], history: History): Outline {
   for (const { tool, data } of results)
     leaves(data.result, tool, (path, value) => {
       const field = `${path} ${value === null ? "null" : typeof value}`
-      const isTelling = (isLabel(value) || value === 0) && (typeof value !== "string" || !given.has(value))
-      fields.set(field, isTelling && (!fields.has(field) || fields.get(field) === value) ? value : undefined)
+      const mayDecide = (isLabel(value) || value === 0) && (typeof value !== "string" || !given.has(value))
+      fields.set(field, mayDecide && (!fields.has(field) || fields.get(field) === value) ? value : undefined)
     })
   return Object.fromEntries(
     [...fields]
       .slice(0, MOST_FIELDS)
-      .map(([field, value]) => [mark(field), value === undefined ? VARIES : mark(JSON.stringify([field, value]))]),
+      .map(([field, value]) => [
+        shortDigest(field),
+        value === undefined ? VARIES : shortDigest(JSON.stringify([field, value])),
+      ]),
   )
 }
 

@@ -1,5 +1,5 @@
 // All that is known of one job in one namespace, and the lines in which people see it.
-import { mark } from "./history.ts"
+import { shortDigest } from "./history.ts"
 import { isTrusted, NO_READS, type ReadPlan, TRUST } from "./reads.ts"
 import type { TurnRule } from "./turns.ts"
 
@@ -13,7 +13,7 @@ export const NO_PLAN: Plan = { reads: NO_READS, turns: [] }
 const FORMAT = 1
 
 /** A plan is only ever a guess, so one that is damaged or in another format is dropped and learned again. */
-const signed = (json: string): string => `${mark(`${FORMAT}${json}`)} ${json}`
+const signed = (json: string): string => `${shortDigest(`${FORMAT}${json}`)} ${json}`
 
 export const planText = (plan: Plan): string => signed(JSON.stringify(plan))
 
@@ -31,13 +31,13 @@ export interface PlanLine {
   /** Where its arguments come from. */
   readonly rule: string
   readonly status: "active" | "learning" | "dropped"
-  /** The runs that bore it out. */
+  /** The runs that confirmed it. */
   readonly runs: number
   readonly guessed: number
   readonly used: number
 }
 
-/** The rules that are at work, those that have been, and the turns on their way there. */
+/** Lists the rules that are active or were dropped, and the turns that are active or still being learned. */
 export const linesOf = ({ reads, turns }: Plan): PlanLine[] => [
   ...reads.rules.flatMap((rule): PlanLine[] => {
     const {

@@ -1,5 +1,6 @@
-// Learning which reads a job will make. Each run proposes rules for the reads that no trusted rule foresaw, and every
-// rule is then tried on that run on paper. So a rule earns trust, and loses it, without a guess being spent on it.
+// Learns which reads a job will make. Each run proposes rules for the reads that no trusted rule foresaw. Every rule then
+// gets a dry run: it is applied to the finished run, to see what it would have guessed. So a rule earns trust, and loses
+// it, without any tool being called for it.
 import { costOf, type Explained, explain, Sightings } from "./explain.ts"
 import { bounds, callKey, type History } from "./history.ts"
 import { idOf, type Kept, keep, open, type Partitions } from "./kept.ts"
@@ -7,34 +8,34 @@ import { narrowed } from "./narrow.ts"
 import { type Budget, batchesOf, dueAfter, EACH, type Guess, listsOf, type Rule, toolsOf } from "./rule.ts"
 import { inWords } from "./words.ts"
 
-/** A rule is trusted once this many runs have borne it out, while a guess of it has this chance of being used. */
+/** A rule is trusted once this many runs have confirmed it, for as long as its guesses have this chance of being used. */
 export const TRUST = { runs: 3, chance: 0.5 } as const
 /** A rule that has always held is dropped after this many runs in a row that used none of its guesses. */
 const MISSES = 4
 /** The weight that earlier runs keep at each new one. */
 const FADE = 0.99
-/** Of the rules that could explain one call. */
+/** The most rules that are proposed for one call. */
 const MOST_PROPOSED = 6
 
 type Tally = readonly [guessed: number, used: number]
 
 export interface ReadRule extends Kept {
   readonly cost: number
-  /** Runs in which it made a guess on paper. */
+  /** Runs in which it made a guess in a dry run. */
   readonly tries: number
   /** Runs that used one of its guesses. */
   readonly runs: number
   /** Runs in a row that used none. */
   readonly misses: number
-  /** Its guesses on paper, the older ones faded. */
+  /** Its guesses in a dry run, the older ones faded. */
   readonly all: Tally
   /** Those of them that no better rule had made by then. */
   readonly own: Tally
-  /** That a guess of it will be used. */
+  /** The chance that a guess of it will be used. */
   readonly chance: number
   /** The guesses that really ran. */
   readonly started: Tally
-  /** Set once it has been trusted. */
+  /** The rule in words. It is set once the rule has been trusted. */
   readonly words?: string
 }
 
@@ -84,7 +85,7 @@ const isPromising = (rule: ReadRule) => rule.chance >= TRUST.chance && !hasStopp
 
 export const isTrusted = (rule: ReadRule): boolean => rule.runs >= TRUST.runs && isPromising(rule)
 
-/** A guess on paper: when it would have been made, and whether the task then asked for it. */
+/** A guess in a dry run: when it would have been made, and whether the task then asked for it. */
 interface Trial {
   readonly key: string
   readonly at: number
@@ -97,7 +98,7 @@ const plus = (a: Tally, b: Tally, weight = 1): Tally => [
   Math.round((a[1] * weight + b[1]) * 100) / 100,
 ]
 
-class Paper {
+class DryRun {
   /** The first time that the task asked for each call. */
   readonly asked = new Map<string, Read>()
   readonly budget: Budget = { left: bounds.trials }
@@ -142,13 +143,14 @@ class Paper {
   /** Forms of a rule that guess less, or later. */
   cautious(rule: Rule, read: Read): Rule[] {
     const previous = this.history.all[read.at - 1]?.tool
-    const isNews = previous && previous !== rule.tool && rule.after === undefined && !toolsOf(rule).includes(previous)
+    const isOtherTool =
+      previous && previous !== rule.tool && rule.after === undefined && !toolsOf(rule).includes(previous)
     const batches = batchesOf(rule, this.history, this.budget)
     return [
       ...narrowed(rule, batches, ({ key }) => this.asked.has(key)),
       ...(listsOf(rule).length > 0 ? (["rest", "next"] as const).map((pace) => ({ ...rule, pace })) : []),
       ...(toolsOf(rule).some(Boolean) ? [{ ...rule, unlessCalled: true as const }] : []),
-      ...(isNews ? [{ ...rule, after: previous }] : []),
+      ...(isOtherTool ? [{ ...rule, after: previous }] : []),
     ]
   }
 }
@@ -160,7 +162,7 @@ interface Tried {
 }
 
 /** New rules for the reads that no trusted rule foresaw. */
-function* proposals(run: Run, paper: Paper, known: ReadonlyMap<string, ReadRule>, tried: Iterable<Tried>) {
+function* proposals(run: Run, dryRun: DryRun, known: ReadonlyMap<string, ReadRule>, tried: Iterable<Tried>) {
   const foreseen = new Set<string>()
   const cover = (trials: readonly Trial[]) => {
     for (const { key, isUsed } of trials) if (isUsed) foreseen.add(key)
@@ -168,13 +170,13 @@ function* proposals(run: Run, paper: Paper, known: ReadonlyMap<string, ReadRule>
   for (const { kept, trials } of tried) if (isTrusted(kept)) cover(trials)
   let sightings: Sightings | undefined
   let room: number = bounds.rules
-  for (const [key, read] of paper.asked) {
-    if (foreseen.has(key) || paper.budget.left <= 0 || room-- <= 0) continue
+  for (const [key, read] of dryRun.asked) {
+    if (foreseen.has(key) || dryRun.budget.left <= 0 || room-- <= 0) continue
     sightings ??= new Sightings(run.history)
     const write = read.notBefore > 0 && run.history.all[read.notBefore]?.tool
     const fitting = explain(read, read.at, sightings)
       .map((rule) => (write ? { ...rule, after: write } : rule))
-      .map((rule) => ({ rule, trials: paper.trials(rule) }))
+      .map((rule) => ({ rule, trials: dryRun.trials(rule) }))
       .filter(({ trials }) => trials.some((trial) => trial.key === key && trial.isUsed))
       .sort((a, b) => tallyOf(b.trials)[1] - tallyOf(a.trials)[1])
       .slice(0, MOST_PROPOSED)
@@ -183,7 +185,7 @@ function* proposals(run: Run, paper: Paper, known: ReadonlyMap<string, ReadRule>
       const earlier = known.get(idOf(rule))
       const isWasteful = trials.some(({ isUsed }) => !isUsed) || (earlier && !isPromising(earlier))
       if (isWasteful && rank < 2)
-        for (const form of paper.cautious(rule, read)) yield { rule: form, trials: paper.trials(form) }
+        for (const form of dryRun.cautious(rule, read)) yield { rule: form, trials: dryRun.trials(form) }
     }
     cover(fitting[0]?.trials ?? [])
   }
@@ -212,19 +214,19 @@ const UNTRIED = { tries: 0, chance: 0, runs: 0, misses: 0, all: [0, 0], own: [0,
 
 /** The rules of a job after one more run. */
 export function learnReads({ rules, regular: before }: ReadPlan, run: Run): ReadPlan {
-  const paper = new Paper(run)
+  const dryRun = new DryRun(run)
   const known = new Map(rules.map((kept) => [kept.id, kept]))
   const tried = new Map<string, Tried>()
   for (const kept of rules) {
     const rule = open(kept, run.partitions)
-    const trials = rule && paper.trials(rule)
-    if (rule && trials && paper.budget.left > 0) tried.set(kept.id, { kept, rule, trials })
+    const trials = rule && dryRun.trials(rule)
+    if (rule && trials && dryRun.budget.left > 0) tried.set(kept.id, { kept, rule, trials })
   }
   const accounted = [...tried.values()].flatMap(({ kept, trials }) =>
     shareOf(kept.all) >= TRUST.chance ? trials.filter(({ isUsed }) => isUsed).map(({ key }) => key) : [],
   )
-  const regular = rules.length > 0 ? plus(before, [paper.asked.size, new Set(accounted).size], 0.9) : before
-  for (const { rule, trials } of proposals(run, paper, known, [...tried.values()])) {
+  const regular = rules.length > 0 ? plus(before, [dryRun.asked.size, new Set(accounted).size], 0.9) : before
+  for (const { rule, trials } of proposals(run, dryRun, known, [...tried.values()])) {
     const id = idOf(rule)
     if (tried.has(id) || tallyOf(trials)[1] === 0) continue
     const earlier = known.get(id)
@@ -237,7 +239,7 @@ export function learnReads({ rules, regular: before }: ReadPlan, run: Run): Read
   const made = new Map<string, number>()
   for (const { kept, rule, trials } of [...tried.values()].sort(better)) {
     const own = trials.filter(({ key, at }) => at < (made.get(key) ?? Number.POSITIVE_INFINITY))
-    // A guess that a better rule makes later only comes sooner. That is half a gain, and no further waste.
+    // If a better rule makes the same guess later, this one only makes it sooner. That counts as half a gain and as no waste.
     const sooner = own.filter(({ key, isUsed }) => isUsed && made.has(key)).length / 2
     const [guessed, used] = tallyOf(own.filter(({ key }) => !made.has(key)))
     const counted = {

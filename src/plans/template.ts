@@ -1,11 +1,11 @@
-// A prompt without its job's parameters, so that the prompts of two runs can be told to come from one template.
+// Blanks a job's parameters out of a prompt. Two prompts that are then equal were made from the same template.
 import { type Data, History, isList, isRecord } from "./history.ts"
 import { dayOf } from "./rule.ts"
 
 const scalarsOf = (data: Data): Data[] =>
   isList(data) ? data.flatMap(scalarsOf) : isRecord(data) ? Object.values(data).flatMap(scalarsOf) : [data]
 
-/** Of all parameters together, which keeps the pattern within what a RegExp can hold. */
+/** The length of all parameters together. It keeps the pattern within what a RegExp can hold. */
 const MOST_CHARACTERS = 10_000
 
 const literally = (text: string) => text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&")

@@ -1,7 +1,7 @@
 // Learning which turns of a model only call reads that follow from the conversation. A turn is planned where rules
 // have given the model's very calls, no more and no fewer, in three runs in a row.
 import { costOf, type Explained, explain, Sightings } from "./explain.ts"
-import { bounds, callKey, History, mark, type Seen } from "./history.ts"
+import { bounds, callKey, History, type Seen, shortDigest } from "./history.ts"
 import { idOf, type Kept, keep, open, type Partitions } from "./kept.ts"
 import { narrowed } from "./narrow.ts"
 import { isFamiliar, type Outline, outlineOf, widened } from "./outline.ts"
@@ -38,7 +38,7 @@ export interface TurnRule {
   readonly turn: number
   /** Runs in a row in which the model made the calls that the rules give. */
   readonly runs: number
-  /** Every rule that all those runs bore out. */
+  /** Every rule that all of those runs confirmed. */
   readonly rules: readonly Kept[]
   /** The few of them that make up the turn. */
   readonly chosen: ReadonlyArray<{ readonly id: string; readonly tool: string; readonly words: string }>
@@ -47,7 +47,7 @@ export interface TurnRule {
   readonly detours: number
   /** What the turn took when the model last made it. */
   readonly usage: Usage
-  /** How often it was answered from the plan: in all, and since the model last bore it out. */
+  /** How often it was answered from the plan: in all, and since the model last confirmed it. */
   readonly planned: number
   readonly unchecked: number
 }
@@ -63,7 +63,9 @@ export class Situation {
   private readonly budget: Budget = { left: bounds.trials }
 
   constructor({ template, parameters, turns }: Conversation) {
-    this.id = mark(JSON.stringify([template, turns.map((calls) => [...new Set(calls.map(({ tool }) => tool))].sort())]))
+    this.id = shortDigest(
+      JSON.stringify([template, turns.map((calls) => [...new Set(calls.map(({ tool }) => tool))].sort())]),
+    )
     this.turn = turns.length + 1
     this.history = new History(parameters)
     let latest: Seen[] = []

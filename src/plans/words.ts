@@ -1,4 +1,5 @@
 // A rule in words that a user can check: "`shop` from each `shops[].id`, `from` is the date minus 7 days".
+import { counted } from "../values/labels.ts"
 import { PARAMETERS } from "./history.ts"
 import { EACH, type Path, type Rule, type Source, type Term } from "./rule.ts"
 
@@ -16,8 +17,6 @@ function sourceText({ tool, path }: Source): string {
     : `${field}argument ${Number(position) + 1} of \`${tool}\``
 }
 
-const plural = (count: number, noun: string) => `${count} ${noun}${count === 1 ? "" : "s"}`
-
 function valueText(term: Term, isSealed: boolean): string {
   const inner = (part: Term) => valueText(part, isSealed)
   switch (term.kind) {
@@ -29,7 +28,7 @@ function valueText(term: Term, isSealed: boolean): string {
       return `the list of ${sourceText(term.from)}`
     case "shifted": {
       const distance =
-        term.days === 0 ? "" : ` ${term.days < 0 ? "minus" : "plus"} ${plural(Math.abs(term.days), "day")}`
+        term.days === 0 ? "" : ` ${term.days < 0 ? "minus" : "plus"} ${counted(Math.abs(term.days), "day")}`
       return `the date in ${sourceText(term.from)}${distance}`
     }
     case "text":
@@ -53,7 +52,7 @@ export function inWords({ args, after, first, where, unlessCalled, pace }: Rule,
   )
   const label = isSealed && typeof where?.is === "string" ? "a constant of its partition" : JSON.stringify(where?.is)
   const other = where?.equals && sourceText(where.equals).replace(/^each /, "")
-  const wanted = where?.size === undefined ? `is ${other ?? label}` : `has ${plural(where.size, "item")}`
+  const wanted = where?.size === undefined ? `is ${other ?? label}` : `has ${counted(where.size, "item")}`
   return [
     clauses.join(", ") || "no arguments",
     where && `only where ${sourceText(where.from).replace(/^each /, "")} ${wanted}`,

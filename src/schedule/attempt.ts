@@ -1,6 +1,6 @@
-// One attempt at a slot: claimed, kept by a heartbeat for as long as the job runs, and ended.
+// One attempt at a slot. The worker claims the slot, renews its lease while the job runs, and stores how it ended.
 //
-// The slot is held until the job returns, also after an abort: letting go sooner would run it in two places.
+// The slot is held until the job returns, even after an abort. Releasing it sooner could run the job in two places.
 import { randomUUID } from "node:crypto"
 import { hostname } from "node:os"
 import { performance } from "node:perf_hooks"
@@ -19,7 +19,7 @@ const abortError = (message: string, name = "AbortError") => new DOMException(me
 
 /** The two stages of a stop. */
 export interface Shutdown {
-  /** A job that fails from here on is handed back: what stops a worker often ends its job's processes or pool too. */
+  /** From here on, a failure does not use up a retry. Whatever stops a worker often ends its job's processes or pool too. */
   readonly begun: AbortSignal
   /** Aborts the job. */
   readonly halt: AbortSignal
@@ -31,7 +31,7 @@ async function perform(
   holder: string,
   { begun, halt }: Shutdown,
 ): Promise<void> {
-  const { name: schedule, core, store, job, leaseMs, timeoutMs, retries, retryDelayMs, tell } = definition
+  const { name: schedule, core, store, job, leaseMs, timeoutMs, retries, retryDelayMs, emit } = definition
   const { at, date, attempt, timezone, backfill } = claimed
   const about = { schedule, at: new Date(at), date, attempt }
   const controller = new AbortController()
@@ -58,14 +58,14 @@ async function perform(
   const onHalt = () => controller.abort(halt.reason)
   halt.addEventListener("abort", onHalt)
 
-  tell({ ...about, type: "started" })
+  emit({ ...about, type: "started" })
   const started = performance.now()
   const log = new JobLog(slot)
   core.observers.add(log)
   let failure: { error: unknown } | undefined
   try {
     halt.throwIfAborted()
-    // A schedule that was started inside a task outlives it, and its jobs are no part of it.
+    // A schedule may have been started inside a task. Its jobs must not become steps of that task.
     await ambient.run(undefined, () => current.ofCall.run(slot, job, slot))
   } catch (error) {
     failure = { error }
@@ -80,20 +80,20 @@ async function perform(
 
   if (!failure) {
     await store.end({ at, holder, state: "done", afterMs: 0 })
-    return tell({ ...about, type: "done", durationMs: performance.now() - started })
+    return emit({ ...about, type: "done", durationMs: performance.now() - started })
   }
   const { error } = failure
   const ending = { at, holder, error: errorText(error), afterMs: 0 }
   if (isLost || begun.aborted) {
     await store.end({ ...ending, state: "waiting", uncounted: true })
-    tell({ ...about, type: "interrupted", error })
+    emit({ ...about, type: "interrupted", error })
   } else if (attempt > retries) {
     await store.end({ ...ending, state: "failed" })
-    tell({ ...about, type: "failed", error })
+    emit({ ...about, type: "failed", error })
   } else {
     const delayMs = Math.min(retryDelayMs * 2 ** (attempt - 1), Math.max(HOUR, retryDelayMs))
     await store.end({ ...ending, state: "waiting", afterMs: delayMs })
-    tell({ ...about, type: "retrying", error, delayMs })
+    emit({ ...about, type: "retrying", error, delayMs })
   }
 }
 
@@ -103,7 +103,7 @@ export async function takeTurn(
   which: Pick<ClaimRequest, "next" | "only">,
   shutdown: Shutdown,
 ): Promise<Claim> {
-  const { name: schedule, store, leaseMs, retries, catchUp, tell } = definition
+  const { name: schedule, store, leaseMs, retries, catchUp, emit } = definition
   const holder = randomUUID()
   const claim = await store.claim({
     ...which,
@@ -115,9 +115,9 @@ export async function takeTurn(
   })
   const { abandoned, missed, slot } = claim
   for (const { at, error, ...rest } of abandoned ?? [])
-    tell({ type: "failed", schedule, ...rest, at: new Date(at), error: new Error(error) })
+    emit({ type: "failed", schedule, ...rest, at: new Date(at), error: new Error(error) })
   if (missed)
-    tell({ type: "missed", schedule, count: missed.count, first: new Date(missed.first), last: new Date(missed.last) })
+    emit({ type: "missed", schedule, count: missed.count, first: new Date(missed.first), last: new Date(missed.last) })
   if (slot) await perform(definition, slot, holder, shutdown)
   return claim
 }

@@ -37,7 +37,7 @@ export function checkRange(from: string, to = from): [from: string, to: string] 
   return [from, to]
 }
 
-/** Its slots are kept under a name of their own. One that counted as done would never get its writes. */
+/** These slots are stored under another name. If they counted as done for the real schedule, their writes would never run. */
 function withoutWrites(definition: Definition): Definition {
   const { name, core, calendar, job } = definition
   const { cron, timezone } = calendar
@@ -53,7 +53,7 @@ function withoutWrites(definition: Definition): Definition {
   }
 }
 
-/** Goes through the slots oldest first, never beside another slot of the schedule, and on past any that fail. */
+/** Runs the slots oldest first, and never at the same time as another slot of the schedule. A failure does not stop the rest. */
 export async function backfill(options: BackfillOptions, job: Job): Promise<BackfilledSlot[]> {
   const given = define("backfill", options, job, ["from", "to", "again", "writes", "signal"])
   const definition = checkChoice(options.writes ?? true, "writes", [true, false]) ? given : withoutWrites(given)

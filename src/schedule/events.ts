@@ -1,4 +1,4 @@
-// What a worker reports, and the same in words.
+// The events that a worker reports, and their wording for logs.
 
 import { maskText } from "../values/secrets.ts"
 import { printable } from "../values/text.ts"

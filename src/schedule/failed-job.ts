@@ -1,4 +1,4 @@
-// A job that fails outside any task has no run of its own to say so. It is put in the run log under the job's name.
+// Logs a job that fails outside any task. No run would record that failure, so it enters the run log under the job's name.
 import { randomUUID } from "node:crypto"
 import { performance } from "node:perf_hooks"
 import * as Cause from "effect/Cause"
@@ -10,7 +10,7 @@ import { unfold } from "../values/error-texts.ts"
 import { shownPartsOf, taskIdFor, taskKeyFor } from "../values/keys.ts"
 import type { Slot } from "./slot.ts"
 
-/** What a job's own process has reported, and so has logged already. */
+/** A failure that the job's own process has reported. That process has already logged it. */
 export class ReportedFailure extends Error {}
 
 /** Observes the engines that a job uses, to learn which errors their runs have logged. */
@@ -18,7 +18,7 @@ export class JobLog implements Observer {
   readonly #slot: Slot
   readonly #startedAt = performance.now()
   readonly #logged = new WeakSet<object>()
-  /** What is thrown need not be an object. */
+  /** The latest error is kept apart, because a thrown string cannot go into a WeakSet. */
   #last: { readonly error: unknown } | undefined
 
   constructor(slot: Slot) {
@@ -32,7 +32,7 @@ export class JobLog implements Observer {
     if (error instanceof Object) this.#logged.add(error)
   }
 
-  /** Never rejects: the job's own error matters more. */
+  /** It never rejects, because the job's own error matters more. */
   async failed({ root, store, errorTexts }: Engine, error: unknown): Promise<void> {
     const isLogged = (each: unknown) => this.#logged.has(each as object) || (this.#last && this.#last.error === each)
     if (root.mode === "offline" || error instanceof ReportedFailure || unfold(error).some(isLogged)) return

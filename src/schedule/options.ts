@@ -25,7 +25,7 @@ export interface ScheduleOptions {
   readonly retryDelay?: DurationInput | undefined
   /** When to abort an attempt's `signal`. Default: never. */
   readonly timeout?: DurationInput | undefined
-  /** How long a silent worker keeps its slot. Default: 30 seconds. */
+  /** How long a worker keeps its slot after its last heartbeat. Default: 30 seconds. */
   readonly lease?: DurationInput | undefined
   /** Default: the engine behind the top-level functions. */
   readonly engine?: Engine | undefined
@@ -45,7 +45,7 @@ export interface Definition {
   readonly timeoutMs: number | undefined
   readonly leaseMs: number
   /** Never throws. */
-  readonly tell: (event: ScheduleEvent) => void
+  readonly emit: (event: ScheduleEvent) => void
 }
 
 const known = ["name", "cron", "timezone", "catchUp", "retries", "retryDelay", "timeout", "lease", "engine", "onEvent"]
@@ -92,6 +92,6 @@ export function define(owner: string, options: ScheduleOptions, job: Job, more: 
     retryDelayMs: period(options.retryDelay, "retryDelay", 0, 30 * SECOND),
     timeoutMs: period(options.timeout, "timeout", 1, undefined),
     leaseMs: period(options.lease, "lease", 100, 30 * SECOND),
-    tell: (event) => void listen(event).catch((error: unknown) => warn(`onEvent of "${name}" threw: ${String(error)}`)),
+    emit: (event) => void listen(event).catch((error: unknown) => warn(`onEvent of "${name}" threw: ${String(error)}`)),
   }
 }

@@ -1,4 +1,4 @@
-// One process's share of a schedule: it plans slots, takes turns with other workers, and sleeps in between.
+// A schedule's worker in one process. It stores the coming slots, takes turns with other workers, and sleeps in between.
 //
 // Workers have no leader. Each plans for itself, so one that stops just before a slot leaves no gap.
 import { clearTimeout, setTimeout } from "node:timers"
@@ -28,7 +28,7 @@ const POLL_MS = 5 * SECOND
 export const graceOf = ({ grace }: StopOptions): number => period(grace, "grace", 0, 20 * SECOND)
 
 export function startWorker(definition: Definition): Schedule {
-  const { name, store, calendar, core, leaseMs, tell } = definition
+  const { name, store, calendar, core, leaseMs, emit } = definition
   const pollMs = Math.min(POLL_MS, leaseMs / 6)
   const stopping = new AbortController()
   const halt = new AbortController()
@@ -36,8 +36,8 @@ export function startWorker(definition: Definition): Schedule {
   let isDown = false
   let wake = () => {}
   let next: number | undefined
-  /** Those who wait for a turn that begins after they asked, and finds nothing to do. */
-  const idlers: Array<(wakeAt: number) => void> = []
+  /** The callers of `idle`. Each is answered by the first turn that begins after its call and finds nothing to do. */
+  const waitingForIdle: Array<(wakeAt: number) => void> = []
 
   /** Stores the slots from `from` up to the first one after `now`, and returns that one's time. */
   async function plan(from: number, now: number): Promise<number> {
@@ -58,7 +58,7 @@ export function startWorker(definition: Definition): Schedule {
 
   /** Returns how long to sleep. */
   async function turn(): Promise<number> {
-    const asked = idlers.length
+    const asked = waitingForIdle.length
     next ??= await resume()
     if (shutdown.begun.aborted) return 0
     const { now, behind, slot, wakeAt } = await takeTurn(definition, { next }, shutdown)
@@ -66,12 +66,12 @@ export function startWorker(definition: Definition): Schedule {
     if (behind) next = await plan(next, now)
     if (behind || slot) return 0
     const until = Math.min(next, wakeAt ?? FOREVER)
-    for (const idler of idlers.splice(0, asked)) idler(until)
-    return idlers.length > 0 ? 0 : Math.min(pollMs, until - now)
+    for (const resolve of waitingForIdle.splice(0, asked)) resolve(until)
+    return waitingForIdle.length > 0 ? 0 : Math.min(pollMs, until - now)
   }
 
   function onError(error: unknown): number {
-    if (!isDown) tell({ type: "unavailable", schedule: name, error })
+    if (!isDown) emit({ type: "unavailable", schedule: name, error })
     isDown = true
     return pollMs
   }
@@ -88,7 +88,7 @@ export function startWorker(definition: Definition): Schedule {
           wake = () => (clearTimeout(timer), resolve())
         })
     workers.delete(worker)
-    for (const idler of idlers.splice(0)) idler(FOREVER)
+    for (const resolve of waitingForIdle.splice(0)) resolve(FOREVER)
   }
 
   async function stop(options: StopOptions = {}): Promise<void> {
@@ -100,7 +100,7 @@ export function startWorker(definition: Definition): Schedule {
     clearTimeout(timer)
   }
 
-  const idle = () => new Promise<number>((resolve) => (idlers.push(resolve), wake()))
+  const idle = () => new Promise<number>((resolve) => (waitingForIdle.push(resolve), wake()))
   const worker = { idle, stop: () => stop({ grace: 0 }) }
   const workers = workersOf(core).add(worker)
   const ended = work()

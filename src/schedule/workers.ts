@@ -1,4 +1,4 @@
-// The workers that run on each engine, so that a test engine can bring them along when it moves its clock.
+// The workers that run on each engine, so that a test engine can run their slots when it moves its clock.
 import type { Engine } from "../engine/index.ts"
 
 export interface Worker {

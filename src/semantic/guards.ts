@@ -55,7 +55,7 @@ function formsOnlyIn(a: Reading, b: Reading): Word[] {
 const isPluralOf = (one: string, many: string) =>
   [`${one}s`, `${one}es`, one.replace(/y$/, "ies"), lexicon.plurals.get(one)].includes(many) && many !== one
 
-/** In "how do I restart a pod", the singular stands for the kind. It counts in an order, and in "the pod" or "my pod". */
+/** In "how do I restart a pod", the singular stands for the kind. It means one in a command, and in "the pod" or "my pod". */
 function generic({ asks, words }: Reading, word: Word): boolean {
   const opener = words.slice(0, words.indexOf(word)).findLast((each) => !isTerm(each) || each.owns)
   const before = opener?.plain ?? ""

@@ -1,14 +1,14 @@
-// The second stage for the default model. That model scores neighbouring questions ("do I need to renew it", "how do
-// I renew it") as high as two wordings of one question, so no threshold separates them. The verifier never lets a
-// score stand in for a word of substance, and demands a higher one for each lesser difference that it must explain.
+// The word rules, which run after the guards for the default model. That model scores neighbouring questions ("do I need to
+// renew it", "how do I renew it") as high as two wordings of one question, so no threshold separates them. These rules
+// refuse any difference in a word of substance, whatever the score. Each lesser difference needs a higher score.
 import { moves } from "./direction.ts"
 import * as lexicon from "./lexicon.ts"
 import { isTerm, type Reading, unhedged, unmatched } from "./reading.ts"
 
-/** The least score, beyond the threshold, for no lesser difference, for one, and for more. */
+/** The least score that is needed with no lesser difference, with one, and with more. The threshold applies as well. */
 const demands = [-1, 0.84, 0.91] as const
 
-/** Different asks that one answer can serve. "Can I" is not among those of "how", nor a complaint among those of "why". */
+/** Pairs of different asks that one answer can serve. "Can I" and "how" are no such pair, nor are a complaint and "why". */
 const kindred = new Set(["how want", "can want", "want what", "amount what", "advice statement"])
 
 /** Past this many terms, a phrase that moved has too often attached itself to something else. */

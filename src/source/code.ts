@@ -7,10 +7,11 @@ import { currentEdition, fileAt } from "./files.ts"
 export const THIS_PROCESS: string = randomUUID()
 
 export interface Code {
-  /** The files of the place itself, and then all that are covered. */
+  /** The files of the place itself. */
   readonly roots: readonly string[]
+  /** Those, and all the files that they import. */
   readonly paths: readonly string[]
-  /** Where there is a doubt, no other process has the same one. */
+  /** If there is a `doubt`, this digest is unique to this process. */
   readonly digest: string
   /** Why the files on disk may not be the code that is running. */
   readonly doubt: string | undefined

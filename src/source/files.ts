@@ -34,7 +34,7 @@ const textOf = (path: string): string => withPlainLineEnds(readFileSync(path, "u
 const SAME_CHANGE_MS = 10
 const movedFolders = new Map<string, boolean>()
 
-/** A deploy may swap folders, which leaves the times of their files alone. A move sets a folder's `ctime` alone. */
+/** A deploy may swap folders, which does not change the times of their files. A move shows as a new `ctime` with an old `mtime`. */
 function wasMoved(folder: string): boolean {
   const known = movedFolders.get(folder)
   if (known !== undefined || dirname(folder) === folder) return known === true

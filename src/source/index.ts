@@ -1,8 +1,9 @@
-// The default version of a tool or a step: a digest of the files that define it, and of the project's files that they
-// import. It holds no path, so it is the same on every machine. Where the files on disk may not be the code that is
-// running, the version also holds a value that no other process has, and so its results are reused in this one alone.
+// The default version of a tool or a step is a digest of the files that define it, and of the project's files that they
+// import. It holds no path, so it is the same on every machine. Sometimes the files on disk may not be the code that is
+// running. The version then also holds a value that is unique to this process, so no other process reuses its results.
 import { relative, resolve, sep } from "node:path"
 import { BoundedMap } from "../values/bounded.ts"
+import { functionText } from "../values/function-text.ts"
 import { digest } from "../values/keys.ts"
 import { projectFolder } from "../values/project.ts"
 import { callsBelow, definersOf, positionOf } from "./callers.ts"
@@ -15,13 +16,13 @@ export { Starter } from "./starter.ts"
 export interface Source {
   /** Twelve hex digits. */
   readonly version: string
-  /** Why it holds in this process alone, as a clause. Undefined if every process has it. */
+  /** Why the version holds only in this process, as a clause for a warning. Undefined if it holds in every process. */
   readonly whyProcessOnly: string | undefined
   /** For `isUnchanged`: a digest of the code, and the defining files as paths from the project, on a line each. */
   readonly origin: string
 }
 
-/** A loader of plug-ins defines tools from functions whose files no import names. */
+/** A program that imports a computed path, such as a plug-in, may have got the function from a file that is not covered. */
 function doubtAboutFunction({ paths }: Code, text: string): string | undefined {
   const loader = paths.find((path) => fileAt(path).hasComputedImport)
   if (loader === undefined || paths.some((path) => holdsFunction(path, text))) return undefined
@@ -42,7 +43,7 @@ function sourceFrom(code: Code, text: string, position: string): Source {
 }
 
 /** The text of a bound function, of `Effect.fn(body)` and of most libraries' wrappers is the same whatever they wrap. */
-const hidesItsBody = (text: string): boolean => /\[native code\]|\.apply\(this, ?(args|arguments)\)/.test(text)
+export const hidesItsBody = (text: string): boolean => /\[native code\]|\.apply\(this, ?(args|arguments)\)/.test(text)
 
 /** Where each such function was first used. One function keeps one version, wherever it is used again. */
 const positions = new WeakMap<Function, string>()
@@ -55,7 +56,7 @@ export function sourceOf(fn?: Function, starter?: Starter): Source {
   const calls = callsBelow(sourceOf)
   const definers = definersOf(calls)
   const code = codeAt((starter?.widen(definers) ?? definers).join("\n"))
-  const text = typeof fn === "function" ? Function.prototype.toString.call(fn) : ""
+  const text = typeof fn === "function" ? functionText(fn) : ""
   if (fn && hidesItsBody(text) && !positions.has(fn)) positions.set(fn, positionOf(calls, definers))
   const position = (fn && positions.get(fn)) ?? ""
   const key = code.digest + text + position
@@ -66,7 +67,11 @@ export function sourceOf(fn?: Function, starter?: Starter): Source {
   return source
 }
 
-export const codeVersion = (fn?: Function): string => sourceOf(fn).version
+/** The lines and columns at which the program is calling Reprise, for a function that is not at hand yet. */
+export function positionOfCaller(): string {
+  const calls = callsBelow(positionOfCaller)
+  return positionOf(calls, definersOf(calls))
+}
 
 /** Whether the files behind an `origin` are still as they were. It answers before their code has defined anything. */
 export function isUnchanged(origin: string): boolean {

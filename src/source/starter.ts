@@ -1,5 +1,6 @@
 // The code that started a task. A step is often defined by a helper in another file, after an `await` or from a queue.
 // The file that wrote the step's function is then no longer on the stack, but the task's body still leads to it.
+import { functionText } from "../values/function-text.ts"
 import { callsBelow, definersOf, pathOf } from "./callers.ts"
 import { holdsFunction } from "./files.ts"
 
@@ -12,7 +13,7 @@ export class Starter {
 
   /** It reads the stack, so make it in the function that the user called. A body that is an Effect has no text to give. */
   constructor(body?: Function) {
-    this.#text = body && Function.prototype.toString.call(body)
+    this.#text = body && functionText(body)
     this.#calls = TAKES_NO_TASK.test(this.#text ?? "") ? [] : callsBelow(Starter as never)
   }
 

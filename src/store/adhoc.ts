@@ -1,5 +1,6 @@
-// A statement that a user typed. It is sent once, in a transaction of its own, and leaves no setting on the connection.
+// Runs a statement that a user typed. It is sent once, in a transaction of its own, and leaves no setting on the connection.
 import { InvalidInput } from "../values/errors.ts"
+import { quoteNumbers } from "../values/json.ts"
 import { messageOf } from "../values/thrown.ts"
 import { attempt, type Database } from "./database.ts"
 import { type Cell, codeOf } from "./driver.ts"
@@ -21,17 +22,11 @@ const toStrings = (text: string) =>
 
 const isShort = (decimal: string) => decimal.replace(/\.?0*$|\D/g, "").length <= 15
 
+const losesDigits = (literal: string) =>
+  String(Number(literal)) !== literal && !isShort(literal.replace(/^-?[0.]+/, ""))
+
 /** A number that would lose digits, such as a 64-bit id, becomes a string, as it does in a column of its own. */
-function toJson(text: string): unknown {
-  let isInString = false
-  const quoted = text.replace(/\\.|"|-?\d[\d.e+-]{15,}/gi, (token) => {
-    if (token === '"') isInString = !isInString
-    if (isInString || token === '"') return token
-    const isExact = String(Number(token)) === token || isShort(token.replace(/^-?[0.]+/, ""))
-    return isExact ? token : `"${token}"`
-  })
-  return JSON.parse(quoted)
-}
+const toJson = (text: string): unknown => JSON.parse(quoteNumbers(text, "", losesDigits))
 
 /** By type OID. A `numeric` becomes a number only if no digit is lost. */
 const parsers: Record<number, (text: string) => unknown> = {

@@ -1,4 +1,4 @@
-// What every operation of the store shares: the way to the database, and what its latest answer said about time.
+// What every operation of the store shares: the database, and the time and the clock that its latest answer reported.
 
 import { performance } from "node:perf_hooks"
 import { BoundedMap } from "../values/bounded.ts"

@@ -5,7 +5,7 @@ import { select } from "./savings.ts"
 
 export interface ReadSpace {
   readonly space: string
-  /** Empty if only the per-call cache holds it, which keeps no names. */
+  /** Empty if only the per-call cache has read it, because the cache does not store the names of tools. */
   readonly tools: string[]
 }
 

@@ -33,7 +33,7 @@ export function keySearch(database: Database, namespace: string, key: string) {
   const listOf = (words: readonly string[]) => words.map((word) => printable(word.trim()))
   const typed = printable(key)
   return {
-    /** Whether the store has heard of this very key, if only through a run that failed. */
+    /** Whether the store knows exactly this key, even if only from a run that failed. */
     isKnown: Effect.map(
       column(
         database,
@@ -55,7 +55,7 @@ export function keySearch(database: Database, namespace: string, key: string) {
         namespace,
         ...listOf(words),
       ),
-    /** The latest few. */
+    /** The latest few keys that start with the typed text. */
     startingWith: column(
       database,
       `${recorded} and starts_with(task_key, $2) order by recorded_at desc limit 6`,

@@ -16,7 +16,7 @@ export class Leases {
   private readonly held = new Map<string, { readonly key: string; safeUntil: number }>()
   /** Leases that a statement may have taken, although its answer has not been read yet. */
   private readonly asked = new Map<string, { readonly key: string; readonly askedAt: number }>()
-  /** The holders among those that the backup heartbeat has not been told of. */
+  /** The holders in `asked` that the backup heartbeat does not know yet. Usually empty, so telling it takes no search. */
   private readonly untold = new Set<string>()
   private timer: NodeJS.Timeout | undefined
   private backup: Backup | undefined
@@ -29,8 +29,8 @@ export class Leases {
 
   /**
    * Runs a statement that may take a lease, and keeps the lease if `isTaken` says that it did. The backup heartbeat is
-   * told first, because the user's code may block this thread before the answer is read. That waits until a lease
-   * `isLikely` or is held, so that a program which only replays neither starts the thread nor wakes it.
+   * told first, because the user's code may block this thread before the answer is read. It is told only once a
+   * lease `isLikely` or is held, so a program that only replays neither starts its thread nor wakes it.
    */
   take<A, E>(
     { key, holder, isLikely }: { key: string; holder: string; isLikely: boolean },
@@ -57,7 +57,7 @@ export class Leases {
     const isTold = this.asked.delete(holder) && !this.untold.delete(holder)
     this.start()
     if (!isTold) this.backup?.expect(holder, key, askedAt)
-    // The holder's own code runs next.
+    // The holder's own code runs next and may block this thread, so the order cannot wait.
     this.backup?.send()
   }
 
@@ -77,7 +77,7 @@ export class Leases {
   drop(holder: string): boolean {
     const lease = this.held.get(holder)
     if (!lease) return false
-    if (performance.now() >= lease.safeUntil) this.hearBackup()
+    if (performance.now() >= lease.safeUntil) this.readBackupRenewals()
     this.held.delete(holder)
     this.backup?.drop(holder)
     return performance.now() < lease.safeUntil
@@ -91,12 +91,12 @@ export class Leases {
     }
   }
 
-  private hearBackup(): void {
-    for (const renewed of this.backup?.news() ?? []) this.extend(renewed)
+  private readBackupRenewals(): void {
+    for (const renewed of this.backup?.renewals() ?? []) this.extend(renewed)
   }
 
   private beat(): void {
-    this.hearBackup()
+    this.readBackupRenewals()
     if (this.held.size === 0) {
       if (this.asked.size > 0) return
       clearInterval(this.timer)
@@ -114,7 +114,7 @@ export class Leases {
     this.isRenewing = true
     const holders = (await this.database.call(sql, params).catch(() => [])) as string[]
     this.isRenewing = false
-    this.hearBackup()
+    this.readBackupRenewals()
     this.extend({ holders, askedAt, answeredAt: performance.now() })
     this.backup?.renewed(holders, askedAt)
   }

@@ -11,7 +11,7 @@ export interface WrongResult {
   /** The SHA-256 of its text. */
   readonly hash: string
   readonly oldest: number
-  /** When it was read, as its `meta` spells that. */
+  /** When it was read, in the same text as in its `meta`. */
   readonly at: string
   readonly lineage: string
   /** One of its key spaces, or empty. */

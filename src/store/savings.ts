@@ -1,4 +1,4 @@
-// Storing counts and reading figures. migrations/routines/reports.sql has the other side.
+// Stores the counts of calls, and reads the figures that are made of them. The SQL is in migrations/routines/reports.sql.
 import * as Effect from "effect/Effect"
 import { attempt, type Database, type Op } from "./database.ts"
 import type { Cell } from "./driver.ts"
@@ -6,7 +6,7 @@ import type { Cell } from "./driver.ts"
 /** From bucket to count. */
 export type Histogram = Record<number, number>
 
-/** What plans did. What they saved is also in the row's own sums, and `_figures` takes their waste off those. */
+/** What plans saved and wasted. The row's own sums include these savings, and `_figures` subtracts the waste from them. */
 export interface PlanCounts {
   /** Guesses that their task used, and those that it did not. */
   readAhead: number
@@ -85,7 +85,7 @@ export interface Range {
   readonly to: number
 }
 
-/** Spelt out, so that the planner sees each range. No part of one comes from a user's text. */
+/** The ranges are written into the SQL, so that Postgres can plan for each. No part of a range comes from a user's text. */
 const inRanges = (ranges: readonly Range[]) => {
   const each = ranges.map(
     (r) => `c.grain = '${r.grain}' and c.at >= reprise._time(${r.from}) and c.at < reprise._time(${r.to})`,

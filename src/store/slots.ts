@@ -27,7 +27,7 @@ export interface ClaimRequest {
   readonly leaseMs: number
   readonly retries: number
   readonly catchUp: string
-  /** A scheduler's first slot that was still to come when it planned. */
+  /** The first slot that was still in the future when this worker last planned. */
   readonly next?: number | undefined
   /** A backfill's slot. */
   readonly only?: number | undefined
@@ -85,7 +85,7 @@ export function slotStore(database: Database, key: ScheduleKey) {
         { kind: "statement", store: database.address, statement: statement("_update_slot", update) },
         update.afterMs,
       ),
-    /** If this fails, the statement stays owed and is sent again until it is stored. */
+    /** If this fails, the statement is kept and sent again until it is stored. */
     end: (update: Update): Promise<unknown> =>
       ask("_update_slot", update).catch(() => database.owe(update.holder, statement("_update_slot", update))),
   }

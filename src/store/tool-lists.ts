@@ -74,7 +74,7 @@ export const serversNamed = (database: Database, namespace: string, name: string
     name,
   )
 
-/** Answers with the listing that was there. One that was asked for later is never replaced. */
+/** Answers with the list that was stored before. A list that was fetched later than this one is never replaced. */
 export const saveList = (database: Database, key: ListKey, list: NewList): Op<string | undefined> =>
   Effect.map(
     json<string | null>(
@@ -102,7 +102,7 @@ export const saveList = (database: Database, key: ListKey, list: NewList): Op<st
     ([previous]) => previous ?? undefined,
   )
 
-/** If this fails, it stays owed and goes before this engine's next statement. */
+/** If this fails, it is kept and sent again before this engine's next statement. */
 export function outdateList(database: Database, { namespace, server, name }: ListKey): Op<unknown> {
   const params = [namespace, server, name]
   const sql = `insert into reprise._tool_lists (namespace, server, name, tool_count, hinted, listed_at, changed_at, expires_at)

@@ -11,7 +11,7 @@ import { codeOf } from "./driver.ts"
 export interface Tls {
   /** What the server's certificate must prove. `name` includes `issuer`. */
   readonly check: "none" | "issuer" | "name"
-  /** Whether a server that has no TLS for us is used without it. */
+  /** Whether to connect without TLS if the server does not offer it. */
   readonly isOptional: boolean
   /** The client's PKCS#12 file, in base64. */
   readonly pfx: string | undefined
@@ -34,7 +34,7 @@ const FOR_THE_DRIVER = new Set(
 /** What is read here. Any other setting belongs to another client, such as Prisma's `schema`, and is ignored. */
 const READ_HERE = /^(ssl.*|requiressl|requirepeer|gssencmode|service|hostaddr|connect_timeout)$/
 
-/** A name that starts with `ssl` and is not one of these may be a misspelt demand for a check. */
+/** Any other name that starts with `ssl` is refused, because it may be a misspelt demand to check the server. */
 const TLS_SETTING =
   /^ssl(|mode|accept|rootcert|cert|certmode|key|password|identity|crl|negotiation|sni|compression|factory|keylogfile|_(min|max)_protocol_version)$/
 

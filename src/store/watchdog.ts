@@ -1,5 +1,5 @@
-// Decides when a statement has gone unanswered for too long. Time is counted in ticks of one timer, so a statement costs
-// no timer of its own, and a process that was too busy to send or to read is not taken for a silent server.
+// Decides when a statement has gone unanswered for too long. Time is counted in the ticks of one timer, so a statement needs
+// no timer of its own. A process that is too busy to read gets no ticks either, so it does not blame the server.
 import { clearInterval, setImmediate, setInterval } from "node:timers"
 
 const TICKS_PER_TIMEOUT = 16

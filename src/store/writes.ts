@@ -94,7 +94,7 @@ export interface Settlement {
   readonly spend?: Receipted["spend"]
 }
 
-/** A person's settlement. */
+/** What a person says of a write in doubt, through `resolve`. */
 export interface Answer extends Settlement {
   readonly namespace: string | undefined
   readonly try: number | undefined

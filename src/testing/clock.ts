@@ -17,7 +17,7 @@ export class Clock {
       as $$ select statement_timestamp() + interval '${this.offset / 1000} seconds' $$;`
   }
 
-  /** Leases move along, since their holders are alive. */
+  /** The leases are extended by the same time, since their holders are still alive. */
   private async jump(engine: Engine, ms: number): Promise<void> {
     this.offset += ms
     await engine.store.database.run([

@@ -55,7 +55,7 @@ function checkFixture(fixture: string | URL | undefined, mayBeMissing: boolean):
   if (typeof path === "string" && (mayBeMissing || existsSync(path))) return path
   throw new InvalidInput(
     "fixture",
-    `is ${JSON.stringify(path)}, which is no file. Make one with \`record: true\` or \`reprise export\`.`,
+    `is ${JSON.stringify(path)}, which is not a file. Make one with \`record: true\` or \`reprise export\`.`,
   )
 }
 
@@ -73,14 +73,14 @@ export function testEngine(options: TestEngineOptions = {}): TestEngine & Promis
   const file = fixture === undefined && !mayRecord ? undefined : checkFixture(fixture, mayRecord === true)
   const missing = file !== undefined && !existsSync(file) ? file : undefined
   const pseudonyms = scrub === false ? undefined : new Pseudonyms(scrub)
-  // `record: !process.env.CI` must not make the tools run live where it is false.
+  // In CI, `record: !process.env.CI` is false. The tools must not run live there, so that means offline too.
   const mode = missing ? "auto" : (options.mode ?? (mayRecord === undefined ? undefined : "offline"))
   const clock = new Clock(now === undefined ? undefined : checkStart(now))
 
   let isClosed = false
   const store = (): Promise<MemoryDatabase> =>
     isClosed ? Promise.reject(new InvalidInput("This test engine", "is closed. Make another.")) : opening
-  // A fixture is older than any retention sooner or later.
+  // Nothing is pruned, because a fixture would sooner or later be older than any retention.
   const core = openEngine({ retention: "forever", ...engineOptions, mode }, async () => (await store()).driver)
   core.store.now = clock.now
   const opening = openStore(clock, missing ? undefined : file)

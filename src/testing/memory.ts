@@ -1,5 +1,5 @@
-// In-memory databases for tests. Making one takes seconds, so the first is kept on disk as an empty image, and one that
-// a test has finished with is wiped and used again.
+// In-memory databases for tests. Making one takes seconds, so an image of an empty one is kept on disk. A database that a
+// test has finished with is wiped and used again.
 
 import { randomUUID } from "node:crypto"
 import { mkdir, readFile, rename, writeFile } from "node:fs/promises"

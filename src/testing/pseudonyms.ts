@@ -1,6 +1,8 @@
 // Stand-ins for personal data. While a fixture is recorded, the test is handed them in place of the real values, and a
 // tool that it passes one to gets the real value back. So the recording run makes the very calls that a replay will.
 import { InvalidInput } from "../values/errors.ts"
+import { parseContainer } from "../values/json.ts"
+import { DAY } from "../values/limits.ts"
 import { isSecretName } from "../values/secrets.ts"
 
 /** Names of fields, and patterns of text. */
@@ -12,22 +14,13 @@ const STAND_IN = /scrubbed-\d+-(?:mail@example\.com|text)/g
 const MIN_SOUGHT = 4
 const FIRST_NUMBER = 990_000_001
 const FIRST_DATE = Date.UTC(1901, 0, 1)
-const DAY = 86_400_000
 
 type Leaf = string | number | bigint | Date
-type Visit = (leaf: Leaf, isPersonal: boolean) => unknown
+type Replace = (leaf: Leaf, isPersonal: boolean) => unknown
 
 const escaped = (text: string) =>
   text.replace(/[^\p{L}\p{N}\s]/gu, (sign) => `\\u{${sign.codePointAt(0)?.toString(16)}}`)
 const idOf = (leaf: Leaf) => (leaf instanceof Date ? `date ${leaf.getTime()}` : `${typeof leaf} ${leaf}`)
-
-function parsed(text: string): unknown {
-  try {
-    return /^\s*[[{]/.test(text) ? JSON.parse(text) : undefined
-  } catch {
-    return undefined
-  }
-}
 
 export class Pseudonyms {
   private readonly names: readonly string[]
@@ -53,7 +46,7 @@ export class Pseudonyms {
     return this.hideTexts(this.walk(value, false, (leaf, isPersonal) => (isPersonal ? this.standIn(leaf) : leaf)))
   }
 
-  /** The same by patterns and known values alone, whatever the fields are called. */
+  /** Like `hide`, but it goes only by patterns and by known values, and ignores the names of fields. */
   hideTexts(value: unknown): unknown {
     return this.walk(value, false, (leaf) => (typeof leaf === "string" ? this.hideText(leaf) : leaf))
   }
@@ -83,7 +76,7 @@ export class Pseudonyms {
     return new RegExp(`(?<![\\p{L}\\p{N}])(?:${longestFirst.join("|") || "(?!)"})(?![\\p{L}\\p{N}])`, "gu")
   }
 
-  /** The same for equal values, of the same type, and with no trace of the real one. */
+  /** Equal values get the same stand-in. It has the real value's type, and reveals nothing else of it. */
   private standIn(real: Leaf): Leaf {
     if (real === "" || this.reals.has(idOf(real))) return real
     const known = this.standIns.get(idOf(real))
@@ -99,17 +92,18 @@ export class Pseudonyms {
     return made
   }
 
-  private walk(value: unknown, isPersonal: boolean, visit: Visit, seen = new Set<unknown>()): unknown {
+  private walk(value: unknown, isPersonal: boolean, replace: Replace, seen = new Set<unknown>()): unknown {
     const inner = (part: unknown, name?: unknown) =>
-      this.walk(part, isPersonal || (typeof name === "string" && isSecretName(name, this.names)), visit, seen)
+      this.walk(part, isPersonal || (typeof name === "string" && isSecretName(name, this.names)), replace, seen)
     if (typeof value === "string") {
       // MCP servers and several frameworks answer with JSON as text.
-      const json = isPersonal ? undefined : parsed(value)
-      if (json === undefined) return visit(value, isPersonal)
+      const json = isPersonal ? undefined : parseContainer(value)
+      if (json === undefined) return replace(value, isPersonal)
       const [before, after] = [JSON.stringify(json), JSON.stringify(inner(json))]
       return after === before ? value : after
     }
-    if (typeof value === "number" || typeof value === "bigint" || value instanceof Date) return visit(value, isPersonal)
+    if (typeof value === "number" || typeof value === "bigint" || value instanceof Date)
+      return replace(value, isPersonal)
     if (value instanceof URL) return new URL(String(inner(decodeURI(value.href).replaceAll("%40", "@"))))
     if (typeof value !== "object" || value === null || ArrayBuffer.isView(value) || seen.has(value)) return value
     seen.add(value)
@@ -117,7 +111,7 @@ export class Pseudonyms {
     if (value instanceof Map) return new Map([...value].map(([key, item]) => [inner(key), inner(item, key)]))
     for (const [name, field] of Object.entries(value)) {
       // An address may be a key, as in a table by customer.
-      const key = Array.isArray(value) ? name : String(visit(name, false))
+      const key = Array.isArray(value) ? name : String(replace(name, false))
       const changed = name === "_tag" ? field : inner(field, name)
       if (key !== name) Reflect.deleteProperty(value, name)
       if (key !== name || changed !== field) Reflect.set(value, key, changed)

@@ -27,7 +27,8 @@ function changeValue(value: unknown, change: Change, output?: Definition["output
   const text = Result.getOrUndefined(preserve(value, output))
   const changed = text && changeText(text, change)
   if (!changed || changed === text) return value
-  const unfit = () => new Error("A stand-in for personal data does not fit the tool's `output` schema.")
+  const unfit = () =>
+    new Error("A stand-in for personal data does not fit the tool's `output` schema. Change `scrub` or the schema.")
   return Option.getOrThrowWith(revive(changed, output), unfit)
 }
 
@@ -47,11 +48,11 @@ function swapping(pseudonyms: Pseudonyms): Interceptor {
   }
 }
 
-/** What the test itself spelt out, and the steps inside a tool, still hold real values. */
+/** Scrubs a stored row. Real values remain in it if the test spelt them out itself, or if it is a step inside a tool. */
 function scrubbed(row: Row, pseudonyms: Pseudonyms): Row {
   const hide: Change = (copy) => pseudonyms.hide(copy)
   const clean: Row = { ...row }
-  // Key spaces may name a person, and offline no write outdates anything.
+  // These columns hold key spaces, which may name a person. Offline mode does not need them.
   for (const column of ["probes", "stamp"]) if (column in row) clean[column] = null
   for (const column of ["args", "key_parts"])
     if (typeof row[column] === "string") clean[column] = changeText(row[column], hide)

@@ -7,7 +7,7 @@ import { migrationScript } from "../store/migrate.ts"
 import type { Clock } from "./clock.ts"
 import { emptyDatabase, type MemoryDatabase } from "./memory.ts"
 
-/** Through an engine of its own, since the test's engine waits for this. */
+/** The import needs an engine of its own, because the test's engine waits until the fixture is loaded. */
 async function load(driver: Driver, fixture: string): Promise<void> {
   const { importStore } = await import("../transfer/import.ts")
   const loader = openEngine({ retention: "forever" }, async () => driver)

@@ -1,14 +1,14 @@
-// Moving another store's marks and stamps onto this store's clock.
+// Moves another store's marks and stamps onto this store's clock.
 //
-// Two clocks say nothing about each other, so the other store's whole history is put before all of ours: shifted down
-// until it ends below our lowest mark, at zero or less. Its order is kept, so what was outdated stays so and what was
-// fresh stays fresh, and every write that this store has seen, or sees during the import, outdates the imported reads
-// that it overlaps. Our own clock does not move, so no lock is needed.
+// The numbers of two clocks cannot be compared. So the other store's whole history is placed before ours, by shifting it
+// down until it ends below our lowest mark. Its order is kept, so each imported result stays as fresh or outdated as it
+// was. Every write in this store, even one during the import, outdates the imported reads that it overlaps. Our own clock
+// does not move, so no lock is needed.
 import * as Option from "effect/Option"
 import type { Read } from "../values/spaces.ts"
 import type { Row } from "./format.ts"
 
-/** The `seq` of a mark that has no number yet, and so no place to move. */
+/** The `seq` of an open mark. It has no number yet, so it is not moved. */
 const OPEN = Number.MAX_SAFE_INTEGER
 
 /** Text that is damaged stays as it is, and is a miss here as it was there. */
@@ -17,7 +17,7 @@ function rewritten<A>(json: string, change: (value: A) => unknown): string {
   return Option.getOrElse(changed(), () => json)
 }
 
-/** `clock` is the file's highest mark, which becomes `floor`. A stamp above every mark is as good as one at it. */
+/** `clock` is the file's highest mark, which becomes `floor`. A stamp above it means the same as a stamp equal to it. */
 export function rebaser(clock: number, floor: number): (table: string, row: Row) => void {
   const move = (place: number) => Math.min(place, clock) - clock + floor
   return (table, row) => {

@@ -1,4 +1,4 @@
-// Writing a store, a namespace or some tasks out as of one instant, whatever workers do meanwhile.
+// Exports a store, a namespace or some tasks. The export is a snapshot of one instant, even while workers go on writing.
 import * as Effect from "effect/Effect"
 import type { Engine } from "../engine/index.ts"
 import type { StoreError } from "../store/database.ts"
@@ -10,7 +10,7 @@ import { type Row, Writer } from "./format.ts"
 export type Progress = (done: number, total: number) => void
 
 export interface ExportOptions {
-  /** Left out, with no `keys`: the whole store. */
+  /** Without this and `keys`, the whole store is exported. */
   readonly namespace?: string | undefined
   /** Only these tasks and those inside them, of `namespace` or else the engine's. */
   readonly keys?: readonly string[] | undefined

@@ -1,10 +1,12 @@
-// The export file: one JSON object a line. A header says how many rows follow, and every line carries a checksum of
-// itself and all before it, so the first line that is changed, lost or out of place is the one that fails.
+// The export file has one JSON object on each line. A header says how many rows follow. Every line carries a checksum of
+// itself and all lines before it, so the check fails at the first line that was changed, lost or moved.
 import { crc32 } from "node:zlib"
+import { isObject } from "effect/Predicate"
 import * as Result from "effect/Result"
 import { InvalidInput } from "../values/errors.ts"
-import { hasTooManyValues } from "../values/json.ts"
+import { hasTooManyValues, parseOrUndefined } from "../values/json.ts"
 import { MB } from "../values/limits.ts"
+import { LineSplitter } from "../values/lines.ts"
 
 const FORMAT = "reprise-export"
 const VERSION = 1
@@ -22,7 +24,7 @@ export interface Header {
   readonly exportedAt: string
   /** Null for a whole store. */
   readonly namespace: string | null
-  /** The highest place of a settled mark in the file. */
+  /** The highest number of any mark in the file. */
   readonly clock: number
   readonly rows: number
 }
@@ -30,7 +32,7 @@ export interface Header {
 export const damaged = (line: number, problem: string): InvalidInput =>
   new InvalidInput(`Line ${line} of the export`, `${problem}. Nothing was imported.`)
 
-/** Of the data and not of its spelling, so that a file survives another line ending, spacing or order of fields. */
+/** It covers the data and not its spelling, so that a file survives another line ending, spacing or order of fields. */
 const checksum = (name: string, row: object, before: number): number =>
   crc32(JSON.stringify([name, Object.entries(row).sort(([a], [b]) => (a < b ? -1 : 1))]), before)
 
@@ -49,16 +51,9 @@ export class Writer {
   }
 }
 
-const isObject = (value: unknown): value is Row => typeof value === "object" && value !== null && !Array.isArray(value)
-
 function parse(text: string): Row | undefined {
-  if (hasTooManyValues(text, LINE_VALUES)) return undefined
-  try {
-    const value: unknown = JSON.parse(text)
-    return isObject(value) ? value : undefined
-  } catch {
-    return undefined
-  }
+  const value = hasTooManyValues(text, LINE_VALUES) ? undefined : parseOrUndefined(text)
+  return isObject(value) ? value : undefined
 }
 
 export interface Line {
@@ -73,23 +68,21 @@ const NOT_AN_EXPORT = "is not the header that `reprise export` writes, as uncomp
 export class Reader {
   header: Header | undefined
   private readonly decoder = new TextDecoder()
-  private partial = ""
+  private readonly lines = new LineSplitter()
   private number = 0
   private rows = 0
   private check = 0
 
   push(bytes: Uint8Array): Line[] {
-    const texts = this.decoder.decode(bytes, { stream: true }).split("\n")
-    texts[0] = this.partial + texts[0]
-    this.partial = texts.pop() ?? ""
+    const texts = this.lines.push(this.decoder.decode(bytes, { stream: true }))
     const lines = texts.flatMap((text) => this.read(text) ?? [])
-    if (this.partial.length > (this.header ? LINE_CHARACTERS : HEADER_CHARACTERS))
+    if (this.lines.partial.length > (this.header ? LINE_CHARACTERS : HEADER_CHARACTERS))
       throw damaged(this.number + 1, this.header ? `is longer than ${LINE_CHARACTERS} characters` : NOT_AN_EXPORT)
     return lines
   }
 
   end(): Line[] {
-    const last = this.partial === "" ? undefined : this.read(this.partial)
+    const last = this.lines.partial === "" ? undefined : this.read(this.lines.partial)
     if (!this.header) throw damaged(1, "is missing: the file is empty")
     if (this.rows < this.header.rows)
       throw damaged(this.number + 1, `is missing: the file ends after ${this.rows} of ${this.header.rows} rows`)

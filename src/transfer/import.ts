@@ -32,7 +32,7 @@ async function* pagesOf(source: string | AsyncIterable<Uint8Array>): AsyncGenera
     if (header.schema > schemaVersion) throw damaged(1, "comes from a newer schema. Upgrade Reprise")
     const unknown = lines.find(({ table }) => !tables.has(table))
     if (unknown)
-      throw damaged(unknown.number, `is of a table that this release lacks, ${JSON.stringify(unknown.table)}`)
+      throw damaged(unknown.number, `belongs to the table ${JSON.stringify(unknown.table)}, which this release lacks`)
     const full = { header, lines }
     lines = []
     bytes = 0

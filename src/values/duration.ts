@@ -1,4 +1,4 @@
-// Durations as people type them. A bare number is refused: nobody can tell seconds from milliseconds.
+// Parses durations as people type them. A bare number is refused, because it could mean seconds or milliseconds.
 import * as Duration from "effect/Duration"
 import { InvalidInput } from "./errors.ts"
 import { DAY, FOREVER, HOUR, MINUTE, SECOND } from "./limits.ts"

@@ -1,5 +1,5 @@
-// Effect's own data types, taken apart for keys and the codec, and put together again. They are known by their type ids,
-// so the values of another copy of Effect count too.
+// Takes Effect's own data types apart for keys and the codec, and puts them together again. They are recognised by their
+// type ids, so the values of another copy of Effect count too.
 import { hash } from "node:crypto"
 import { createRequire } from "node:module"
 import * as BigDecimal from "effect/BigDecimal"
@@ -7,12 +7,13 @@ import type * as DateTime from "effect/DateTime"
 import * as Duration from "effect/Duration"
 import * as Option from "effect/Option"
 import * as Result from "effect/Result"
+import { functionText } from "./function-text.ts"
 
 export interface EffectType<Value = never, Parts = unknown> {
   /** What is stored. It may hold any other value that can be stored. */
   readonly parts: (value: Value) => Parts
   readonly make: (parts: Parts) => unknown
-  /** What a key is made of, where values with other parts are equal in Effect's eyes. It is a stored format. */
+  /** What its key is made of, if Effect takes values with different parts for equal. This is a stored format. */
   readonly identity?: (value: Value) => unknown
   /** What people see in the views. */
   readonly shown: (value: Value) => unknown
@@ -22,7 +23,7 @@ const define = <Value, Parts>(type: EffectType<Value, Parts>) => type as unknown
 
 let dateTime: typeof DateTime | undefined
 
-/** This module brings Effect's runtime with it. An engine has loaded it anyway, and the client must not until it is needed. */
+/** `effect/DateTime` loads Effect's runtime. An engine has that anyway and provides it here. A client loads it on first use. */
 export const provideDateTime = (module: typeof DateTime): void => void (dateTime = module)
 const times = () => (dateTime ??= createRequire(import.meta.url)("effect/DateTime") as typeof DateTime)
 
@@ -33,19 +34,18 @@ interface SchemaClass {
 }
 
 const classOf = (value: object) => value.constructor as unknown as SchemaClass
-const sourceOf = (type: unknown): string => Function.prototype.toString.call(type)
 
-/** Stored text cannot name a module, so an instance comes back only where its class has been met before. */
+/** Stored text cannot import a class. So an instance can be restored only in a process that has already seen its class. */
 const metClasses = new Map<string, SchemaClass>()
 
-/** Two modules may use one identifier, so a class is also told by its fields and its methods. */
+/** Two modules may use one identifier, so a class's name also covers its fields and its methods. */
 function meet(type: SchemaClass): string {
-  const name = `${type.identifier}:${hash("sha256", `${Object.keys(type.fields).join()}\n${sourceOf(type)}`).slice(0, 12)}`
+  const name = `${type.identifier}:${hash("sha256", `${Object.keys(type.fields).join()}\n${functionText(type)}`).slice(0, 12)}`
   metClasses.set(name, type)
   return name
 }
 
-/** The names are part of keys and of stored text. Each but the last is also the end of a type id. */
+/** These names appear in keys and in stored text. Each but `Class` is also the end of Effect's type id. */
 const types = {
   Option: define<Option.Option<unknown>, unknown[]>({
     parts: Option.toArray,
@@ -85,7 +85,7 @@ const types = {
       if (!type) throw new Error(`This process has not met the class ${name} yet.`)
       return Object.create(type.prototype, Object.getOwnPropertyDescriptors(fields))
     },
-    // Without the source, so that an edit of the class leaves a receipt its id.
+    // The class's code is left out, so that editing the class does not change the id of a receipt.
     identity: (instance) => [classOf(instance).identifier, { ...instance }],
     shown: (instance) => ({ ...instance }),
   }),
@@ -93,7 +93,7 @@ const types = {
 
 export type EffectTypeName = keyof typeof types
 
-/** An instance of a `Schema.Class` that is no more than its fields. A subclass, an error or a private field may be more. */
+/** Whether it is a `Schema.Class` instance that its fields describe fully. A subclass, an error or a private field may hold more. */
 function isSchemaInstance(value: object): boolean {
   const type: unknown = Object.getPrototypeOf(value)?.constructor
   if (typeof type !== "function" || !(`~effect/Schema/Class/${(type as unknown as SchemaClass).identifier}` in value))
@@ -102,7 +102,7 @@ function isSchemaInstance(value: object): boolean {
     [type, Object.getPrototypeOf(type)].some((owner) => Object.hasOwn(owner, "identifier")) &&
     !(value instanceof Error) &&
     Object.getOwnPropertySymbols(value).length === 0 &&
-    !/\.#|__privateGet|PrivateFieldGet/.test(sourceOf(type))
+    !/\.#|__privateGet|PrivateFieldGet/.test(functionText(type))
   )
 }
 
@@ -112,7 +112,7 @@ const names = Object.keys(types) as EffectTypeName[]
 export const effectTypeOf = (value: object): EffectTypeName | undefined =>
   names.find((name) => (name === "Class" ? isSchemaInstance(value) : `~effect/${name}` in value))
 
-/** The rest take only values that have one of the types. */
+/** The functions below may only be given a value that has one of these types. */
 const nameOf = (value: object) => effectTypeOf(value) as EffectTypeName
 
 export type TakenApart = [type: EffectTypeName, parts: unknown]

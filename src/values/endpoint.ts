@@ -1,6 +1,6 @@
-// What the clients of other services share.
+// Helpers for calling another service over HTTP.
 
-/** Undefined unless it is http(s). Credentials are refused, since an address is repeated in messages. */
+/** Undefined unless it is an http(s) URL. One with credentials is refused too, because messages repeat the address. */
 export function serviceUrl(given: string | URL | undefined): URL | undefined {
   const url = URL.parse(String(given))
   return url && /^https?:$/.test(url.protocol) && !url.username && !url.password ? url : undefined

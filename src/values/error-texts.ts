@@ -1,6 +1,7 @@
 // An error as the store keeps it for people: its name, its message and its causes, with secrets masked.
 import { isNativeError } from "node:util/types"
 import * as Option from "effect/Option"
+import { isObjectOrArray } from "effect/Predicate"
 import { readableJson } from "./readable.ts"
 import { MASK, maskText } from "./secrets.ts"
 import { printable } from "./text.ts"
@@ -18,10 +19,9 @@ const MAX_VALUES = 10_000
 const SHORTEST_SECRET = 4
 const CAUSED_BY = "\nCaused by: "
 
-const isObject = (value: unknown): value is object => typeof value === "object" && value !== null
 const isError = (value: unknown): value is Error => isNativeError(value) || value instanceof Error
 
-/** The error and those inside it: a job may wrap one, or gather one for each tenant. */
+/** The error and all those inside it, since a job may wrap one, or gather one for each tenant. */
 export function unfold(error: unknown, isWhole: (error: unknown) => boolean = () => false): unknown[] {
   const found = new Set([error])
   for (const each of found) {
@@ -32,12 +32,12 @@ export function unfold(error: unknown, isWhole: (error: unknown) => boolean = ()
   return [...found]
 }
 
-/** Masks whatever the text quotes of the arguments that are masked, as in "invalid key sk-1234". */
+/** An error may quote a secret argument, as in "invalid key sk-1234". This masks each such quote. */
 export function withoutSecretsOf({ args, definition }: Thrower, text: string): string {
   const values = new Set<unknown>(args)
   let shown: string | undefined
   for (const value of values) {
-    if (isObject(value) && !ArrayBuffer.isView(value))
+    if (isObjectOrArray(value) && !ArrayBuffer.isView(value))
       for (const inner of Object.values(value).slice(0, MAX_VALUES - values.size)) values.add(inner)
     const quoted = typeof value === "string" || typeof value === "number" ? String(value) : ""
     if (quoted.length < SHORTEST_SECRET || !text.includes(quoted)) continue
@@ -65,21 +65,21 @@ function shortened(text: string): string {
   return printable(masked.length > LINE_LENGTH ? `${masked.slice(0, LINE_LENGTH)}…` : masked)
 }
 
-/** The step that throws an error knows best what to mask, so its wording is kept for the steps and the run around it. */
+/** Only the step that threw an error knows which arguments to mask. The steps and the run around it reuse its text. */
 export class ErrorTexts {
   readonly #known = new WeakMap<object, string>()
 
   of(error: unknown, thrower?: Thrower): string {
-    const known = (each: unknown) => (isObject(each) ? this.#known.get(each) : undefined)
+    const known = (each: unknown) => (isObjectOrArray(each) ? this.#known.get(each) : undefined)
     const text = unfold(error, (each) => known(each) !== undefined)
       .slice(0, MAX_ERRORS)
       .map((each) => known(each) ?? shortened(Option.getOrElse(lineOf(each, thrower), () => "Thrown")))
       .join(CAUSED_BY)
-    if (thrower && isObject(error)) this.#known.set(error, text)
+    if (thrower && isObjectOrArray(error)) this.#known.set(error, text)
     return text
   }
 
-  /** For an error that stands for one in a client, which has worded it. */
+  /** Gives an error the text that a client sent for it. */
   worded<E extends object>(error: E, text: string | undefined): E {
     if (text !== undefined) this.#known.set(error, text.split(CAUSED_BY, MAX_ERRORS).map(shortened).join(CAUSED_BY))
     return error

@@ -20,7 +20,7 @@ export class PartitionRequired extends Data.TaggedError("PartitionRequired")<{ t
   constructor(tool: string, situation: string) {
     super({
       tool,
-      message: `Tool "${tool}" ${situation}, so it may close over something that changes its answer. Set \`partition\` to that (a user id, a base URL), or to "shared" if there is nothing.`,
+      message: `Tool "${tool}" ${situation}, so its answer may depend on more than its arguments. Set \`partition\` to whatever that is, such as a user id or a base URL, or to "shared" if there is nothing.`,
     })
   }
 }
@@ -93,7 +93,7 @@ export class TooManyRepeats extends Data.TaggedError("TooManyRepeats")<{
     super({
       tool,
       maxRepeats,
-      message: `"${tool}" was repeated with the same arguments more than maxRepeats (${maxRepeats}) times, which looks like a loop. Change course, or list the tool in \`exclude\`.`,
+      message: `"${tool}" was repeated with the same arguments more than maxRepeats (${maxRepeats}) times, which looks like a loop. Make another call, or list the tool in \`exclude\`.`,
     })
   }
 }
@@ -159,7 +159,7 @@ export class WriteInDoubt extends Data.TaggedError("WriteInDoubt")<
       tool,
       receipt,
       try: latestTry,
-      message: `An earlier try of "${tool}" may or may not have taken effect, so it was not run again. Find out, then run \`${command} --done\` or \`${command} --retry\`.`,
+      message: `An earlier try of "${tool}" may or may not have taken effect, so it was not run again. Check with the service whether it did, then run \`${command} --done\` or \`${command} --retry\`.`,
     })
   }
 }

@@ -1,5 +1,5 @@
-// An identity has no holes. A misspelt or missing field is `undefined` for every caller, so a key that held it would
-// make different calls one, and hand one user's result to the next.
+// Refuses `undefined` inside a key or a partition, which is called a hole here. A misspelt or missing field is `undefined`
+// for every caller. A key that held it would make different calls look the same, and hand one user's result to the next.
 import * as Result from "effect/Result"
 import { InvalidInput } from "./errors.ts"
 import { limits } from "./limits.ts"
@@ -41,7 +41,7 @@ export function checkNoHoles<Value>(value: Value, field: string): Value {
   return value
 }
 
-/** Takes the place of an argument that was left out. Each of its fields is there, so `options?.limit` is too. */
+/** Stands in for an argument that was left out. It has every field, so `options?.limit` is never `undefined`. */
 const present: unknown = new Proxy(() => {}, {
   get: (_, name) => (name === Symbol.toPrimitive ? () => "" : present),
   apply: () => present,
@@ -61,7 +61,7 @@ function withoutUndefinedFields(value: unknown): unknown {
 /**
  * Calls a `key` or `once` function, and refuses a result with a hole. An `undefined` that only passes on what the caller
  * left out is no hole: `(a, b) => [a, b]` may be called with one argument, and `(options) => options` with
- * `{ limit: undefined }`. To tell, the function is asked again with nothing left out.
+ * `{ limit: undefined }`. To tell the two apart, the function is called again with nothing left out.
  */
 export function keyFrom<Args extends readonly unknown[]>(
   key: (...args: Args) => unknown,

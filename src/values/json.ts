@@ -1,11 +1,22 @@
-// JSON text from outside, looked at before `JSON.parse` sees it: how much it would build, and which numbers it would
-// change. lossless-json judges the numbers. Its own parser is not used, since it needs 32 bytes for each character of a
-// string.
+// Checks JSON text from outside before `JSON.parse` sees it: how many values it would build, and which numbers it would
+// change. The parser of lossless-json is not used, because it needs 32 bytes for each character of a string.
 import { isNumber } from "lossless-json"
 import { limits } from "./limits.ts"
 
-/** Calls `visit` with each stretch of the text that is outside strings, until it returns false. */
-function outsideStrings(text: string, visit: (start: number, end: number) => boolean): void {
+/** Undefined if the text is not JSON. */
+export function parseOrUndefined(text: string): unknown {
+  try {
+    return JSON.parse(text)
+  } catch {
+    return undefined
+  }
+}
+
+/** The object or array that a text spells in JSON, if it does. */
+export const parseContainer = (text: string): unknown => (/^\s*[[{]/.test(text) ? parseOrUndefined(text) : undefined)
+
+/** Calls `onStretch` with each stretch of the text that is outside strings, until it returns false. */
+function outsideStrings(text: string, onStretch: (start: number, end: number) => boolean): void {
   const isEscaped = (quote: number) => {
     let before = quote - 1
     while (text[before] === "\\") before--
@@ -13,7 +24,7 @@ function outsideStrings(text: string, visit: (start: number, end: number) => boo
   }
   for (let start = 0; start < text.length; ) {
     const opening = text.indexOf('"', start)
-    if (!visit(start, opening === -1 ? text.length : opening) || opening === -1) return
+    if (!onStretch(start, opening === -1 ? text.length : opening) || opening === -1) return
     let closing = text.indexOf('"', opening + 1)
     while (closing !== -1 && isEscaped(closing)) closing = text.indexOf('"', closing + 1)
     if (closing === -1) return
@@ -58,7 +69,7 @@ export function quoteNumbers(text: string, mark: string, isChanged: (literal: st
     const stretch = text.slice(start, end)
     if (!SUSPECT.test(stretch)) return true
     for (const { 0: literal, index } of stretch.matchAll(NUMBER)) {
-      // What is not valid as a number here, such as a key without quotes, must not become valid as a string.
+      // Quoting must not turn invalid JSON into valid JSON, as it would for a key without quotes.
       if (!isNumber(literal) || !isChanged(literal)) continue
       pieces.push(`${text.slice(copied, start + index)}${opening}${literal}"`)
       copied = start + index + literal.length

@@ -1,5 +1,5 @@
-// The readable start of a task key whose first part is no string. A key is a stored format, so these rules for masking
-// must never change, however much better the ones for arguments become.
+// Makes the readable start of a task key whose first part is not a string. A task key is a stored format, so these rules
+// for masking must never change, even when the ones for arguments do.
 import { type Masking, readableJson } from "./readable.ts"
 import { MASK, resemblesSecretName } from "./secret-names.ts"
 

@@ -1,11 +1,11 @@
-// What people call a task, and an amount of money. The command and the inspector share these, so they read the same.
+// The wording of task names, counts and money. The command and the inspector share it, so that they read the same.
 
 /** A task key, and what it was made of. */
 export interface KeyName {
   readonly key: string
   /** The first part of `taskKeyFor`. A key that was given as text is its own job. */
   readonly job: string
-  /** Every part, with secrets masked. Null if the store was not told, as by release 0.1. */
+  /** Every part, with secrets masked. Null if they were not stored, as in release 0.1. */
   readonly keyParts: readonly unknown[] | null
 }
 
@@ -16,6 +16,9 @@ export const parametersOf = ({ keyParts }: KeyName): string[] =>
 /** Such as `revenue acme 2027-01-03`, or the key itself where its parts are unknown. */
 export const labelOf = (name: KeyName): string =>
   name.keyParts ? [name.job, ...parametersOf(name)].join(" ") : name.key
+
+/** Such as "1 step" or "1,200 steps". */
+export const counted = (n: number, noun: string): string => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`
 
 /** A tool's `cost` has no currency. Small amounts keep four digits, so 0.0124 is not shown as 0.01. */
 export const money = (value: number): string =>

@@ -12,7 +12,7 @@ export const MB = 1024 * 1024
 export const limits = {
   resultBytes: 32 * MB,
   argumentBytes: 64 * MB,
-  /** Of the arguments that are kept for people to read. The key always covers all of them. */
+  /** How much of the arguments is kept for people to read. A call's key always covers all of them. */
   shownArgumentBytes: MB,
   /** The same for the parts of a task key, and for a business key. */
   shownKeyBytes: 2048,
@@ -39,6 +39,6 @@ export const defaults = {
   timeout: 4 * SECOND,
   /** How many reads a plan runs at once. */
   guesses: 8,
-  /** How long a replay trusts its last look at other processes' writes. */
+  /** How long a replay goes on before it asks the store again for other processes' writes. */
   recheck: SECOND,
 } as const

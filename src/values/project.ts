@@ -1,5 +1,5 @@
-// The running program's project, and so where `.reprise/` is when no store is named. It does not depend on where a script
-// is started from. Otherwise a run from cron would have other receipts than a run by hand, and repeat its writes.
+// Finds the running program's project, which holds `.reprise/` when no store is named. The answer must not depend on the
+// working directory. Otherwise a run from cron would not see the receipts of a run by hand, and would repeat its writes.
 import { existsSync } from "node:fs"
 import { createRequire } from "node:module"
 import { dirname, isAbsolute, join, sep } from "node:path"
@@ -28,15 +28,15 @@ function projectOfScript(cwd: string): string {
   if (!script) return projectAround(cwd)
   const [owner = "", ...installed] = script.split(`${sep}node_modules${sep}`)
   if (installed.length === 0) return projectAround(dirname(script))
-  // An installed program, such as `next`, works for the project that installed it. In a workspace it is shared, and a
-  // global or `npx` one belongs to no project, so there the working directory decides.
+  // An installed program, such as `next`, belongs to the project that installed it. But a workspace shares it among several
+  // projects, and a global or `npx` one has none. In those cases the working directory decides.
   const isProject = existsSync(join(owner, "package.json")) && !owner.includes(`${sep}_npx${sep}`)
   return isProject && !cwd.startsWith(owner + sep) ? owner : projectAround(cwd)
 }
 
 let chosenProject: string | undefined
 
-/** For the command, which is the running script itself, but works for a job's project or the working directory's. */
+/** The `reprise` command is itself the running script. It calls this to use the project of its job or its working directory. */
 export function useProjectAround(folder: string): void {
   chosenProject = projectAround(folder)
 }

@@ -1,6 +1,7 @@
-// Any value as plain JSON for people and SQL. It is lossy, never fails, and is never replayed.
-// Task keys are labelled with it, so how it writes a value that a key can hold is a stored format: see key-label.ts.
+// Writes any value as plain JSON, for people and SQL to read. This may lose detail, but it never fails and is never replayed.
+// The label of a task key is written this way too (see key-label.ts), so for such values the output is a stored format.
 import { effectShown } from "./effect-values.ts"
+import { parseContainer } from "./json.ts"
 import { limits, MB } from "./limits.ts"
 import { plainRows } from "./rows.ts"
 import { holdsSecretText, isRedacted, isSecretName, MASK, type Redact } from "./secret-names.ts"
@@ -17,7 +18,7 @@ export interface Masking {
 }
 
 const standard: Masking = {
-  // `pin: true` says something about a secret at most.
+  // A flag or a missing value, as in `pin: true`, is no secret. It is masked only if `redact` names it.
   isSecret: (name, value, redact) =>
     typeof value === "boolean" || value === null || value === undefined
       ? isRedacted(name, redact)
@@ -28,7 +29,7 @@ const standard: Masking = {
 }
 
 interface Options {
-  /** Given, secrets are masked, and so are these field names and top-level positions. */
+  /** If this is given, secrets are masked, along with the field names and top-level positions that it lists. */
   readonly redact?: Redact
   readonly masking?: Masking
   readonly maxBytes?: number
@@ -41,19 +42,11 @@ const isPair = (value: object): value is [string, string] =>
   value.every((part) => typeof part === "string") &&
   /^[\w-]+$/.test(value[0] as string)
 
-/** What names the `value` beside it, as in `{ name: "Authorization", value }`. */
+/** The fields that may name the `value` beside them, as in `{ name: "Authorization", value }`. */
 const LABELS = ["name", "key", "Name", "Key"]
 
 /** How deep JSON text inside JSON text is searched. Each level is another pass, and doubles the backslashes. */
 const MAX_ENCODINGS = 3
-
-function parsedJson(text: string): unknown {
-  try {
-    return /^\s*[[{]/.test(text) && text.includes('"') ? JSON.parse(text) : undefined
-  } catch {
-    return undefined
-  }
-}
 
 class Readable {
   private readonly redact: Options["redact"]
@@ -92,7 +85,11 @@ class Readable {
   /** JSON text is masked like the value that it spells, and is written anew only if that held a secret. */
   private maskJson(text: string): string {
     const parsed =
-      this.redact && this.encodings < MAX_ENCODINGS && text.length <= this.masking.longestJson && parsedJson(text)
+      this.redact &&
+      this.encodings < MAX_ENCODINGS &&
+      text.length <= this.masking.longestJson &&
+      text.includes('"') &&
+      parseContainer(text)
     if (!parsed) return text
     const { room } = this
     this.room = Number.POSITIVE_INFINITY

@@ -52,6 +52,6 @@ export function isRedacted(name: string, redact: Redact): boolean {
 export const isSecretName = (name: string, redact: Redact = []): boolean =>
   isSecretPart(name) || partsOf(name).some(isSecretPart) || isRedacted(name, redact)
 
-/** `tokens` may be a count or a list of credentials, so under such a name only text is secret. */
+/** A field named `tokens` may be a count or a list of credentials. Under such a name, text is masked and numbers are not. */
 export const holdsSecretText = (name: string): boolean =>
   /tokens/i.test(name) && plainName(name).replace(HARMLESS, "0").includes("tokens")

@@ -29,10 +29,10 @@ const maskUsers = (text: string): string =>
   text.includes("@") ? text.replace(/(?<=:\/\/|^\/\/)(?:[^\s:]|:(?!\/\/)){1,4096}/g, maskUser) : text
 
 /**
- * What ties a value to a name: `=`, `:`, or the space after a command's `--flag`. The name, which may be in quotes, is
+ * What stands between a name and its value: `=`, `:`, or the space after a command's `--flag`. The name, which may be in quotes, is
  * read backwards from there, so that plain prose costs next to nothing.
  */
-const TIE =
+const SEPARATOR =
   /(?:=>|=(?!=)|:(?!\/\/|:)) ?(?<=(([\p{L}\p{N}_%.[\]+-]{1,200})(\\{0,7}["'])?( ?(?:=>|=|:) ?)))|(--[\w-]{1,60}) (?!-)/gu
 const QUOTE = /\\{0,7}["']/y
 const SCHEME = /(?:Basic|Bearer|Digest|Token|Negotiate) +/iy
@@ -64,11 +64,11 @@ function bareValue(text: string, start: number, before: string | undefined, isFo
 /** The start and end of the secret value that follows a name, if there is one. */
 function secretAfter(found: RegExpExecArray, redact: Redact, isForm: boolean): [number, number] | undefined {
   const { input: text } = found
-  const [matched, whole = matched, written = matched, nameQuote, tie = " "] = found
+  const [matched, whole = matched, written = matched, nameQuote, separator = " "] = found
   let start = found.index + matched.length
   const name = unescape(written.replaceAll("+", " "))
   const before = text[start - whole.length - 1]
-  const isInQuery = tie === "=" && /^[?&#;]$/.test(before ?? "")
+  const isInQuery = separator === "=" && /^[?&#;]$/.test(before ?? "")
   const plain = plainName(name)
   const isNamed = isSecretName(name, redact) || (isInQuery && IN_QUERIES.test(plain))
   const isText = holdsSecretText(name)
@@ -77,13 +77,13 @@ function secretAfter(found: RegExpExecArray, redact: Redact, isForm: boolean): [
   const quote = matchAt(QUOTE, text, start)
   if (quote && !isForm) return [start + quote.length, closingQuote(text, quote, start + quote.length)]
   // With spaces around it and no quotes, `=` is code, as in `where password = $1`.
-  if (/ =|= /.test(tie) || text[start] === "{") return undefined
-  if (tie.includes(":") && !nameQuote && !tie.endsWith(" ") && /[:/]/.test(before ?? "")) return undefined
+  if (/ =|= /.test(separator) || text[start] === "{") return undefined
+  if (separator.includes(":") && !nameQuote && !separator.endsWith(" ") && /[:/]/.test(before ?? "")) return undefined
   start += matchAt(SCHEME, text, start).length
   const list = nameQuote ? matchAt(/\[(?:[^[\]]|\[redacted\]){0,4096}\]/y, text, start) : ""
   if (list) return /["']/.test(list) && !list.includes(MASK) ? [start, start + list.length] : undefined
   const value =
-    (tie === ": " && plain.endsWith("cookie") ? matchAt(/[^\r\n"']*/y, text, start) : "") ||
+    (separator === ": " && plain.endsWith("cookie") ? matchAt(/[^\r\n"']*/y, text, start) : "") ||
     (nameQuote ? matchAt(/[^\s,}[]*/y, text, start) : bareValue(text, start, before, isForm))
   if (value === "") return undefined
   const end = start + value.length
@@ -91,20 +91,20 @@ function secretAfter(found: RegExpExecArray, redact: Redact, isForm: boolean): [
   const isHarmless =
     /^(true|false|null|none|undefined)$/i.test(value) ||
     (!isNamed && (isText ? /^[\d.]+$/.test(value) : value.length < TOKEN_LENGTH)) ||
-    (tie.includes(":") && !nameQuote && (!isNamed || !UNMISTAKABLE.test(plain)) && /^\D{0,15}$/.test(value))
+    (separator.includes(":") && !nameQuote && (!isNamed || !UNMISTAKABLE.test(plain)) && /^\D{0,15}$/.test(value))
   return isHarmless ? undefined : [start, end]
 }
 
 function maskValues(text: string, redact: Redact): string {
   const isForm = /^[^\s=?/&]+=[^\s&]*&[^\s=&]+=/.test(text)
-  const ties = new RegExp(TIE)
+  const separators = new RegExp(SEPARATOR)
   let masked = ""
   let copied = 0
-  for (let found = ties.exec(text); found; found = ties.exec(text)) {
+  for (let found = separators.exec(text); found; found = separators.exec(text)) {
     const [start, end] = secretAfter(found, redact, isForm && found[4] === "=") ?? []
     if (start === undefined || end === undefined || start === end) continue
     masked += text.slice(copied, start) + MASK
-    ties.lastIndex = copied = end
+    separators.lastIndex = copied = end
   }
   return masked + text.slice(copied)
 }

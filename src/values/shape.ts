@@ -1,5 +1,6 @@
 // The one answer to "what kind of object is this?", shared by keys, the codec and the readable form.
 import { effectTypeOf } from "./effect-values.ts"
+import { functionText } from "./function-text.ts"
 import { isInterval, isQueryResult, isRowList } from "./rows.ts"
 
 export type Shape =
@@ -22,7 +23,7 @@ const byteTypes = [
   BigUint64Array,
 ]
 
-// By exact prototype: a subclass may carry state or behaviour that a copy would lose.
+// Only the exact prototype counts, because a subclass may carry state or behaviour that a copy would lose.
 const shapes = new Map<object | null, Shape>([
   [null, "record"],
   [Object.prototype, "record"],
@@ -36,20 +37,18 @@ const shapes = new Map<object | null, Shape>([
   ...byteTypes.map((type) => [type.prototype, "bytes"] as const),
 ])
 
-const sourceOf = (type: unknown): string => Function.prototype.toString.call(type)
-
 const builtIns = new Map(
-  [...shapes].flatMap(([own, shape]) => (own ? [[sourceOf(own.constructor), shape] as const] : [])),
+  [...shapes].flatMap(([own, shape]) => (own ? [[functionText(own.constructor), shape] as const] : [])),
 )
 
 /** Each realm has its own built-ins. Under Jest or `node:vm`, even what `fetch` parses comes from another one. */
 function foreignShape(prototype: object): Shape {
   const type: unknown = Object.getOwnPropertyDescriptor(prototype, "constructor")?.value
-  return (typeof type === "function" && type.prototype === prototype && builtIns.get(sourceOf(type))) || "opaque"
+  return (typeof type === "function" && type.prototype === prototype && builtIns.get(functionText(type))) || "opaque"
 }
 
 function hasNamedProperties(array: readonly unknown[]): boolean {
-  // Without holes a count will do, which spares making a string of each index.
+  // In an array without holes, counting the values is enough. That avoids making a string of each index.
   if (!array.includes(undefined)) return Object.values(array).length > array.length
   const last = Object.keys(array).at(-1)
   return last !== undefined && String(Number(last) >>> 0) !== last
@@ -83,7 +82,7 @@ export function describeOpaque(value: unknown): string {
   return `${what} (\`[...rows]\` is a plain copy)`
 }
 
-/** Only the viewed bytes: a Buffer shares its memory with unrelated data. */
+/** Encodes only the bytes in view, because a Buffer shares its memory with unrelated data. */
 export const base64Of = (value: object): string =>
   (ArrayBuffer.isView(value)
     ? Buffer.from(value.buffer, value.byteOffset, value.byteLength)

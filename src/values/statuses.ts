@@ -1,4 +1,4 @@
-// How each error leaves a process and a server. Imports types only, so that the command starts without the engine.
+// The exit code and the HTTP status of each error. It imports only types, so that the command starts without the engine.
 import type { RepriseError } from "./errors.ts"
 
 /** 69, 75 and 78 are those of sysexits.h, which cron wrappers and service managers know. */

@@ -1,16 +1,16 @@
-// Text on its way into Postgres, which holds neither U+0000 nor half a surrogate pair.
+// Checks of users' input, and the cleaning of text for Postgres, which holds neither U+0000 nor half a surrogate pair.
 import { InvalidInput } from "./errors.ts"
 import { limits } from "./limits.ts"
 
-/** For showing only: different inputs may give one output. Also frees the store's field separators. */
+/** Replaces those characters and the store's field separators. Different texts may become equal, so use it only for display. */
 export const printable = (text: string): string =>
   /[\0\x1c-\x1f\ud800-\udfff]/.test(text) ? text.replace(/[\p{Cs}\0\x1c-\x1f]/gu, "\ufffd") : text
 
-/** JSON text that `jsonb` accepts. `JSON.stringify` writes the two offenders as escapes. */
+/** Makes JSON text acceptable to `jsonb`. `JSON.stringify` has written the forbidden characters as escapes. */
 export const jsonbSafe = (json: string): string =>
   json.includes("\\u") ? json.replace(/\\(?:(u0000|ud[89a-f]..)|.)/g, (all, bad) => (bad ? "\ufffd" : all)) : json
 
-/** A tool's name or a namespace: stored and compared as it is. */
+/** Checks a tool's name or a namespace. Both are stored and compared exactly as given. */
 export function checkName(value: unknown, field: string): string {
   if (typeof value === "string" && value !== "" && value.length <= limits.nameLength && !/[\p{Cc}\p{Cs}]/u.test(value))
     return value

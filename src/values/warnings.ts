@@ -1,13 +1,13 @@
 // Where an engine's or a client's warnings go, and which of them it has already given.
 import { InvalidInput } from "./errors.ts"
 
-/** A topic may name a step, and a step may be named after its row. */
+/** A topic may hold a step's name, and a program may name its steps after its data, so the set needs a limit. */
 const MAX_TOPICS = 1000
 
 export interface Warnings {
-  /** Speaks once on each topic, and every time without one. */
+  /** Warns once for each topic. Without a topic, it warns every time. */
   readonly warn: (topic: string | undefined, message: string) => void
-  /** A topic that is taken out of this is spoken on again. */
+  /** The topics so far. Deleting one lets its warning be given again. */
   readonly warned: Set<string>
 }
 

@@ -1,5 +1,7 @@
 // A layer that defines tools, built more than once on one engine.
-import { Context, Effect, Layer } from "effect"
+import { Context, Effect, Layer, Schema, Stream } from "effect"
+import { Tool, Toolkit } from "effect/ai"
+import { wrapTools } from "reprise/agents"
 import { Reprise, tool, withTask } from "reprise/effect"
 import { expect, test } from "vitest"
 import { describeOneStore } from "../support/stores.ts"
@@ -29,6 +31,27 @@ describeOneStore("a layer's tools", (store) => {
     const { ran, inShop } = setUp(options)
     for (const shop of ["acme", "globex", "acme", "globex"]) expect(await inShop(shop, withTask(ask, shop))).toBe(shop)
     expect(ran).toEqual(["acme", "globex"])
+  })
+
+  test("of a toolkit have their own results when two handlers differ only inside Effect.fn", async () => {
+    const price = Tool.make("price", { parameters: Schema.Struct({ id: Schema.String }), success: Schema.Number })
+    const toolkit = wrapTools(Toolkit.make(price), { price: { kind: "read" } }, { partition: "shared" })
+    const net = toolkit.toLayer({
+      price: Effect.fn(function* () {
+        return yield* Effect.succeed(100)
+      }),
+    })
+    const gross = toolkit.toLayer({
+      price: Effect.fn(function* () {
+        return yield* Effect.succeed(119)
+      }),
+    })
+    const call = Effect.flatMap(toolkit, ({ handle }) =>
+      Effect.flatMap(handle("price", { id: "tea" }), Stream.runCollect),
+    )
+    const { run } = setUp()
+    const priceIn = async (layer) => (await run(Effect.provide(call, layer))).at(-1).result
+    expect([await priceIn(net), await priceIn(gross)]).toEqual([100, 119])
   })
 
   test("need a partition where two builds meet in one task, or have a business key", async () => {

@@ -12,7 +12,7 @@ const ROUNDS = 9
 const root = fileURLToPath(new URL("../..", import.meta.url))
 const folder = mkdtempSync(join(tmpdir(), "reprise-version-"))
 
-// `codeVersion` is not public, so it is built into a package of its own.
+// `sourceOf` is not public, so it is built into a package of its own.
 const library = join(folder, "node_modules/reprise")
 mkdirSync(library, { recursive: true })
 symlinkSync(join(root, "node_modules"), join(library, "node_modules"))
@@ -47,10 +47,10 @@ for (const [extension, importOf] of Object.entries(formats)) {
   writeFileSync(
     main,
     `${importOf(`./0.${extension}`)}
-    import("reprise").then(({ codeVersion }) => {
+    import("reprise").then(({ sourceOf }) => {
       const timed = (times) => {
         const start = performance.now()
-        for (let index = 0; index < times; index++) codeVersion(() => index)
+        for (let index = 0; index < times; index++) sourceOf(() => index)
         return (performance.now() - start) / times
       }
       const before = process.cpuUsage()

@@ -76,7 +76,7 @@ test("it works under fake timers", async () => {
 })
 
 test("a fixture that is missing or damaged fails the test, and no tool runs live", async () => {
-  expect(() => testEngine({ fixture: "nowhere.jsonl" })).toThrow("is no file")
+  expect(() => testEngine({ fixture: "nowhere.jsonl" })).toThrow("is not a file")
   const fixture = join(tempFolder(), "bad.jsonl")
   writeFileSync(fixture, "nonsense\n")
   await expect(async () => await testEngine({ fixture })).rejects.toMatchObject({ name: "InvalidInput" })

@@ -1,4 +1,4 @@
-// The adapters' shared parts are written for promises. This runs them from a fiber, and the framework's effects from them.
+// The code that the adapters share is written for promises. This calls it from a fiber, and lets it run the framework's effects.
 
 import { AiError, UnknownError } from "effect/ai/AiError"
 import * as Cause from "effect/Cause"
@@ -17,7 +17,7 @@ export interface Bridge {
   readonly run: <A>(effect: Effect.Effect<A, unknown, unknown>) => Promise<A>
 }
 
-/** Effect's AI module has one type of error, so Reprise's own are given to it in that. */
+/** Effect's AI module knows only `AiError`, so Reprise's own errors are wrapped in one. */
 export const asAiError = (error: unknown): unknown =>
   isRepriseError(error)
     ? new AiError({ module: "Reprise", method: error._tag, reason: new UnknownError({ description: error.message }) })

@@ -2,7 +2,7 @@
 import type { CurrentProviderTransformer } from "effect/ai/LanguageModel"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import { codeVersion } from "../../source/index.ts"
+import { sourceOf } from "../../source/index.ts"
 import { InvalidInput } from "../../values/errors.ts"
 import { checkModelOptions, type ModelOptions } from "../models/step.ts"
 
@@ -11,6 +11,6 @@ export function modelStepsLayer(options: Omit<ModelOptions, "plan"> = {}): Layer
   checkModelOptions(options, "modelStepsLayer")
   if ((options as ModelOptions).plan) throw new InvalidInput("plan", "is not an option of modelStepsLayer.")
   // A model that sends no HTTP request shows its settings only in the code.
-  const code = options.version === undefined ? codeVersion() : ""
+  const code = options.version === undefined ? sourceOf().version : ""
   return Layer.fresh(Layer.unwrap(Effect.promise(async () => (await import("./models.ts")).transformer(options, code))))
 }

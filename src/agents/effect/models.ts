@@ -1,5 +1,5 @@
-// Model calls of `effect/ai` as steps. An answer is stored with a digest of the HTTP request that got it. Before it is
-// replayed, the provider builds its request again, and if that is another one, the call is another step.
+// Model calls of `effect/ai` as steps. An answer is stored with a digest of the HTTP request that produced it. Before it is
+// replayed, the provider builds its request again. If the request differs, the call is made as a new step.
 import { ReadableStream } from "node:stream/web"
 import * as LanguageModel from "effect/ai/LanguageModel"
 import * as Effect from "effect/Effect"
@@ -23,7 +23,7 @@ const isSoundPart = (part: unknown) =>
 /** The HTTP exchange is left out: it holds cookies and account ids. */
 const storable = (part: object): Loose => without(part, (name) => name === "request" || name === "response")
 
-/** `step` makes the call as a step, and gives the digest that came with its answer if that was replayed. */
+/** Returns a replayed answer only if it was made for today's request. `step` gives the answer and, if replayed, its digest. */
 async function forThisRequest<A>(
   { run }: Bridge,
   { version }: ModelOptions,

@@ -10,7 +10,7 @@ import * as Option from "effect/Option"
 import * as References from "effect/References"
 import * as Result from "effect/Result"
 import * as Tracer from "effect/Tracer"
-import { requestHookIn, tellingHeaders } from "../models/settings.ts"
+import { relevantHeaders, requestHookIn } from "../models/settings.ts"
 import { at, fingerprint, isObject, without } from "../shapes.ts"
 
 const CONVERSATION = ["messages", "input", "contents"]
@@ -30,7 +30,7 @@ function digestOf(request: HttpClientRequest.HttpClientRequest): string | undefi
   const init = Context.getOrUndefined(services, FetchHttpClient.RequestInit)
   const digest = fingerprint([
     Option.getOrUndefined(HttpClientRequest.toUrl(request)),
-    tellingHeaders({ ...tellingHeaders(new Headers(init?.headers)), ...headers, "content-length": undefined }),
+    relevantHeaders({ ...relevantHeaders(new Headers(init?.headers)), ...headers, "content-length": undefined }),
     without(json, (name) => CONVERSATION.includes(name) || name === "previous_response_id"),
     messages.filter((message) => ["system", "developer"].includes(at(message, "role") as string)),
   ])

@@ -1,11 +1,12 @@
-// A toolkit of `effect/ai`. It holds only descriptions, and finds its handlers among the services, so those are wrapped.
+// Wraps a toolkit of `effect/ai`. A toolkit holds only descriptions and finds its handlers among the services, so it is the
+// services that are wrapped.
 import { randomUUID } from "node:crypto"
 import type * as Tool from "effect/ai/Tool"
 import type * as Toolkit from "effect/ai/Toolkit"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Effectable from "effect/Effectable"
-import { sourceOf } from "../../source/index.ts"
+import { hidesItsBody, positionOfCaller, sourceOf } from "../../source/index.ts"
 import type { Source, Wrapped } from "../tools/call.ts"
 import type { Handler } from "./handler.ts"
 
@@ -14,14 +15,19 @@ type AnyToolkit = Toolkit.Toolkit<Record<string, Tool.Any>>
 export const isToolkit = (value: unknown): value is AnyToolkit =>
   typeof value === "function" && "~effect/ai/Toolkit" in value
 
+/** Where a set of handlers was given to the toolkit. */
+interface Origin extends Source {
+  readonly position?: string
+}
+
 /** What a toolkit keeps among the services for each tool. The last two are added here. */
 interface Entry {
   readonly handler: Handler
   readonly original?: Handler
-  readonly code?: Source
+  readonly code?: Origin
 }
 
-/** Stands for the code of handlers whose file is not known, so that their results do not outlive it. */
+/** Stands for the code of handlers whose file is not known, so that their results are reused only in this process. */
 const THIS_PROCESS: Source = {
   text: randomUUID(),
   whyProcessOnly: "its handler was given to the original toolkit, and not to the wrapped one",
@@ -31,9 +37,10 @@ const THIS_PROCESS: Source = {
 export function wrapToolkit(toolkit: AnyToolkit, define: (tool: Tool.Any, source: Source) => Wrapped): AnyToolkit {
   const defined = new Map<string, Wrapped>()
 
-  function wrapEntry(tool: Tool.Any, entry: Entry, codeOfNew: Source): Entry {
+  function wrapEntry(tool: Tool.Any, entry: Entry, codeOfNew: Origin): Entry {
     const { handler, original = handler, code = codeOfNew } = entry
-    const text = `${tool.name}\n${String(original)}\n${code.text}`
+    const position = hidesItsBody(String(original)) ? (code.position ?? "") : ""
+    const text = `${tool.name}\n${String(original)}\n${code.text}${position}`
     const wrapped = defined.get(text) ?? define(tool, { ...code, text })
     defined.set(text, wrapped)
     // Loaded late, so that a program without Effect's AI module does not pay for it.
@@ -45,7 +52,7 @@ export function wrapToolkit(toolkit: AnyToolkit, define: (tool: Tool.Any, source
     return { ...entry, handler: step, original, code }
   }
 
-  function withSteps<R>(services: Context.Context<R>, code: Source): Context.Context<R> {
+  function withSteps<R>(services: Context.Context<R>, code: Origin): Context.Context<R> {
     const all = new Map(services.mapUnsafe)
     for (const tool of Object.values(toolkit.tools))
       if (all.has(tool.id)) all.set(tool.id, wrapEntry(tool, all.get(tool.id) as Entry, code))
@@ -62,7 +69,8 @@ export function wrapToolkit(toolkit: AnyToolkit, define: (tool: Tool.Any, source
   })
   const toHandlers: AnyToolkit["toHandlers"] = (build) => {
     const { version: text, whyProcessOnly } = sourceOf()
-    return Effect.map(toolkit.toHandlers(build), (services) => withSteps(services, { text, whyProcessOnly }))
+    const origin = { text, whyProcessOnly, position: positionOfCaller() }
+    return Effect.map(toolkit.toHandlers(build), (services) => withSteps(services, origin))
   }
   return Object.assign(function () {}, toolkit, lookUp, { toHandlers })
 }

@@ -1,6 +1,6 @@
 // What the model behind an AI SDK middleware adds to a request, as far as that can be seen.
 import { at, callOn, isObject, type Loose } from "../shapes.ts"
-import { dataIn, tellingHeaders } from "./settings.ts"
+import { dataIn, relevantHeaders } from "./settings.ts"
 
 /**
  * Whether this model only passes its calls on, as the product of `wrapLanguageModel` does. It may change them on the
@@ -30,5 +30,5 @@ export async function providerOf(model: { readonly modelId: string }): Promise<u
   const data = [dataIn(config), dataIn(at(model, "settings"))]
   if (!isObject(config)) return data
   const url = await ask(config, "url", { path: "/", modelId: model.modelId })
-  return [data, url, tellingHeaders(await ask(config, "headers")), String(config.transformRequestBody)]
+  return [data, url, relevantHeaders(await ask(config, "headers")), String(config.transformRequestBody)]
 }

@@ -3,7 +3,7 @@ import { at, type Loose, without } from "../shapes.ts"
 import { providerOf, whyUnseen } from "./ai-sdk-provider.ts"
 import { callsLast, metered, meterHosted, meterUsage } from "./parts.ts"
 import { asParts, asResult, dialectOf } from "./planned-ai-sdk.ts"
-import { requestHookIn, tellingHeaders } from "./settings.ts"
+import { relevantHeaders, requestHookIn } from "./settings.ts"
 import { checkModelOptions, isInTask, type Meter, type ModelOptions, modelStep, ordinals } from "./step.ts"
 
 interface Request {
@@ -52,7 +52,7 @@ async function describe({ params, model }: Request) {
   return {
     model: model.modelId,
     messages: conversation(prompt),
-    settings: [model.provider, at(model, "specificationVersion"), settings, tellingHeaders(headers)],
+    settings: [model.provider, at(model, "specificationVersion"), settings, relevantHeaders(headers)],
     connection: await providerOf(model),
     unseen: whyUnseen(model),
     requestHook: requestHookIn([at(model, "config"), at(model, "settings")]),

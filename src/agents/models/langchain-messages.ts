@@ -100,5 +100,5 @@ async function load(): Promise<Reviver> {
   return { generation, chunk: (stored) => new (outputs.ChatGenerationChunk as Classes[string])(generation(stored)) }
 }
 
-/** LangChain tells a chunk by its prototype, so a replay needs the program's own classes. */
+/** LangChain recognises a chunk by its prototype, so a replay needs the program's own classes. */
 export const loadReviver = (): Promise<Reviver> => (loading ??= load())

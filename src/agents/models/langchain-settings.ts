@@ -1,6 +1,6 @@
 // What a LangChain chat model sends its provider besides the messages. No one method tells all of it.
 import { at, callOn, isObject, type Loose, without } from "../shapes.ts"
-import { dataIn, tellingHeaders } from "./settings.ts"
+import { dataIn, relevantHeaders } from "./settings.ts"
 
 /** What LangChain and LangGraph put among a call's options, or a model's fields, for themselves. */
 const RUNTIME = new Set(
@@ -33,7 +33,7 @@ export function settingsOf(model: Loose, given: Loose): unknown {
     fieldsOf(scalarsOf(callOn(model, "_identifyingParams")), isSetting),
     // These stay whole, since they hold the tools.
     without(rest, (name) => RUNTIME.has(name) || dataIn(rest[name]) === undefined),
-    tellingHeaders(headers),
+    relevantHeaders(headers),
     fieldsOf(options, () => true),
   ]
 }

@@ -27,8 +27,8 @@ export function metered(meter: Meter): TransformStream<Loose, Loose> {
 const isLocalCall = (part: Loose) => part.type === "tool-call" && !part.providerExecuted
 
 /**
- * Holds tool calls back until the step has ended, and drops those of an answer that failed. A `once` write is stored
- * with the finished steps that led to it; if its answer were not among them, a retry could reword it and write twice.
+ * Holds tool calls back until the step has ended, and drops those of an answer that failed. A `once` write is stored with
+ * the finished steps that led to it. If the model's answer were not among them, a retry could reword the write and repeat it.
  */
 export function callsLast(isSoundPart: (part: unknown) => boolean): TransformStream<Loose, Loose> {
   const held: Loose[] = []

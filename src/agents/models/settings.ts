@@ -2,15 +2,15 @@
 import { shapeOf } from "../../values/shape.ts"
 import { isObject, type Loose } from "../shapes.ts"
 
-/** Narrow on purpose: a credential that it misses costs a hit when it is renewed, but a setting would cost the truth. */
+/** This is narrow on purpose. Missing a credential only costs a hit, but ignoring a real setting would replay a wrong answer. */
 const CREDENTIAL =
   /(api|access|secret|private|subscription)[-_]?key([-_]?id)?$|(^|(auth|access|session|security|bearer|api|ad|refresh)[-_]?)token$|(authorization|cookie|password|secret|credentials)$|^key$/i
 
 const PER_REQUEST =
   /^(user-agent|traceparent|tracestate|baggage|sentry-trace|date)$|(request|correlation|trace|span)-?id|idempotency/i
 
-/** Those that can change an answer, such as a beta flag. A new API key or trace id is the same request. */
-export const tellingHeaders = (headers: unknown): Loose =>
+/** The headers that can change an answer, such as a beta flag. A new API key or trace id leaves the request the same. */
+export const relevantHeaders = (headers: unknown): Loose =>
   Object.fromEntries(
     (headers instanceof Headers ? [...headers] : Object.entries(isObject(headers) ? headers : {}))
       .filter(([name]) => !PER_REQUEST.test(name) && !CREDENTIAL.test(name) && !/-(key|token|auth)$/i.test(name))
@@ -53,7 +53,7 @@ export function dataIn(value: unknown, around: readonly unknown[] = []): unknown
       .filter(([name]) => !CREDENTIAL.test(name))
       .map(([name, field]) => [
         name,
-        /headers$/i.test(name) && !Array.isArray(field) ? tellingHeaders(field) : inner(field),
+        /headers$/i.test(name) && !Array.isArray(field) ? relevantHeaders(field) : inner(field),
       ]),
   )
 }

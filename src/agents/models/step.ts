@@ -36,7 +36,7 @@ export function checkModelOptions(options: ModelOptions, owner: string): void {
   Result.getOrThrow(defineStep(name, "", rest))
 }
 
-/** Outside a task a model is always asked: two equal prompts are not a reason for one answer. */
+/** Outside a task a model is always asked, because two equal prompts may well be meant to get two answers. */
 export const isInTask = (): boolean => ambient.getStore()?.task !== undefined
 
 export const isOffline = (): boolean => ambient.getStore()?.task?.run.mode === "offline"
@@ -70,7 +70,7 @@ export interface ModelCall<Result> {
   readonly dialect?: Dialect<Result>
 }
 
-/** What a live call says of itself. It works from any callback, since a stream's are not called inside the step. */
+/** How a live call reports its usage. It works from any callback, because those of a stream run outside the step. */
 export interface Meter {
   readonly used: (inputTokens: unknown, outputTokens: unknown) => void
   /** The provider has run this tool. */
@@ -98,7 +98,7 @@ export function modelStep<Result>(call: ModelCall<Result>, options: ModelOptions
   const { model, method, messages, settings, connection, requestHook, signal, isSound, run, dialect } = call
   const { name = `model:${model}`, hostedReads = [], plan, ...rest } = options
   const frame = ambient.getStore() as Frame
-  // Digests, because each prompt repeats the one before it, and may hold what a tool's `redact` masks.
+  // Only digests are stored, because each prompt repeats the one before it, and may hold what a tool's `redact` masks.
   const inputs = {
     model,
     method,

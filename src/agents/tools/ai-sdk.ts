@@ -19,7 +19,7 @@ const plainOutput = (output: unknown) =>
 export const aiSdk: Adapter = {
   matches: (tool) => typeof tool.execute === "function",
   parts: (tool) => [tool.execute, tool.inputSchema, tool.outputSchema],
-  alone: (tool) =>
+  withoutContext: (tool) =>
     (tool.execute as Method).length === 1 && !tool.needsApproval
       ? (input) => lastOf(callOn(tool, "execute", input))
       : undefined,

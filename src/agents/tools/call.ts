@@ -10,7 +10,7 @@ import type { ToolPolicy } from "./policy.ts"
 
 export interface ToolCall {
   readonly input: unknown
-  /** A person's answer to a tool that had paused for one. It identifies a read; a write stays the same act. */
+  /** A person's answer to a tool that had paused for one. It is part of a read's key, but a write stays the same write. */
   readonly resumedWith?: unknown
   /** The framework's context, for a `partition` function. Never part of the key. */
   readonly context: unknown
@@ -49,14 +49,14 @@ export interface Source {
 }
 
 /** Runs a tool without the framework's context of a call, as a plan has to. */
-type Alone = (input: unknown) => unknown
+type RunWithoutContext = (input: unknown) => unknown
 
 export interface Adapter {
   readonly matches: (tool: Loose) => boolean
   /** The function that does the work, then the schemas: what the default version is made of. */
   readonly parts: (tool: Loose) => readonly [work: unknown, ...schemas: unknown[]]
   /** Only for a tool that is known to need no such context. */
-  readonly alone?: (tool: Loose) => Alone | undefined
+  readonly withoutContext?: (tool: Loose) => RunWithoutContext | undefined
   /** The members that the tool's copy has in place of the original's. */
   readonly members: (tool: Loose, wrapped: Wrapped) => Loose
 }
@@ -92,7 +92,7 @@ export function defineWrapped(
   policy: ToolPolicy,
   source: Source,
   engine: () => Engine,
-  alone?: Alone,
+  withoutContext?: RunWithoutContext,
   formerName?: string,
 ): Wrapped {
   const { compress = false, ...options } = policy
@@ -100,9 +100,11 @@ export function defineWrapped(
     ...defineTool({ ...options, name }, source.text),
     formerName,
     whyProcessOnly: options.version === undefined && options.kind !== "write" ? source.whyProcessOnly : undefined,
-    detached: alone && { run: (frame: Frame, [input]: readonly unknown[]) => inFrame(frame, () => alone(input)) },
+    detached: withoutContext && {
+      run: (frame: Frame, [input]: readonly unknown[]) => inFrame(frame, () => withoutContext(input)),
+    },
   }
-  // A guess is judged by the declared definition, so that has to know a failure too.
+  // A plan's guess runs under the declared definition, so that one must also recognise a failure.
   const cacheIf = (result: unknown) => !isMcpError(result) && (!definition.cacheIf || definition.cacheIf(result))
   declare({ ...definition, cacheIf }, ambient.getStore(), engine())
   const isWrite = definition.kind === "write"
@@ -134,15 +136,15 @@ export function defineWrapped(
         )
       const { services } = call
       const served = services ? () => Effect.provideContext(start(), services) : start
-      // An aborted read is dropped, whatever it returns. A write is seen to its end, so that its marks follow its effect.
+      // An aborted read is dropped, whatever it returns. A write is always awaited, so that its marks follow its effect.
       return { result: await toPromise(served, isWrite ? undefined : signal), isRepeat: false }
     } catch (error) {
       // Most frameworks show a tool's error to the model alone, which cannot mend a policy or settle a write.
       if (isRepriseError(error) && !forTheModel.has(error._tag))
         (around?.engine ?? engine()).warn(`${error._tag} ${name}`, `A call of "${name}" failed: ${error.message}`)
       if (hasRun || !(error instanceof DuplicateToolCall)) throw error
-      // A receipt from an earlier run of the task is news to this conversation. A note would change the prompt, and the
-      // retry would lose the model's earlier answers, with the wording of its next write.
+      // This conversation has not seen a write that an earlier run made, so it gets no note about a repeat. A note would change
+      // the prompt. The retry would then lose the model's earlier answers, and with them the wording of its next write.
       const isFromEarlierRun = isWrite && around?.task?.trace.steps[position]?.occurrence === 0
       return { result: error.result, isRepeat: !isFromEarlierRun }
     }

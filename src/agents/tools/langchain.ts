@@ -1,4 +1,4 @@
-// Tools of LangChain and LangGraph. `_call` is wrapped: it lies past validation, and before the call id is added.
+// Tools of LangChain and LangGraph. `_call` is wrapped, because it runs after validation and before the call id is added.
 import { isStream } from "../../values/stream.ts"
 import { at, callOn, isObject, type Loose } from "../shapes.ts"
 import type { Adapter } from "./call.ts"
@@ -33,8 +33,8 @@ async function settle(returned: unknown, runManager: unknown): Promise<unknown> 
 }
 
 /**
- * The function that `tool()` puts around the user's rejects as soon as the call is aborted, and lets the work go on. A
- * write would be marked before its effect and left in doubt. So the signal shows only in the copy that the user gets.
+ * LangChain's `tool()` rejects as soon as a call is aborted, while the user's function goes on. A write would then be marked
+ * before its effect, and be left in doubt. So the signal is hidden from LangChain, and shows only in the user's copy of `config`.
  */
 function callToItsEnd(tool: Loose, input: unknown, runManager: unknown, config: unknown): unknown {
   if (!isObject(config) || !String(tool.func).includes("runWithConfig"))

@@ -13,7 +13,7 @@ export const mastra: Adapter = {
   matches: (tool) => MARKER in tool && typeof tool.execute === "function",
   parts: (tool) => [tool.execute, tool.inputSchema, tool.outputSchema],
   members(tool, { call, compress }) {
-    // `toModelOutput` is told nothing of the call, but each caller has a copy of the result of its own.
+    // `toModelOutput` is not told which call it is for. A repeat is recognised by its result, since each caller gets its own copy.
     const repeats = new WeakSet<object>()
     return {
       async execute(input: unknown, context: unknown) {

@@ -1,6 +1,6 @@
-// A sub-agent of OpenAI Agents (`agent.asTool()`) that waits for a person returns like one that has finished. The SDK
-// tells only its own runner. But the sub-agent asks its context whether each call is approved, and its agent says when
-// it has ended, so an agent that asked in vain and never ended is waiting.
+// Finds out whether a sub-agent of OpenAI Agents (`agent.asTool()`) is waiting for a person. It returns in the same way as
+// one that has finished, and the SDK tells only its own runner. But a sub-agent asks its context whether each call is
+// approved, and it announces its end. So one that got no decision and never ended is waiting.
 import { at, callOn, isObject, type Loose } from "../shapes.ts"
 
 export const isSubAgent = (tool: Loose): boolean => tool.type === "function" && typeof tool.on === "function"

@@ -42,7 +42,7 @@ type NameOf<Tool> = Tool extends { name: infer Name extends string }
 
 type ParametersOf<Tool> = Tool extends { readonly parametersSchema: { readonly Type: infer Input } } ? Input : Any
 
-/** One entry for each tool that is known to be more than a write to everything. */
+/** The options for each tool, by name. A tool without an entry counts as a write to everything. */
 export type Policy<Tools> = Tools extends { readonly "~effect/ai/Toolkit": unknown; readonly tools: infer Described }
   ? { [Name in keyof Described]?: ToolPolicy<ParametersOf<Described[Name]>> }
   : Tools extends ReadonlyArray<infer Tool>
@@ -110,7 +110,8 @@ function partitionOf(own: ToolPolicy["partition"], common: WrapOptions["partitio
     if (!parts.some(Effect.isEffect)) return parts
     return Effect.all(parts.map((part) => (Effect.isEffect(part) ? part : Effect.succeed(part))))
   }
-  // The engine knows by its having no parameters that a partition follows the caller, and guards the tools around it.
+  // The engine takes a partition function without parameters for one that depends on the caller, and then keeps the tools
+  // around it from sharing their results. So the combined function must have no parameters either.
   const followsCaller = given.some((part) => Effect.isEffect(part) || (isCalled(part) && part.length === 0))
   return followsCaller ? (...[context]: unknown[]) => both(context) : both
 }

@@ -1,7 +1,7 @@
 // What the model is shown of a result, where that is not the result itself.
 import { at } from "../shapes.ts"
 
-/** It names no time, which would make every later prompt a new one. */
+/** The note holds no time, because that would make every later prompt a new one. */
 const NOTE = "You already made this call with the same arguments, so it was not run again. Its result was:"
 
 export const asText = (result: unknown): string =>

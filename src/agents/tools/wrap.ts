@@ -13,7 +13,7 @@ import { openAiAgents, qualifiedName } from "./openai.ts"
 import { isSubAgent } from "./openai-approvals.ts"
 import { entriesOf, type Policy, policyFor, type ToolPolicy, type WrapOptions, wrapOptions } from "./policy.ts"
 
-// Mastra's tools would pass for the AI SDK's.
+// The order matters, because Mastra's tools also look like those of the AI SDK.
 const adapters = [langChain, openAiAgents, mastra, aiSdk]
 const WRAPPED = Symbol.for("reprise/wrapped")
 
@@ -53,7 +53,7 @@ function wrapOne(name: string, given: Loose, entry: ToolPolicy | undefined, opti
     policyFor(name, entry, options),
     { text, whyProcessOnly: code?.whyProcessOnly },
     engine,
-    adapter.alone?.(tool),
+    adapter.withoutContext?.(tool),
     adapter === openAiAgents && name !== tool.name && name === qualifiedName(tool) ? String(tool.name) : undefined,
   )
   if (BEFORE in given)
@@ -114,7 +114,7 @@ export function wrapTools<Tools extends object>(
     aliases.set(name, name)
   }
   for (const [name, tool] of all) {
-    // Mastra's id, or a name without its namespace. One that two tools share names neither.
+    // A policy may also use Mastra's id, or a name without its namespace, unless two tools share it.
     const short = tool.id ?? tool.name
     const isUnique = all.every(([, other]) => other === tool || (other.id ?? other.name) !== short)
     if (typeof short === "string" && isUnique && !aliases.has(short)) aliases.set(short, name)

@@ -20,7 +20,7 @@ import { table } from "../table.ts"
 
 type Flags = StoreFlags & JsonFlag
 
-/** An argument may be padded, or be a list. A key space may also hold such characters, so both readings count. */
+/** An argument may be a padded key space or a list of them. But a key space may hold spaces and commas, so every reading counts. */
 const readings = (typed: string): string[] =>
   [typed, typed.trim(), ...typed.split(/[,\r\n]/).map((part) => part.trim())].filter((space) => space !== "")
 
@@ -40,7 +40,7 @@ export async function invalidate(typed: string[], flags: Flags & { allNamespaces
   printResult(flags, { namespace, spaces }, () => oneLine(`Invalidated ${spaces.join(", ")} in ${where}.`))
 }
 
-/** Takes no beginning of a key: a script's `forget report-1` must never drop `report-10`. */
+/** It needs the whole key, because a script's `forget report-1` must never drop `report-10`. */
 export async function forget(key: string, flags: Flags): Promise<void> {
   await onStore(flags, (engine) =>
     Effect.flatMap(admin.forget(engine, undefined, key), (wasThere) =>
@@ -99,7 +99,8 @@ export async function resolve(
 
 export async function prune(flags: Flags & retention.PruneOptions): Promise<void> {
   const { namespace, olderThan } = flags
-  if (namespace !== undefined) throw new InvalidInput("--namespace", "cannot go with prune, which covers them all.")
+  if (namespace !== undefined)
+    throw new InvalidInput("--namespace", "cannot be used with prune, which covers every namespace. Leave it out.")
   toMillisOr(olderThan, "--older-than", undefined)
   const pruned = await withProgress("Pruning", () => onStore(flags, (engine) => retention.prune(engine, { olderThan })))
   const rows = Object.entries(pruned).flatMap(([kind, n]: [string, number]) => (n > 0 ? [[kind, count(n)]] : []))

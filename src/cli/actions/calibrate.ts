@@ -16,7 +16,7 @@ interface Flags extends JsonFlag, ScorerFlags {
 
 function embedderOf({ model, baseUrl, apiKeyEnv }: Flags): semantic.Embedder {
   if (baseUrl === undefined && apiKeyEnv === undefined) return semantic.localEmbedder({ model })
-  if (!baseUrl || !model) throw new InvalidInput("A service", "needs both --base-url and --model.")
+  if (!baseUrl || !model) throw new InvalidInput("An embedding service", "needs both --base-url and --model.")
   const apiKey = apiKeyEnv === undefined ? undefined : process.env[apiKeyEnv]
   // Its value is not repeated: it may be the key itself.
   if (apiKeyEnv !== undefined && !apiKey) throw new InvalidInput("--api-key-env", "names no variable that is set.")

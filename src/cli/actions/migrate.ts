@@ -14,7 +14,7 @@ interface Flags extends StoreFlags, JsonFlag {
 }
 
 /** Answers with the version that it found. */
-const visit = (flags: Flags): Promise<number> =>
+const checkOrMigrate = (flags: Flags): Promise<number> =>
   withEngine(flags, async (engine) => {
     const driver = await coreOf(engine).store.database.driver()
     const found = await storedVersion(driver)
@@ -24,7 +24,7 @@ const visit = (flags: Flags): Promise<number> =>
 
 export async function migrate(flags: Flags): Promise<void> {
   if (flags.print) return void process.stdout.write(migrationScript())
-  const found = flags.check && unusedFolder(flags) ? 0 : await withProgress("Migrating", () => visit(flags))
+  const found = flags.check && unusedFolder(flags) ? 0 : await withProgress("Migrating", () => checkOrMigrate(flags))
   const version = flags.check ? found : schemaVersion
   if (flags.json) printJson({ found, version, expected: schemaVersion })
   if (version !== schemaVersion) throw new SchemaMismatch(found, schemaVersion)

@@ -1,4 +1,4 @@
-// `reprise serve`: listen, say where, and end in order on a signal.
+// `reprise serve`: it listens, prints its address, and shuts down cleanly on a signal.
 import { randomBytes } from "node:crypto"
 import { once } from "node:events"
 import { parseToken } from "../../http/access.ts"
@@ -47,10 +47,10 @@ export async function serve(flags: ServeFlags): Promise<void> {
     throw new InvalidInput("A token", `needs ${MIN_EXPOSED_SECRET} characters or more when other machines can try it.`)
   const scorer = scorerUrl ? (await import("../../compress/index.ts")).hhemScorer({ url: scorerUrl }) : undefined
 
-  // A server that may only read has no business making or migrating a store.
+  // A server that may only read must not make or migrate a store.
   const withStore = tokens.every(({ isReadOnly }) => isReadOnly) ? withExistingStore : withEngine
   await withStore(flags, async (engine) => {
-    // A store that cannot be opened is better said now than on the first request.
+    // If the store cannot be opened, the command fails now and not on the first request.
     await engine.lookup("serve")
     const options = { host, port, tokens, scorer, allowedHosts: [host, ...(flags.allowHost ?? [])], onDefect: report }
     const server = await startServer(coreOf(engine), options).catch((error: NodeJS.ErrnoException) => {

@@ -33,7 +33,8 @@ const cellOf = (value: unknown) => (value === null || typeof value === "string" 
 export async function sql(typed: string | undefined, flags: Flags): Promise<void> {
   if (flags.namespace !== undefined)
     throw new InvalidInput("--namespace", "does not limit SQL. Add `where namespace = $1` and --param.")
-  if (typed !== undefined && flags.file !== undefined) throw new InvalidInput("--file", "cannot go with a statement.")
+  if (typed !== undefined && flags.file !== undefined)
+    throw new InvalidInput("--file", "cannot be used together with a statement. Give one of them.")
   const statement =
     typed !== undefined && typed !== "-"
       ? typed

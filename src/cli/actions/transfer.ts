@@ -12,7 +12,7 @@ import { exportStore } from "../../transfer/export.ts"
 import { importStore } from "../../transfer/import.ts"
 import { InvalidInput, NotRecorded } from "../../values/errors.ts"
 import { count, counted } from "../format.ts"
-import { sourceOf } from "../input.ts"
+import { inputOf } from "../input.ts"
 import { wholeKey } from "../keys.ts"
 import type { JsonFlag, StoreFlags } from "../options.ts"
 import { harmless, note, printResult } from "../output.ts"
@@ -27,7 +27,7 @@ type Write = (text: string) => Promise<unknown>
 const toStdout: Write = (text) =>
   new Promise((resolve, reject) => process.stdout.write(text, (error) => (error ? reject(error) : resolve(undefined))))
 
-/** The file appears whole or not at all, so a failed export never costs the one before. Only its owner may read it. */
+/** The file appears whole or not at all, so a failed export never destroys an earlier one. Only its owner may read it. */
 async function toFile<A>(file: string, work: (write: Write) => Promise<A>): Promise<A> {
   const existing = await stat(file).catch(() => undefined)
   const target = existing?.isFile() ? await realpath(file) : file
@@ -93,8 +93,11 @@ export const exportTo = (file: string | undefined, flags: Flags & { key?: string
 export const importFrom = (file: string | undefined, flags: Flags): Promise<void> =>
   untilSignalled(async (signal) => {
     if (flags.namespace !== undefined)
-      throw new InvalidInput("--namespace", "cannot go with an import: rows keep theirs. Give it to `reprise export`.")
-    const source = sourceOf(file, "A file to import")
+      throw new InvalidInput(
+        "--namespace",
+        "cannot be used with an import, because rows keep their namespaces. Give it to `reprise export`.",
+      )
+    const source = inputOf(file, "A file to import")
     const imported = await withProgress("Importing", (onProgress) =>
       withEngine(flags, (engine) => toPromise(() => importStore(coreOf(engine), source, onProgress), signal)),
     )

@@ -31,7 +31,7 @@ export function register(program: Command): void {
     storeCommand(
       program,
       "runs",
-      "list runs, the latest first, and why each was no hit",
+      "list runs, the latest first, and why each one missed",
       "reprise runs acme 2027-01-03",
       "reprise runs --outcome failed",
     ),
@@ -82,7 +82,13 @@ export function register(program: Command): void {
     .addOption(allNamespaces())
     .action(async (flags) => (await import("../actions/audits.ts")).doctor(flags))
 
-  storeCommand(program, "plan", "say what has been learned of a job", "reprise plan", "reprise plan daily-report")
+  storeCommand(
+    program,
+    "plan",
+    "show the plan that was learned from a job's runs",
+    "reprise plan",
+    "reprise plan daily-report",
+  )
     .argument("[job]", "the first part of taskKeyFor (default: list the jobs)")
     .action(async (job, flags) => (await import("../actions/plan.ts")).plan(job, flags))
 

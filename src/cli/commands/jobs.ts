@@ -71,7 +71,7 @@ export function register(program: Command): void {
       )
       .option("--retries <count>", "further attempts after a failure (default: 3)", wholeNumber(0, 1000))
       .option("--retry-delay <duration>", "the first pause, which then doubles (default: 30 seconds)")
-      .option("--lease <duration>", "how long a silent worker keeps its slot (default: 30 seconds)")
+      .option("--lease <duration>", "how long a slot outlasts its worker's last heartbeat (default: 30 seconds)")
       .option("--grace <duration>", "how long a job may go on after SIGTERM (default: 20 seconds)")
       .option("--from <date>", "backfill: run the past slots from this local date, then exit")
       .option("--to <date>", "backfill: the last date (default: the same day)")

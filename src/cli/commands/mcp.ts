@@ -1,7 +1,7 @@
 // `reprise mcp`: a proxy in front of an MCP server.
 import type { Command } from "commander"
 import type { McpFlags } from "../mcp.ts"
-import { wholeNumber, withExamples, withJson, withStoreOptions } from "../options.ts"
+import { repeated, wholeNumber, withExamples, withJson, withStoreOptions } from "../options.ts"
 
 export function register(program: Command): void {
   const command = program
@@ -9,11 +9,7 @@ export function register(program: Command): void {
     .description("put a caching proxy in front of an MCP server")
     .argument("[command...]", "the server's command and its arguments, after --")
     .option("--url <url>", "the server's Streamable HTTP endpoint, in place of a command")
-    .option(
-      "-H, --header <line>",
-      'for --url, as "Name: value"; ${NAME} is read from the environment',
-      (line: string, lines?: string[]) => [...(lines ?? []), line],
-    )
+    .option("-H, --header <line>", 'for --url, as "Name: value"; ${NAME} is read from the environment', repeated)
     .option("--ttl <duration>", "reuse results of tools marked readOnlyHint for this long (default: reuse none)")
     .option("--config <file>", "a policy: kind, ttl, key spaces and once per tool")
     .option("--name <name>", "the server's name in statistics and key spaces (default: its program or host)")

@@ -13,7 +13,7 @@ function isModule(url: string): boolean {
 }
 
 export const resolve: ResolveHook = async (specifier, context, next) => {
-  // The job gets the very copy that runs it, and so the same default engine, wherever it lies.
+  // The job gets the copy of Reprise that runs it, wherever the job's file is. So both have the same default engine.
   if (/^reprise(\/|$)/.test(specifier)) return next(specifier, { ...context, parentURL: import.meta.url })
   const found = await next(specifier, context)
   return found.format !== "module" && isModule(found.url) ? { ...found, format: "module" } : found
@@ -23,7 +23,7 @@ let main: string | undefined
 
 export const initialize: InitializeHook<string | undefined> = (url) => void (main = url)
 
-/** To Node, the main module is the command. The padding keeps the source map right. */
+/** Makes `import.meta.main` true in the job, since Node takes the command for the main module. The padding keeps the source map right. */
 export const load: LoadHook = async (url, context, next) => {
   const loaded = await next(url, context)
   if (url !== main || loaded.format !== "module" || !loaded.source) return loaded

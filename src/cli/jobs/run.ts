@@ -33,7 +33,7 @@ export interface RunFlags extends JobFlags {
   readonly writes?: boolean | undefined
 }
 
-/** As timeout(1) has it. */
+/** The exit code of timeout(1). */
 const TIMED_OUT = 124
 
 function slotOfNow(file: string, flags: RunFlags): Omit<Slot, "signal"> {
@@ -43,7 +43,7 @@ function slotOfNow(file: string, flags: RunFlags): Omit<Slot, "signal"> {
   return { schedule: basename(file), at, date, timezone, attempt: 1, backfill: false }
 }
 
-/** What needs a person comes before what may pass by itself. */
+/** The lowest specific code wins, so an error that needs a person is reported ahead of one that may pass by itself. */
 function exitCodeOf(errors: readonly unknown[]): number {
   const codes = errors.map((error) => statusOf(error).exit).filter((code) => code !== exitCodes.failed)
   return codes.length > 0 ? codes.reduce((a, b) => Math.min(a, b)) : exitCodes.failed
@@ -136,7 +136,7 @@ export function run(job: string, args: readonly string[], flags: RunFlags): void
     const main = await loadJob(file, args)
     await main?.(slot)
     hasReturned = true
-    // A function has said that it is done, so a pool that it left open need not hold the process.
+    // A job's function is done when it returns, so a pool that it left open must not keep the process alive.
     if (main) await tally.quiet(SECOND).then(exit)
   }
   start().catch(fail)

@@ -33,7 +33,7 @@ export function compressProse(original: string, countTokens: CountTokens): Prose
   const segments = steps.reduce((current, step) => step(current, edit), segmentsOf(original))
   const legend = Object.fromEntries(edit.legend)
   const body = segments.map(({ text, gap }) => text + gap).join("")
-  // A text of nothing but pleasantries is the message.
+  // If the text is nothing but pleasantries, they are its message, so it stays as it is.
   if (body.trim() === "") return { text: original, dropped: [], legend: {} }
   return { text: heading(legend) + body, dropped: [...dropped.values()], legend }
 }

@@ -17,7 +17,7 @@ const OPENER = new RegExp(`^(?:(?:${ASIDE}), |(?:${PREAMBLE}) (?!(?:\\S+ )?down\
 /** These can be a whole answer, to a question that the text need not hold: "Of course, but there is a fee." */
 const ASSENT =
   /^(?:of course|obviously|(?:basically|essentially)(?=, (?:but|yet|(?:al)?though|except|if|unless|provided|once|when|(?:as|so) long as)\b)), /i
-/** Each one removed copies the sentence, so the count is bounded. */
+/** Removing an opener copies the sentence, so only this many are removed. */
 const MAX_OPENERS = 4
 const PLEASANTRY = new RegExp(
   "^(?:i hope (?:this (?:e-?mail |message )?finds you well|(?:this|that) helps|you(?: are|['’]re) (?:doing )?well)|" +
@@ -58,7 +58,8 @@ function trimSentence(sentence: string, edit: Edit): string {
   }
   if (PLEASANTRY.test(sentence)) return drop(sentence)
   let text = sentence
-  // A capital tells a sentence's start from a wrapped line. Only a function word takes it over: `npm` must stay `npm`.
+  // Only a capital shows that this is a sentence's start and not a wrapped line. After an opener is removed, the next word
+  // is capitalised only if it is a function word, because `npm` must stay `npm`.
   for (let round = 0; round < MAX_OPENERS && /^[A-Z]/.test(text) && OPENER.test(text) && !ASSENT.test(text); round++) {
     text = text.replace(OPENER, (phrase) => drop(phrase))
     text = text.replace(/^[a-z]+(?= )/, (word) => (isFunctionWord(word) ? capitalise(word) : word))

@@ -1,5 +1,5 @@
-// Cuts text into sentences, lines and code. Doubt counts as code: to leave prose alone costs a few tokens, while to
-// edit code breaks it. Joining every segment's `text` and `gap` gives the input back.
+// Cuts text into sentences, lines and code. Whatever may be code counts as code, since leaving prose alone only costs a few
+// tokens, while editing code breaks it. Joining every segment's `text` and `gap` gives the input back.
 
 export interface Segment {
   /** A sentence may be edited, a line only folded when it repeats, and code is never touched. */

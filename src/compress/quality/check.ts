@@ -1,4 +1,4 @@
-// Scores a rewrite against its original. A figure comes from the scorer or not at all: any failure is `null` and why.
+// Scores a rewrite against its original. Only the scorer gives a score. If it fails, the score is `null`, with the reason.
 
 import { type Scorer, scoreAll } from "../../models/scorer.ts"
 import { checkOptions } from "../../values/text.ts"

@@ -2,7 +2,7 @@
 import type { Diff, Difference, StepDiff } from "../../inspect/index.ts"
 import { get, ifFound, type Query } from "../api.ts"
 import { type Child, h } from "../dom.ts"
-import { argumentList, inline, plural, visible } from "../format.ts"
+import { argumentList, counted, inline, visible } from "../format.ts"
 import { badge, empty } from "../parts.ts"
 import { withParams } from "../place.ts"
 
@@ -48,7 +48,7 @@ function change({ change, tool, before, after, differences, differenceCount, isN
       h(
         "p.muted",
         {},
-        `And ${plural(left, "more difference")}. `,
+        `And ${counted(left, "more difference")}. `,
         differences.length < MAX_DIFFERENCES ? more : inFull(),
       ),
   )
@@ -64,6 +64,6 @@ export async function changes(task: Query, maxDifferences: string | undefined): 
     h("p.muted", {}, `Against the recording before: ${counts.join(", ")}.`),
     changed.slice(0, MAX_STEPS).map(change),
     changed.length > MAX_STEPS &&
-      h("p.muted", {}, `And ${plural(changed.length - MAX_STEPS, "more step")}. `, inFull()),
+      h("p.muted", {}, `And ${counted(changed.length - MAX_STEPS, "more step")}. `, inFull()),
   ]
 }

@@ -102,7 +102,7 @@ const states: Record<string, { label: string; answers: Partial<Record<"done" | "
   retry: { label: "may run again", answers: { done: "It took effect after all" } },
 }
 
-/** Of a write that is in doubt, or that a person has resolved. */
+/** The card of a write that is in doubt, or that a person has resolved. */
 export function receiptCard({ access, refresh }: Context, receipt: Receipt): HTMLElement {
   const { state, key, job, error, resolvedAt } = receipt
   const buttons = (["done", "retry"] as const).map((outcome) => {

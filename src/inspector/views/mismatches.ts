@@ -1,4 +1,4 @@
-// The stored results that proved wrong.
+// Lists the mismatches, which are the stored results that proved wrong.
 import type { Mismatch } from "../../inspect/index.ts"
 import { type Child, h } from "../dom.ts"
 import { argumentList, visible } from "../format.ts"

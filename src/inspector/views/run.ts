@@ -2,7 +2,7 @@
 import type { FailedRun, RunStep } from "../../inspect/index.ts"
 import { get } from "../api.ts"
 import { type Child, h } from "../dom.ts"
-import { argumentList, duration, plural, visible } from "../format.ts"
+import { argumentList, counted, duration, visible } from "../format.ts"
 import { badge, empty, facts, heading, json, taskName, time } from "../parts.ts"
 import { type Context, href } from "../place.ts"
 import { receiptCard } from "./doubts.ts"
@@ -55,7 +55,7 @@ export async function run(context: Context): Promise<Child> {
       failedStep !== null && h("strong", {}, `Step ${failedPosition} (${visible(failedStep)}) failed.`),
       h("pre", {}, visible(failed.error ?? failed.why ?? "")),
     ),
-    omitted > 0 && h("p.muted", {}, `The first ${plural(omitted, "step")} of this run were not kept.`),
+    omitted > 0 && h("p.muted", {}, `The first ${counted(omitted, "step")} of this run were not kept.`),
     steps.length === 0
       ? empty("No steps", "The run called no tool, its process was killed, or it is more than 7 days old.")
       : h(

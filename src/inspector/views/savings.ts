@@ -3,7 +3,7 @@ import type { Savings, SavingsPoint, Stats, ToolSavings } from "../../savings/re
 import { money } from "../../values/labels.ts"
 import { get } from "../api.ts"
 import { type Child, fill, h } from "../dom.ts"
-import { count, duration, percent, plural, visible } from "../format.ts"
+import { count, counted, duration, percent, visible } from "../format.ts"
 import { badge, choices, empty, heading } from "../parts.ts"
 import { type Context, withParams } from "../place.ts"
 import { table } from "../tables.ts"
@@ -145,7 +145,7 @@ export async function savings({ scope, params }: Context): Promise<Child> {
   )
   if (total.calls === 0)
     return [head, empty("No calls in this window", "Counts show a few seconds after a tool is called.")]
-  const alwaysRun = total.uncached > 0 ? `, and ${plural(total.uncached, "more call")} that always run` : ""
+  const alwaysRun = total.uncached > 0 ? `, and ${counted(total.uncached, "more call")} that always run` : ""
   return [
     head,
     h(
@@ -154,7 +154,7 @@ export async function savings({ scope, params }: Context): Promise<Child> {
       figure(
         "Hit rate",
         percent(total.hitRate),
-        `${count(total.hits)} of ${plural(total.hits + total.misses, "look-up")}${alwaysRun}`,
+        `${count(total.hits)} of ${counted(total.hits + total.misses, "look-up")}${alwaysRun}`,
       ),
       figure("Time saved", duration(total.netSavedMs), `after ${duration(total.overheadMs)} of overhead`),
       figure("Money saved", money(total.savedCost), "in the unit of each tool's cost"),

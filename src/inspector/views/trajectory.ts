@@ -2,7 +2,7 @@
 import type { PendingStep, Run, TrajectoryDetail, Why } from "../../inspect/index.ts"
 import { get, ifFound } from "../api.ts"
 import { type Child, h } from "../dom.ts"
-import { argumentList, duration, plural, visible } from "../format.ts"
+import { argumentList, counted, duration, visible } from "../format.ts"
 import { badge, choices, empty, heading, runLink, taskName, time } from "../parts.ts"
 import { type Context, href, withParams } from "../place.ts"
 import { pagedTable, table } from "../tables.ts"
@@ -12,7 +12,7 @@ import { waterfall } from "./waterfall.ts"
 
 const MAX_ROWS = 500
 
-const andMore = (n: number) => n > MAX_ROWS && h("p.muted", {}, `And ${plural(n - MAX_ROWS, "more step")}.`)
+const andMore = (n: number) => n > MAX_ROWS && h("p.muted", {}, `And ${counted(n - MAX_ROWS, "more step")}.`)
 
 function nextRun({ steps }: Why, recording: number | undefined): Child {
   if (steps.length === 0)
@@ -55,8 +55,8 @@ export async function trajectory({ params, access }: Context): Promise<Child> {
 
   const [last] = why.runs
   const about = detail && [
-    [plural(detail.stepCount, "step"), ` in ${duration(detail.durationMs)}`],
-    plural(detail.hits, "hit"),
+    [counted(detail.stepCount, "step"), ` in ${duration(detail.durationMs)}`],
+    counted(detail.hits, "hit"),
     ["recorded ", time(detail.recordedAt)],
     [detail.status === "expired" ? "expired " : "expires ", time(detail.expiresAt)],
   ]

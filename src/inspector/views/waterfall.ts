@@ -150,7 +150,7 @@ export function waterfall(detail: TrajectoryDetail, params: Place["params"]): Ch
     h("option", { value: "time", selected: params.order === "time" }, "Slowest first"),
   )
 
-  // A position means another call in another recording.
+  // In another recording, the same position may be another call.
   const isOutdated = params.recording !== undefined && params.recording !== String(detail.recording)
   const shown = chosen(steps, filter.value, order.value)
   const sought = isOutdated ? -1 : shown.findIndex((step) => String(step.position) === params.step)

@@ -1,4 +1,4 @@
-// `tools/call` as a call of one of the engine's tools, which decides whether it runs.
+// Answers `tools/call` by calling one of the engine's tools. The engine then decides whether the server is asked.
 import * as Effect from "effect/Effect"
 import { callTool, type Definition, type Step } from "../../engine/index.ts"
 import { toPromise } from "../../promise/bridge.ts"
@@ -8,7 +8,7 @@ import { canonical, digest } from "../../values/keys.ts"
 import { within } from "../within.ts"
 import type { Catalog, Entry } from "./catalog.ts"
 import { Changes } from "./changes.ts"
-import { define, isReusable, keyFor, ruleFor, storedName, unfit } from "./definitions.ts"
+import { define, isReusable, keyFor, ruleFor, storedName } from "./definitions.ts"
 import { mirrored, mismatch, mismatchError } from "./headers.ts"
 import { type Call, type Fields, failure, isStateless, Refusal } from "./messages.ts"
 import type { Peer } from "./peer.ts"
@@ -22,7 +22,7 @@ import { type Called, Writes } from "./writes.ts"
 const MARK_WAIT_MS = 100
 const DEFINITIONS = 10_000
 
-/** Fields of `_meta` that name a request or its trace, and not what it asks for. `returnId` is no `turnId`. */
+/** Fields of `_meta` that name a request or its trace, and not what it asks for. It matches `turnId`, but not `returnId`. */
 const perRequest =
   /^(progressToken|traceparent|tracestate|baggage|io\.modelcontextprotocol\/(clientInfo|logLevel))$|(^|[^a-z])(tool_?(use|call)|call|request|turn|trace|span|correlation)[-_.]?(id|metadata)$/i
 
@@ -51,7 +51,7 @@ export class Calls {
     this.changes = new Changes(setup)
   }
 
-  /** All but the arguments that may change what a write does. The revision does not. */
+  /** A digest of everything besides the arguments that may change what a write does. The protocol's revision is left out. */
   private callerOf(call: Call): string {
     const meta = Object.fromEntries(metaOf(call).filter(([field]) => !field.startsWith("io.modelcontextprotocol/")))
     return digest(canonical([this.setup.identity.id, this.peer.roots, meta], "_meta"))
@@ -108,7 +108,7 @@ export class Calls {
       options.headers,
       isOwn && peer.state,
     ]
-    const [at, writes, disturbances] = [performance.now(), setup.repeats.writes, peer.disturbances]
+    const [at, writes, contextChanges] = [performance.now(), setup.repeats.writes, peer.contextChanges]
     let live: Fields | undefined
     const run = Effect.tryPromise({
       try: async () => {
@@ -116,10 +116,11 @@ export class Calls {
         live = await this.upstream.request(call, options)
         const text = JSON.stringify({ ...live, _meta: undefined })
         const whole = live._meta ? JSON.stringify(live) : text
-        if (wasAsked || disturbances !== peer.disturbances || setup.mask(whole) !== whole) unfit.add(live)
+        if (wasAsked || contextChanges !== peer.contextChanges || setup.mask(whole) !== whole)
+          setup.unreusable.add(live)
         if (definition.ttl === 0 && rule.ttl === undefined) {
           const key = digest(canonical([name, definition.version, args, context], "arguments"))
-          setup.repeats.note(storedName(name), key, isReusable(live) ? digest(text) : undefined, at, writes)
+          setup.repeats.note(storedName(name), key, isReusable(setup, live) ? digest(text) : undefined, at, writes)
         }
         return live
       },
@@ -129,7 +130,7 @@ export class Calls {
     // A mark that landed during this read would outdate its result at once.
     if (definition.ttl !== 0 && this.writes.marking.size > 0)
       await within(MARK_WAIT_MS, Promise.all(this.writes.marking))
-    // The ttl of the whole server says how stale a read may be by accident. A tool's own is meant for that tool.
+    // Polling ends under the server-wide ttl, which is only a default. A tool's own ttl was chosen for it, and always holds.
     const mayBePolled =
       definition.kind === "read" && definition.ttl !== 0 && setup.policy.tools?.get(name)?.ttl === undefined
     const polled = mayBePolled ? digest(canonical([name, keyFor(rule, entry, args), context], "arguments")) : undefined
@@ -155,7 +156,7 @@ export class Calls {
       return result
     } catch (error) {
       if (!isRepriseError(error)) throw error
-      // A read needs nothing of the store, whatever is wrong with that.
+      // A read can go to the server whatever is wrong with the store.
       setup.engine.warn(error._tag, `${error.message} Reads run live.`)
       return live ?? this.upstream.request(call, options)
     }

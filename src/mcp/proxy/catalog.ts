@@ -16,7 +16,7 @@ import type { RequestOptions, Upstream } from "./upstream.ts"
 /** The longest that a client's `tools/list` waits for the store, which may be starting or down. */
 const STORE_WAIT_MS = 100
 const LIST_TIMEOUT_MS = 10 * SECOND
-/** How long a list classifies calls: at most, since a notification can be lost, and at least, so that calls stay cheap. */
+/** A list is fetched again after this long at most, since a notification can be lost. The minimum keeps calls cheap. */
 const LONGEST_MS = MINUTE
 const SHORTEST_MS = SECOND
 
@@ -35,7 +35,7 @@ export class Catalog {
   private readonly setup: Setup
   private readonly upstream: Upstream
   private known: Known | undefined
-  /** Counts announced changes, so that a list which one overtook is not kept. */
+  /** Counts the announced changes. A list is not kept if a change was announced while it was being fetched. */
   private changes = 0
   private listing: Promise<Known | undefined> | undefined
   /** The pages that the client has fetched so far. */
@@ -144,7 +144,7 @@ export class Catalog {
     return (this.current() ?? (await (this.listing ??= this.list(cause))))?.entries.get(name)
   }
 
-  /** Only the server's own hint lets a stored list stand in for its answer, and only for what is left of that hint. */
+  /** The stored list, if it may be served. That needs a `ttlMs` from the server, and the client gets only what is left of it. */
   private async recall(call: Call): Promise<Fields | undefined> {
     const isFirstPage = Object.keys(call.params ?? {}).every((field) => field === "_meta")
     if (!isStateless(call) || !isFirstPage || (this.known && !this.known.ttlMs)) return undefined
@@ -168,7 +168,7 @@ export class Catalog {
       if (!recalled) await this.collect(listing, cursor, changes)
       return this.upstream.isHttp && isStateless(call) ? { ...page, tools: listing.tools.filter(markedIn) } : page
     } catch {
-      // A list that we cannot read is the client's to judge.
+      // A list that the proxy cannot read is passed on as it is.
       return page
     }
   }

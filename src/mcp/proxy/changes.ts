@@ -1,5 +1,5 @@
-// Changes of the server's data that come with no call: it announces one, restarts, or finishes a write late.
-// Nothing says which reads they touch, so each outdates all reads of the server.
+// The server's data can change outside any call: the server announces a change, restarts, or finishes a write late.
+// Nothing says which reads such a change touches, so it outdates all reads of the server.
 import * as Effect from "effect/Effect"
 import { markOutside } from "../../engine/index.ts"
 import { toPromise } from "../../promise/bridge.ts"

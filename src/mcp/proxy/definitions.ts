@@ -12,12 +12,12 @@ import type { Rule } from "./policy.ts"
 import type { Setup } from "./setup.ts"
 import { spacesOf } from "./spaces.ts"
 
-/** Results that depend on more than their call, or that hold a credential. */
-export const unfit = new WeakSet<Fields>()
-
-/** Not a failure, a request for input or a task's handle. */
-export const isReusable = (result: Fields): boolean =>
-  !result.isError && (result.resultType ?? "complete") === "complete" && result.task === undefined && !unfit.has(result)
+/** False for a failure, a request for input, a task's handle, and a result that was noted as unreusable. */
+export const isReusable = ({ unreusable }: Setup, result: Fields): boolean =>
+  !result.isError &&
+  (result.resultType ?? "complete") === "complete" &&
+  result.task === undefined &&
+  !unreusable.has(result)
 
 /** A tool's name as the store can hold it. */
 export const storedName = (name: string): string =>
@@ -25,7 +25,7 @@ export const storedName = (name: string): string =>
 
 export const ruleFor = ({ policy: { tools } }: Setup, name: string): Rule => tools?.get(name) ?? tools?.get("*") ?? {}
 
-/** `"*"` does not make a read of a tool that its server marks as a write, or does not list. */
+/** The rule `"*"` cannot turn a tool into a read if its server marks it as a write, or does not list it. */
 function kindOf(setup: Setup, name: string, entry: Entry | undefined): NonNullable<Rule["kind"]> {
   const { readOnlyHint, destructiveHint } = entry?.tool.annotations ?? {}
   const isMarked = !entry || readOnlyHint === false || (destructiveHint === true && readOnlyHint !== true)
@@ -33,13 +33,13 @@ function kindOf(setup: Setup, name: string, entry: Entry | undefined): NonNullab
   return ruleFor(setup, name).kind ?? (isReadOnly(entry?.tool) ? "read" : "write")
 }
 
-/** A misspelt name would make all calls one, so a key counts only if the schema or the call has each of its arguments. */
+/** A misspelt name would give all calls one key, so a key counts only if the schema or the call has each of its arguments. */
 export const keyFor = ({ key }: Rule, entry: Entry | undefined, args: unknown): unknown =>
   key?.every((part) => isInSchema(entry?.tool, part) || argument(args, part) !== undefined)
     ? Object.fromEntries(key.map((part) => [part, argument(args, part)]).filter(([, value]) => value !== undefined))
     : args
 
-/** `caller`, for a write with a business key, is who asks. Another one gets a conflict: no second run, and no receipt. */
+/** `caller` identifies who makes a write with a business key. Another caller of that key gets a conflict, and not the receipt. */
 export function define(setup: Setup, name: string, entry: Entry | undefined, caller?: string): Definition {
   const rule = ruleFor(setup, name)
   const { once = false, key } = rule
@@ -60,7 +60,7 @@ export function define(setup: Setup, name: string, entry: Entry | undefined, cal
       // A model may send 17 and then "17".
       return isScalar(value) ? spelled(value) : value
     })
-  // Without its definition, a change of the tool would go unnoticed.
+  // A tool that the server does not list is never reused, because a change to it would go unnoticed.
   const ttl = entry ? (rule.ttl ?? (kind === "pure" ? undefined : (setup.policy.ttl ?? 0))) : 0
   const options: ToolOptions<[unknown], Fields> =
     kind === "write"
@@ -73,7 +73,7 @@ export function define(setup: Setup, name: string, entry: Entry | undefined, cal
           cacheIf: (result) => !result.isError && result.resultType !== "input_required",
           retryIf: (failure) =>
             failure instanceof Refusal
-              ? failure.didNothing || (rule.retryOnError === true && !failure.isOurs)
+              ? failure.didNothing || (rule.retryOnError === true && !failure.isFromProxy)
               : rule.retryOnError === true || (failure as Fields).resultType === "input_required",
         }
       : {
@@ -85,7 +85,7 @@ export function define(setup: Setup, name: string, entry: Entry | undefined, cal
             ...spacesOf(setup.identity, rule.reads ?? (kind === "pure" ? [] : undefined), args, "reads"),
             definitionSpace(setup.identity, name),
           ],
-          cacheIf: isReusable,
+          cacheIf: (result) => isReusable(setup, result),
         }
   return defineTool(options, "")
 }

@@ -1,5 +1,5 @@
-// Stateless requests over HTTP. They share one server, so each gets an id and a progress token of its own on the way
-// there, and its own back in whatever returns.
+// Serves stateless requests over HTTP. They share one connection to the server, where their ids could collide. So each
+// request is sent under a new id and progress token, and the client's own are put back into whatever returns.
 import { type MessageClassification, PerRequestHTTPServerTransport } from "@modelcontextprotocol/server"
 import { HEADER_MISMATCH } from "./headers.ts"
 import { CANCELLED, type Call, type Fields, type Id, type Message, SUBSCRIPTION } from "./messages.ts"

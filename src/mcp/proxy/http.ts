@@ -21,7 +21,7 @@ export interface HttpOptions {
 const PATH = "/mcp"
 
 /** A token is what keeps other hosts out. Without one, only a request that names this machine is served. */
-function turnAway(request: Request, token: string | undefined): Response | undefined {
+function checkAccess(request: Request, token: string | undefined): Response | undefined {
   const foreign = sdk.originValidationResponse(request, sdk.localhostAllowedOrigins())
   if (foreign || !token) return foreign ?? sdk.hostHeaderValidationResponse(request, sdk.localhostAllowedHostnames())
   const given = /^Bearer +(.*)$/i.exec(request.headers.get("authorization") ?? "")?.[1] ?? ""
@@ -55,7 +55,7 @@ export async function listen(setup: Setup, { port, host, token }: HttpOptions) {
   async function route(request: Request): Promise<Response> {
     if (![PATH, `${PATH}/`, "/"].includes(new URL(request.url).pathname))
       return rpcFailure(404, { code: -32000, message: `The endpoint is ${PATH}.` })
-    const read = turnAway(request, token) ?? (await bodyOf(request))
+    const read = checkAccess(request, token) ?? (await bodyOf(request))
     if (!Array.isArray(read)) return read
     const [body] = read
     const headers = Object.fromEntries(request.headers)

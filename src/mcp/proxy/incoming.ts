@@ -1,4 +1,4 @@
-// From text to a JSON-RPC message. Text that is none must still end in an answer, or its sender would wait for ever.
+// Parses JSON-RPC messages. Text that is not a valid message must still be answered, or its sender would wait for ever.
 import { INVALID_REQUEST, PARSE_ERROR, parseJSONRPCMessage } from "@modelcontextprotocol/server"
 import { isObject } from "effect/Predicate"
 import { hasTooManyValues, TOO_MANY_VALUES } from "../../values/json.ts"

@@ -44,22 +44,22 @@ export const envelopeOf = (call: Message): Fields =>
     ? { _meta: { [VERSION]: call.params?._meta?.[VERSION], [CAPABILITIES]: call.params?._meta?.[CAPABILITIES] } }
     : {}
 
-/** A request that was answered with an error, by the server or for it. */
+/** A request ended in an error, either the server's own or one that the proxy made in its place. */
 export class Refusal extends Error {
   override readonly name = "McpError"
   readonly code: number
   readonly error: RpcError
   /** The request is known not to have reached a tool. */
   readonly didNothing: boolean
-  /** The server gave no answer. */
-  readonly isOurs: boolean
+  /** The proxy made this error, because the server gave no answer. */
+  readonly isFromProxy: boolean
 
-  constructor(error: RpcError, didNothing = false, isOurs = false) {
+  constructor(error: RpcError, didNothing = false, isFromProxy = false) {
     super(error.message)
     this.code = error.code
     this.error = error
     this.didNothing = didNothing
-    this.isOurs = isOurs
+    this.isFromProxy = isFromProxy
   }
 }
 

@@ -6,7 +6,7 @@ import { MESSAGE_BYTES } from "../connect.ts"
 
 const MARK = "\0integer:"
 const MARK_IN_JSON = "\\u0000integer:"
-/** No double is printed with more, so a number that has more was not one. */
+/** A double is never printed with more digits than this. A longer number would therefore lose some. */
 const DOUBLE_DIGITS = 17
 
 function isChanged(literal: string): boolean {

@@ -3,7 +3,7 @@
 import { overlap } from "../../values/spaces.ts"
 
 export class Overwritten {
-  /** The calls that nothing has been written over, with the key spaces that would do so. */
+  /** The calls whose effect still stands, each with the key spaces in which a write could undo it. */
   private readonly standing = new Map<string, readonly string[]>()
   private readonly undone = new Set<string>()
 

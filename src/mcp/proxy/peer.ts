@@ -10,8 +10,8 @@ const SETTLING_MS = SECOND
 export class Peer {
   /** False for the connection that stateless HTTP requests share. */
   readonly isOneClient: boolean
-  /** Counts what happened that a running call's result may depend on: requests to the client, and changes of roots or state. */
-  disturbances = 0
+  /** Counts the requests to the client and the changes of roots or state. A result is not reused if this moved during its call. */
+  contextChanges = 0
   /** The server's requests that the client has not answered, with their methods. */
   private readonly asked = new Map<Id, string>()
   private handshake = ""
@@ -19,7 +19,7 @@ export class Peer {
   roots = ""
   /** Names what the server holds in memory for this connection alone. */
   state = randomUUID()
-  /** A write of unknown reach, such as a login or a change of page, may have changed that. */
+  /** Set by a write without key spaces, such as a login, which may have changed what the server holds for this connection. */
   hasOwnState = false
   private changedAt = Number.NEGATIVE_INFINITY
 
@@ -39,31 +39,31 @@ export class Peer {
     return performance.now() - this.changedAt < SETTLING_MS || [...this.asked.values()].includes("roots/list")
   }
 
-  shookHands(params: Fields | undefined, result: Fields): void {
+  noteHandshake(params: Fields | undefined, result: Fields): void {
     this.handshake = digest(canonical([params?.capabilities, result.protocolVersion, result.serverInfo], "initialize"))
   }
 
   beforeUnknownWrite(): void {
     if (this.hasOwnState) return
     this.hasOwnState = true
-    this.disturbances++
+    this.contextChanges++
   }
 
   /** The server has begun a new session, and knows nothing of the old one. */
   renew(): void {
     this.state = randomUUID()
-    this.disturbances++
+    this.contextChanges++
   }
 
   fromServer(message: Message): void {
     if (message.method === CANCELLED) this.asked.delete(message.params?.requestId as Id)
     if (!isCall(message) || message.method === "ping") return
     this.asked.set(message.id, message.method)
-    this.disturbances++
+    this.contextChanges++
   }
 
   fromClient({ id, method, result }: Message): void {
-    // A server may not ask for the new roots until a call needs them, so until then they equal no others.
+    // A server may not ask for the new roots until a call needs them, so until then they get a unique value.
     if (method === "notifications/roots/list_changed") this.change(randomUUID())
     if (id === undefined) return
     if (this.asked.get(id) === "roots/list") this.change(digest(JSON.stringify(result?.roots ?? null)))
@@ -73,7 +73,7 @@ export class Peer {
   private change(roots: string): void {
     if (roots === this.roots) return
     this.roots = roots
-    this.disturbances++
+    this.contextChanges++
     this.changedAt = performance.now()
   }
 }

@@ -17,7 +17,7 @@ export interface Rule {
   /** A list names the arguments that make up the business key. */
   readonly once?: false | "session" | readonly string[]
   readonly retryOnError?: boolean
-  /** Left out: from the connection's first write that declares no `writes`. */
+  /** Keeps a read's results to one connection. By default that begins with the connection's first write without `writes`. */
   readonly perConnection?: boolean
   readonly key?: readonly string[]
   readonly redact?: readonly string[]

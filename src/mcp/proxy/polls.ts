@@ -1,4 +1,4 @@
-// Which reads a connection is polling. It is waiting for a change outside the proxy, which no stored result can show.
+// Notices which reads a connection is polling. Such a client waits for an outside change, which no stored result can show.
 import { isPolled, type Step } from "../../engine/index.ts"
 import { BoundedMap } from "../../values/bounded.ts"
 
@@ -7,7 +7,7 @@ const REMEMBERED = 10_000
 export class Polls {
   private readonly answered = new BoundedMap<string, { times: number; resultAt: number }>(REMEMBERED)
 
-  /** By the engine's rule for a session. */
+  /** Whether the read should run live now. This is the same rule as in a session. */
   isDue(call: string, now: number): boolean {
     const known = this.answered.get(call)
     return known !== undefined && isPolled({ kind: "read", ttl: undefined }, known.times, now - known.resultAt)

@@ -20,7 +20,7 @@ export interface Downstream {
 
 /** The server says that its data has changed. */
 const announcements = new Set(["notifications/resources/updated", "notifications/resources/list_changed"])
-/** The longest that news of a change is held back for its mark, so that no other proxy serves the client the old data. */
+/** How long a notification of a change may wait for its mark. Until that is stored, another proxy could serve the old data. */
 const MARK_WAIT_MS = SECOND
 
 export class Relay {
@@ -73,7 +73,7 @@ export class Relay {
     else send()
   }
 
-  /** Before the client hears of a task's end. Another connection may have started it, so reads are outdated anyway. */
+  /** Runs before the client learns that a task has ended. All reads are outdated, since another connection may have started it. */
   private async endTask(taskId: unknown): Promise<void> {
     await Promise.all([this.calls.writes.tasks.conclude(taskId), this.calls.changes.outdateAll("a task")])
   }
@@ -104,7 +104,7 @@ export class Relay {
   private async serve(call: Call, headers: RequestOptions["headers"]): Promise<void> {
     const { id } = call
     const reply = (answer: Pick<Message, "result" | "error">) => this.downstream.send({ jsonrpc: "2.0", id, ...answer })
-    // Its answer could be taken for the other request's, and be stored as that.
+    // With two open requests under one id, the answer to one could be stored as the result of the other.
     if (this.open.has(id)) return reply({ error: { code: -32600, message: "A request with this id is still open." } })
     const controller = new AbortController()
     const answered = this.route(call, { signal: controller.signal, headers }).then(
@@ -122,7 +122,7 @@ export class Relay {
     if (call.method === "tools/list") return this.catalog.answer(call, options)
     if (call.method === "initialize") {
       const result = await this.upstream.initialize(call, options)
-      this.peer.shookHands(call.params, result)
+      this.peer.noteHandshake(call.params, result)
       this.catalog.forget()
       return result
     }

@@ -11,24 +11,24 @@ export class Repeats {
   writes = 0
   readonly total = { calls: 0, hits: 0, differed: 0, savedMs: 0 }
   private readonly place: Place
-  private readonly served = new BoundedMap<string, { print: string; at: number; writes: number }>(REMEMBERED)
+  private readonly served = new BoundedMap<string, { resultDigest: string; at: number; writes: number }>(REMEMBERED)
 
   constructor(place: Place) {
     this.place = place
   }
 
-  /** `print` is undefined for a result that could not have been kept. `at` and `writes` are from before the call. */
-  note(tool: string, key: string, print: string | undefined, at: number, writes: number): void {
+  /** `resultDigest` is undefined for a result that could not have been kept. `at` and `writes` are from before the call. */
+  note(tool: string, key: string, resultDigest: string | undefined, at: number, writes: number): void {
     const kept = this.served.get(key)
     const isHit = kept !== undefined && kept.writes === this.writes && at - kept.at < defaults.cacheTtl
-    if (!isHit && print !== undefined) this.served.set(key, { print, at, writes })
+    if (!isHit && resultDigest !== undefined) this.served.set(key, { resultDigest, at, writes })
     const { engine, namespace, identity } = this.place
     for (const counts of [this.total, countsFor(engine, namespace, identity.name, tool)]) {
       counts.calls++
       if (!isHit) continue
       counts.hits++
       counts.savedMs += performance.now() - at
-      if (kept.print !== print) counts.differed++
+      if (kept.resultDigest !== resultDigest) counts.differed++
     }
   }
 }

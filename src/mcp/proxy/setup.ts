@@ -14,13 +14,24 @@ export interface Setup extends Place {
   readonly account: string
   /** Hides the server's credentials in JSON text. */
   readonly mask: (json: string) => string
+  /** Live results that depend on more than their call, or that hold a credential. */
+  readonly unreusable: WeakSet<object>
   readonly repeats: Repeats
-  /** To stderr. */
+  /** Writes a line to stderr. */
   readonly log: (text: string) => void
 }
 
 export function setUp(engine: Engine, server: Setup["server"], policy: Policy, log: Setup["log"]): Setup {
   const place = { engine, namespace: engine.root.namespace, identity: identify(server) }
   const account = digest(canonical([...new Set(credentialsOf(server))].sort(), "credentials"))
-  return { ...place, server, policy, account, mask: credentialMask(server), repeats: new Repeats(place), log }
+  return {
+    ...place,
+    server,
+    policy,
+    account,
+    mask: credentialMask(server),
+    unreusable: new WeakSet(),
+    repeats: new Repeats(place),
+    log,
+  }
 }

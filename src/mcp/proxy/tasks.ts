@@ -55,7 +55,7 @@ export class FollowedTasks {
         await within(pause, woken)
       }
     } catch (error) {
-      // A refusal of one of these requests says nothing of the call itself, which has reached its tool.
+      // The call has reached its tool. So the failure of a later request about it must not count as "nothing happened".
       throw refusal(`the server's task gave no result: ${messageOf(error)}`)
     }
   }

@@ -4,6 +4,7 @@ import type { Readable, Writable } from "node:stream"
 import { PARSE_ERROR } from "@modelcontextprotocol/server"
 import spawn from "cross-spawn"
 import { SECOND } from "../../values/limits.ts"
+import { LineSplitter } from "../../values/lines.ts"
 import { MESSAGE_BYTES, transportTo } from "../connect.ts"
 import { isUrl, type StdioServer, type UrlServer } from "../identity.ts"
 import { within } from "../within.ts"
@@ -43,13 +44,10 @@ export function linesOver(input: Readable, output: Writable, peer: "client" | "s
     if (peer === "client" || incoming.error.code !== PARSE_ERROR) wire.onerror?.(new Error(incoming.error.message))
   }
 
-  let partial = ""
+  const lines = new LineSplitter()
   function read(piece: string): void {
-    const lines = piece.split("\n")
-    lines[0] = partial + lines[0]
-    partial = lines.pop() ?? ""
-    lines.forEach(receive)
-    if (partial.length > MESSAGE_BYTES) void wire.close()
+    lines.push(piece).forEach(receive)
+    if (lines.partial.length > MESSAGE_BYTES) void wire.close()
   }
 
   const wire: Wire = {
@@ -60,7 +58,7 @@ export function linesOver(input: Readable, output: Writable, peer: "client" | "s
     send: write,
     close: async () => {
       input.off("data", read)
-      partial = ""
+      lines.partial = ""
       wire.onclose?.()
     },
   }

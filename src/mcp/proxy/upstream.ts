@@ -1,4 +1,4 @@
-// One connection to the server: requests under their own ids, and an answer for each whatever becomes of the server.
+// One connection to the server. Every request gets an answer or an error, even if the server dies.
 import { randomUUID } from "node:crypto"
 import { endSession, reasonOf } from "../connect.ts"
 import { isUrl, type StdioServer, type UrlServer } from "../identity.ts"
@@ -26,7 +26,7 @@ export interface RequestOptions {
 export interface Listeners {
   /** A request or a notification from the server. */
   readonly onMessage: (message: Message) => void
-  /** A request that had lingered in vain has been answered after all. */
+  /** The server has answered a cancelled request after the proxy had stopped waiting for it. */
   readonly onLate: () => void
   /** The server had forgotten the session, and a new one has begun. */
   readonly onRenewed: () => void
@@ -34,7 +34,7 @@ export interface Listeners {
   readonly log: (text: string) => void
 }
 
-/** Refusals that come before any tool runs. Invalid parameters are not one: servers also say so of a bad result. */
+/** These errors mean that no tool has run. "Invalid params" is not among them, since servers also send it for a bad result. */
 const beforeAnyTool = new Set([-32700, -32600, -32601, -32020, -32021, -32022, -32042])
 const neverSent = new Set(["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN"])
 
@@ -172,7 +172,7 @@ export class Upstream {
     return status === 400 || status === 404 || this.renewal?.of === session
   }
 
-  /** A request to a forgotten session was not served. A client on stdio cannot be told, so the proxy starts anew. */
+  /** If the server has forgotten the session, it did not serve the request. The proxy starts a new session and sends it again. */
   private async send(call: Call, options: Parameters<Wire["send"]>[1]): Promise<void> {
     const wire = await this.wire.catch(() => undefined)
     const session = wire?.sessionId

@@ -50,9 +50,9 @@ export class Writes {
   }
 
   /**
-   * Never interrupted: once it is sent, only the server's answer says that it is over. Its announcement keeps the reads
-   * of every proxy live until it is marked, so the answer waits for the mark only if a receipt goes with that.
-   * A handle is passed on at once, and the write lasts until its task has ended.
+   * A write is never interrupted, because once it is sent, only the server's answer says that it is over. Its announcement
+   * keeps the reads of every proxy live until its mark is stored. So a quick write without a receipt is answered before that.
+   * A task's handle is passed on at once, and the write lasts until that task has ended.
    */
   async answer(call: Call, tool: Called, options: RequestOptions): Promise<{ result: Fields; isLive: boolean }> {
     const { engine, identity, account, mask, repeats } = this.setup

@@ -1,4 +1,4 @@
-// The driver for the embedded store: talks to whichever process owns the folder, and stands for owner when none does.
+// The driver for the embedded store. It talks to whichever process owns the folder, and tries to become the owner if none does.
 import { once } from "node:events"
 import type { Socket } from "node:net"
 import { Worker } from "node:worker_threads"
@@ -9,12 +9,12 @@ import { reachOwner } from "./election.ts"
 import type { Folder } from "./layout.ts"
 import { type Reply, receive, send, type Work } from "./messages.ts"
 
-/** Long, because a first start and other clients' queries come before ours. It only catches a frozen owner. */
+/** This only has to catch a frozen owner. It is long because a first start and other clients' queries may come before ours. */
 const DEADLINE_MS = MINUTE
 /** Each of many short-lived processes may own the folder, and leave, before our turn comes. */
 const MAX_OWNERS = 100
 
-/** Our own tables alone, and from a small sample: with the catalogs it would take several times as long. */
+/** Analyzes only Reprise's tables, and from a small sample. Including the catalogs would take several times as long. */
 const ANALYZE = `do $$ begin
   set local default_statistics_target = 10;
   execute (select 'analyze ' || string_agg(format('reprise.%I', tablename), ', ') from pg_tables where schemaname = 'reprise');
@@ -85,7 +85,10 @@ export function embeddedDriver(folder: Folder, { isUrgent = false } = {}): Drive
       if (reply?.error) throw failure(reply.error.code, reply.error.message)
       if (reply) return reply
     }
-    throw failure(undefined, `every process that opened ${root} stopped before it answered`)
+    throw failure(
+      undefined,
+      `every process that opened ${root} stopped before it answered. Try again, or use Postgres for this many processes`,
+    )
   }
 
   function ask(work: Work): Promise<Reply> {

@@ -12,7 +12,7 @@ import { join } from "node:path"
 import { codeOf } from "../driver.ts"
 import { handOver } from "./ownership.ts"
 
-/** A socket's path may be about 100 bytes long, so one in a deep folder is reached through a passing link. */
+/** A socket's path may be about 100 bytes long, so one in a deep folder is reached through a temporary link. */
 async function atSocket<A>(run: string, name: string, use: (address: string) => Promise<A>): Promise<A> {
   if (process.platform === "win32") return use(`\\\\.\\pipe\\reprise-${name}`)
   if (Buffer.byteLength(join(run, name)) < 100) return use(join(run, name))
@@ -39,7 +39,7 @@ export async function reachOwner(run: string, owner = lastOwner(run)): Promise<S
 }
 
 /** Starts `server` and tries to make it the owner. It stays the owner for as long as it listens. */
-export async function standForOwner(run: string, server: Server): Promise<boolean> {
+export async function tryToBecomeOwner(run: string, server: Server): Promise<boolean> {
   const name = `${randomBytes(6).toString("hex")}.sock`
   await atSocket(run, name, (address) => once(server.listen(address), "listening"))
   handOver(join(run, name))
@@ -53,18 +53,18 @@ export async function standForOwner(run: string, server: Server): Promise<boolea
     return false
   }
 
-  const ballot = `${name}.ballot`
-  fs.writeFileSync(join(run, ballot), name)
-  handOver(join(run, ballot))
+  const draft = `${name}.draft`
+  fs.writeFileSync(join(run, draft), name)
+  handOver(join(run, draft))
   try {
-    fs.linkSync(join(run, ballot), join(run, `owner.${last + 1}`))
+    fs.linkSync(join(run, draft), join(run, `owner.${last + 1}`))
   } catch (error) {
     if (codeOf(error) === "EEXIST") return false
     throw error
   } finally {
-    remove(ballot)
+    remove(draft)
   }
-  // A candidate that slept through a whole later reign has taken a number that was tidied away.
+  // A candidate that was paused for long may have taken the number of an earlier owner, whose file was already removed.
   if (lastOwner(run) !== last + 1) return false
   if (last > 0) {
     const socket = fs.readFileSync(join(run, `owner.${last}`), "utf8")

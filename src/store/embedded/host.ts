@@ -7,7 +7,7 @@ import { parentPort, workerData } from "node:worker_threads"
 import { SECOND } from "../../values/limits.ts"
 import { messageOf } from "../../values/thrown.ts"
 import { codeOf, type Driver } from "../driver.ts"
-import { standForOwner } from "./election.ts"
+import { tryToBecomeOwner } from "./election.ts"
 import type { Folder } from "./layout.ts"
 import { type Reply, type Request, receive, send } from "./messages.ts"
 
@@ -22,7 +22,7 @@ const folder = workerData as Folder
 const sockets = new Set<Socket>()
 let stopping = false
 let driver: Promise<Driver> | undefined
-/** Answers the latest request. Undefined if there has been none since the log was last looked at. */
+/** Replies to the latest request. Undefined if there has been no request since the last check for a checkpoint. */
 let serving: ((answer: Answer) => void) | undefined
 let elected: (won: boolean) => void
 /** A heartbeat must not wait behind a burst. */
@@ -30,7 +30,7 @@ const turns = { urgent: [] as Turn[], others: [] as Turn[] }
 /** Requests run one at a time, and none before the election is won. */
 let queue: Promise<unknown> = new Promise((resolve) => (elected = resolve))
 
-/** Tells whoever is being served, and ends the thread. The next owner recovers the folder from its log. */
+/** Fails the current request and ends the thread. The next owner recovers the folder from its write-ahead log. */
 function crash(cause: unknown): never {
   const message = `the embedded database in ${folder.data} stopped (${messageOf(cause)}). Check the disk's free space and the folder's rights`
   serving?.({ error: { code: "CRASHED", message } })
@@ -77,7 +77,7 @@ const server = createServer((socket) => {
   })
 })
 
-/** The socket closes last: while it answers, nobody else opens the folder. */
+/** The socket closes last, because no other process opens the folder while it still answers. */
 async function stop(): Promise<void> {
   stopping = true
   elected(false)
@@ -87,7 +87,7 @@ async function stop(): Promise<void> {
   for (const socket of sockets) socket.destroy()
 }
 
-const won = await standForOwner(folder.run, server)
+const won = await tryToBecomeOwner(folder.run, server)
 parentPort?.postMessage(won)
 if (won) {
   elected!(true)

@@ -1,5 +1,6 @@
 // What the embedded store's owner and its clients say to each other: one JSON message a line.
 import type { Socket } from "node:net"
+import { LineSplitter } from "../../values/lines.ts"
 import type { Cell, Statement, Table } from "../driver.ts"
 
 export type Work = Required<Statement> | { readonly statements: readonly Statement[] } | { readonly script: string }
@@ -15,13 +16,10 @@ export interface Reply {
 export const send = (socket: Socket, message: Request | Reply): boolean => socket.write(`${JSON.stringify(message)}\n`)
 
 export function receive<Message extends Request | Reply>(socket: Socket, handle: (message: Message) => void): void {
-  let partial = ""
+  const lines = new LineSplitter()
   // An error is followed by "close", which is what both sides act on.
   socket.on("error", () => {})
   socket.setEncoding("utf8").on("data", (chunk: string) => {
-    const lines = chunk.split("\n")
-    lines[0] = partial + lines[0]
-    partial = lines.pop() ?? ""
-    for (const text of lines) handle(JSON.parse(text) as Message)
+    for (const text of lines.push(chunk)) handle(JSON.parse(text) as Message)
   })
 }

@@ -1,5 +1,5 @@
-// What root makes in another user's folder goes to that user at once. Otherwise one `sudo reprise list` would leave
-// files behind that the service cannot open.
+// When root makes a file in another user's folder, the file is given to that user at once. Otherwise one
+// `sudo reprise list` would leave files behind that the service cannot open.
 import { lchownSync, statSync } from "node:fs"
 import { dirname } from "node:path"
 

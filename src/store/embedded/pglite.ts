@@ -1,4 +1,4 @@
-// PGlite as a driver, made durable: it does not sync or checkpoint, and a first start that is killed leaves half a folder.
+// PGlite as a durable driver. By itself it neither syncs nor checkpoints, and a first start that is killed leaves half a folder.
 import * as fs from "node:fs"
 import { dirname, join } from "node:path"
 import { type Extension, PGlite, type PGliteOptions, type Transaction } from "@electric-sql/pglite"
@@ -67,8 +67,8 @@ interface Runtime {
 }
 
 /**
- * Emscripten drops fsync unless a stream has this operation. It is added before the start, since recovery syncs too.
- * So is the step that gives each new file to the folder's user.
+ * Patches Emscripten's file system. It ignores fsync unless a stream has that operation, and new files have to be given to
+ * the folder's user. Both patches go in before the start, because recovery also syncs and makes files.
  */
 const durable: Extension = {
   name: "durable",

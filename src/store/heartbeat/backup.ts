@@ -17,7 +17,7 @@ let thread: Worker | null | undefined
 /** Bound here, so that the thread does not keep the context of the task that happens to start it. */
 const startThread = AsyncResource.bind((): Worker | null => {
   try {
-    // The program's preloaded modules, such as a tracer or a loader, have no business in this thread.
+    // The program's preloaded modules, such as a tracer or a loader, must not be loaded in this thread.
     const env = { ...process.env, NODE_OPTIONS: "" }
     const worker = new Worker(source, { eval: true, execArgv: [], env })
     worker.on("error", () => (thread = null)).unref()
@@ -30,7 +30,7 @@ const startThread = AsyncResource.bind((): Worker | null => {
 /** The holders that one main-thread heartbeat keeps alive. It must be closed when that heartbeat stops. */
 export class Backup {
   private readonly port: MessagePort | undefined
-  /** Each message wakes the thread, so orders go together. */
+  /** Each message wakes the thread, so orders are sent in batches. */
   private readonly orders: Order[] = []
   private isTickDue = false
   private timer: NodeJS.Timeout | undefined
@@ -47,7 +47,7 @@ export class Backup {
     this.order([holder, key, askedAt])
   }
 
-  /** The same for a lease whose statement has yet to be sent. No answer can come before the end of this tick. */
+  /** Like `keep`, for a lease that is still being asked for. The order is sent at the end of this tick, before any answer can come. */
   expect(holder: string, key: string, askedAt: number): void {
     this.orders.push([holder, key, askedAt])
     if (!this.isTickDue) process.nextTick(() => this.send())
@@ -55,7 +55,7 @@ export class Backup {
   }
 
   drop(holder: string): void {
-    // This is in no hurry, since the thread does nothing for a holder until its renewal is late.
+    // This order can wait, since the thread does nothing for a holder until its renewal is late.
     this.orders.push([holder])
     this.timer ??= setTimeout(() => this.send(), DROP_AFTER_MS).unref()
   }
@@ -66,7 +66,7 @@ export class Backup {
   }
 
   /** What the thread has renewed since the last call, oldest first. It needs no turn of the event loop. */
-  *news(): Generator<Renewed> {
+  *renewals(): Generator<Renewed> {
     if (!this.port) return
     for (let next = receiveMessageOnPort(this.port); next; next = receiveMessageOnPort(this.port))
       yield next.message as Renewed

@@ -6,7 +6,7 @@ import type { Address, Driver } from "../driver.ts"
 import { type Held, type Order, type Renewal, type Renewed, renewLeases } from "./renewal.ts"
 
 const LOOKS_PER_LEASE = 8
-/** The main thread renews at least four times per lease, so by this share of a lease it has missed a beat. */
+/** The main thread renews at least four times per lease. After this share of a lease, it has missed a renewal. */
 const LATE = 3 / 8
 
 /**
@@ -81,7 +81,7 @@ function serve({ port, renewal, leaseMs }: { port: MessagePort; renewal: Renewal
     const late = isRenewing ? [] : [...held].filter(([, { renewedAt }]) => askedAt - renewedAt > leaseMs * LATE)
     if (late.length === 0) return
     isRenewing = true
-    // What fails is still late at the next look.
+    // A renewal that fails is tried again at the next look, since its holder is still late.
     const holders = await renew(renewal, late, leaseMs, port).catch(() => [])
     isRenewing = false
     if (holders.length === 0) return

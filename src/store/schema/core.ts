@@ -36,7 +36,7 @@ export const trajectories = reprise.table(
     run: id("run").notNull(),
     version: text("version").notNull(),
     stepCount: integer("step_count").notNull(),
-    /** No step has to run live whatever its freshness. */
+    /** False if some step has to run live even while it is fresh. */
     replayable: boolean("replayable").notNull(),
     probes: text("probes"),
     stamp: count("stamp"),
@@ -75,7 +75,7 @@ export const steps = reprise.table(
   (t) => [primaryKey({ name: "_steps_pkey", columns: [t.recording, t.position] })],
 )
 
-/** The steps that led to a `once` write, until its task commits; and for each such write a row, `!receipt`. */
+/** The attempts. These are the steps that led to a `once` write, kept until its task commits, and a `!receipt` row for each write. */
 export const resumes = reprise.table(
   "_resumes",
   { task: id("task").notNull(), slot: id("slot").notNull(), ...stepText(), savedAt: time("saved_at").notNull() },
@@ -162,9 +162,9 @@ export const receipts = reprise.table(
     spaces: text("spaces").array().notNull(),
     task: id("task"),
     taskKey: text("task_key"),
-    /** Every task that keeps resumable steps for its sake: `task`, those around it, and those of earlier tries. */
+    /** Every task that keeps an attempt for this write: `task`, those around it, and those of earlier tries. */
     tasks: text("tasks").array().notNull().default(sql`'{}'`),
-    /** An earlier try may have taken effect, whatever a later one proves about itself. */
+    /** An earlier try was in doubt. That stays true even if a later try is known to have done nothing. */
     wasInDoubt: boolean("was_in_doubt").notNull().default(false),
     /** The idempotency key. */
     act: id("act").notNull(),

@@ -64,7 +64,7 @@ export const watches = reprise.table(
     /** The key spaces that cover every row, and the tags that a write to them leaves. */
     spaces: text("spaces").array().notNull(),
     tags: text("tags").array().notNull(),
-    /** Of the table's rows in the catalog, when it was last settled. */
+    /** A digest of the table's rows in the catalog, as of when the watch was last settled. */
     digest: numeric("digest"),
     isBroken: boolean("is_broken").notNull().default(false),
   },

@@ -13,7 +13,7 @@ export const toolLists = reprise.table(
     /** The `tools/list` result as JSON, pages merged. Null if a change was announced before any listing. */
     listing: text("listing"),
     toolCount: integer("tool_count").notNull(),
-    /** The expiry is the server's own hint. */
+    /** Whether the expiry comes from the server's own `ttlMs`. */
     hinted: boolean("hinted").notNull(),
     /** When the listing was asked for. It is outdated if the server announced a change at or after that time. */
     listedAt: time("listed_at").notNull(),

@@ -49,7 +49,7 @@ export const runSteps = reprise.table(
     error: text("error"),
     source: text("source").notNull(),
     durationMs: doublePrecision("duration_ms").notNull(),
-    /** Of the run. */
+    /** When the run started. */
     startedAt: time("started_at").notNull(),
   },
   (t) => [

@@ -29,7 +29,7 @@ export const toolCounts = reprise.table(
     /** What a miss took beyond its tool's own time. */
     extraTimes: jsonb("extra_times").notNull(),
     updatedAt: time("updated_at").notNull(),
-    /** The part of plans, as `PlanCounts`. Null where they had none. */
+    /** What plans saved and wasted, as `PlanCounts`. Null if no plan took part. */
     plans: jsonb("plans"),
     /** Stored results that were compared with live ones, and those that differed. Null in the counts of schema 1. */
     checked: count("checked"),

@@ -14,7 +14,7 @@ export const slots = reprise.table(
     cron: text("cron").notNull(),
     timezone: text("timezone").notNull(),
     state: text("state", { enum: ["waiting", "running", "done", "failed", "missed", "retired"] }).notNull(),
-    /** A scheduler has passed it. The latest such row is where a scheduler that starts goes on from. */
+    /** A worker has planned it, and not only a backfill. A worker that starts goes on from the latest such row. */
     planned: boolean("planned").notNull(),
     /** Someone asked for it by date, so the catch-up policy does not apply. */
     backfill: boolean("backfill").notNull().default(false),

@@ -5,7 +5,7 @@ import { count, id, reprise, time } from "./core.ts"
 /** One row. Whoever has locked it is the one that prunes. */
 export const upkeep = reprise.table("_upkeep", {
   one: boolean("one").primaryKey().default(true),
-  /** As the last engine that named one set it, so that an engine which names none cannot cut it short. */
+  /** Set by the last engine that was given a `retention`. An engine without that option cannot shorten it. */
   retentionMs: doublePrecision("retention_ms"),
   /** When a sweep last found nothing more to do. */
   sweptAt: time("swept_at"),

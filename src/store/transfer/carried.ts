@@ -47,11 +47,11 @@ const recordingsWhere = (condition: string) =>
   `select unnest(array[recording, previous]) from reprise._trajectories where ${condition}`
 const chosenRecordings = recordingsWhere("task = any ((select tasks from scope)::text[])")
 
-/** A mark for every namespace leaves as one for the exported namespace alone. */
+/** A mark for every namespace is exported as a mark for the exported namespace alone. */
 const reachesNamespace = "r.namespace in (scope.namespace, '')"
 const narrowed = "coalesce(scope.namespace, r.namespace)"
 
-/** Every store has a horizon under this id, and moves it. An exported one is a write like any other. */
+/** The horizon is the mark on everything that pruning leaves. Each store moves its own, so an exported one gets another id. */
 const ownId = (column: string) => `case ${column} when 'horizon' then 'horizon at ' || (
   select coalesce(max(seq), 0) from reprise._marks where namespace = '' and tag in ('>', '=') and invalidation = 'horizon') else ${column} end`
 
@@ -62,7 +62,7 @@ const orFromInvalidation = (column: string, fallback: string) =>
 const chosenProbes = `select probes from reprise._steps where recording in (${chosenRecordings})
   union select probes from reprise._trajectories where task = any ((select tasks from scope)::text[])`
 
-/** Only marks that outdate the chosen steps, so that a fixture tells nothing else. Resumable steps have no probes. */
+/** Picks only the marks that outdate the chosen steps, so a fixture reveals no others. An attempt has no probes, and needs all. */
 const outdatesTasks = (mark: string) => `${mark}.namespace in (scope.namespace, '') and (
   exists (select from reprise._resumes where task = any (scope.tasks)) or (${mark}.tag, ${mark}.seq) in (
     select m.tag, m.seq from (${chosenProbes}) s, json_each_text(s.probes::json) p
@@ -77,7 +77,7 @@ const tasksOfReceipts = (condition: string) => `select unnest(tasks) from repris
 const recordedSince = (time: string) =>
   `select recording from reprise._trajectories t where t.task = r.task and t.recorded_at > ${time}`
 
-/** In the order of an import: the rules of the first six look at the store as it was before. */
+/** In the order in which they are imported. The order matters, because the first six rules must see the old recordings. */
 export const carried: readonly Carried[] = [
   carry(core.invalidations, {
     ofNamespace: reachesNamespace,
@@ -118,16 +118,16 @@ export const carried: readonly Carried[] = [
       tries: "coalesce(r.tries, 1)",
       was_resolved: "r.was_resolved is true",
     },
-    // A receipt that holds a write back only ever gives way to the known outcome of the same act. One that does not
-    // gives way to any that does, but a doubt that was settled here stays settled.
+    // A receipt that is in doubt is replaced only by the known outcome of the same act. A receipt that lets its write run
+    // again is replaced by one that does not. The exception is a doubt that has already been settled in this store.
     replaces: `case when old.state = 'doubt' then r.state = 'done' and r.act = old.act
       when old.state = 'retry' or (old.state = 'done' and old.expires_at <= reprise._now()) then
         (r.state = 'done' and r.expires_at > reprise._now())
         or (r.state = 'doubt' and (r.act <> old.act or r.claimed_at > old.claimed_at))
       else false end`,
   }),
-  // These are served however stale they are, so they must not come back once their task has committed, unless a
-  // write of it is still in doubt, nor once all of its writes are known not to have happened.
+  // An attempt's steps are served however stale they are. So they are left out if their task has committed since, unless
+  // one of its writes is still in doubt. They are also left out if none of the task's writes took effect.
   carry(core.resumes, {
     ofNamespace: `r.task in (${tasksOfReceipts("namespace = (select namespace from scope)")})`,
     ofTasks,
@@ -151,7 +151,7 @@ export const carried: readonly Carried[] = [
   carry(plans),
   carry(mismatches),
   carry(mcpCounts, { replaces: "r.at > old.at" }),
-  // Adding two stores' counts would count a second import twice, so the larger stands.
+  // Adding two stores' counts would count a second import twice, so the larger row is kept.
   carry(toolCounts, { replaces: "r.hits + r.misses + r.uncached > old.hits + old.misses + old.uncached" }),
   // A longer retention comes along, or the first sweep would drop what the other store meant to keep.
   carry(upkeep, {

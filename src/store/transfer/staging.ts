@@ -1,5 +1,5 @@
-// A transfer's rows wait in a table of its own. No driver holds a transaction open, so this is what lets an export be
-// one snapshot and an import one commit, while the rows travel a page at a time. Every statement is safe to repeat.
+// The rows of an export or an import wait in a staging table, because no driver holds a transaction open. That lets an
+// export be one snapshot and an import one commit, while the rows travel a page at a time. Every statement is safe to repeat.
 import { randomBytes } from "node:crypto"
 import * as Effect from "effect/Effect"
 import { StoreUnavailable } from "../../values/errors.ts"
@@ -85,20 +85,20 @@ function copyIn(staging: string, table: Carried): Statement {
 }
 
 /**
- * A write's receipt is only found again by the steps that led to it: other steps would word it anew, and it would run
- * twice. So a recording makes way for the file's, or for its resumable steps, if the file has a write of that task
- * which is new here. One that has writes of its own to guard does so only for a write that came after it.
+ * A receipt is found again only through the steps that led to its write. Other steps could word the write differently, and
+ * it would run twice. So if the file brings a new write of a task, this store's recording of that task is dropped in favour
+ * of the file's steps. A recording that guards writes of its own is dropped only for a write that came after it.
  */
 const makeWay = (staging: string): Statement => ({
-  sql: `with news as materialized (
+  sql: `with new_receipts as materialized (
       select unnest(r.tasks) collate "C" as task, r.claimed_at
       from ${staging} staged, json_populate_record(null::reprise._receipts, staged.data::json) r
       where staged.name = 'receipts' and r.state <> 'retry' and (r.state <> 'done' or r.expires_at > reprise._now())
         and not exists (select from reprise._receipts old where old.id = r.id and (old.act = r.act or old.state <> 'retry'))
     ), dropped as (
       delete from reprise._trajectories where task = any (array((
-        (select task from news except select unnest(tasks) from reprise._receipts where state <> 'retry')
-        union select task from news where claimed_at > (select recorded_at from reprise._trajectories t where t.task = news.task)
+        (select task from new_receipts except select unnest(tasks) from reprise._receipts where state <> 'retry')
+        union select task from new_receipts where claimed_at > (select recorded_at from reprise._trajectories t where t.task = new_receipts.task)
       ) intersect select data::json ->> 'task' from ${staging} where name in ('trajectories', 'resumes')))
       returning recording, previous
     ) delete from reprise._steps where recording = any (array(select unnest(array[recording, previous]) from dropped))`,
@@ -136,7 +136,7 @@ function stagingIn(database: Database, staging: string) {
           drop,
           create,
           chooseTasks(scope),
-          // The other store will not know of our watches, so what they hold against a result leaves as a change.
+          // The other store has none of our watches. So a watch that is broken or altered is exported as a write to its key spaces.
           {
             sql: `select count(reprise._note(namespace, spaces, reprise._watch_trouble(w)))
               from reprise._watches w where reprise._watch_trouble(w) is not null`,
