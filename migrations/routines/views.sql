@@ -27,18 +27,38 @@ security definer set search_path = pg_catalog, pg_temp as $$
   ) then 'doubt' else state end
 $$;
 
--- The latest mark of every tag, from one pass over the newest marks, so that a scan of many recordings need not search
--- the marks for each. A key is a namespace, U+001F and a tag, and its value is [seq, act]. The key "" bounds the tags
--- that are left out. Where the `seq` is only a bound, the act is "".
-create or replace view reprise._mark_bounds as
+-- A recording's status is found in up to three stages, each of which costs more than the one before and sees fewer rows:
+-- `_is_surely_fresh`, then `_mark_bounds`, and then a search of the marks. The first two work from this summary, which is
+-- read once for a whole query. It has the newest marks and the open ones. The row without a tag has a `seq` that no
+-- older mark exceeds. Where a `seq` is only an upper bound, the act is empty.
+create or replace view reprise._newest_marks as
 with newest as (select namespace, tag, seq, act from reprise._marks order by seq desc limit 50000)
-select jsonb_object_agg(key, jsonb_build_array(seq, act) order by seq) as bounds from (
-  select namespace || E'\x1f' || tag as key, seq, act from newest
-  union all select '', case count(*) when 50000 then min(seq) else 0 end, '' from newest
-  union all select distinct namespace || E'\x1f' || tag, reprise._open_seq(), '' from reprise._open_tags
-) tags;
+select namespace, tag, seq, act from newest
+union all select null, null, case count(*) when 50000 then min(seq) else 0 end, '' from newest
+union all select distinct namespace, tag, reprise._open_seq(), '' from reprise._open_tags;
 
--- A mark above a stamp settles it, unless one of the recording's own writes left it. `_outdated` decides on the rest.
+-- The tags that have a new mark in any namespace, as the keys of an object. Every other mark is at most `since`.
+-- Nearly every recording probes '=', the tag of a write to everything, so that tag goes into `since` instead.
+create or replace view reprise._marked_tags as
+select coalesce(jsonb_object_agg(tag, 0) filter (where tag <> '='), '{}') as tags,
+  max(seq) filter (where tag is null or tag = '=') as since
+from reprise._newest_marks;
+
+-- True if the recording probes none of the marked tags. Splitting its probes at the quotes finds their tags without
+-- parsing them, unless one has an escape. The planner inlines this only while `tags` and `since` are each used once.
+create or replace function reprise._is_surely_fresh(t reprise._trajectories, tags jsonb, since bigint) returns boolean
+language sql stable as $$
+  select least(t.expires_at, t.valid_until) > reprise._now() and (t.probes is null
+    or t.stamp >= since and strpos(t.probes, E'\\') = 0 and not tags ?| string_to_array(t.probes, '"'))
+$$;
+
+-- The latest mark of each tag, as an object. A key is a namespace, U+001F and a tag, and its value is [seq, act].
+-- The key "" stands for all tags that are left out.
+create or replace view reprise._mark_bounds as
+select jsonb_object_agg(coalesce(namespace || E'\x1f' || tag, ''), jsonb_build_array(seq, act) order by seq) as bounds
+from reprise._newest_marks;
+
+-- A mark above a stamp outdates the recording, unless one of its own writes left it. `_outdated` decides on the rest.
 create or replace function reprise._is_outdated(t reprise._trajectories, bounds jsonb) returns boolean language sql stable as $$
   select exists (
     select from json_each_text(t.probes::json) p,
@@ -47,7 +67,7 @@ create or replace function reprise._is_outdated(t reprise._trajectories, bounds 
   ) or reprise._outdated(t.namespace, t.probes, t.acts) is not null
 $$;
 
--- Most recordings have no bound above their stamps. This returns a table so that the planner can inline it.
+-- A recording is fresh if no bound is above its stamps. This returns a table, so that the planner can inline it.
 create or replace function reprise._recording_status(t reprise._trajectories, bounds jsonb) returns table (status text)
 language sql stable as $$
   select case when t.expires_at <= reprise._now() then 'expired'
@@ -61,13 +81,14 @@ language sql stable as $$
     else 'fresh' end
 $$;
 
--- The same, never inlined. In a user's query the inlined form would look costly enough to be compiled, which is slower.
+-- The same, but never inlined. Inlined in a user's query, it would look costly enough for JIT, which makes it slower.
 create or replace function reprise._status_of(t reprise._trajectories, bounds jsonb) returns text
 language sql stable as $$ select status from reprise._recording_status(t, bounds) $$;
 
 create or replace view reprise.trajectories as
 select t.namespace::text collate "default" as namespace, t.task_key,
-  reprise._status_of(t, (table reprise._mark_bounds)) collate "C" as status,
+  case when reprise._is_surely_fresh(t, (select tags from reprise._marked_tags), (select since from reprise._marked_tags))
+    then 'fresh' else reprise._status_of(t, (table reprise._mark_bounds)) end collate "C" as status,
   t.step_count, t.hits, t.recorded_at, t.expires_at, t.duration_ms, t.replayable,
   reprise._job(t.task_key, t.key_parts) as job, reprise._parts(t.task_key, t.key_parts) as key_parts
 from reprise._trajectories t;

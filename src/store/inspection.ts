@@ -1,4 +1,4 @@
-// The queries behind the command and the inspector. It loads drizzle, so import it lazily.
+// The queries behind the command and the inspector. This file loads drizzle, so import it lazily.
 import { and, asc, desc, eq, inArray, isNotNull, or, sql } from "drizzle-orm"
 import type { PgRemoteDatabase } from "drizzle-orm/pg-proxy"
 import type { Database } from "./database.ts"
@@ -13,7 +13,7 @@ export * from "./inspection/plans.ts"
 export * from "./inspection/runs.ts"
 
 const t = trajectories
-/** In place of `_mark_bounds` (see migrations/routines/views.sql), which pays only over many rows. */
+/** The store's clock as the one bound for every tag. Building `_mark_bounds` (see views.sql) is worth it only for many rows. */
 const oneBound = sql`(select jsonb_build_object('', jsonb_build_array(top, '')) from reprise._top)`
 
 const head = {
@@ -36,8 +36,8 @@ const selectHeads = (db: PgRemoteDatabase, known?: Status) =>
   db.select(known ? { ...head, status: sql<Status>`${known}::text` } : head).from(t)
 
 /**
- * A status costs a look at the marks, so the rows are put in order first, and looked at only until the page is full.
- * `offset 0` keeps the planner from doing it the other way round.
+ * A page of recordings, newest first. Finding a status is costly, so the rows are sorted first, and their statuses are found
+ * only until the page is full. `offset 0` keeps the planner from doing it the other way round.
  */
 export const listHeads = (database: Database, slice: Slice, words: readonly string[], wanted: Status | undefined) => {
   const isCandidate = and(
@@ -46,8 +46,9 @@ export const listHeads = (database: Database, slice: Slice, words: readonly stri
     hasWords(t.taskKey, t.keyParts, words),
     wanted && sql`${t.expiresAt} ${sql.raw(wanted === "expired" ? "<=" : ">")} reprise._now()`,
   )
-  const status = sql`(select status from (select (table bounds) as bounds) b, reprise._recording_status(t.whole, b.bounds))`
-  const page = sql`with bounds as materialized (table reprise._mark_bounds)
+  const status = sql`case when reprise._is_surely_fresh(t.whole, (select tags from marked), (select since from marked)) then 'fresh'
+    else (select status from (select (table bounds) as bounds) b, reprise._recording_status(t.whole, b.bounds)) end`
+  const page = sql`with marked as materialized (table reprise._marked_tags), bounds as materialized (table reprise._mark_bounds)
     select task from (
       select task, recorded_at, _trajectories as whole from ${t} where ${isCandidate ?? sql`true`} order by recorded_at desc, task desc
       ${wanted ? sql`offset 0` : undefined}
@@ -71,7 +72,6 @@ export const findResult = (database: Database, task: string, position: number) =
     return step
   })
 
-/** Rows of [meta, args, value]. */
 export const stepsOf = (database: Database, recording: number) =>
   query(database, async (db) => {
     const rows = await db
@@ -154,7 +154,7 @@ export const standingReceipts = (database: Database, task: string, calls: readon
       ),
   )
 
-/** One that reached every namespace may name any tenant's data, so a list of one namespace leaves out its key spaces. */
+/** An invalidation of all namespaces may name any tenant's data. So a list for one namespace leaves out its key spaces. */
 export function listInvalidations(database: Database, { namespace, after, limit }: Slice, words: readonly string[]) {
   const i = listed
   const isShown =
@@ -182,7 +182,7 @@ export function listInvalidations(database: Database, { namespace, after, limit 
   )
 }
 
-/** Every namespace that has a row in some list. A run that did not fail has a recording, or its calls were counted. */
+/** Every namespace that has a row in some list. Only failed runs are searched, since any other left a recording or counts. */
 export const listNamespaces = (database: Database) =>
   query(database, (db) =>
     db

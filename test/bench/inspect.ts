@@ -1,15 +1,17 @@
 // How long inspection takes on a large store. Fails if a median is over a second.
 //   npm run build && node --import tsx test/bench/inspect.ts [--steps 1000000] [--rounds 5] [--keep FOLDER]
 // With --keep, the first run leaves its database in that folder, and later runs use it without seeding again.
+// Its recordings expire after 12 hours. Delete the folder then, or when a table has changed.
 import assert from "node:assert/strict"
 import { execFileSync, spawn } from "node:child_process"
 import { randomUUID } from "node:crypto"
 import { once } from "node:events"
-import { existsSync, symlinkSync } from "node:fs"
+import { existsSync, readFileSync, symlinkSync } from "node:fs"
 import { cpus, loadavg } from "node:os"
 import { resolve } from "node:path"
 import { fileURLToPath } from "node:url"
 import { parseArgs } from "node:util"
+import postgres from "postgres"
 import { freePort, startCluster } from "../support/cluster.ts"
 import { latency, printTable } from "./measure.mjs"
 import { keyOf, STALE_EVERY, seed } from "./seed.ts"
@@ -58,11 +60,19 @@ let server
 try {
   if (!isSeeded) {
     await seed(cluster.url, Number(values.steps))
+    cluster.run("psql", cluster.url, "-c", "vacuum")
     cluster.stop("fast")
     if (kept) execFileSync("cp", ["-a", cluster.data, kept])
     cluster.start()
   }
-  const tasks = Number(cluster.run("psql", cluster.url, "-Atc", "select count(*) from reprise._trajectories"))
+  const script = execFileSync(process.execPath, [cli, "migrate", "--print"], { encoding: "utf8" })
+  // A kept database gets today's routines. They end the script, and storage.sql is the first of them.
+  const start = script.indexOf(readFileSync(new URL("../../migrations/routines/storage.sql", import.meta.url), "utf8"))
+  const sql = postgres(cluster.url, { max: 1, onnotice() {} })
+  await sql.unsafe(script.slice(start, script.lastIndexOf("$migration$")))
+  const [{ tasks }] = await sql`select count(*)::int as tasks from reprise._trajectories`
+  const countStale = async () =>
+    (await sql`select count(*)::int from reprise.trajectories where status = 'stale'`)[0].count
   const env = { ...process.env, REPRISE_DATABASE_URL: cluster.url, REPRISE_TOKEN: randomUUID() }
   const port = await freePort()
   server = spawn(process.execPath, [cli, "serve", "--port", String(port)], {
@@ -84,7 +94,10 @@ try {
       args && (await time(name, () => command(args), isRight)),
       await time(name, () => request(path), isRight),
     ])
-  console.log(`${values.steps} steps, Node ${process.version}, ${cpus().length} cores, load ${loadavg()[0].toFixed(1)}`)
+  const isAllStale = (count) => count === Math.floor((tasks - 1) / STALE_EVERY)
+  rows.push(["count stale, in the SQL view", undefined, await time("view", countStale, isAllStale)])
+  await sql.end()
+  console.log(`${tasks} recordings, Node ${process.version}, ${cpus().length} cores, load ${loadavg()[0].toFixed(1)}`)
   printTable(["Median ms", "Command, from start to exit", "Request"], rows)
   const slow = rows.filter(([, ...times]) => times.some((ms) => ms > TARGET_MS)).map(([name]) => name)
   assert.deepEqual(slow, [], `Over ${TARGET_MS} ms.`)

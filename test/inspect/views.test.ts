@@ -1,7 +1,9 @@
 import { randomUUID } from "node:crypto"
 import { readFileSync } from "node:fs"
+import * as Effect from "effect/Effect"
 import { taskKeyFor } from "reprise"
 import { expect, onTestFinished, test } from "vitest"
+import { list } from "../../src/inspect/index.ts"
 import { coreOf } from "../../src/promise/engine.ts"
 import { describeStores } from "../support/stores.ts"
 
@@ -55,6 +57,26 @@ describeStores("the views", (store) => {
     await store.sql(`insert into reprise._marks (namespace, tag, seq, invalidation)
       select 'busy', '>', (select reprise._tick()), n from generate_series(1, 50000) n`)
     expect(await stale()).toEqual([{ task_key: "own" }, { task_key: "shared" }])
+  })
+
+  test.each([
+    ["a write to everything", "orders/acme", "*"],
+    ["a write to a prefix", "orders/acme", "orders"],
+    ["a key space with a quote", 'say/"hi"', 'say/"hi"'],
+    ["a key space with a backslash", "C:\\files/a", "C:\\files"],
+    ["a key space beyond ASCII", "läden/東京", "läden/東京/1"],
+  ])("the view and the list find what is stale after %s", async (_, read, written) => {
+    const engine = store.engine()
+    const get = engine.tool({ name: "get", kind: "read", reads: [read] }, () => 1)
+    await engine.withTask("before", () => get())
+    await engine.withTask("reads nothing", () => {})
+    await engine.invalidate(written)
+    await engine.withTask("after", () => get())
+    const query = "select task_key as key from reprise.trajectories where namespace = $1 and status = 'stale'"
+    expect(await store.sql(query, [store.namespace])).toEqual([{ key: "before" }])
+    const listed = async (status) => (await Effect.runPromise(list(coreOf(engine), { status }))).items
+    expect(await listed("stale")).toMatchObject([{ key: "before" }])
+    expect(await listed("fresh")).toHaveLength(2)
   })
 
   test("a task's own once write leaves it fresh, and another task's makes it stale", async () => {

@@ -2,7 +2,7 @@
 import { and, type Column, type SQL, type SQLWrapper, sql } from "drizzle-orm"
 import type { Position } from "../inspection-types.ts"
 
-/** To the microsecond, so that it can also say where a page ended. */
+/** A time as ISO text. It keeps the microseconds, because it also serves as the cursor of a page. */
 export const iso = (time: Column) => sql<string>`to_char(${time} at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')`
 
 export const equals = (column: Column | SQL, value: string | undefined) =>
@@ -24,15 +24,15 @@ export const partsOfTask = (task: SQLWrapper | string) => sql`coalesce(
 
 export const contains = (text: SQLWrapper, word: string) => sql`strpos(lower(${text}), lower(${word})) > 0`
 
-/** A shorter word would be found in some key's digest by chance. */
+/** A shorter word is not looked for in the digest at the end of a key, where it would often match by chance. */
 const DIGEST_WORD = 8
 
 /** Whether each word is in the key or among its parts. */
 export const hasWords = (key: Column, parts: Column, words: readonly string[]) =>
   and(
     ...words.map((word) => {
-      const isPastDigest = word.length < DIGEST_WORD && !word.includes(":")
-      const inKey = and(contains(key, word), isPastDigest ? contains(sql`reprise._job(${key}, null)`, word) : undefined)
+      const skipsDigest = word.length < DIGEST_WORD && !word.includes(":")
+      const inKey = and(contains(key, word), skipsDigest ? contains(sql`reprise._job(${key}, null)`, word) : undefined)
       return sql`(${inKey} or ${contains(parts, JSON.stringify(word).slice(1, -1))})`
     }),
   )
