@@ -55,7 +55,7 @@ async function askServer(call: Call, progress: Progress): Promise<unknown> {
     throw new InvalidInput(`The arguments of "${definition.name}"`, "are too large to send. Give the tool a `key`.")
   const group = groupFor(client, around)
   const sent = new Moment(client)
-  const asked = group.send<StepAnswer>("steps", { ...request, ...placement(client, group, around) }, !around)
+  const asked = group.send<StepAnswer>("steps", Object.assign(placement(client, group, around), request), !around)
   const answer = await asked.catch((error: unknown) => {
     if (error instanceof DuplicateToolCall)
       Object.assign(error, {

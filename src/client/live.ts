@@ -85,7 +85,7 @@ export async function runLive(call: Call, group: RequestGroup, start: Start, pro
       (value) => ({ value }),
       (error: unknown) => ({ error }),
     )
-  const durationMs = performance.now() - startedAt
+  const durationMs = Math.round((performance.now() - startedAt) * 1000) / 1000
   frame.isOver = true
   const hasWritten = isWrite || step.writes.length > 0
   try {

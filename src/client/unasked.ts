@@ -44,7 +44,7 @@ export class UnaskedReads {
     // An older stamp would be safe too, but every write since would outdate the result for nothing.
     if (!held?.asked.isWithin(held.validForMs)) return undefined
     // The stamp's time on the network is left out, so the result seems older than it is, and never expires late.
-    const at = held.at + performance.now() - held.arrivedAt
+    const at = Math.floor(held.at + performance.now() - held.arrivedAt)
     const id = `${this.#taskId}.${this.#count++}`
     return this.#group.defer({ id, read: { tool, args, key, reads, stamp: held.stamp, at } }, characters)
       ? id

@@ -1,10 +1,11 @@
-// Who may ask: the bearer token and what it grants, and the Host and Origin that a browser cannot forge.
+// Who may make requests. This checks the bearer token, and the Host and Origin headers, which a web page cannot forge.
 import { hash } from "node:crypto"
 import { isIP } from "node:net"
 import { InvalidInput } from "../values/errors.ts"
 import { checkName } from "../values/text.ts"
 import { Refusal } from "./problem.ts"
 
+/** What a token allows. */
 export interface Grant {
   /** The only namespace that the token reaches. Undefined: all of them. */
   readonly namespace: string | undefined
@@ -15,11 +16,11 @@ export interface Token extends Grant {
   readonly secret: string
 }
 
-/** `SECRET[,read-only][,namespace=NAME]`. No message repeats any part, since any part may be a mistyped secret. */
+/** Parses `SECRET[,read-only][,namespace=NAME]`. Its errors never quote the text, since any part of it may be a secret. */
 export function parseToken(spec: string, defaults: Grant): Token {
   const [secret = "", ...limits] = spec.split(",").map((part) => part.trim())
   if (!/^[!-~]+$/.test(secret)) throw new InvalidInput("A token", "must be printable ASCII without spaces.")
-  // A limit that has lost its comma would leave its token unlimited, and be an unlimited token itself.
+  // "SECRET read-only" with a space would otherwise be two unlimited tokens, one of them with the secret "read-only".
   if (/(^|[;:|&])(read(-?only)?$|namespace[=:])/i.test(secret))
     throw new InvalidInput("A token's limits", "must follow its secret after commas: SECRET,read-only,namespace=NAME.")
   if (limits.filter((limit) => /^namespace/i.test(limit)).length > 1)
@@ -54,8 +55,8 @@ export function namespaceFor(grant: Grant, asked: string | undefined): string | 
 }
 
 /**
- * A page on another site reaches a local server by pointing its own name at it, or by a cross-origin request. So a
- * Host must be an address, localhost or a name that was allowed, and an Origin must be the server's own.
+ * A page on another site can reach a local server in two ways: by pointing its own DNS name at it, or by a cross-origin
+ * request. So the Host must be an address, localhost or an allowed name, and the Origin must be the server's own.
  */
 export function originGuard(allowedHosts: readonly string[]): (headers: Headers) => void {
   const names = new Set(allowedHosts.map((host) => URL.parse(host.includes("://") ? host : `http://${host}`)?.hostname))

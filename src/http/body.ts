@@ -1,4 +1,4 @@
-// A request's body: read up to the limit, and taken only if it says that it is JSON.
+// Reading a request's body. It is refused if it is too large, or if its content type is not JSON.
 import { isUtf8 } from "node:buffer"
 import type { IncomingMessage } from "node:http"
 import { finished } from "node:stream/promises"
@@ -10,7 +10,7 @@ import { Refusal } from "./problem.ts"
 /** It drops a byte order mark. */
 const utf8 = new TextDecoder()
 
-/** The server is started with the highest limit. A stream around the body would cost more than a hit does. */
+/** srvx enforces the highest limit while it reads. A lower one is checked afterwards, since a counting stream is slow. */
 export async function readBody(request: ServerRequest, maxBytes: number): Promise<string> {
   const body = await request.arrayBuffer().catch(async (error: unknown) => {
     if ((error as NodeJS.ErrnoException).code !== "ERR_BODY_TOO_LARGE")

@@ -23,8 +23,8 @@ function checker<A>(schema: S.Codec<A, unknown>): (value: unknown) => A {
 }
 
 /**
- * Other languages write an option that is not set as null, and /openapi.json allows that. Only a `result` may be null:
- * a null `key` would make all of a tool's calls one. Nulls inside a client's own data stay.
+ * Other languages send null for an option that is not set, so a null field is dropped. Otherwise a null `key` would make
+ * all calls of a tool equal. A null `result` is a real result and stays, as do nulls inside a client's own data.
  */
 function dropNulls(ast: AST.AST, value: unknown): void {
   if (AST.isUnion(ast)) for (const member of ast.types) dropNulls(member, value)
@@ -36,7 +36,7 @@ function dropNulls(ast: AST.AST, value: unknown): void {
       else if (AST.isOptional(type) && name !== "result") delete value[name]
 }
 
-/** Also for JSON text that a body holds in a string, which is parsed later. */
+/** Refuses JSON that would take too much memory once parsed. It is for bodies, and for JSON that they hold in a string. */
 export function checkValues(text: string, subject: string): void {
   if (hasTooManyValues(text)) throw new Refusal("BodyTooLarge", `${subject} ${TOO_MANY_VALUES}.`)
 }

@@ -1,5 +1,5 @@
-// JSON that keeps long integers and negative zero. Other languages send 64-bit ids as numbers, and rounding would give
-// two of them one key, so here they are BigInts, and go back out with the digits that they came with.
+// JSON that keeps long integers and negative zero. Other languages send 64-bit ids as numbers. Rounded, two such ids
+// could become equal, so they are read as BigInts and written back with the same digits.
 import { randomUUID } from "node:crypto"
 import { isInteger, isSafeNumber, stringify } from "lossless-json"
 import { quoteNumbers } from "../values/json.ts"
@@ -32,10 +32,10 @@ export function fromJson(text: string): unknown {
   }
 }
 
-/** With a fraction, since Python reads `-0` as the integer 0. */
+/** It is written as `-0.0`, because Python reads `-0` as the integer 0. */
 const negativeZero = { test: (value: unknown) => Object.is(value, -0), stringify: () => "-0.0" }
 
-/** What JSON has no form for, such as a Map that a TypeScript program recorded, is given as the SQL views show it. */
+/** A TypeScript program may have recorded a value that JSON lacks, such as a Map. It is sent as the SQL views show it. */
 function plain(_: string, value: unknown): unknown {
   const shape = typeof value === "object" && value ? shapeOf(value) : "record"
   return shape === "record" || shape === "array" || shape === "opaque" ? value : JSON.parse(readableJson(value))

@@ -1,4 +1,5 @@
-// Every failure as an RFC 9457 problem. `error` is the tag that programs go by, and its fields stand beside it.
+// Every failure is answered as an RFC 9457 problem. Programs should test its `error`, which is the tag of the error.
+// The error's own fields, such as `receipt`, are added beside that.
 import { STATUS_CODES } from "node:http"
 import { isRepriseError } from "../values/errors.ts"
 import { statusOf } from "../values/statuses.ts"

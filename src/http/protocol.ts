@@ -18,7 +18,10 @@ export const Problem = S.Struct({
   type: S.String,
   title: S.String,
   status: S.Int,
-  error: field(S.String, "The tag to go by, such as `WriteInDoubt`. The error's fields stand beside it."),
+  error: field(
+    S.String,
+    "The tag for programs to test, such as `WriteInDoubt`. The error's own fields are added beside it.",
+  ),
   detail: field(S.String, "What happened, and what to do next."),
 }).annotate({ identifier: "Problem" })
 
@@ -97,7 +100,10 @@ const DeferredEntry = S.Struct({
 }).annotate({ identifier: "DeferredEntry" })
 
 const ordered = {
-  sequence: maybe(Count, "For parallel clients: 0, 1, 2… over all requests under one outermost id, applied in order."),
+  sequence: maybe(
+    Count,
+    "For parallel calls. Number all requests inside one outermost task, session or step from 0, and they are applied in that order.",
+  ),
   deferred: maybe(
     S.Array(DeferredEntry).check(S.isMaxLength(httpLimits.deferredEntries)),
     "What the client has done since its last request, in order. If an entry is refused, the task is given up.",
@@ -173,10 +179,13 @@ export const Begun = S.Struct({
   namespace: S.String,
   timeoutMs: field(S.Finite, "Send a request or a heartbeat more often than this."),
   cached: maybe(S.Boolean, "The whole recording is valid."),
-  why: maybe(S.String, "Why it is not."),
+  why: maybe(S.String, "Why the task is not cached."),
   results: maybe(S.Array(S.Unknown), "Every top-level result in call order. The task has ended."),
   recorded: S.optional(S.Array(RecordedCall)),
-  validForMs: maybe(S.Finite, "For how long after it sent this request the client may use `recorded` unasked."),
+  validForMs: maybe(
+    S.Finite,
+    "For how long after it sent this request the client may replay `recorded` without asking.",
+  ),
   unasked: maybe(
     S.Struct({
       except: field(Texts, "The `call` digests that the recording may answer. These have to be asked for."),
@@ -202,7 +211,7 @@ export const BeginStep = S.Struct({
   ),
   partitionBy: maybe(
     S.Literals(["shared", "fixed", "instance", "caller"]),
-    "Where the partition comes from. A step around one whose partition is by `caller` is reused only if its own covers that.",
+    "Where the partition comes from. If it depends on the `caller`, a step around this one is reused only if its own partition does too.",
   ),
   businessKey: maybe(S.Unknown, "For `once: key`."),
   writes: maybe(Texts, "Key spaces. Left out: everything for a write."),
@@ -226,10 +235,10 @@ export const StepAnswer = S.Struct({
 export const Ending = S.Struct({
   result: maybe(
     S.Unknown,
-    "What the body of a task inside another returned. Left out, the outer one is never `cached`.",
+    "What the body returned, for a task inside another. Without it, the outer task is never `cached`.",
   ),
   error: maybe(S.String, "On a discard, for the run log: the name of what the body threw."),
-  errorText: maybe(S.String, "The same with its message, such as `KeyError: total`."),
+  errorText: maybe(S.String, "That name with the error's message, such as `KeyError: total`."),
   replayed: maybe(S.Boolean, "The client used all of `recorded`, so the recording is kept as it is."),
   ...ordered,
   taken,
@@ -240,7 +249,7 @@ export const AddSpaces = S.Struct({ ...Spaces.fields, ...ordered })
 export const Added = S.Struct({ order })
 export const Ended = S.Struct({ summary: S.optional(Summary), order })
 export const Reported = S.Struct({
-  warning: maybe(S.String, "Why its result will not be reused, if its author should know."),
+  warning: maybe(S.String, "Why the result will not be reused. Show it to the tool's author."),
   order,
 })
 export const Heartbeat = S.Struct({ ids: Texts })

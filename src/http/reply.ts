@@ -11,6 +11,6 @@ const always = {
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'",
 }
 
-/** Written to the socket as it is, where a standard Response would go through a stream. */
+/** A `FastResponse` is written straight to the socket. A standard `Response` would go through a stream. */
 export const reply = (text: string, type = "application/json", status = 200, more?: Record<string, string>): Response =>
   new FastResponse(text, { status, headers: { "content-type": type, ...always, ...more } })

@@ -1,5 +1,5 @@
-// One declaration per endpoint gives its entry in /openapi.json, the check of its input and its handler.
-// Requests do not pass through http-api, which would round long integers and makes each of them slower.
+// Routing. Each endpoint is declared once, with its entry in /openapi.json, the schema of its input and its handler.
+// Requests do not pass through Effect's http-api, because that would round long integers and be slower.
 import type { ServerResponse } from "node:http"
 import { unescape } from "node:querystring"
 import * as Cause from "effect/Cause"
@@ -41,7 +41,7 @@ interface Declaration<In extends Input, Out extends S.Top> {
   /** The query of a GET, the body of a POST. */
   readonly input: In
   readonly output: Out
-  /** A POST that a read-only token may make. */
+  /** A read-only token may make this POST. */
   readonly isHarmless?: true
   readonly maxBytes?: number
   readonly handle: (input: In["Type"], context: RequestContext) => Effect.Effect<Out["Type"], unknown>
@@ -55,7 +55,7 @@ export const route = <In extends Input, Out extends S.Top>(
   declaration: Declaration<In, Out>,
 ): Route => ({ ...declaration, method, path })
 
-/** The work is interrupted if its client hangs up. `request.signal` would say the same, at a higher price. */
+/** The work is interrupted if its client hangs up. `request.signal` would tell that too, but is slower. */
 async function whileConnected<A>(request: ServerRequest, work: Effect.Effect<A, unknown>): Promise<A> {
   const response = request.runtime?.node?.res as ServerResponse
   const fiber = Effect.runFork(work)
@@ -73,7 +73,7 @@ export function router(routes: readonly Route[], services: Services) {
       return [`${route.method} ${route.path}`, { ...route, read }]
     }),
   )
-  /** Where a path may have an id. A path without one is tried first. */
+  /** The positions at which some path has `:id`. The first, -1, stands for a path without one. */
   const idPlaces = new Set([-1, ...routes.map(({ path }) => path.slice(1).split("/").indexOf(":id"))])
 
   function find(method: string, pathname: string) {

@@ -1,4 +1,4 @@
-// The server: the guards that every request passes, the routes behind them, and an orderly end.
+// The server: the checks that every request passes, the routes behind them, and a graceful shutdown.
 import { setTimeout as sleep } from "node:timers/promises"
 import * as Effect from "effect/Effect"
 import type { ServerRequest } from "srvx"
@@ -66,7 +66,7 @@ export async function startServer(engine: Engine, options: ServerOptions): Promi
     if (isGet && pathname === "/openapi.json")
       return reply((description ??= (await import("./openapi.ts")).describeApi(routes)))
 
-    // Any other path needs a token, however it is spelt.
+    // Every other path needs a token, even one that does not exist.
     const grant = authenticate(request.headers.get("authorization"))
     return isGet && pathname === "/metrics" ? metricsFor(services, grant) : api(request, url, grant)
   }

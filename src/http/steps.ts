@@ -9,6 +9,7 @@ import {
   advise,
   callOneOff,
   callTool,
+  type Definition,
   defineStep,
   type Frame,
   type Partitioning,
@@ -19,6 +20,7 @@ import {
   stampForClient,
 } from "../engine/index.ts"
 import { DuplicateToolCall, InvalidInput } from "../values/errors.ts"
+import { toSpaces } from "../values/spaces.ts"
 import type { Entered, Open, OpenWork, RemoteBody } from "./open-work.ts"
 import { expired } from "./problem.ts"
 import type { BeginStep, Report, Reported, Spaces, StepAnswer } from "./protocol.ts"
@@ -77,26 +79,26 @@ export function callStep(
   if ((tool.once === "key") !== (request.businessKey !== undefined))
     throw new InvalidInput("businessKey", `must be sent if the tool has once: "key", and only then.`)
   const args = group.argsFromWire(request.args)
-  const definition = definitionOf(tool, {
-    reads,
-    writes,
+  const declared = definitionOf(tool)
+  const spaces = (given: readonly string[] | undefined, field: "reads" | "writes") => {
+    const checked = given && toSpaces(given, `${field} of "${tool.name}"`)
+    return checked ? () => checked : declared[field]
+  }
+  if (tool.kind !== "write" && writes?.length)
+    throw new InvalidInput(`writes of "${tool.name}"`, `needs kind: "write".`)
+  const definition: Definition = {
+    ...declared,
+    reads: spaces(reads, "reads"),
+    writes: spaces(writes, "writes"),
     cacheIf,
-    // Every call gets a `key`, because the engine then never hands one caller's error to another. Only the client has it.
+    // Only the client has the error that a tool throws. With a `key`, the engine never hands it to an equal call.
     key: () => (request.key === undefined ? args : value("key")),
-    ...(tool.kind === "write" && {
-      once: () => value("businessKey"),
-      retryIf: () => open.report?.nothingHappened === true,
-    }),
-  })
-  return callTool(
-    around,
-    () => group.engine.root,
-    { ...definition, isKeyed: request.key !== undefined, partitioning: partitioningFor(request, value("partition")) },
-    args,
-    undefined,
-    body,
-    onStep,
-  )
+    isKeyed: request.key !== undefined,
+    partitioning: partitioningFor(request, value("partition")),
+    once: tool.once === "key" ? () => value("businessKey") : declared.once,
+    retryIf: tool.kind === "write" ? () => open.report?.nothingHappened === true : undefined,
+  }
+  return callTool(around, () => group.engine.root, definition, args, undefined, body, onStep)
 }
 
 export function beginStep(

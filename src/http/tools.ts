@@ -1,4 +1,4 @@
-// A client's tools as the engine's definitions. The code is on the client, so it says what the engine would read off it.
+// A client's tools as the engine's definitions. The server cannot see their code, so the client states each version.
 import { type Definition, defineTool, Registry, type ToolOptions, toolOf } from "../engine/index.ts"
 import { BoundedMap } from "../values/bounded.ts"
 import { InvalidInput } from "../values/errors.ts"
@@ -12,11 +12,10 @@ export function requireVersion({ name, kind, version, fingerprint }: Tool): void
     throw new InvalidInput(`Tool "${name}"`, "needs a `version` or a `fingerprint` that changes when its code does.")
 }
 
-/** Stands for a `once` function that only the client has. It is never called. */
+/** Stands for a `once` function, which only the client has. Each call replaces it. */
 const onTheClient = () => {}
 
-/** `call` holds the options that belong to one call. */
-export function definitionOf(tool: Tool, call: Record<string, unknown> = {}): Definition {
+function define(tool: Tool): Definition {
   requireVersion(tool)
   if (tool.kind === "write" && tool.once === undefined)
     throw new InvalidInput(
@@ -24,9 +23,9 @@ export function definitionOf(tool: Tool, call: Record<string, unknown> = {}): De
       `is required on a write: false (run every time), "session", "task" or "key".`,
     )
   const { fingerprint = "", once, ...declared } = tool
-  const options = { ...declared, once: once === "key" ? (call.once ?? onTheClient) : once }
-  const definition = defineTool({ ...call, ...options } as ToolOptions<unknown[], unknown>, "")
-  // A fingerprint in the form of the library's default version is kept, so that both share their recordings.
+  const options = { ...declared, once: once === "key" ? onTheClient : once }
+  const definition = defineTool(options as ToolOptions<unknown[], unknown>, "")
+  // `reprise/client` sends the library's default version as its fingerprint. It is kept, so that the two share recordings.
   const code = /^[0-9a-f]{12}$/.test(fingerprint) ? fingerprint : digest(fingerprint).slice(0, 12)
   return {
     ...definition,
@@ -34,6 +33,18 @@ export function definitionOf(tool: Tool, call: Record<string, unknown> = {}): De
     isRemote: true,
     version: tool.version === undefined ? `s${code}` : definition.version,
   }
+}
+
+/** Every call brings its tool's declaration, and checking that again would cost more than the rest of the call. */
+const definitions = new BoundedMap<string, Definition>(httpLimits.rememberedToolsBytes)
+
+export function definitionOf(tool: Tool): Definition {
+  const text = JSON.stringify(tool)
+  const known = definitions.get(text)
+  if (known) return known
+  const definition = define(tool)
+  definitions.set(text, definition, text.length)
+  return definition
 }
 
 type ByName = ReadonlyMap<string, readonly Definition[]>
@@ -49,7 +60,7 @@ function byNameOf(tools: readonly Tool[]): ByName {
 }
 
 const readTools = jsonReader(Tools)
-/** A client sends one list with every outermost request, so a hit would otherwise cost more with each of its tools. */
+/** A client sends the same list with every outermost request. Checking it each time would make a hit slower for each tool. */
 const checkedLists = new BoundedMap<string, ByName>(httpLimits.rememberedToolsBytes)
 
 function byNameOfText(text: string): ByName {
@@ -60,7 +71,7 @@ function byNameOfText(text: string): ByName {
   return byName
 }
 
-/** One client's tools. Those of other clients, and of the server's own process, have no say in what is current. */
+/** One client's tools. Only they decide which versions are current, so clients of different releases can share a server. */
 export class ClientTools extends Registry {
   private byName: ByName | undefined
 

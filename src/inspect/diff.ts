@@ -1,4 +1,4 @@
-// A recording against the one before it. Steps are paired as a replay pairs them, and then by tool.
+// A recording against the one before it. Steps are paired as in a replay. Those left over are paired by tool.
 import * as Effect from "effect/Effect"
 import { bySlot, decodeSteps, type Engine, type Recorded } from "../engine/index.ts"
 import type { StoreError } from "../store/database.ts"
@@ -8,7 +8,7 @@ import { type Named, nameOf } from "./lists.ts"
 import { type Loaded, load } from "./loaded.ts"
 import { withQueries } from "./queries.ts"
 import type { ShowOptions } from "./recording.ts"
-import { checked, type Inspection, whole } from "./request.ts"
+import { checked, type Inspection, wholeNumber } from "./request.ts"
 import { innerKeyOf, readable, sizeOf } from "./shown.ts"
 
 export interface DiffSide {
@@ -23,7 +23,7 @@ export interface StepDiff {
   readonly tool: string
   readonly before: DiffSide | null
   readonly after: DiffSide | null
-  /** The first `maxDifferences` out of `differenceCount`. Those of an inner task include its steps'. */
+  /** The first `maxDifferences` out of `differenceCount`. For an inner task, they include those of its steps. */
   readonly differences: Difference[]
   readonly differenceCount: number
   readonly isNewVersion: boolean
@@ -72,7 +72,7 @@ const pairsOf = (engine: Engine, { previous, recording }: Loaded): Inspection<Pa
         ),
       )
 
-/** `within` names the inner task's step that is compared, if it is one. */
+/** `within` begins each path. It is empty, or names the step of an inner task that is compared. */
 function compareSteps(found: Differences, before: Recorded, after: Recorded, within: string): void {
   const { count } = found
   found.compare(`${within}status`, JSON.stringify(before.status), JSON.stringify(after.status))
@@ -85,7 +85,7 @@ function compareSteps(found: Differences, before: Recorded, after: Recorded, wit
     found.add({ path, note: "it changed, but is not stored" })
 }
 
-/** An inner task has a recording of its own, which is compared if it was made between the outer task's two. */
+/** An inner task has recordings of its own. They are compared if its latest was made between the outer task's two. */
 const compareInner = Effect.fnUntraced(function* (
   engine: Engine,
   found: Differences,
@@ -149,7 +149,7 @@ const diffOf = Effect.fnUntraced(function* (engine: Engine, loaded: Loaded, boun
 /** Undefined if the task has no recording. */
 export const diff = (engine: Engine, key: string, options: DiffOptions = {}): Inspection<Diff | undefined> =>
   checked(() => {
-    const [size, most] = [sizeOf(options), whole(options.maxDifferences, "maxDifferences", 50, MAX_DIFFERENCES)]
+    const [size, most] = [sizeOf(options), wholeNumber(options.maxDifferences, "maxDifferences", 50, MAX_DIFFERENCES)]
     return Effect.flatMap(load(engine, key, options), (loaded) =>
       loaded ? diffOf(engine, loaded, { size, most, deadline: Date.now() + SEARCH_MS }) : Effect.undefined,
     )

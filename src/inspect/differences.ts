@@ -14,7 +14,7 @@ export interface Difference {
   readonly path: string
   readonly before?: unknown
   readonly after?: unknown
-  /** What the two sides do not show: where in a long text they lie, or that only a type or an order changed. */
+  /** What `before` and `after` cannot show, such as the line in a long text, or that only a type or an order changed. */
   readonly note?: string
 }
 
@@ -32,7 +32,7 @@ const SHORT_TEXT = 50
 const CONTEXT = 20
 
 const typeOf = (value: unknown) => (isObjectOrArray(value) ? typeName(value) : value === null ? "null" : typeof value)
-const printOf = (value: unknown) => Result.getOrElse(encode(value), () => "")
+const encoded = (value: unknown) => Result.getOrElse(encode(value), () => "")
 
 /** Undefined for what is not a list, or is masked as a whole. */
 const itemsOf = ({ value, shown }: Side): Side[] | undefined =>
@@ -47,7 +47,7 @@ function fieldsOf({ value, shown }: Side): Map<string, Side> | undefined {
   return new Map(Object.entries(value).map(([name, field]) => [name, { value: field, shown: shownAt(name) }]))
 }
 
-/** Both texts without what they share at either end, and where they begin to differ. */
+/** Cuts both texts down to the part that differs, with a little context. `start` is where they begin to differ. */
 function narrowed(a: string, b: string): [before: string, after: string, start: number] {
   const shortest = Math.min(a.length, b.length)
   let start = 0
@@ -117,14 +117,14 @@ export class Differences {
 
     const [earlier, later] = [itemsOf(a), itemsOf(b)]
     if (earlier && later) {
-      const prints = (items: Side[]) => items.map(({ value }) => printOf(value))
-      for (const [i, j] of this.unequal(prints(earlier), prints(later)))
+      const texts = (items: Side[]) => items.map(({ value }) => encoded(value))
+      for (const [i, j] of this.unequal(texts(earlier), texts(later)))
         this.walk(earlier[i], later[j], [...path, j < 0 ? i : j])
       return
     }
     const [old, current] = [fieldsOf(a), fieldsOf(b)]
     if (old && current) return this.records(old, current, path)
-    if (printOf(a.value) !== printOf(b.value)) this.leaves(a.shown, b.shown, path)
+    if (encoded(a.value) !== encoded(b.value)) this.leaves(a.shown, b.shown, path)
   }
 
   private records(a: Map<string, Side>, b: Map<string, Side>, path: Path): void {
@@ -156,7 +156,7 @@ export class Differences {
     }
   }
 
-  /** The places of the items that were changed, in both lists. An item that one list lacks has the place -1 there. */
+  /** For each item that changed, its index in both lists. The index is -1 in a list that lacks the item. */
   private *unequal(a: string[], b: string[]): Generator<[before: number, after: number]> {
     const timeout = this.bounds.deadline - Date.now()
     const runs = (timeout > 0 && diffArrays(a, b, { timeout })) || [

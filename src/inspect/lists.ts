@@ -26,7 +26,7 @@ export const namesOf = (engine: Engine, namespace: string, keys: readonly string
   })
 
 export interface TrajectorySummary extends Named {
-  /** Another number once the task has been recorded again. */
+  /** The id of the recording. It changes when the task is recorded again. */
   readonly recording: number
   readonly status: Status
   readonly stepCount: number
@@ -41,6 +41,7 @@ export interface TrajectorySummary extends Named {
   readonly expiresAt: string
 }
 
+/** A recording without its steps, as the store has it. */
 interface Head extends Omit<TrajectorySummary, "hasPrevious" | "recordedAt"> {
   readonly id: string
   readonly at: string
@@ -60,6 +61,7 @@ export const summaryOf = (head: Head): TrajectorySummary => ({
   expiresAt: isoOf(head.expiresAt),
 })
 
+/** Checks an option that may be left out. */
 export const choice = <const T>(value: unknown, field: string, choices: readonly T[]): T | undefined =>
   value === undefined ? undefined : checkChoice(value, field, choices)
 
@@ -74,12 +76,12 @@ export const list = (engine: Engine, options: ListOptions = {}): Inspection<Page
     return paged(engine, options, (slice) => listHeads(engine.store.database, slice, words, status), summaryOf)
   })
 
-/** Those that hold anything, with the number of their recordings. */
+/** The namespaces that hold anything, each with its number of recordings. */
 export const namespaces = (engine: Engine): Inspection<Array<{ namespace: string; trajectories: number }>> =>
   withQueries(({ listNamespaces }) => listNamespaces(engine.store.database))
 
 export interface OfTask extends Paging {
-  /** Only those of this task, which is in one namespace. */
+  /** Lists only the rows of the task with this key. It is looked up in one namespace, even with `allNamespaces`. */
   readonly key?: string | undefined
 }
 
@@ -104,7 +106,7 @@ export interface Receipt {
   readonly keyParts: KeyName["keyParts"]
   /** What its `once` function returned. */
   readonly businessKey: unknown
-  /** Never cut: a person decides by them whether the write took effect. */
+  /** They are never cut, because a person needs them to decide whether the write took effect. */
   readonly args: unknown
   readonly result: unknown
   readonly writes: string[]
@@ -148,7 +150,7 @@ export interface Invalidation {
   readonly id: string
   /** Null for one that reached every namespace. */
   readonly namespace: string | null
-  /** Empty if it reached every namespace and the list is of one, since they may name another tenant's data. */
+  /** Empty for an invalidation of all namespaces in the list of one, since they may name another tenant's data. */
   readonly spaces: string[]
   /** The tool that wrote, or how the invalidation was made. */
   readonly source: string

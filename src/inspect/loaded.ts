@@ -1,4 +1,4 @@
-// A recording with all that decides whether it would be replayed.
+// Loading a recording, together with the marks and the failed attempt that decide whether it would be replayed.
 import * as Effect from "effect/Effect"
 import { type Engine, Recording } from "../engine/index.ts"
 import type { Marks } from "../store/marks.ts"
@@ -12,9 +12,10 @@ export interface Loaded {
   readonly key: string
   readonly summary: TrajectorySummary
   readonly recording: Recording
+  /** The id of the recording before it. */
   readonly previous: number | null
   readonly marks: Marks
-  /** What a later attempt left that failed after a `once` write. The next run takes it up. */
+  /** The steps of a later run that failed after a `once` write. The next run is handed them. */
   readonly attempt: readonly StoredStep[]
 }
 

@@ -1,4 +1,4 @@
-// What the next run would do with each recorded step. `why` and every screen of the inspector say it from here.
+// What the next run would do with each recorded step. `why` and the inspector both take their wording from here.
 import * as Effect from "effect/Effect"
 import {
   bySlot,
@@ -18,7 +18,7 @@ import type { Loaded } from "./loaded.ts"
 import { withQueries } from "./queries.ts"
 import type { Inspection } from "./request.ts"
 
-/** Not being replayed is not the same as running. */
+/** A step that is not replayed does not always run. These are the things that may happen to it. */
 const texts = {
   run: "runs",
   cache: "runs, unless the cache has a fresh result",
@@ -28,13 +28,13 @@ const texts = {
   doubt: "is held back until it is settled, unless it is idempotent",
 } as const
 
-/** `follow`: it is valid, but may use the result of a step that is not replayed. */
+/** `follow` is for a step that is valid itself, but may use the result of a step that is not replayed. */
 export type Next = keyof typeof texts | "follow"
 
-/** Of a step that may not be replayed. */
+/** What the next run would do with a step that it may not replay. */
 export interface Outlook {
   readonly next: Next
-  /** The same in words. They continue "In the next run it …". */
+  /** `next` in words, which continue the sentence "In the next run it …". */
   readonly text: string
   /** Why the recording may not answer it. */
   readonly why: string
@@ -60,7 +60,7 @@ function nextFor(row: Recorded, reason: Reason, receipt: ReceiptState | undefine
   return row.entry && reason._tag !== "AlwaysLive" ? "cache" : "run"
 }
 
-/** How many of the steps that another may depend on are named. */
+/** A message names at most this many of the steps that another one may depend on. */
 const NAMED = 3
 
 function listOf(steps: readonly Recorded[]): string {
@@ -87,13 +87,13 @@ function following(row: Recorded, earlier: readonly Recorded[]): Outlook | undef
 
 /** The steps directly inside the task, or inside one step. */
 interface Level {
-  /** What may change the step around them. */
+  /** The earlier steps that may change the step around this level. */
   readonly outer: readonly Recorded[]
-  /** The first few to finish of those that may give another result. */
+  /** The steps of this level that may give another result. Only the first few to finish are kept. */
   changing: Recorded[]
 }
 
-/** A step that is not in the map is replayed. */
+/** The outlook of each step that may not be replayed. A step that is missing from the map is sure to be replayed. */
 export const outlooksOf = (engine: Engine, loaded: Loaded): Inspection<Map<Recorded, Outlook>> =>
   withQueries(({ standingReceipts }) => {
     const { recording, summary } = loaded
@@ -107,8 +107,8 @@ export const outlooksOf = (engine: Engine, loaded: Loaded): Inspection<Map<Recor
       const receipts = new Map(standing.map(({ call, state }) => [call, state]))
       const attempt = bySlot(decodeSteps(loaded.attempt))
       function ownOutlook(row: Recorded): Outlook | undefined {
-        const [left, reason] = [attempt.get(row.slot), reasons.get(row)]
-        if (left && wouldResume(engine, left))
+        const [inAttempt, reason] = [attempt.get(row.slot), reasons.get(row)]
+        if (inAttempt && wouldResume(engine, inAttempt))
           return { next: "resume", text: texts.resume, why: "it led to a write of an attempt that failed", reason }
         const next = reason && nextFor(row, reason, receipts.get(callIdOf(row)))
         return next && { next, text: texts[next], why: describe(reason), reason }

@@ -1,4 +1,4 @@
-// The queries, loaded on first use. Their types are drizzle's, so no exported type of another module may name them.
+// The queries, loaded on first use. Their types are drizzle's, which users do not install, so no exported type may name them.
 import * as Effect from "effect/Effect"
 import type * as Queries from "../store/inspection.ts"
 import { checked, type Inspection } from "./request.ts"

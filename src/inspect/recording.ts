@@ -35,16 +35,16 @@ export interface StepDetail {
   readonly status: "fresh" | "stale" | "expired" | "live" | "failed" | "unfinished"
   /** Why the next run would not replay it. */
   readonly stale: string | null
-  /** What the next run would do with it, as in `why`. Both are null if that would replay it whatever else changes. */
+  /** What the next run would do with it, as in `why`. Both are null if it is sure to be replayed. */
   readonly next: Next | null
   readonly outlook: string | null
   /** What it threw, if the task caught that. */
   readonly error: string | null
-  /** The inner task that it is, in the same namespace. */
+  /** Set if the step is an inner task in the same namespace. */
   readonly task: KeyName | null
   readonly reads: string[]
   readonly writes: string[]
-  /** When it was called, from the start of the recorded run, and how long that run waited for it. */
+  /** How long after the start of the recorded run it was called, and how long that run waited for it. */
   readonly startMs: number
   readonly elapsedMs: number
   /** What the tool took when it ran, in that run or an earlier one. */
@@ -59,13 +59,9 @@ export interface TrajectoryDetail extends TrajectorySummary {
 
 function statusOf(row: Recorded, stale: Reason | undefined): StepDetail["status"] {
   if (row.status !== "ok") return row.status
-  return row.barred || stale?._tag === "AlwaysLive" || stale?._tag === "RepeatedName"
-    ? "live"
-    : stale?._tag === "Expired"
-      ? "expired"
-      : stale
-        ? "stale"
-        : "fresh"
+  if (row.barred || stale?._tag === "AlwaysLive" || stale?._tag === "RepeatedName") return "live"
+  if (stale?._tag === "Expired") return "expired"
+  return stale ? "stale" : "fresh"
 }
 
 export interface ShowOptions extends InNamespace, Sized {}
@@ -83,7 +79,7 @@ const detailOf = Effect.fnUntraced(function* (engine: Engine, loaded: Loaded, si
     const stale = reasonAgainst(engine, recording, row, loaded.marks)
     const outlook = outlooks.get(row)
     const result = excerpt(row.text, size)
-    // A step that was carried along inside a replayed one was not called by the recorded run.
+    // The recorded run did not call the steps inside a replayed step, so they took it no time.
     const [startMs, elapsedMs] = parent && parent.source !== "live" ? [parent.startMs, 0] : (row.span ?? [0, 0])
     details.set(position, {
       position,

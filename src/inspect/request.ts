@@ -6,9 +6,10 @@ import type { Position, Slice } from "../store/inspection-types.ts"
 import { InvalidInput } from "../values/errors.ts"
 import { checkName, printable } from "../values/text.ts"
 
-/** Bad input is a failure, `InvalidInput`, and never a throw. */
+/** An inspection never throws. On bad input it fails with `InvalidInput`. */
 export type Inspection<A> = Effect.Effect<A, StoreError>
 
+/** Turns an error that `build` throws while it checks its options into a failure. */
 export const checked = <A>(build: () => Inspection<A>): Inspection<A> =>
   Effect.flatten(Effect.try({ try: build, catch: toStoreError }))
 
@@ -24,11 +25,11 @@ export interface Scope extends InNamespace {
 export const namespaceOf = (engine: Engine, { namespace }: InNamespace): string =>
   checkName(namespace ?? engine.root.namespace, "namespace")
 
-/** Undefined for every namespace. One that is named always limits, so that a caller can be held to it. */
+/** Undefined stands for all namespaces. A named one wins over `allNamespaces`, so the server can confine a token to it. */
 export const scopeOf = (engine: Engine, scope: Scope): string | undefined =>
   scope.allNamespaces === true && scope.namespace === undefined ? undefined : namespaceOf(engine, scope)
 
-export function whole(value: number | undefined, field: string, fallback: number, most: number): number {
+export function wholeNumber(value: number | undefined, field: string, fallback: number, most: number): number {
   if (value === undefined) return fallback
   if (Number.isInteger(value) && value >= 1 && value <= most) return value
   throw new InvalidInput(field, `must be a whole number from 1 to ${most}.`)
@@ -74,7 +75,7 @@ export function paged<Row extends { at: string; id: string }, Item>(
   fetch: (slice: Slice) => Inspection<Row[]>,
   show: (row: Row) => Item,
 ): Inspection<Page<Item>> {
-  const limit = whole(paging.limit, "limit", 50, 10_000)
+  const limit = wholeNumber(paging.limit, "limit", 50, 10_000)
   const after = paging.cursor ? positionOf(paging.cursor) : undefined
   return Effect.map(fetch({ namespace: scopeOf(engine, paging), after, limit: limit + 1 }), (rows) => {
     const last = rows.length > limit ? rows[limit - 1] : undefined

@@ -8,7 +8,7 @@ import { readable } from "./shown.ts"
 
 export interface ResultOptions extends InNamespace {
   readonly position: number
-  /** Finds nothing once the task has another recording than this one. */
+  /** If this is given, nothing is found once the task has been recorded again. */
   readonly recording?: number | undefined
 }
 

@@ -13,7 +13,7 @@ export interface Run extends Named {
   readonly outcome: RunOutcome
   readonly liveSteps: number
   readonly replayedSteps: number
-  /** Why it was no hit. */
+  /** Why it was not a hit. */
   readonly why: string | null
   /** The name and the masked message of what it threw. */
   readonly error: string | null

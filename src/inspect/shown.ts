@@ -2,27 +2,27 @@
 import * as Option from "effect/Option"
 import { type Recorded, revive } from "../engine/index.ts"
 import { readableJson } from "../values/readable.ts"
-import { whole } from "./request.ts"
+import { wholeNumber } from "./request.ts"
 
 export interface Sized {
   /** About how much of each result is shown. Default: 4,096. */
   readonly maxBytes?: number | undefined
 }
 
-export const sizeOf = ({ maxBytes }: Sized): number => whole(maxBytes, "maxBytes", 4096, 2 ** 30)
+export const sizeOf = ({ maxBytes }: Sized): number => wholeNumber(maxBytes, "maxBytes", 4096, 2 ** 30)
 
 type Stored = string | null | undefined
 
-/** Not masked, so it is only for comparing. */
+/** The value with its secrets. It is for comparing, and must never be shown. */
 export const storedValue = (text: Stored): unknown => (text ? Option.getOrNull(revive(text, undefined, true)) : null)
 const masked = (value: unknown, maxBytes: number, redact: readonly string[] = []) =>
   readableJson(value, { redact, maxBytes })
 
-/** Null if there is no text. */
+/** The masked value, cut to about `maxBytes`. Null if there is no text. */
 export const readable = (text: Stored, maxBytes = Number.POSITIVE_INFINITY, redact?: readonly string[]): unknown =>
   JSON.parse(masked(storedValue(text), maxBytes, redact))
 
-/** The same, and whether anything is left out, which takes a second pass. */
+/** Like `readable`, but it also says whether anything was cut. Finding that out takes a second pass. */
 export function excerpt(text: Stored, maxBytes: number): { value: unknown; isCut: boolean } {
   const value = storedValue(text)
   const json = masked(value, maxBytes)
@@ -31,7 +31,7 @@ export function excerpt(text: Stored, maxBytes: number): { value: unknown; isCut
   return { value: JSON.parse(json), isCut }
 }
 
-/** The key of the task that a step entered, if it is one of the same namespace. */
+/** For a step that is an inner task in the same namespace, the key of that task. */
 export function innerKeyOf({ kind, args }: Pick<Recorded, "kind" | "args">): string | undefined {
   const given = kind === "task" && storedValue(args)
   const [key]: unknown[] = Array.isArray(given) ? given : []

@@ -41,11 +41,11 @@ export interface Why extends Named {
   readonly summary: string
   /** The top-level steps that may not be replayed, in call order. */
   readonly steps: PendingStep[]
-  /** What the reuse of its steps may hide, and what to do about it. */
+  /** Warnings about steps that would be replayed though their data may have changed, each with what to do. */
   readonly notes: string[]
   /** Its writes that stop the next run until they are resolved. */
   readonly inDoubt: Receipt[]
-  /** The last ten. A change of version in another process shows here. */
+  /** Its last ten runs. If another process has a new version of a tool, only they show that. */
   readonly runs: Run[]
 }
 
@@ -72,7 +72,7 @@ const pendingSteps = (engine: Engine, loaded: Loaded): Inspection<PendingStep[]>
       })),
   )
 
-/** Each kind of note once, with the first step that it is about. A step that may not be replayed has none. */
+/** Each kind of note is given once, for the first step that it applies to. Only steps that would be replayed get one. */
 function notesFor(loaded: Loaded | undefined, resumes: boolean, pending: readonly PendingStep[]): string[] {
   if (resumes) return [RESUMED_NOTE]
   if (loaded?.recording.steps.length === 0) return [EMPTY_NOTE]
@@ -89,6 +89,7 @@ function notesFor(loaded: Loaded | undefined, resumes: boolean, pending: readonl
 const RESUMES =
   "The next run resumes an attempt that failed: it is handed the steps that led to that attempt's writes, and a write that has a receipt does not run again."
 
+/** The first thing that keeps the next run from being a hit, in words. */
 function obstacle(
   loaded: Loaded | undefined,
   resumes: boolean,
@@ -97,7 +98,7 @@ function obstacle(
 ): string | undefined {
   if (doubt) return `A write of ${doubt.tool} is in doubt: resolve receipt ${doubt.id} before it is tried again.`
   if (resumes) return RESUMES
-  if (!loaded) return "Nothing is recorded under this key, so the next run is no hit."
+  if (!loaded) return "Nothing is recorded under this key, so the next run will not be a hit."
   if (first)
     return `Step ${first.position} (${first.tool}) would not be replayed: ${first.reason}. It ${first.outlook}.`
   if (loaded.summary.status === "expired") return "The recording has expired."

@@ -1,7 +1,7 @@
 // `stats()`: what caching has saved. The figures are defined once, by `reprise._figures`.
 import * as Effect from "effect/Effect"
 import type { Engine, Kind } from "../engine/index.ts"
-import { checked, type Inspection, isoOf, type Scope, scopeOf, whole } from "../inspect/request.ts"
+import { checked, type Inspection, isoOf, type Scope, scopeOf, wholeNumber } from "../inspect/request.ts"
 import { noPlanCounts, type PlanCounts, type Range, readSavings } from "../store/savings.ts"
 import { type DiscoveryTotals, discoveryTotals } from "../store/tool-lists.ts"
 import { DAY, HOUR } from "../values/limits.ts"
@@ -167,7 +167,7 @@ export const stats = (engine: Engine, query: StatsQuery = {}): Inspection<Stats>
     checked(() => {
       checkOptions(query, "stats()", known)
       const namespace = scopeOf(engine, query)
-      const top = whole(query.top, "top", 100, 100_000)
+      const top = wholeNumber(query.top, "top", 100, 100_000)
       const now = engine.store.now()
       const [from, to] = windowOf(query.since, query.until, now)
       const interval: Stats["interval"] = to - from <= 3 * DAY + HOUR ? "hour" : "day"

@@ -1,4 +1,4 @@
-// Compression for other languages. The scorer is the server's: no request can name an address.
+// Compression for other languages. It uses the server's scorer, so no request can make it call an address.
 import * as Effect from "effect/Effect"
 import * as S from "effect/Schema"
 import { httpLimits } from "../limits.ts"

@@ -1,4 +1,4 @@
-// What the reading endpoints answer with, for /openapi.json. The compiler holds each to the engine's own type.
+// What the reading endpoints answer with, for /openapi.json. The compiler checks each against the engine's own type.
 import * as S from "effect/Schema"
 import { Count, field, Outcome, Texts } from "../protocol.ts"
 
@@ -13,7 +13,7 @@ export const page = <Item extends S.Top>(item: Item) =>
 
 export const Summary = S.Struct({
   ...ofTask,
-  recording: field(Count, "Another number once the task has been recorded again."),
+  recording: field(Count, "The id of the recording. It changes when the task is recorded again."),
   status: Status,
   stepCount: Count,
   hits: Count,
@@ -39,9 +39,9 @@ const Step = S.Struct({
   status: S.String,
   stale: field(Text, "Why the next run would not replay it."),
   next: Text,
-  outlook: field(Text, "What the next run would do with it, if that may not replay it."),
+  outlook: field(Text, "What the next run would do with it. Null if it is sure to be replayed."),
   error: Text,
-  task: field(S.NullOr(S.Struct({ key: S.String, job: S.String, keyParts })), "The inner task that it is."),
+  task: field(S.NullOr(S.Struct({ key: S.String, job: S.String, keyParts })), "Set if the step is an inner task."),
   reads: Texts,
   writes: Texts,
   startMs: S.Finite,

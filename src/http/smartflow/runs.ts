@@ -13,9 +13,9 @@ export interface Draft<Start, Step> {
 }
 
 interface Open<Start, Step> {
-  /** One for each run of the key, oldest first. */
+  /** A timer for each open run of the key, oldest first. */
   readonly deadlines: Set<NodeJS.Timeout>
-  /** Undefined once it is known that nothing can be recorded. */
+  /** The steps so far. Undefined once it is known that the run cannot be recorded. */
   draft: Draft<Start, Step> | undefined
   bytes: number
 }
@@ -25,14 +25,14 @@ export class OpenRuns<Start, Step> {
   private count = 0
   private bytes = 0
 
-  /** Without a `start`, the run is only counted. Answers whether it is being recorded. */
+  /** Without a `start`, the run is only counted. Returns whether it is being recorded. */
   begin(key: string, start: Start | undefined): boolean {
-    const rival = this.byKey.get(key)
-    if (rival) this.spoil(rival)
+    const earlier = this.byKey.get(key)
+    if (earlier) this.dropDraft(earlier)
     if (this.count >= httpLimits.open)
       throw new Refusal("Overloaded", "The server holds as many open trajectories as it can. Try again shortly.")
     const draft = start === undefined ? undefined : { start, steps: [] }
-    const open = rival ?? { deadlines: new Set(), draft, bytes: 0 }
+    const open = earlier ?? { deadlines: new Set(), draft, bytes: 0 }
     const deadline = setTimeout(() => this.close(key, open, deadline), LONGEST_RUN_MS).unref()
     open.deadlines.add(deadline)
     this.byKey.set(key, open)
@@ -40,12 +40,12 @@ export class OpenRuns<Start, Step> {
     return open.draft !== undefined
   }
 
-  /** Answers whether the step was kept. Its tool has run, so a lack of room costs the recording and not the run. */
+  /** Returns whether the step was kept. Its tool has run, so a lack of room costs the recording and not the run. */
   add(key: string, step: Step, bytes: number): boolean {
     const open = this.byKey.get(key)
     // Its run began before this server did. It is counted, so that its later steps cannot join another run.
     if (!open) return this.begin(key, undefined)
-    if (this.bytes + bytes > httpLimits.heldBytes) this.spoil(open)
+    if (this.bytes + bytes > httpLimits.heldBytes) this.dropDraft(open)
     if (!open.draft) return false
     open.draft.steps.push(step)
     open.bytes += bytes
@@ -65,11 +65,11 @@ export class OpenRuns<Start, Step> {
     clearTimeout(deadline)
     open.deadlines.delete(deadline)
     this.count--
-    this.spoil(open)
+    this.dropDraft(open)
     if (open.deadlines.size === 0) this.byKey.delete(key)
   }
 
-  private spoil(open: Open<Start, Step>): void {
+  private dropDraft(open: Open<Start, Step>): void {
     this.bytes -= open.bytes
     open.bytes = 0
     open.draft = undefined

@@ -1,5 +1,5 @@
-// Smartflow's trajectories as tasks. Its client runs a tool before it reports it, and names its ttl last. So the steps
-// are collected here, and the task is run at the commit, with each step stamped as of the start.
+// Smartflow's trajectories as tasks. Its client reports a tool only after running it, and gives the ttl only when it
+// commits. So the steps are collected here, and the task is run at the commit. Each step gets the stamp from the start.
 import * as Data from "effect/Data"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
@@ -113,7 +113,7 @@ export function trajectoryRoutes(): Route[] {
   const tokens = new Map<Grant, number>()
   const lookUps = new Map<string, { hits: number; misses: number }>()
 
-  /** What another token started does not exist for this one. */
+  /** The id of a run. It includes the token, so that no token can add steps to another's run. */
   function runOf({ grant }: RequestContext, key: string): string {
     if (!tokens.has(grant)) tokens.set(grant, tokens.size)
     return taskIdFor(String(tokens.get(grant)), key)
