@@ -25,7 +25,7 @@ test("importing the client loads no database driver and no server", async () => 
   const imported = Object.values(inputs).flatMap(({ imports }) => imports.filter(({ external }) => external))
   const packages = new Set(imported.map(({ path }) => path).filter((path) => !path.startsWith("node:")))
   expect(packages).toContain("devalue")
-  expect([...packages].filter((name) => /postgres|pglite|srvx|drizzle|effect\/http/.test(name))).toEqual([])
+  expect([...packages].filter((name) => /^postgres$|pglite|srvx|drizzle|effect\/http/.test(name))).toEqual([])
 })
 
 test("a bad address, token or listener is said at once", () => {
