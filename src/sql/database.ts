@@ -63,10 +63,11 @@ export function cannotFollow({ text }: Query, reader: Reader, where: string): vo
 /** The field in which a tracked client has its `TrackedDatabase`. */
 export const DATABASE = Symbol("database")
 
+/** By text, and then by session. Nothing else bears on an analysis, so the clients of a process share them. */
+const analysesOf = new WeakMap<Store, BoundedMap<string, Map<string, Analysis>>>()
+
 export class TrackedDatabase {
   private installsWatches = false
-  /** By text, and then by session. */
-  private readonly analyses = new WeakMap<Store, BoundedMap<string, Map<string, Analysis>>>()
   /** By table, the latest try to watch it. It answers with why it failed, if it did. */
   private readonly watching = new Map<string, { readonly at: number; readonly failure: Promise<string | undefined> }>()
 
@@ -88,7 +89,7 @@ export class TrackedDatabase {
 
   private standing({ text }: Query, { frame }: Reader, session: string | undefined, via: Via): Analysis | undefined {
     const { store } = frame.engine
-    const known = session === undefined ? undefined : this.analyses.get(store)?.get(text)?.get(session)
+    const known = session === undefined ? undefined : analysesOf.get(store)?.get(text)?.get(session)
     return known && this.stands(known, store, via) ? known : undefined
   }
 
@@ -119,8 +120,8 @@ export class TrackedDatabase {
       stamp = await Effect.runPromise(reader.freshStamp())
       analysis = await analyse(query.text, store, session)
     }
-    const analyses = this.analyses.get(store) ?? new BoundedMap(16 * MB)
-    this.analyses.set(store, analyses)
+    const analyses = analysesOf.get(store) ?? new BoundedMap(16 * MB)
+    analysesOf.set(store, analyses)
     const bySession = new Map(analyses.get(query.text)).set(session, analysis)
     const bytes = query.text.length + 4000 * (1 + (analysis.reading?.tables.length ?? 0))
     analyses.set(query.text, bySession, bytes * bySession.size)

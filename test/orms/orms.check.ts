@@ -95,5 +95,14 @@ describePostgres("a tracked pool", (store) => {
     expect([(await read()).ran, (await read()).ran]).toEqual([true, false])
     await client.transaction((tx) => tx.query(`update ${name}_rows set n = 2`))
     expect((await read()).value).toEqual([{ n: 2 }])
+
+    const next = engine.tool({ name: "next", kind: "read", reads: [] }, () =>
+      client.query(`select max(n) + 1 as n from ${name}_rows`),
+    )
+    const add = engine.tool({ name: "add", kind: "write", once: (n) => n, writes: [] }, (n) =>
+      client.query(`insert into ${name}_rows values ($1)`, [n]),
+    )
+    for (let runs = 0; runs < 2; runs++) await engine.withTask("add", async () => add((await next())[0].n))
+    expect((await read()).value).toEqual([{ n: 2 }, { n: 3 }])
   })
 })

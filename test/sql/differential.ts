@@ -25,7 +25,7 @@ export async function differential(databaseUrl, seed, operations, onRound?) {
   await engine.lookup("migrate")
   await admin.unsafe(schemaFor(role))
   const url = Object.assign(new URL(databaseUrl), { username: role }).href
-  const direct = newSql(url, { max: 1 })
+  const direct = newSql(url, { max: 1, connection: { plan_cache_mode: "force_generic_plan" } })
   const tracked = Object.values(clients).map((make) => make(url))
 
   const tally = { operations: 0, reads: 0, avoided: 0, baseline: 0, stale: [], onceWrites: 0, doubled: 0, refused: 0 }
@@ -53,7 +53,7 @@ export async function differential(databaseUrl, seed, operations, onRound?) {
     let hasRun = false
     const call = () => using.run({ ...client, onRun: () => (hasRun = true) }, () => read(text, values))
     const got = await (random.chance(0.3) ? engine.withTask(key, call) : call())
-    const expected = await (transaction ? client.query(text, values) : direct.unsafe(text, values))
+    const expected = await (transaction ? client.query(text, values) : direct.unsafe(text, values, { prepare: true }))
     if (!isDeepStrictEqual(sorted(got), sorted(expected)))
       tally.stale.push({ at: tally.operations, text, values, got, expected })
     tally.operations++
