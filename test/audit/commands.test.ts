@@ -1,6 +1,8 @@
-// `reprise audit`, `reprise mismatches` and `reprise doctor`, in real processes.
+// `reprise audit`, `reprise mismatches` and `reprise doctor`. A job runs in a real process.
+
 import { expect, test } from "vitest"
-import { project, reprise } from "../support/jobs.ts"
+import { reprise } from "../cli/support.ts"
+import { project, reprise as startCommand } from "../support/jobs.ts"
 import { describePostgres } from "../support/stores.ts"
 import { world } from "../support/tools.ts"
 
@@ -26,7 +28,8 @@ export default async () => {
 }`
 
 describePostgres("the commands", (store) => {
-  const command = (args, env) => reprise(args, { ...store.env, ...env }).exited
+  const command = (args) => reprise(args, { env: store.env })
+  const onJob = (args, env) => startCommand(args, { ...store.env, ...env }).exited
   const findings = async (namespace) => {
     const { code, stdout, stderr } = await command(["doctor", "--json", "-n", namespace])
     expect(stderr).toBe("")
@@ -38,12 +41,12 @@ describePostgres("the commands", (store) => {
     await store.sql("insert into order_items values ('acme', '2027-01-03', 100)")
     await store.sql("select reprise.watch('order_items', 'order_items/{shop}/{day}')")
     const job = project({ "job.ts": JOB })("job.ts")
-    expect(await command(["audit", job], { CENTS: 100 })).toMatchObject({
+    expect(await onJob(["audit", job], { CENTS: 100 })).toMatchObject({
       code: 3,
       stdout: expect.stringContaining("Run the job first"),
     })
-    expect((await command(["run", job], { CENTS: 100 })).stdout).toContain("sent")
-    expect(await command(["audit", job], { CENTS: 100 })).toMatchObject({
+    expect((await onJob(["run", job], { CENTS: 100 })).stdout).toContain("sent")
+    expect(await onJob(["audit", job], { CENTS: 100 })).toMatchObject({
       code: 0,
       stdout: "job.ts: 8 checked, 0 wrong, 0 could not be checked\n",
     })
@@ -55,7 +58,7 @@ describePostgres("the commands", (store) => {
     for (const { fix } of uncovered) expect(fix).toContain('"order_items/{shop}/{day}"')
     expect(doctor.code).toBe(1)
 
-    const { code, stdout } = await command(["audit", job], { CENTS: 999 })
+    const { code, stdout } = await onJob(["audit", job], { CENTS: 999 })
     expect(code).toBe(5)
     expect(stdout).not.toContain("sent")
     expect(

@@ -2,8 +2,9 @@ import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { join } from "node:path"
 import { onTestFinished } from "vitest"
-import { nodeFlags } from "../support/node.ts"
+import { isAlwaysProcess, nodeFlags } from "../support/node.ts"
 import { root } from "../support/tools.ts"
+import { inProcess } from "./in-process.ts"
 
 export const cli = join(root, "dist/cli.js")
 
@@ -18,7 +19,8 @@ export function start(args, { input = "", env, cwd = root, node = [] } = {}) {
   return { child, exited: once(child, "close").then(([code]) => ({ code, ...output })) }
 }
 
-export const reprise = (args, options) => start(args, options).exited
+/** Runs a command to its end, and gives its exit code and output. To run a job or send a signal, use `start`. */
+export const reprise = isAlwaysProcess ? (args, options) => start(args, options).exited : inProcess
 
 /** The command on a suite's store. `run`, `text` and `json` are in the test's namespace; the last two must succeed. */
 export function commandOn(store) {

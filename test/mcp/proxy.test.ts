@@ -6,7 +6,7 @@ import { discoverTools, discoveryStats } from "reprise/mcp"
 import { describe, expect, test } from "vitest"
 import { describeOneStore, tempFolder } from "../support/stores.ts"
 import { eventually } from "../support/tools.ts"
-import { anyResult, closedPort, connect, newShop, policyFile, proxied } from "./support.ts"
+import { anyResult, closedPort, connect, newShop, policyFile, proxied, proxyFor } from "./support.ts"
 
 const run = ({ command, args, env, cwd }, input = "") => spawnSync(command, args, { env, cwd, input, encoding: "utf8" })
 
@@ -21,11 +21,12 @@ function isRunning(pid) {
 }
 
 describeOneStore("the proxy", (store) => {
-  const through = (server, ...flags) => connect(proxied(store, server, ...flags))
+  const through = async (server, ...flags) => connect(await proxyFor(store, server, ...flags))
+  const throughCommand = (server, ...flags) => connect(proxied(store, server, ...flags))
 
   test("reuses nothing by default, and reports what a TTL would have saved", async () => {
     const shop = newShop()
-    const client = await through(shop.byCommand())
+    const client = await throughCommand(shop.byCommand())
     await client.listTools()
     const answers = []
     for (const value of ["1", "1", "2"]) {
@@ -102,7 +103,7 @@ describeOneStore("the proxy", (store) => {
       const config = policyFile({ ttl: "1h", tools: { charge: { once: ["order"] } } })
       const users = ["ann", "bob"]
       const clients = await Promise.all(
-        users.map((user) => through(serverFor(`${user}-s3cret-value`), "--config", config)),
+        users.map((user) => throughCommand(serverFor(`${user}-s3cret-value`), "--config", config)),
       )
       for (const [index, client] of clients.entries()) {
         expect((await client.listTools()).tools.map(({ name }) => name)).toContain(`only_${users[index]}`)
@@ -344,7 +345,7 @@ describeOneStore("the proxy", (store) => {
 
   test("ends a server that ignores its input's end and SIGTERM, behind a launcher", async () => {
     const { command, args, ...rest } = newShop({ isStubborn: true }).byCommand()
-    const client = await through({ ...rest, command: "/bin/sh", args: ["-c", '"$0" "$1"; :', command, ...args] })
+    const client = await throughCommand({ ...rest, command: "/bin/sh", args: ["-c", '"$0" "$1"; :', command, ...args] })
     const pid = await client.say("pid")
     expect([isRunning(pid), await client.say("environment", { key: "REPRISE_DATABASE_URL" })]).toEqual([
       true,
@@ -355,7 +356,7 @@ describeOneStore("the proxy", (store) => {
   })
 
   test("says why a server is gone, missing or refusing", async () => {
-    const client = await through(newShop().byCommand())
+    const client = await throughCommand(newShop().byCommand())
     expect((await client.say("big", { size: 5_000_000 })).length).toBe(5_000_000)
     await expect(client.say("crash")).rejects.toThrow("exited with code 3")
     expect(
@@ -363,7 +364,7 @@ describeOneStore("the proxy", (store) => {
     ).toMatchObject({ status: 1, stderr: expect.stringContaining("its command was not found") })
     const { url } = await newShop().byUrl()
     expect(run(proxied(store, { command: url, args: [] })).stderr).toContain("Give it as --url")
-    await expect(through({ url, headers: { authorization: "Bearer bad-s3cret" } })).rejects.toThrow(
+    await expect(throughCommand({ url, headers: { authorization: "Bearer bad-s3cret" } })).rejects.toThrow(
       /^(?!.*s3cret).*HTTP 401/,
     )
   })

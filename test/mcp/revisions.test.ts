@@ -3,7 +3,7 @@
 import { expect, test } from "vitest"
 import { describeOneStore } from "../support/stores.ts"
 import { eventually, until } from "../support/tools.ts"
-import { connect, current, listening, newShop, proxied } from "./support.ts"
+import { connect, current, listening, newShop, proxied, proxyFor } from "./support.ts"
 
 const pairings = ["2025", "2026"].flatMap((revision) =>
   ["stdio", "http"].flatMap((down) => ["command", "url"].map((up) => ({ revision, down, up }))),
@@ -15,8 +15,7 @@ describeOneStore("the proxy", (store) => {
     const shop = newShop({ isCurrent, pageSize: 6 })
     const server = up === "url" ? { url: (await shop.byUrl()).url } : shop.byCommand()
     const options = { capabilities: { elicitation: {} }, ...(isCurrent && current) }
-    const start = (...flags) => proxied(store, server, "--ttl", "1h", ...flags)
-    const proxy = down === "http" ? await listening(start("--port", "0")) : start()
+    const proxy = await proxyFor(store, server, "--ttl", "1h", ...(down === "http" ? ["--port", "0"] : []))
     let word = 0
     const [direct, client] = await Promise.all([
       connect(server, options),
@@ -70,7 +69,7 @@ describeOneStore("the proxy", (store) => {
   test("serves a list for what is left of its hint, to another proxy too", async () => {
     const shop = newShop({ isCurrent: true, ttlMs: 600_000 })
     const server = { url: (await shop.byUrl()).url }
-    const [first, second] = await Promise.all([1, 2].map(() => connect(proxied(store, server), current)))
+    const [first, second] = await Promise.all([1, 2].map(async () => connect(await proxyFor(store, server), current)))
     const { tools } = await first.listTools()
     await eventually(async () => {
       const listed = shop.ran("tools/list")
@@ -83,7 +82,7 @@ describeOneStore("the proxy", (store) => {
   test.each([404, 400])("begins a new session when the server says %i of its old one", async (forgotten) => {
     const shop = newShop({ forgotten })
     const { url, sessions } = await shop.byUrl()
-    const client = await connect(proxied(store, { url }, "--ttl", "1h"))
+    const client = await connect(await proxyFor(store, { url }, "--ttl", "1h"))
     await client.subscribeResource({ uri: "shop://a" })
     await client.say("whoami")
     sessions.clear()

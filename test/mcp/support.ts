@@ -13,11 +13,13 @@ import {
   isLegacyRequest,
   WebStandardStreamableHTTPServerTransport,
 } from "@modelcontextprotocol/server"
+import { StdioServerTransport } from "@modelcontextprotocol/server/stdio"
 import { serve } from "srvx"
 import { onTestFinished } from "vitest"
-import { nodeFlags } from "../support/node.ts"
+import { isAlwaysProcess, nodeFlags } from "../support/node.ts"
 import { tempFolder } from "../support/stores.ts"
 import { eventually } from "../support/tools.ts"
+import { inProcess } from "./in-process.ts"
 import { shop } from "./shop.mjs"
 
 export const cli = resolve("dist/cli.js")
@@ -70,13 +72,20 @@ async function serveShop(options) {
   return { url: `${server.url}mcp`, headers, sessions }
 }
 
+function transportTo(server) {
+  if (server.url)
+    return new StreamableHTTPClientTransport(new URL(server.url), { requestInit: { headers: server.headers } })
+  // The SDK's transport for servers carries messages over any two streams, and so it serves a client too.
+  if (server.stdin) return new StdioServerTransport(server.stdout, server.stdin)
+  return new StdioClientTransport({ ...server, stderr: "pipe" })
+}
+
 export async function connect(server, options = {}, prepare = undefined) {
   const client = new Client({ name: "test", version: "1" }, options)
-  const transport = server.url
-    ? new StreamableHTTPClientTransport(new URL(server.url), { requestInit: { headers: server.headers } })
-    : new StdioClientTransport({ ...server, stderr: "pipe" })
-  client.stderr = ""
-  transport.stderr?.on("data", (chunk) => (client.stderr += chunk))
+  const transport = transportTo(server)
+  const { log = [] } = server
+  transport.stderr?.on("data", (chunk) => log.push(chunk))
+  Object.defineProperty(client, "stderr", { get: () => log.join("") })
   client.say = async (name, args = {}, options = undefined) =>
     (await client.callTool({ name, arguments: args }, options)).content[0].text
   onTestFinished(() => client.close())
@@ -98,6 +107,13 @@ export function proxied(store, server, ...flags) {
     env: { ...store.env, ...server.env },
     cwd: server.cwd,
   }
+}
+
+/** What `connect` needs to reach a new proxy. It takes `--ttl`, `--config` and `--port`. */
+export async function proxyFor(store, server, ...flags) {
+  if (!isAlwaysProcess) return inProcess(store, server, flags)
+  const command = proxied(store, server, ...flags)
+  return flags.includes("--port") ? listening(command) : command
 }
 
 /** Starts a proxy that was given `--port 0`. */

@@ -7,13 +7,20 @@ import { serve } from "srvx"
 import { expect, onTestFinished, test } from "vitest"
 import { describeOneStore } from "../support/stores.ts"
 import { eventually } from "../support/tools.ts"
-import { policyFile, proxied } from "./support.ts"
+import { policyFile, proxyFor } from "./support.ts"
 
 const _meta = {
   "io.modelcontextprotocol/protocolVersion": "2026-07-28",
   "io.modelcontextprotocol/clientCapabilities": {},
 }
 const text = (text) => ({ content: [{ type: "text", text }] })
+
+function pipesTo(proxy) {
+  if (proxy.stdin) return proxy
+  const child = spawn(proxy.command, proxy.args, { env: proxy.env, stdio: ["pipe", "pipe", "ignore"] })
+  onTestFinished(() => child.kill() && once(child, "exit"))
+  return child
+}
 
 async function slowServer() {
   const state = { started: 0, reads: 0, task: { status: "working" } }
@@ -41,9 +48,7 @@ describeOneStore("a write that runs as a task", (store) => {
   async function start() {
     const { state, url } = await slowServer()
     const config = policyFile({ ttl: "1h", tools: { deploy: { once: ["version"] } } })
-    const { command, args, env } = proxied(store, { url }, "--config", config)
-    const proxy = spawn(command, args, { env, stdio: ["pipe", "pipe", "ignore"] })
-    onTestFinished(() => proxy.kill() && once(proxy, "exit"))
+    const proxy = pipesTo(await proxyFor(store, { url }, "--config", config))
     const lines = createInterface(proxy.stdout)
     const call = async (name) => {
       const params = { name, arguments: { version: 1 }, _meta }

@@ -1,4 +1,5 @@
 // What each release stored must open, whole, in this one.
+
 import { execFileSync } from "node:child_process"
 import { hash } from "node:crypto"
 import { readdirSync, readFileSync } from "node:fs"
@@ -8,6 +9,7 @@ import postgres from "postgres"
 import { createEngine } from "reprise"
 import { describe, expect, onTestFinished, test } from "vitest"
 import { migrationScript, schemaVersion } from "../../src/store/migrate.ts"
+import { reprise } from "../cli/support.ts"
 import { newDatabase, newFolder, serverUrl, tempFolder } from "../support/stores.ts"
 import { root } from "../support/tools.ts"
 import { options, orders, program } from "./program.ts"
@@ -39,7 +41,10 @@ describe.each(releases)("what %s stored", (release) => {
 
   test("in an export", async () => {
     const dataDir = newFolder()
-    execFileSync(process.execPath, [join(root, "dist/cli.js"), "import", path("export.jsonl"), "--data-dir", dataDir])
+    // Held open, so that the store starts once for the command and the checks.
+    await using holder = createEngine({ dataDir })
+    await holder.lookup("none")
+    expect(await reprise(["import", path("export.jsonl"), "--data-dir", dataDir])).toMatchObject({ code: 0 })
     await expectWhole({ dataDir })
   })
 
