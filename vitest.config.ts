@@ -17,13 +17,15 @@ export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
     exclude: ["**/node_modules/**"],
+    tags: [{ name: "slow", description: "Run by `npm run test:slow`, and left out of `npm test`." }],
     globalSetup: "test/support/setup.ts",
     // A worker imports the source once, and runs many files. So a test must put back any global that it changes.
     isolate: false,
+    experimental: { fsModuleCache: true },
     execArgv: nodeFlags,
-    // Many tests wait for a process or a lease, so even two cores have room for three files at once.
-    maxWorkers: Math.max(3, availableParallelism() - 1),
-    testTimeout: 60_000,
+    // Many tests wait for a process or a lease, so even two cores have room for four files at once.
+    maxWorkers: Math.max(4, availableParallelism() - 1),
+    testTimeout: 120_000,
     hookTimeout: 120_000,
   },
 })

@@ -3,7 +3,15 @@ import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { createEngine } from "reprise"
 import { expect, onTestFinished, test, vi } from "vitest"
-import { describeEmbedded, describePostgres, newDatabase, newFolder, serverUrl, tempFolder } from "../support/stores.ts"
+import {
+  describeEmbedded,
+  describeOneStore,
+  describePostgres,
+  newDatabase,
+  newFolder,
+  serverUrl,
+  tempFolder,
+} from "../support/stores.ts"
 import { sources, world } from "../support/tools.ts"
 import { commandOn, reprise, start } from "./support.ts"
 
@@ -22,10 +30,7 @@ function app(engine, data = {}) {
   return { data, set, ran, job, charge }
 }
 
-/** What a command does is the same on both stores, so these run on the quicker one that is there. */
-const describeOne = serverUrl && process.env.REPRISE_TEST_STORE !== "embedded" ? describePostgres : describeEmbedded
-
-describeOne("the command", (store) => {
+describeOneStore("the command", (store) => {
   const { whole, run, text, json } = commandOn(store)
 
   test("list, show, why and diff follow a recording through a write", async () => {

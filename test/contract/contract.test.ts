@@ -1,7 +1,7 @@
 // What every way into the engine promises. The same tests run through each.
 import { DuplicateToolCall, WriteInDoubt } from "reprise"
 import { beforeEach, describe, expect, test } from "vitest"
-import { describeStores } from "../support/stores.ts"
+import { describeEmbedded, describePostgres } from "../support/stores.ts"
 import { latch, pause, sources, world } from "../support/tools.ts"
 import { edges } from "./edges.ts"
 
@@ -306,6 +306,8 @@ function contract(store, open) {
   })
 }
 
-describeStores("the contract", (store) => {
-  for (const [name, open] of Object.entries(edges)) describe(`through ${name}`, () => contract(store, open))
-})
+// Not `describeStores`, so that `npm test` holds both stores to the contract.
+for (const describeStore of [describePostgres, describeEmbedded])
+  describeStore("the contract", (store) => {
+    for (const [name, open] of Object.entries(edges)) describe(`through ${name}`, () => contract(store, open))
+  })

@@ -4,7 +4,7 @@ import * as Fx from "reprise/effect"
 import { expect, test, vi } from "vitest"
 import { coreOf } from "../../src/promise/engine.ts"
 import { describePostgres, describeStores } from "../support/stores.ts"
-import { pause, runScript, startScript, until } from "../support/tools.ts"
+import { pause, runScript, slow, startScript, until } from "../support/tools.ts"
 
 const tag = (promise) =>
   promise.then(
@@ -33,8 +33,8 @@ describePostgres("real processes", (store) => {
       const cues = createInterface(process.stdin)[Symbol.asyncIterator]()
       await cues.next()
       const released = told()
-      const slow = () => (say("live"), released.then(Math.random))
-      const call = () => withTask("k", (task) => task.step("slow", slow, { version: 1 })).then(say)
+      const held = () => (say("live"), released.then(Math.random))
+      const call = () => withTask("k", (task) => task.step("held", held, { version: 1 })).then(say)
       const calls = Array.from({ length: 5 }, call)
       await cues.next()
       say(await tag(withTask("k", () => {}, { wait: "50ms" })))
@@ -54,18 +54,22 @@ describePostgres("real processes", (store) => {
     expect([lines.filter((line) => line === "live").length, results.length, new Set(results).size]).toEqual([1, 10, 1])
   })
 
-  test("a killed holder is replaced within 10 seconds at default settings, and leaves nothing behind", async () => {
-    const engine = store.engine()
-    const holder = start(`await withTask("k", async (task) => say(await task.step("a", () => "held")) || told())`)
-    await holder.nextLine()
-    expect(await tag(engine.withTask("k", () => {}, { wait: "100ms" }))).toBe("TaskBusy")
-    holder.child.kill("SIGKILL")
-    await holder.exited
-    expect(await engine.lookup("k")).toBeUndefined()
-    expect(await engine.withTask("k", (task) => task.step("a", () => "mine"), { wait: "10s" })).toBe("mine")
-  })
+  test(
+    "a killed holder is replaced within 10 seconds at default settings, and leaves nothing behind",
+    slow,
+    async () => {
+      const engine = store.engine()
+      const holder = start(`await withTask("k", async (task) => say(await task.step("a", () => "held")) || told())`)
+      await holder.nextLine()
+      expect(await tag(engine.withTask("k", () => {}, { wait: "100ms" }))).toBe("TaskBusy")
+      holder.child.kill("SIGKILL")
+      await holder.exited
+      expect(await engine.lookup("k")).toBeUndefined()
+      expect(await engine.withTask("k", (task) => task.step("a", () => "mine"), { wait: "10s" })).toBe("mine")
+    },
+  )
 
-  test("a live holder keeps its task for longer than its lease", async () => {
+  test("a live holder keeps its task for longer than its lease", slow, async () => {
     const holder = start(`await withTask("k", () => say("held") || told())`, { lease: "2s" })
     await holder.nextLine()
     expect(await tag(store.engine().withTask("k", () => {}, { wait: "3s" }))).toBe("TaskBusy")
@@ -177,8 +181,8 @@ describeStores("a wait that is given up", (store) => {
   test("by the first of two merged callers leaves the second its result", async () => {
     const engine = store.engine()
     const gate = pause()
-    const slow = Fx.tool({ name: "slow", kind: "read" }, () => Effect.as(Effect.promise(gate.wait), "result"))
-    const call = () => Effect.runFork(Effect.provide(slow(), Fx.Reprise.layerFrom(engine)))
+    const held = Fx.tool({ name: "slow", kind: "read" }, () => Effect.as(Effect.promise(gate.wait), "result"))
+    const call = () => Effect.runFork(Effect.provide(held(), Fx.Reprise.layerFrom(engine)))
     const first = call()
     await gate.reached
     const joined = vi.spyOn(coreOf(engine).store, "check")

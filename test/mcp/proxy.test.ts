@@ -5,7 +5,7 @@ import postgres from "postgres"
 import { discoverTools, discoveryStats } from "reprise/mcp"
 import { describe, expect, test } from "vitest"
 import { describeOneStore, tempFolder } from "../support/stores.ts"
-import { eventually } from "../support/tools.ts"
+import { eventually, slow } from "../support/tools.ts"
 import { anyResult, closedPort, connect, newShop, policyFile, proxied, proxyFor } from "./support.ts"
 
 const run = ({ command, args, env, cwd }, input = "") => spawnSync(command, args, { env, cwd, input, encoding: "utf8" })
@@ -420,6 +420,7 @@ describe("the proxy's store", () => {
 
   test.skipIf(process.env.REPRISE_TEST_STORE === "postgres")(
     "is made in the home folder, whatever the server's environment says",
+    slow,
     async () => {
       const [shop, home] = [newShop(), tempFolder()]
       const server = shop.byCommand({ HOME: home, NODE_ENV: "production", DATABASE_URL: "mysql://the-servers-own" })

@@ -6,7 +6,7 @@ import { freePort } from "../support/cluster.ts"
 import { linesOf, project, reprise } from "../support/jobs.ts"
 import { startProxy } from "../support/proxy.ts"
 import { describePostgres, describeStores } from "../support/stores.ts"
-import { latch, startScript, until } from "../support/tools.ts"
+import { latch, slow, startScript, until } from "../support/tools.ts"
 
 /** Logs its start and its one email, and in a first attempt then waits for the file "go". */
 const JOB = `import { appendFileSync, existsSync } from "node:fs"
@@ -71,7 +71,7 @@ describePostgres("workers", (store) => {
     return worker
   }
 
-  test("a worker killed mid-slot is replaced, its job ends, and the email is not repeated", async () => {
+  test("a worker killed mid-slot is replaced, its job ends, and the email is not repeated", slow, async () => {
     const path = project({ "job.ts": JOB })
     await leaveOverdue(store)
     const first = start(path, "--lease", "2s")
@@ -99,7 +99,7 @@ describePostgres("workers", (store) => {
     expect(await status()).toBe("done")
   })
 
-  test("past the grace, the job is ended and its slot handed back", async () => {
+  test("past the grace, the job is ended and its slot handed back", slow, async () => {
     const path = project({ "job.ts": JOB })
     await leaveOverdue(store)
     const worker = start(path, "--grace", "50ms")
@@ -112,7 +112,7 @@ describePostgres("workers", (store) => {
   test.for([
     ["its process is starting", "SIGINT", (path) => ({ NODE_OPTIONS: `--require ${path("hold.cjs")}` })],
     ["it waits for a program", "SIGTERM", () => ({})],
-  ])("a signal to the whole group while %s costs a job no attempt", async ([, signal, envOf]) => {
+  ])("a signal to the whole group while %s costs a job no attempt", slow, async ([, signal, envOf]) => {
     const path = project({
       "hold.cjs": `if (process.send) { console.log("held"); Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 30_000) }`,
       "job.ts": `import { execSync } from "node:child_process"
@@ -127,7 +127,7 @@ describePostgres("workers", (store) => {
     expect((await slotsIn(store))[0]).toMatchObject({ status: "overdue", attempts: 0 })
   })
 
-  test("a slot that loses its worker on the last attempt has failed", async () => {
+  test("a slot that loses its worker on the last attempt has failed", slow, async () => {
     await leaveOverdue(store)
     const source = `import { createEngine } from "reprise"
       import { schedule } from "reprise/schedule"
@@ -175,7 +175,7 @@ describePostgres("workers", (store) => {
     expect(events).toEqual(["unavailable", "started", "done"])
   })
 
-  test("a backfill that is stopped hands its slot back, and exits as the signal says", async () => {
+  test("a backfill that is stopped hands its slot back, and exits as the signal says", slow, async () => {
     const backfill = start(project({ "job.ts": JOB }), "--from", "2020-01-01")
     await backfill.says("emailed")
     backfill.child.kill("SIGINT")

@@ -5,7 +5,7 @@ import { join } from "node:path"
 import { createEngine } from "reprise"
 import { describe, expect, test } from "vitest"
 import { newFolder, sqlOn, tempFolder } from "../support/stores.ts"
-import { root } from "../support/tools.ts"
+import { root, slow } from "../support/tools.ts"
 
 /** Whether the write ran. */
 async function sends(dataDir) {
@@ -41,15 +41,19 @@ describe.skipIf(process.env.REPRISE_TEST_STORE === "postgres")("an embedded fold
     expect(readdirSync(dataDir, { recursive: true })).toEqual(before)
   })
 
-  test.runIf(process.getuid?.() === 0)("stays its user's at every moment while root makes and uses it", async () => {
-    const project = tempFolder()
-    chownSync(project, 65534, 65534)
-    const roots = () =>
-      readdirSync(project, { recursive: true }).filter((file) => lstatSync(join(project, file)).uid !== 65534)
-    const engine = createEngine({ dataDir: join(project, "var/store") })
-    await sqlOn(engine, "create table more as select 1")
-    expect(roots()).toEqual([])
-    await engine.close()
-    expect(roots()).toEqual([])
-  })
+  test.runIf(process.getuid?.() === 0)(
+    "stays its user's at every moment while root makes and uses it",
+    slow,
+    async () => {
+      const project = tempFolder()
+      chownSync(project, 65534, 65534)
+      const roots = () =>
+        readdirSync(project, { recursive: true }).filter((file) => lstatSync(join(project, file)).uid !== 65534)
+      const engine = createEngine({ dataDir: join(project, "var/store") })
+      await sqlOn(engine, "create table more as select 1")
+      expect(roots()).toEqual([])
+      await engine.close()
+      expect(roots()).toEqual([])
+    },
+  )
 })

@@ -7,7 +7,7 @@ import { coreOf } from "../../src/promise/engine.ts"
 import { serveOn, TOKEN } from "../http/support.ts"
 import { startProxy } from "../support/proxy.ts"
 import { describeOneStore, describePostgres, describeStores, tempFolder } from "../support/stores.ts"
-import { root, startScript } from "../support/tools.ts"
+import { root, slow, startScript } from "../support/tools.ts"
 
 const LEASE = "2 seconds"
 const LONGER_THAN_THE_LEASE = 3000
@@ -45,7 +45,7 @@ describeStores("a holder whose main thread is blocked", (store) => {
 })
 
 describeOneStore("a holder whose main thread is blocked", (store) => {
-  test("keeps a task and a write whose answers it has not read yet", async () => {
+  test("keeps a task and a write whose answers it has not read yet", slow, async () => {
     // Each first call blocks as soon as it has its lease, while the answer for the second is waiting.
     const body = `
       await engine.lookup("connect")
@@ -61,7 +61,7 @@ describeOneStore("a holder whose main thread is blocked", (store) => {
     for (const holder of holders) expect(await holder.unblock()).toMatchObject({ code: 0 })
   })
 
-  test("keeps its slot of a schedule", async () => {
+  test("keeps its slot of a schedule", slow, async () => {
     const body = `
       const { backfill } = await import("reprise/schedule")
       const [slot] = await backfill({ engine, name: "job", cron: "@daily", from: "2020-01-01", lease: "${LEASE}" }, block)
@@ -73,7 +73,7 @@ describeOneStore("a holder whose main thread is blocked", (store) => {
     expect(await holder.unblock()).toMatchObject({ code: 0, stdout: "blocked\ndone\n" })
   })
 
-  test("keeps its task on an HTTP server", async () => {
+  test("keeps its task on an HTTP server", slow, async () => {
     const { url } = await serveOn(store)
     const body = `
       const { createClient } = await import("reprise/client")
@@ -93,7 +93,7 @@ describePostgres("the backup heartbeat", (store) => {
     await vi.waitUntil(async () => (await leaseEnd()) !== before, { timeout: 20_000 })
   }
 
-  test.each(["frozen", "cut off"])("does not keep the task of a holder that is %s", async (fate) => {
+  test.each(["frozen", "cut off"])("does not keep the task of a holder that is %s", slow, async (fate) => {
     const proxy = await startProxy(store.options.databaseUrl)
     onTestFinished(() => proxy.close())
     const holder = await blocked(store, program(store, BLOCKS_THEN_SENDS, { databaseUrl: proxy.url, lease: "1s" }))
@@ -103,7 +103,7 @@ describePostgres("the backup heartbeat", (store) => {
     expect(await takeOver(store, 5000)).toBe("taken")
   })
 
-  test("renews past a queue of statements, within the connections that a role is allowed", async () => {
+  test("renews past a queue of statements, within the connections that a role is allowed", slow, async () => {
     const role = `few_${store.namespace.slice(-8)}`
     await store.sql(`create role ${role} login connection limit 3 in role pg_read_all_data, pg_write_all_data`)
     await store.sql(`grant execute on all functions in schema reprise to ${role}`)
@@ -121,7 +121,7 @@ describePostgres("the backup heartbeat", (store) => {
     })
   })
 
-  test("opens no connection while the main thread keeps up", async () => {
+  test("opens no connection while the main thread keeps up", slow, async () => {
     const databaseUrl = `${store.options.databaseUrl}?application_name=${store.namespace}`
     await store.engine({ databaseUrl, connections: 2, lease: "4 seconds" }).withTask("k", async () => {
       await renewal()

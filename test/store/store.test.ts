@@ -1,8 +1,9 @@
 import { execFileSync } from "node:child_process"
-import { existsSync, mkdirSync, writeFileSync } from "node:fs"
+import { existsSync, mkdirSync, renameSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { createEngine } from "reprise"
 import { describe, expect, onTestFinished, test, vi } from "vitest"
+import { nodeFlags } from "../support/node.ts"
 import {
   describeEmbedded,
   describeStores,
@@ -12,7 +13,7 @@ import {
   sqlOn,
   tempFolder,
 } from "../support/stores.ts"
-import { root, runScript, startScript, world } from "../support/tools.ts"
+import { root, runScript, slow, startScript, world } from "../support/tools.ts"
 
 const recorder = (name, tasks) => `
   import { tool, withTask } from "reprise"
@@ -70,7 +71,7 @@ describeStores("the schema", (store) => {
 })
 
 describeEmbedded("the folder", () => {
-  test("loses no acknowledged commit while its owners come, go and are killed", async () => {
+  test("loses no acknowledged commit while its owners come, go and are killed", slow, async () => {
     const env = { REPRISE_DATA_DIR: newFolder() }
     const owner = startScript(recorder("owner", 1e6), env)
     await owner.nextLine()
@@ -83,7 +84,7 @@ describeEmbedded("the folder", () => {
     expect(await keysIn({ dataDir: env.REPRISE_DATA_DIR })).toEqual(expect.arrayContaining(acknowledged))
   })
 
-  test("keeps a task's lease through the death of the owner", async () => {
+  test("keeps a task's lease through the death of the owner", slow, async () => {
     const dataDir = newFolder()
     const script = `import { lookup } from "reprise"; console.log(await lookup("none")); process.stdin.resume()`
     const owner = startScript(script, { REPRISE_DATA_DIR: dataDir })
@@ -98,30 +99,35 @@ describeEmbedded("the folder", () => {
   })
 
   test("serves a child that its owner is blocked on, at a path too long for a socket", async () => {
-    const dataDir = join(newFolder(), "x".repeat(120))
+    const dataDir = join(tempFolder(), "x".repeat(120))
+    renameSync(newFolder(), dataDir)
     await using engine = createEngine({ dataDir })
     await engine.lookup("none")
     const options = { cwd: root, env: { ...process.env, REPRISE_DATA_DIR: dataDir }, timeout: 30_000 }
-    execFileSync(process.execPath, ["--input-type=module", "-e", recorder("child", 1)], options)
+    execFileSync(process.execPath, [...nodeFlags, "--input-type=module", "-e", recorder("child", 1)], options)
     expect((await engine.lookup("child-0")).steps).toHaveLength(1)
   })
 
-  test("survives a kill during its first start, and stays out of git without hiding the user's files", async () => {
-    const repository = tempFolder()
-    const dataDir = join(repository, "data")
-    mkdirSync(dataDir)
-    writeFileSync(join(dataDir, "mine.txt"), "")
-    const first = startScript(recorder("first", 1), { REPRISE_DATA_DIR: dataDir })
-    await vi.waitUntil(() => existsSync(join(dataDir, "embedded/pglite-0.6.draft/base")), {
-      timeout: 40_000,
-      interval: 5,
-    })
-    first.child.kill("SIGKILL")
-    expect(await runScript(recorder("second", 1), { REPRISE_DATA_DIR: dataDir })).toBe("second-0")
-    const git = (...args) => execFileSync("git", args, { cwd: repository, encoding: "utf8", stdio: "pipe" })
-    git("init")
-    expect(git("status", "--porcelain", "-uall")).toBe("?? data/mine.txt\n")
-  })
+  test(
+    "survives a kill during its first start, and stays out of git without hiding the user's files",
+    slow,
+    async () => {
+      const repository = tempFolder()
+      const dataDir = join(repository, "data")
+      mkdirSync(dataDir)
+      writeFileSync(join(dataDir, "mine.txt"), "")
+      const first = startScript(recorder("first", 1), { REPRISE_DATA_DIR: dataDir })
+      await vi.waitUntil(() => existsSync(join(dataDir, "embedded/pglite-0.6.draft/base")), {
+        timeout: 40_000,
+        interval: 5,
+      })
+      first.child.kill("SIGKILL")
+      expect(await runScript(recorder("second", 1), { REPRISE_DATA_DIR: dataDir })).toBe("second-0")
+      const git = (...args) => execFileSync("git", args, { cwd: repository, encoding: "utf8", stdio: "pipe" })
+      git("init")
+      expect(git("status", "--porcelain", "-uall")).toBe("?? data/mine.txt\n")
+    },
+  )
 })
 
 describe("a store that cannot be meant", () => {

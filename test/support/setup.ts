@@ -1,10 +1,19 @@
-// Once per run: the build that child processes import, a Postgres server, and an embedded folder for tests to copy.
-import { execFileSync } from "node:child_process"
+// Once per run: the build that child processes import, a Postgres server, and a store of each kind for tests to copy.
+
+import { execFile, execFileSync } from "node:child_process"
 import { mkdtempSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
+import { promisify } from "node:util"
 import { findBinaries, startCluster } from "./cluster.ts"
+import { createDatabase } from "./database.ts"
 import { nodeFlags } from "./node.ts"
+
+/** Makes the store that these variables name. */
+function firstUse(store) {
+  const args = [...nodeFlags, "--input-type=module", "-e", `import { lookup } from "reprise"; await lookup("none")`]
+  return promisify(execFile)(process.execPath, args, { env: { ...process.env, ...store } })
+}
 
 export default async function setup() {
   const { env } = process
@@ -25,16 +34,16 @@ export default async function setup() {
     console.warn(`\n${message} The rest run on the embedded store.\n`)
   }
 
-  if (env.REPRISE_TEST_STORE !== "postgres") {
-    const script = `import { lookup } from "reprise"; await lookup("none")`
-    const dataDir = join(env.REPRISE_TEST_HOME, "template")
-    execFileSync(process.execPath, [...nodeFlags, "--input-type=module", "-e", script], {
-      env: { ...env, REPRISE_DATA_DIR: dataDir },
-    })
-  }
+  const database = env.REPRISE_TEST_DATABASE_URL && (await createDatabase(env.REPRISE_TEST_DATABASE_URL))
+  if (database) env.REPRISE_TEST_TEMPLATE = database.name
+  await Promise.all([
+    database && firstUse({ REPRISE_DATABASE_URL: database.url }),
+    env.REPRISE_TEST_STORE !== "postgres" && firstUse({ REPRISE_DATA_DIR: join(env.REPRISE_TEST_HOME, "template") }),
+  ])
 
-  return () => {
-    cluster?.destroy()
+  return async () => {
+    if (cluster) cluster.destroy()
+    else if (database) await database.drop()
     rmSync(env.REPRISE_TEST_HOME, { recursive: true, force: true })
   }
 }

@@ -1,31 +1,25 @@
 // A store of its own for each suite, and a namespace of its own for each test.
 // REPRISE_TEST_STORE=postgres or embedded runs the suites on one kind alone.
+
 import { randomUUID } from "node:crypto"
 import { cpSync, existsSync, mkdtempSync } from "node:fs"
 import { join } from "node:path"
-import postgres from "postgres"
 import { createEngine } from "reprise"
 import { afterAll, afterEach, beforeAll, beforeEach, describe } from "vitest"
 import { coreOf } from "../../src/promise/engine.ts"
+import { createDatabase } from "./database.ts"
+import { slow } from "./tools.ts"
 
 export const serverUrl = process.env.REPRISE_TEST_DATABASE_URL
 const only = process.env.REPRISE_TEST_STORE
 
 export const tempFolder = () => mkdtempSync(join(process.env.REPRISE_TEST_HOME, "t-"))
 
-async function administer(statement) {
-  const sql = postgres(serverUrl, { max: 1, onnotice() {} })
-  await sql.unsafe(statement).finally(() => sql.end())
-}
-
 /** An empty database, with no schema yet. */
-export async function newDatabase() {
-  const name = `reprise_test_${randomUUID().replaceAll("-", "")}`
-  await administer(`create database ${name}`)
-  const url = new URL(serverUrl)
-  url.pathname = name
-  return { url: url.href, drop: () => administer(`drop database ${name} with (force)`) }
-}
+export const newDatabase = () => createDatabase(serverUrl)
+
+/** A database that holds an empty store. Copying one is quicker than migrating. */
+export const newMigratedDatabase = () => createDatabase(serverUrl, process.env.REPRISE_TEST_TEMPLATE)
 
 /** A folder that has been through its first start, which saves several seconds. */
 export function newFolder() {
@@ -76,7 +70,7 @@ function suite(kind, define) {
   }
 
   beforeAll(async () => {
-    database = kind === "postgres" ? await newDatabase() : undefined
+    database = kind === "postgres" ? await newMigratedDatabase() : undefined
     store.options = database ? { databaseUrl: database.url } : { dataDir: newFolder() }
     store.env = database ? { REPRISE_DATABASE_URL: database.url } : { REPRISE_DATA_DIR: store.options.dataDir }
     anchor = createEngine(store.options)
@@ -97,16 +91,19 @@ function suite(kind, define) {
   define(store)
 }
 
+const hasPostgres = Boolean(serverUrl) && only !== "embedded"
+
 export const describePostgres = (name, define) =>
-  describe.skipIf(!serverUrl || only === "embedded")(`${name} (postgres)`, () => suite("postgres", define))
+  describe.skipIf(!hasPostgres)(`${name} (postgres)`, () => suite("postgres", define))
 
-export const describeEmbedded = (name, define) =>
-  describe.skipIf(only === "postgres")(`${name} (embedded)`, () => suite("embedded", define))
+export const describeEmbedded = (name, define, options = {}) =>
+  describe.skipIf(only === "postgres")(`${name} (embedded)`, options, () => suite("embedded", define))
 
+/** Both stores run the same SQL, so the second run of a suite is left to `npm run test:slow`. */
 export function describeStores(name, define) {
   describePostgres(name, define)
-  describeEmbedded(name, define)
+  describeEmbedded(name, define, hasPostgres ? slow : {})
 }
 
 /** For what does not depend on the kind of store: Postgres where there is one, else the embedded store. */
-export const describeOneStore = serverUrl && only !== "embedded" ? describePostgres : describeEmbedded
+export const describeOneStore = hasPostgres ? describePostgres : describeEmbedded

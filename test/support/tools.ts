@@ -8,6 +8,9 @@ import { nodeFlags } from "./node.ts"
 
 export const root = fileURLToPath(new URL("../..", import.meta.url))
 
+/** The options of a test that `npm run test:slow` runs, and `npm test` leaves out. CONTRIBUTING.md says which belong there. */
+export const slow = { tags: ["slow"] }
+
 /** Polls until `check` gives something truthy, and resolves with that. */
 export const until = (check) => vi.waitUntil(check, { timeout: 40_000, interval: 10 })
 

@@ -6,7 +6,7 @@ import { taskKeyFor, tool, withSession, withTask } from "reprise"
 import { modelSteps } from "reprise/agents"
 import { testEngine } from "reprise/testing"
 import { beforeEach, expect, test } from "vitest"
-import { reprise } from "../support/jobs.ts"
+import { reprise } from "../cli/support.ts"
 import { describeOneStore, tempFolder } from "../support/stores.ts"
 
 let ran = []
@@ -125,7 +125,7 @@ describeOneStore("an export", (store) => {
     for (const each of rates(recorder, 1, () => 19)) await each()
     await recorder.flush()
     const fixture = join(tempFolder(), "fixture.jsonl")
-    expect((await reprise(["export", fixture, "-n", namespace], store.env).exited).code).toBe(0)
+    expect((await reprise(["export", fixture, "-n", namespace], { env: store.env })).code).toBe(0)
 
     await using({ mode: "offline", fixture, namespace, now: "2040-01-01" }, async (engine) => {
       const [rate, vat] = rates(engine, 2, () => 21)

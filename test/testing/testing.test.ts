@@ -4,7 +4,7 @@ import { join } from "node:path"
 import { lookup, tool, withSession, withTask } from "reprise"
 import { testEngine } from "reprise/testing"
 import { beforeEach, expect, onTestFinished, test, vi } from "vitest"
-import { reprise } from "../support/jobs.ts"
+import { reprise } from "../cli/support.ts"
 import { describeStores, tempFolder } from "../support/stores.ts"
 import { root, runScript } from "../support/tools.ts"
 
@@ -98,7 +98,7 @@ describeStores("a fixture", (store) => {
     await recorder.withTask("key", () => rate())
     await recorder.flush()
     const fixture = join(tempFolder(), "fixture.jsonl")
-    expect((await reprise(["export", fixture, "--key", "key", "-n", namespace], store.env).exited).code).toBe(0)
+    expect((await reprise(["export", fixture, "--key", "key", "-n", namespace], { env: store.env })).code).toBe(0)
 
     const engine = await open({ mode: "offline", fixture, namespace })
     await engine.advance("3 years")

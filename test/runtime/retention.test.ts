@@ -5,9 +5,9 @@ import { beforeEach, expect, onTestFinished, test, vi } from "vitest"
 import { coreOf } from "../../src/promise/engine.ts"
 import { prune as pruneCore } from "../../src/runtime/retention.ts"
 import { probesFor } from "../../src/values/spaces.ts"
+import { rowCounts, timeMachine } from "../store/time.ts"
 import { describePostgres, describeStores } from "../support/stores.ts"
 import { runScript, sources, world } from "../support/tools.ts"
-import { rowCounts, timeMachine } from "./time.ts"
 
 const prune = (engine, options) => Effect.runPromise(pruneCore(coreOf(engine), options))
 
@@ -203,17 +203,20 @@ describePostgres("retention", (store) => {
       fc.constantFrom(null, null, "x", "y"),
       fc.nat(12),
     )
-    const verdicts = () =>
+    // All stamps from before a case are alike, so 0 and the latest of them stand for the rest.
+    const verdicts = (since) =>
       store.sql(
         `select reprise._outdated(n, replace(probes, ':0', ':' || stamp), acts) is not null as outdated
-        from unnest('{n,m}'::text[]) n, json_array_elements_text($1::text::json) probes, generate_series(0, reprise._clock()) stamp,
+        from unnest('{n,m}'::text[]) n, json_array_elements_text($1::text::json) probes,
+          unnest(0::bigint || array(select generate_series($2::bigint, reprise._clock()))) stamp,
           unnest(array[null, '{"x":1}', '{"x":1,"y":1}']) acts order by n, probes, stamp, acts`,
-        [JSON.stringify(spaces.map((path) => probesFor([[path, 0]]).json))],
+        [JSON.stringify(spaces.map((path) => probesFor([[path, 0]]).json)), String(since)],
       )
     const engine = store.engine()
     const property = fc.asyncProperty(fc.array(mark, { minLength: 1, maxLength: 12 }), async (marks) => {
       await store.sql("delete from reprise._marks")
       await store.sql("update reprise._upkeep set compacted_seq = 0")
+      const since = await clock(store)
       for (const [namespace, path, act, days] of marks) {
         await store.sql("select reprise._mark(gen_random_uuid()::text, $1, array[$2], 'w', $3, false)", [
           namespace,
@@ -222,11 +225,11 @@ describePostgres("retention", (store) => {
         ])
         await time.pass(days)
       }
-      const before = await verdicts()
+      const before = await verdicts(since)
       await prune(engine, { olderThan: "forever" })
-      expect(await verdicts()).toEqual(before)
+      expect(await verdicts(since)).toEqual(before)
       await prune(engine)
-      const after = await verdicts()
+      const after = await verdicts(since)
       expect(after).toHaveLength(before.length)
       expect(before.filter(({ outdated }, i) => outdated && !after[i].outdated)).toEqual([])
     })

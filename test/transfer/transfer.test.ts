@@ -8,7 +8,14 @@ import { prune } from "../../src/runtime/retention.ts"
 import { carried, leftOut } from "../../src/store/transfer/carried.ts"
 import { exportStore } from "../../src/transfer/export.ts"
 import { importStore } from "../../src/transfer/import.ts"
-import { describePostgres, describeStores, newDatabase, newFolder, serverUrl, sqlOn } from "../support/stores.ts"
+import {
+  describePostgres,
+  describeStores,
+  newFolder,
+  newMigratedDatabase,
+  serverUrl,
+  sqlOn,
+} from "../support/stores.ts"
 import { pause, sources, world } from "../support/tools.ts"
 
 async function dump(engine, options = { namespace: coreOf(engine).root.namespace }) {
@@ -21,7 +28,7 @@ const load = (engine, text) => Effect.runPromise(importStore(coreOf(engine), Rea
 
 /** An engine on a new store, in the test's namespace. */
 async function elsewhere(store, isEmbedded = !serverUrl) {
-  const database = isEmbedded ? undefined : await newDatabase()
+  const database = isEmbedded ? undefined : await newMigratedDatabase()
   const place = database ? { databaseUrl: database.url } : { dataDir: newFolder() }
   const engine = createEngine({ ...place, namespace: store.namespace })
   onTestFinished(async () => {
