@@ -1,8 +1,10 @@
 // The code behind one place that defines tools or steps: the files of that place, and the project's files that they import.
 import { randomUUID } from "node:crypto"
+import * as Result from "effect/Result"
+import { BoundedMap } from "../values/bounded.ts"
 import { digest } from "../values/keys.ts"
 import { pathOf } from "./callers.ts"
-import { currentEdition, fileAt } from "./files.ts"
+import { contains, currentEdition, fileAt } from "./files.ts"
 
 export const THIS_PROCESS: string = randomUUID()
 
@@ -36,6 +38,19 @@ function read(scripts: readonly string[]): Code {
     doubt,
     edition: isLoadedOnce ? undefined : edition,
   }
+}
+
+/** Keyed by the code's digest and a function's text. Its capacity is roughly in bytes. */
+const held = new BoundedMap<string, boolean>(10_000_000)
+
+/** Whether the function with this text was written in one of the covered files. */
+export function holdsFunction(code: Code, text: string): boolean {
+  const key = code.digest + text
+  const known = held.get(key)
+  if (known !== undefined) return known
+  const isHeld = code.paths.some((path) => Result.getOrUndefined(Result.try(() => contains(path, text))))
+  held.set(key, isHeld, key.length)
+  return isHeld
 }
 
 const byPlace = new Map<string, Code>()

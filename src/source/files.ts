@@ -3,7 +3,6 @@ import { readFileSync, statSync } from "node:fs"
 import { dirname, extname } from "node:path"
 import { performance } from "node:perf_hooks"
 import * as Result from "effect/Result"
-import { BoundedMap } from "../values/bounded.ts"
 import { digest } from "../values/keys.ts"
 import { importsOf } from "./imports.ts"
 import { filesFor, forgetResolutions, isAlias, isInstalled, isOwn, isPath } from "./resolve.ts"
@@ -96,25 +95,13 @@ export function fileAt(path: string): SourceFile {
 /** The words of some code, in order. A compiler's own words, such as `__name` and `void`, are left out. */
 const wordsOf = (code: string): string[] => code.replace(/\b(__\w*|import_\w*|void\b)/g, "").match(/[a-z]+/gi) ?? []
 
-function contains(path: string, functionText: string): boolean {
+/** Whether the function with this text was written in this file. It throws if the file cannot be read. */
+export function contains(path: string, functionText: string): boolean {
   if (!/\.[cm]?tsx?$/.test(path)) return textOf(path).includes(withPlainLineEnds(functionText))
   // Compiling TypeScript drops types, comments and spaces, but it keeps the other words in their order.
   const inFile = wordsOf(textOf(path))
   let next = 0
   return [...new Set(wordsOf(functionText))].every((word) => (next = inFile.indexOf(word, next) + 1) > 0)
-}
-
-/** Keyed by a file's digest and a function's text. Its capacity is roughly in bytes. */
-const held = new BoundedMap<string, boolean>(10_000_000)
-
-/** Whether the function with this text was written in this file. */
-export function holdsFunction(path: string, functionText: string): boolean {
-  const key = fileAt(path).digest + functionText
-  const known = held.get(key)
-  if (known !== undefined) return known
-  const isHeld = Result.getOrUndefined(Result.try(() => contains(path, functionText))) === true
-  held.set(key, isHeld, key.length)
-  return isHeld
 }
 
 /** Checking a file takes a few microseconds, so this pause keeps the checks to about 1% of a busy process's time. */

@@ -7,8 +7,8 @@ import { functionText } from "../values/function-text.ts"
 import { digest } from "../values/keys.ts"
 import { projectFolder } from "../values/project.ts"
 import { callsBelow, definersOf, positionOf } from "./callers.ts"
-import { type Code, codeAt, isUpToDate, THIS_PROCESS } from "./code.ts"
-import { fileAt, holdsFunction, withPlainLineEnds } from "./files.ts"
+import { type Code, codeAt, holdsFunction, isUpToDate, THIS_PROCESS } from "./code.ts"
+import { fileAt, withPlainLineEnds } from "./files.ts"
 import type { Starter } from "./starter.ts"
 
 export { Starter } from "./starter.ts"
@@ -23,9 +23,9 @@ export interface Source {
 }
 
 /** A program that imports a computed path, such as a plug-in, may have got the function from a file that is not covered. */
-function doubtAboutFunction({ paths }: Code, text: string): string | undefined {
-  const loader = paths.find((path) => fileAt(path).hasComputedImport)
-  if (loader === undefined || paths.some((path) => holdsFunction(path, text))) return undefined
+function doubtAboutFunction(code: Code, text: string): string | undefined {
+  const loader = code.paths.find((path) => fileAt(path).hasComputedImport)
+  if (loader === undefined || holdsFunction(code, text)) return undefined
   return `${loader} imports a computed path, and the function may have come from there`
 }
 
@@ -55,8 +55,10 @@ const positions = new WeakMap<Function, string>()
 export function sourceOf(fn?: Function, starter?: Starter): Source {
   const calls = callsBelow(sourceOf)
   const definers = definersOf(calls)
-  const code = codeAt((starter?.widen(definers) ?? definers).join("\n"))
   const text = typeof fn === "function" ? functionText(fn) : ""
+  let code = codeAt(definers.join("\n"))
+  if (starter && !starter.isCoveredBy(code, text))
+    code = codeAt([...new Set([...definers, ...starter.scripts])].join("\n"))
   if (fn && hidesItsBody(text) && !positions.has(fn)) positions.set(fn, positionOf(calls, definers))
   const position = (fn && positions.get(fn)) ?? ""
   const key = code.digest + text + position

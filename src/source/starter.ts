@@ -1,8 +1,8 @@
 // The code that started a task. A step is often defined by a helper in another file, after an `await` or from a queue.
-// The file that wrote the step's function is then no longer on the stack, but the task's body still leads to it.
+// The file that wrote the step's function is then no longer on the stack, but the files that started the task import it.
 import { functionText } from "../values/function-text.ts"
-import { callsBelow, definersOf, pathOf } from "./callers.ts"
-import { holdsFunction } from "./files.ts"
+import { callsBelow, definersOf } from "./callers.ts"
+import { type Code, holdsFunction } from "./code.ts"
 
 /** Such a body is not handed its task, so it cannot define a step. */
 const TAKES_NO_TASK = /^(async\s*)?\(\)\s*=>/
@@ -17,10 +17,12 @@ export class Starter {
     this.#calls = TAKES_NO_TASK.test(this.#text ?? "") ? [] : callsBelow(Starter as never)
   }
 
-  /** The scripts that define a step of this task. Unless one of them holds the body, those that started the task count too. */
-  widen(definers: readonly string[]): readonly string[] {
-    const text = this.#text
-    if (text && definers.some((script) => holdsFunction(pathOf(script), text))) return definers
-    return [...new Set([...definers, ...definersOf(this.#calls)])]
+  /** Whether the code on a step's stack holds both the task's body and the step's function, so that no file is missing. */
+  isCoveredBy(code: Code, stepText: string): boolean {
+    return this.#text !== undefined && holdsFunction(code, this.#text) && holdsFunction(code, stepText)
+  }
+
+  get scripts(): readonly string[] {
+    return definersOf(this.#calls)
   }
 }

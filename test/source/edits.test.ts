@@ -49,6 +49,12 @@ describeOneStore("after an edit to a helper", (store) => {
       `${promises}; console.log(await withTask("job", (task) => step(task, () => rate)))`,
     ],
     [
+      "and whose task it starts too",
+      `${promises}; const later = async (task, fn) => (await new Promise(setImmediate), task.step("tax", fn))
+        export const step = (fn) => withTask("job", (task) => later(task, fn))`,
+      `console.log(await step(() => rate))`,
+    ],
+    [
       "in an Effect",
       `import { Task } from "reprise/effect"; export const step = (body) => Task.use((task) => task.step("tax", body))`,
       `${effects}; await print(withTask(step(Effect.sync(() => rate)), "job"))`,
