@@ -1,6 +1,7 @@
 // Everything that the command prints. Results go to stdout, and notes, progress and errors to stderr.
 //
 // Stored text comes from tools, so no control character of it reaches a terminal.
+import type { Page } from "../inspect/index.ts"
 import { maskText } from "../values/secrets.ts"
 import { messageOf } from "../values/thrown.ts"
 import type { JsonFlag } from "./options.ts"
@@ -32,6 +33,19 @@ export const printJson = (value: unknown): void => print(JSON.stringify(value, n
 /** Prints `value` under `--json`, and else the text for people. */
 export const printResult = <A>(flags: JsonFlag, value: A, text: (value: A) => string) =>
   flags.json ? printJson(value) : print(text(value))
+
+/** Prints one page of a list, and says how to get the next. `none` is the note for an empty one. */
+export function printPage<Item>(
+  flags: JsonFlag,
+  page: Page<Item>,
+  text: (items: Item[]) => string,
+  none: string,
+): void {
+  if (flags.json) return printJson(page)
+  if (page.items.length === 0) return note(none.trim())
+  print(text(page.items))
+  if (page.next) note(`There are more. Raise --limit, or add --cursor ${page.next}`)
+}
 
 /** A note may quote what was typed, so passwords are masked, also in a database URL too broken to parse. */
 export function note(text: string): void {

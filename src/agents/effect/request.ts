@@ -10,8 +10,9 @@ import * as Option from "effect/Option"
 import * as References from "effect/References"
 import * as Result from "effect/Result"
 import * as Tracer from "effect/Tracer"
+import { fingerprint } from "../fingerprint.ts"
 import { relevantHeaders, requestHookIn } from "../models/settings.ts"
-import { at, fingerprint, isObject, without } from "../shapes.ts"
+import { at, isObject, without } from "../shapes.ts"
 
 const CONVERSATION = ["messages", "input", "contents"]
 

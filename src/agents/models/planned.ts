@@ -5,7 +5,7 @@ import { JobRun } from "../../planner/job.ts"
 import { type Exchange, noteAnswer, planTurn } from "../../planner/turns.ts"
 import { blanking } from "../../plans/template.ts"
 import { toPromise } from "../../promise/bridge.ts"
-import { fingerprint } from "../shapes.ts"
+import { fingerprint } from "../fingerprint.ts"
 
 export interface PlannedCall {
   readonly id: unknown

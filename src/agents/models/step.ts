@@ -14,7 +14,7 @@ import { inFrame, toPromise } from "../../promise/bridge.ts"
 import { InvalidInput } from "../../values/errors.ts"
 import { EVERYTHING } from "../../values/spaces.ts"
 import { checkOptions } from "../../values/text.ts"
-import { fingerprint } from "../shapes.ts"
+import { fingerprint } from "../fingerprint.ts"
 import { type Dialect, followTurn } from "./planned.ts"
 
 export interface ModelOptions extends Pick<StepOptions, "ttl" | "version" | "cost" | "store"> {

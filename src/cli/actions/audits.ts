@@ -5,7 +5,7 @@ import type { Paging, Scope } from "../../inspect/request.ts"
 import { exitCodes } from "../../values/statuses.ts"
 import { mismatchText } from "../mismatch-view.ts"
 import type { JsonFlag, StoreFlags } from "../options.ts"
-import { lines, note, paragraphs, print, printJson, printResult } from "../output.ts"
+import { lines, paragraphs, printPage, printResult } from "../output.ts"
 import { onStore } from "../store.ts"
 
 type Flags = StoreFlags & JsonFlag
@@ -13,12 +13,11 @@ type Flags = StoreFlags & JsonFlag
 export async function mismatches(words: readonly string[], flags: Flags & Paging): Promise<void> {
   const { limit, cursor, allNamespaces } = flags
   const page = await onStore(flags, (engine) => list(engine, { search: words.join(" "), limit, cursor, allNamespaces }))
-  if (flags.json) return printJson(page)
-  if (page.items.length === 0) return note("No mismatch has been found. `reprise audit job.ts` looks for them.")
   const footer = ({ foundAt, foundBy, namespace }: (typeof page.items)[number]) =>
     lines(`  found ${foundAt} by ${foundBy}${allNamespaces ? ` in "${namespace}"` : ""}`)
-  print(page.items.map((mismatch) => `${mismatchText(mismatch)}\n${footer(mismatch)}`).join("\n\n"))
-  if (page.next) note(`There are more: --cursor ${page.next}`)
+  const text = (items: typeof page.items) =>
+    paragraphs(...items.map((each) => `${mismatchText(each)}\n${footer(each)}`))
+  printPage(flags, page, text, "No mismatch has been found. `reprise audit job.ts` looks for them.")
 }
 
 const findingText = ({ isProblem, message, fix }: Finding) =>

@@ -7,7 +7,7 @@ import { labelOf } from "../../values/labels.ts"
 import { limits } from "../../values/limits.ts"
 import { keyOfWords, noRecording } from "../keys.ts"
 import type { JsonFlag, StoreFlags } from "../options.ts"
-import { note, oneLine, paragraphs, print, printJson, printResult } from "../output.ts"
+import { note, oneLine, paragraphs, printJson, printPage, printResult } from "../output.ts"
 import { failureText, runTable } from "../run-views.ts"
 import { onStore } from "../store.ts"
 import { diffText, listText, showText, whyText } from "../views.ts"
@@ -23,13 +23,6 @@ export const otherNamespaces = (engine: Engine, isNeedless: boolean | undefined)
       ? "The store has other namespaces: add --all-namespaces."
       : "",
   )
-
-function printPage<Item>(flags: Flags, page: inspect.Page<Item>, text: (items: Item[]) => string, none: string): void {
-  if (flags.json) return printJson(page)
-  if (page.items.length === 0) return note(none.trim())
-  print(text(page.items))
-  if (page.next) note(`There are more. Raise --limit, or add --cursor ${page.next}`)
-}
 
 export async function list(words: string[], flags: Flags & inspect.ListOptions): Promise<void> {
   const { status, limit, cursor, allNamespaces } = flags
