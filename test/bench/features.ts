@@ -8,7 +8,7 @@ import { startCluster } from "../support/cluster.ts"
 import { payload, printTable } from "./measure.mjs"
 import { interleaved } from "./support.mjs"
 
-const ROUNDS = Number(process.argv[2] ?? 500)
+const ROUNDS = Number(process.argv[2] ?? 300)
 const result = payload(1000)
 const rows = []
 

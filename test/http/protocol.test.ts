@@ -176,11 +176,15 @@ describeOneStore("the protocol", (store) => {
   })
 
   test("recordings, their history and savings can be read", async () => {
-    await record("a/b?c", 1)
+    // `why` also knows the tools that this process defines, and other test files define one named "orders".
+    const tools = [{ ...orders, name: "remote_orders" }]
+    await record("a/b?c", 1, tools)
     await ask("/v1/invalidations", { spaces: ["orders"] })
     const key = `key=${encodeURIComponent("a/b?c")}`
-    expect((await ask(`/v1/trajectory/why?${key}`)).steps).toMatchObject([{ tool: "orders", cause: { type: "write" } }])
-    await record("a/b?c", 2)
+    expect((await ask(`/v1/trajectory/why?${key}`)).steps).toMatchObject([
+      { tool: "remote_orders", cause: { type: "write" } },
+    ])
+    await record("a/b?c", 2, tools)
     expect((await ask("/v1/trajectories?search=B%3F&limit=1")).items).toMatchObject([{ key: "a/b?c", status: "fresh" }])
     expect((await ask(`/v1/trajectory/diff?${key}`)).steps[0].differences).toEqual([
       { path: "result", before: 1, after: 2 },
