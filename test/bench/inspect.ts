@@ -69,6 +69,8 @@ try {
   // A kept database gets today's routines. They end the script, and storage.sql is the first of them.
   const start = script.indexOf(readFileSync(new URL("../../migrations/routines/storage.sql", import.meta.url), "utf8"))
   const sql = postgres(cluster.url, { max: 1, onnotice() {} })
+  const old = await sql`select oid::regprocedure::text from pg_proc where pronamespace = 'reprise'::regnamespace`
+  await sql.unsafe(`drop routine ${old.map(({ oid }) => oid).join()} cascade`)
   await sql.unsafe(script.slice(start, script.lastIndexOf("$migration$")))
   const [{ tasks }] = await sql`select count(*)::int as tasks from reprise._trajectories`
   const countStale = async () =>
