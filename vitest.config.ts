@@ -1,7 +1,7 @@
 import { availableParallelism } from "node:os"
 import { fileURLToPath } from "node:url"
 import { defineConfig } from "vitest/config"
-import { nodeFlags } from "./test/support/node.ts"
+import { workerFlags } from "./test/support/node.ts"
 
 const src = fileURLToPath(new URL("./src", import.meta.url))
 
@@ -22,7 +22,7 @@ export default defineConfig({
     // A worker imports the source once, and runs many files. So a test must put back any global that it changes.
     isolate: false,
     experimental: { fsModuleCache: true },
-    execArgv: nodeFlags,
+    execArgv: workerFlags,
     // Many tests wait for a process or a lease, so even two cores have room for four files at once.
     maxWorkers: Math.max(4, availableParallelism() - 1),
     testTimeout: 120_000,

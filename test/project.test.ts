@@ -4,7 +4,7 @@ import { dirname, join, relative } from "node:path"
 import { transformSync } from "esbuild"
 import { expect, onTestFinished, test } from "vitest"
 import { reprise } from "./cli/support.ts"
-import { newFolder } from "./support/stores.ts"
+import { describeOneStore, newFolder } from "./support/stores.ts"
 import { root, runScript } from "./support/tools.ts"
 
 const read = (file) => readFileSync(join(root, file), "utf8")
@@ -30,13 +30,15 @@ test("the README's program prints what its comments say, also when it is run aga
   expect((await reprise(command.split(" "), { env })).stdout).toContain("Sold 120+45")
 })
 
-test("the Effect sample records, then replays", async () => {
-  const { code } = transformSync(sampleOf("docs/api.md"), { loader: "ts" })
-  const env = { REPRISE_DATA_DIR: newFolder(), NO_COLOR: "1" }
-  expect([await runSample(code, env), await runSample(code, env)]).toEqual([
-    "{ cents: 600, cached: false }",
-    "{ cents: 600, cached: true }",
-  ])
+describeOneStore("the Effect sample", (store) => {
+  test("records, then replays", async () => {
+    const { code } = transformSync(sampleOf("docs/api.md"), { loader: "ts" })
+    const env = { ...store.env, NO_COLOR: "1" }
+    expect([await runSample(code, env), await runSample(code, env)]).toEqual([
+      "{ cents: 600, cached: false }",
+      "{ cents: 600, cached: true }",
+    ])
+  })
 })
 
 test("every link in the docs leads to a file and a heading", () => {

@@ -7,7 +7,7 @@ import * as Reprise from "../../src/effect/index.ts"
 import { currentStep, withTransaction } from "../../src/index.ts"
 import { semantic } from "../../src/semantic/index.ts"
 import { describeStores } from "../support/stores.ts"
-import { latch, pause, runScript, world } from "../support/tools.ts"
+import { latch, pause, runScript, slow, world } from "../support/tools.ts"
 
 const AUDIT = { mode: "audit" }
 
@@ -318,29 +318,34 @@ describeStores("audits", (store) => {
     ])
   })
 
-  test("`audit: 0.05` finds a planted fault within 100 hits in 95% of seeded trials", async () => {
-    const TRIALS = Number(process.env.AUDIT_TRIALS ?? 40)
-    const engine = store.engine({ audit: 0.05 })
-    let seed = 14
-    const random = vi
-      .spyOn(Math, "random")
-      .mockImplementation(() => (seed = (seed * 48_271) % 2_147_483_647) / 2_147_483_647)
-    const data = {}
-    const read = engine.tool({ name: "read", kind: "read", reads: ["misspelt"] }, (trial) => data[trial] ?? 100)
-    for (let trial = 0; trial < TRIALS; trial += 2) {
-      const pair = [trial, trial + 1].map(async (each) => {
-        await read(each)
-        data[each] = 999
-      })
-      await Promise.all(pair)
-      await Promise.all(Array.from({ length: 200 }, (_, hit) => read(trial + (hit % 2))))
-      await engine.flush()
-    }
-    random.mockRestore()
-    const { length } = await found()
-    if (process.env.AUDIT_TRIALS) console.log(`found in ${length} of ${TRIALS} trials`)
-    expect(length / TRIALS).toBeGreaterThanOrEqual(0.95)
-  }, 120_000)
+  test(
+    "`audit: 0.05` finds a planted fault within 100 hits in 95% of seeded trials",
+    slow,
+    async () => {
+      const TRIALS = Number(process.env.AUDIT_TRIALS ?? 40)
+      const engine = store.engine({ audit: 0.05 })
+      let seed = 14
+      const random = vi
+        .spyOn(Math, "random")
+        .mockImplementation(() => (seed = (seed * 48_271) % 2_147_483_647) / 2_147_483_647)
+      const data = {}
+      const read = engine.tool({ name: "read", kind: "read", reads: ["misspelt"] }, (trial) => data[trial] ?? 100)
+      for (let trial = 0; trial < TRIALS; trial += 2) {
+        const pair = [trial, trial + 1].map(async (each) => {
+          await read(each)
+          data[each] = 999
+        })
+        await Promise.all(pair)
+        await Promise.all(Array.from({ length: 200 }, (_, hit) => read(trial + (hit % 2))))
+        await engine.flush()
+      }
+      random.mockRestore()
+      const { length } = await found()
+      if (process.env.AUDIT_TRIALS) console.log(`found in ${length} of ${TRIALS} trials`)
+      expect(length / TRIALS).toBeGreaterThanOrEqual(0.95)
+    },
+    120_000,
+  )
 
   test("a check that never ends does not keep its process alive", async () => {
     const script = `import { tool } from "reprise"

@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest"
 import { freePort } from "../support/cluster.ts"
 import { project, reprise } from "../support/jobs.ts"
 import { describePostgres, newFolder, tempFolder } from "../support/stores.ts"
-import { latch } from "../support/tools.ts"
+import { latch, quickFirst, slow } from "../support/tools.ts"
 
 const IMPORT = `import { tool, withTask } from "reprise"\n`
 const REQUIRE = `const { tool, withTask } = require("reprise")\n`
@@ -38,12 +38,12 @@ describePostgres("reprise run", (store) => {
     expect((await reprise(args, store.env).exited).stdout).toMatch(/started\nsent\ntrue\n/)
   })
 
-  test.each([
+  quickFirst(3, [
     ["a default function", { "job.ts": `${IMPORT}${MAIN}enum E { A }\nexport default async (): Promise<E> => main()` }],
     ["top-level await without a package.json", { "job.ts": `${IMPORT}${MAIN}const n: number = await main()` }],
+    ["module.exports", { "job.js": `${REQUIRE}${MAIN}module.exports = main` }],
     ["top-level await in a CommonJS package", { "job.js": `${IMPORT}${MAIN}await main()`, "package.json": "{}" }],
     ["a call that nothing awaits", { "job.ts": `${IMPORT}${MAIN}main()`, "package.json": `{"type":"module"}` }],
-    ["module.exports", { "job.js": `${REQUIRE}${MAIN}module.exports = main` }],
     ["a require.main guard", { "job.cjs": `${REQUIRE}${MAIN}if (require.main === module) main()` }],
     ["an import.meta.main guard", { "job.ts": `${IMPORT}${MAIN}if (import.meta.main) await main()` }],
     [
@@ -96,7 +96,7 @@ describePostgres("reprise run", (store) => {
     expect(existsSync(path(".reprise"))).toBe(false)
   })
 
-  test.each([
+  quickFirst(2, [
     ["a throw", `export default () => { throw new Error("two\\nlines\\x1b[2J") }`, 1, "two\\nlines\\u001b[2J"],
     ["a rejection that nothing awaits", `Promise.reject(new Error("lost"))`, 1, "lost"],
     ["a syntax error", "const = 1", 1, "Expected identifier"],
@@ -176,6 +176,7 @@ describe("reprise run", () => {
 
   test.skipIf(process.env.REPRISE_TEST_STORE === "postgres")(
     "an unnamed store is the project's, from any working directory",
+    slow,
     async () => {
       const path = project({
         "jobs/job.ts": `${EMAIL(`() => console.log("SENT")`)}await email()`,

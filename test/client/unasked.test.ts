@@ -4,7 +4,7 @@ import { currentStep } from "reprise/client"
 import { beforeEach, expect, test } from "vitest"
 import { serveOn, TOKEN } from "../http/support.ts"
 import { describeOneStore } from "../support/stores.ts"
-import { latch, pause, sources, startScript, world } from "../support/tools.ts"
+import { latch, pause, slow, sources, startScript, world } from "../support/tools.ts"
 
 describeOneStore("a read that runs without asking", (store) => {
   let server, client, paths
@@ -167,7 +167,7 @@ describeOneStore("a read that runs without asking", (store) => {
     expect((await server.ask("/metrics")).raw).toContain("reprise_http_open 0\n")
   })
 
-  test("is sent in several requests when there are many, or their results are large", async () => {
+  test("is sent in several requests when there are many, or their results are large", slow, async () => {
     let runs = 0
     const text = client.tool({ name: "text", kind: "read" }, (_, length) => (runs++, "x".repeat(length)))
     const body = async () => {

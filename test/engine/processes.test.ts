@@ -4,7 +4,7 @@ import * as Fx from "reprise/effect"
 import { expect, test, vi } from "vitest"
 import { coreOf } from "../../src/promise/engine.ts"
 import { describePostgres, describeStores } from "../support/stores.ts"
-import { pause, runScript, slow, startScript, until } from "../support/tools.ts"
+import { pause, quickFirst, runScript, slow, startScript, until } from "../support/tools.ts"
 
 const tag = (promise) =>
   promise.then(
@@ -97,7 +97,7 @@ describePostgres("real processes", (store) => {
     expect((await engine.lookup("k")).steps.map(({ result }) => result)).toEqual(["successor"])
   })
 
-  test.each([
+  quickFirst(1, [
     ["the next step throws", `() => say("sent")`, ["sent", "later step"], "later step"],
     [
       "it times out after its effect",

@@ -2,7 +2,7 @@ import { currentStep } from "reprise"
 import { expect, test } from "vitest"
 import { movableClock } from "../support/clock.ts"
 import { describeStores } from "../support/stores.ts"
-import { latch, pause, sources, world } from "../support/tools.ts"
+import { latch, pause, slow, sources, world } from "../support/tools.ts"
 
 describeStores("tasks", (store) => {
   function report(engine, data = { a: 1, b: 2 }) {
@@ -298,7 +298,7 @@ describeStores("tasks", (store) => {
     ])
   })
 
-  test("10,000 steps and a 10 MB result replay; a result past the limit is returned live", async () => {
+  test("10,000 steps and a 10 MB result replay; a result past the limit is returned live", slow, async () => {
     const engine = store.engine()
     let calls = 0
     const text = engine.tool({ name: "text", kind: "read", reads: (n) => [`t/${n}`] }, (n) => (calls++, "x".repeat(n)))

@@ -1,4 +1,5 @@
 // A server in this process on a test's store, and a client and raw requests to reach it with.
+
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { createInterface } from "node:readline"
@@ -7,6 +8,7 @@ import { onTestFinished } from "vitest"
 import { parseToken } from "../../src/http/access.ts"
 import { startServer } from "../../src/http/server.ts"
 import { coreOf } from "../../src/promise/engine.ts"
+import { nodeFlags } from "../support/node.ts"
 import { root } from "../support/tools.ts"
 
 export const TOKEN = "a-token-for-tests"
@@ -41,7 +43,7 @@ export async function serveOn(store, { tokens = [], ...options } = {}) {
 
 /** The built command in a process of its own. */
 export function startCommand(args, env) {
-  const child = spawn(process.execPath, ["dist/cli.js", "serve", ...args], {
+  const child = spawn(process.execPath, [...nodeFlags, "dist/cli.js", "serve", ...args], {
     cwd: root,
     env: { ...process.env, ...env },
   })

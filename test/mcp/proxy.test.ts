@@ -5,7 +5,7 @@ import postgres from "postgres"
 import { discoverTools, discoveryStats } from "reprise/mcp"
 import { describe, expect, test } from "vitest"
 import { describeOneStore, tempFolder } from "../support/stores.ts"
-import { eventually, slow } from "../support/tools.ts"
+import { eventually, quickFirst, slow } from "../support/tools.ts"
 import { anyResult, closedPort, connect, newShop, policyFile, proxied, proxyFor } from "./support.ts"
 
 const run = ({ command, args, env, cwd }, input = "") => spawnSync(command, args, { env, cwd, input, encoding: "utf8" })
@@ -89,7 +89,7 @@ describeOneStore("the proxy", (store) => {
     expect([await get(), await get(), shop.ran("get") - before]).toEqual(["new", "new", 1])
   })
 
-  test.each(["environment", "argument", "header"])(
+  quickFirst(1, ["environment", "argument", "header"])(
     "another credential in the %s sees its own, and none is kept",
     async (place) => {
       const shop = newShop()
@@ -343,7 +343,7 @@ describeOneStore("the proxy", (store) => {
     expect(await Promise.all([first, second])).toEqual(["cancelled", "done"])
   })
 
-  test("ends a server that ignores its input's end and SIGTERM, behind a launcher", async () => {
+  test("ends a server that ignores its input's end and SIGTERM, behind a launcher", slow, async () => {
     const { command, args, ...rest } = newShop({ isStubborn: true }).byCommand()
     const client = await throughCommand({ ...rest, command: "/bin/sh", args: ["-c", '"$0" "$1"; :', command, ...args] })
     const pid = await client.say("pid")

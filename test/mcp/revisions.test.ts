@@ -59,8 +59,8 @@ describeOneStore("the proxy", (store) => {
   })
 
   test.each(["stdio", "http"])("a current client falls back to an old server, over %s", async (down) => {
-    const start = (...flags) => proxied(store, newShop().byCommand(), ...flags)
-    const client = await connect(down === "http" ? await listening(start("--port", "0")) : start(), {
+    const proxy = await proxyFor(store, newShop().byCommand(), ...(down === "http" ? ["--port", "0"] : []))
+    const client = await connect(proxy, {
       versionNegotiation: { mode: "auto" },
     })
     expect([client.getProtocolEra(), await client.say("whoami")]).toEqual(["legacy", "nobody"])

@@ -3,7 +3,7 @@
 import { spawn } from "node:child_process"
 import { randomUUID } from "node:crypto"
 import { once } from "node:events"
-import { existsSync, readFileSync, writeFileSync } from "node:fs"
+import { existsSync, readFileSync, realpathSync, writeFileSync } from "node:fs"
 import { createServer } from "node:net"
 import { join, resolve } from "node:path"
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client"
@@ -14,6 +14,7 @@ import {
   WebStandardStreamableHTTPServerTransport,
 } from "@modelcontextprotocol/server"
 import { StdioServerTransport } from "@modelcontextprotocol/server/stdio"
+import { buildSync } from "esbuild"
 import { serve } from "srvx"
 import { onTestFinished } from "vitest"
 import { isAlwaysProcess, nodeFlags } from "../support/node.ts"
@@ -25,6 +26,10 @@ import { shop } from "./shop.mjs"
 export const cli = resolve("dist/cli.js")
 export const current = { versionNegotiation: { mode: { pin: "2026-07-28" } } }
 export const anyResult = { "~standard": { version: 1, vendor: "test", validate: (value) => ({ value }) } }
+
+/** As one file, the shop starts in half the time. */
+const shopProgram = join(realpathSync(tempFolder()), "shop.mjs")
+buildSync({ entryPoints: ["test/mcp/shop.mjs"], outfile: shopProgram, bundle: true, format: "esm", platform: "node" })
 
 export function newShop(options = {}) {
   const folder = tempFolder()
@@ -38,7 +43,7 @@ export function newShop(options = {}) {
     release: (until) => writeFileSync(join(folder, until), ""),
     byCommand: (env = {}, ...args) => ({
       command: process.execPath,
-      args: [resolve("test/mcp/shop.mjs"), ...args],
+      args: [shopProgram, ...args],
       env: { SHOP: JSON.stringify({ folder, ...options }), ...env },
       cwd: folder,
     }),

@@ -2,12 +2,12 @@
 
 import { expect, test } from "vitest"
 import { describeStores } from "../support/stores.ts"
-import { slow } from "../support/tools.ts"
+import { quickFirst, slow } from "../support/tools.ts"
 import { simulate } from "./simulation.ts"
 
 const MOVES = 500
 /** How many of the seeds `npm test` runs. */
-const QUICK_SEEDS = 4
+const QUICK_SEEDS = 3
 const asked = process.env.REPRISE_MODEL_SEEDS?.split("-").map(Number)
 
 describeStores("the model", (store) => {
@@ -16,14 +16,12 @@ describeStores("the model", (store) => {
   const seen = new Set()
 
   // Every third seed has plans on. Three shares no factor with the number of leanings, so each leaning gets both.
-  async function breaksNoRule(seed) {
+  quickFirst(QUICK_SEEDS, seeds)("seed %i breaks no rule", async (seed) => {
     const { violations, log, seen: answers } = await simulate(store, seed, MOVES, seed % 3 === 0)
     for (const name of answers) seen.add(name)
     if (violations.length > 0 && seeds.length === 1) console.log(log.join("\n"))
     expect(violations).toEqual([])
-  }
-  test.each(seeds.slice(0, QUICK_SEEDS))("seed %i breaks no rule", breaksNoRule)
-  test.each(seeds.slice(QUICK_SEEDS))("seed %i breaks no rule", slow, breaksNoRule)
+  })
 
   if (seeds.length - QUICK_SEEDS >= 16)
     test("the seeds reach every kind of answer", slow, () => {

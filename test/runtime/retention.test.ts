@@ -7,7 +7,7 @@ import { prune as pruneCore } from "../../src/runtime/retention.ts"
 import { probesFor } from "../../src/values/spaces.ts"
 import { rowCounts, timeMachine } from "../store/time.ts"
 import { describePostgres, describeStores } from "../support/stores.ts"
-import { runScript, sources, world } from "../support/tools.ts"
+import { runScript, slow, sources, world } from "../support/tools.ts"
 
 const prune = (engine, options) => Effect.runPromise(pruneCore(coreOf(engine), options))
 
@@ -34,7 +34,7 @@ const keepingForever = (engine, data, ran = []) =>
 describeStores("retention", (store) => {
   const time = travelling(store)
 
-  test("removes 1,000 date-keyed tasks once they are past it, and not before", async () => {
+  test("removes 1,000 date-keyed tasks once they are past it, and not before", slow, async () => {
     const engine = store.engine()
     const { get } = world(engine)
     await Promise.all(Array.from({ length: 1000 }, (_, day) => engine.withTask(`day-${day}`, () => get(`d/${day}`))))

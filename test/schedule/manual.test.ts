@@ -8,10 +8,10 @@ import { cli } from "../cli/support.ts"
 import { project } from "../support/jobs.ts"
 import { samples } from "../support/samples.ts"
 import { describePostgres } from "../support/stores.ts"
-import { root } from "../support/tools.ts"
+import { root, slow } from "../support/tools.ts"
 
 describePostgres("the manual's report", (store) => {
-  test("is backfilled with an email for each day, and retired", { timeout: 120_000 }, async () => {
+  test("is backfilled with an email for each day, and retired", slow, async () => {
     const path = project({ "job.ts": samples("guides/cron-report.md", "ts")[0] })
     symlinkSync(join(root, "node_modules"), path("node_modules"))
     const shell = async (script, env) => {

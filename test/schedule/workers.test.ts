@@ -38,7 +38,7 @@ const leaveOverdue = (store) =>
   ])
 
 describeStores("workers", (store) => {
-  test("three processes run each slot once, and exit by themselves once stopped", async () => {
+  test("three processes run each slot once, and exit by themselves once stopped", slow, async () => {
     const source = `import { createEngine } from "reprise"
       import { schedule } from "reprise/schedule"
       const engine = createEngine({ namespace: "${store.namespace}" })

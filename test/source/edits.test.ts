@@ -3,7 +3,7 @@ import { join } from "node:path"
 import { expect, test } from "vitest"
 import { serveOn, TOKEN } from "../http/support.ts"
 import { describeOneStore } from "../support/stores.ts"
-import { root } from "../support/tools.ts"
+import { root, slow } from "../support/tools.ts"
 import { project, run, tsx } from "./project.ts"
 
 describeOneStore("after an edit to a helper", (store) => {
@@ -65,7 +65,7 @@ describeOneStore("after an edit to a helper", (store) => {
     expect([await deploy(files, 19, "main.js"), await deploy(files, 21, "main.js")]).toEqual([[19], [21]])
   })
 
-  test("a job's steps are replayed whichever program starts it", async () => {
+  test("a job's steps are replayed whichever program starts it", slow, async () => {
     const start = `import { job } from "./job.ts"; console.log(JSON.stringify(await job()))`
     const files = {
       "job.ts": `${promises}; import { rate } from "./rate.js"
@@ -89,7 +89,7 @@ describeOneStore("after an edit to a helper", (store) => {
     expect(await deploy({ ...effect, "main.js": program }, 19, "main.js")).toEqual([100, 119])
   })
 
-  test("a client's task is no longer cached either", async () => {
+  test("a client's task is no longer cached either", slow, async () => {
     const { url } = await serveOn(store)
     const files = {
       "main.js": `import { createClient } from "reprise/client"; import { rate } from "./rate.js"
@@ -102,7 +102,7 @@ describeOneStore("after an edit to a helper", (store) => {
     expect(await deploy(files, 21, "main.js")).toEqual([[false, 21]])
   })
 
-  test("`reprise run` runs a job's tool and step again", async () => {
+  test("`reprise run` runs a job's tool and step again", slow, async () => {
     const files = {
       "job.ts": `import { engine } from "./engine.js"; import { rate } from "./rate.js"
         const tax = engine.tool({ name: "tax", kind: "pure" }, (): number => rate)

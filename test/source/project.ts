@@ -1,10 +1,12 @@
 // Small projects on disk. Their `reprise` is a package that holds src/source alone, so that a process starts quickly.
+
 import { execFile } from "node:child_process"
 import { mkdirSync, mkdtempSync, realpathSync, symlinkSync, writeFileSync } from "node:fs"
 import { dirname, join } from "node:path"
 import { pathToFileURL } from "node:url"
 import { promisify } from "node:util"
 import { buildSync } from "esbuild"
+import { nodeFlags } from "../support/node.ts"
 import { root } from "../support/tools.ts"
 
 export const newFolder = () => realpathSync(mkdtempSync(join(process.env.REPRISE_TEST_HOME, "source-")))
@@ -48,6 +50,6 @@ export const tsx = ["--import", pathToFileURL(join(root, "node_modules/tsx/dist/
 
 /** What each call of `tool` reported, in a new process. */
 export async function run(folder, ...args) {
-  const { stdout } = await promisify(execFile)(process.execPath, args, { cwd: folder })
+  const { stdout } = await promisify(execFile)(process.execPath, [...nodeFlags, ...args], { cwd: folder })
   return stdout.trim().split("\n").map(JSON.parse)
 }

@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto"
 import * as Effect from "effect/Effect"
 import * as Reprise from "reprise/effect"
 import { track } from "reprise/sql"
-import { describe, expect, test } from "vitest"
+import { describe, expect, onTestFinished, test } from "vitest"
 import { describePostgres } from "../support/stores.ts"
 import { clients, ended, newPool, newSql } from "./support.ts"
 
@@ -17,6 +17,8 @@ describePostgres("a once write to a watched table", (store) => {
     await store.sql(`create table ${table} (id int, shop text default 'a') ${partitioning}`)
     if (partitioning) await store.sql(`create table ${table}_all partition of ${table} default`)
     await store.sql(`select reprise.watch('${table}', '${table}${template}')`)
+    // Each watch that stayed would make every later test slower.
+    onTestFinished(() => store.sql(`select reprise.unwatch('${table}')`))
     const ids = async () => (await store.sql(`select id from ${table} order by id`)).map(({ id }) => id)
     const next = `select coalesce(max(id), 0) + 1 as id from ${table}`
     return { table, ids, next, insert: `insert into ${table} (id) values ($1)` }

@@ -4,7 +4,7 @@ import postgres from "postgres"
 import { beforeEach, expect, onTestFinished, test } from "vitest"
 import { probesFor } from "../../src/values/spaces.ts"
 import { describePostgres, describeStores } from "../support/stores.ts"
-import { world } from "../support/tools.ts"
+import { slow, world } from "../support/tools.ts"
 import { rowCounts } from "./time.ts"
 
 const updates = (count, after = "") =>
@@ -128,7 +128,7 @@ describePostgres("marks", (store) => {
     expect(ran).toHaveLength(2)
   })
 
-  test("that vacuum may not remove are not read by a hit", async () => {
+  test("that vacuum may not remove are not read by a hit", slow, async () => {
     const { set } = world(store.engine())
     await connect()("begin isolation level repeatable read; select 1")
     await connect()(updates(1500, "commit;"))
@@ -138,7 +138,7 @@ describePostgres("marks", (store) => {
     for (const space of ["rates", "orders/shop1", "users"]) expect(await entriesRead(space)).toBeLessThan(60)
   })
 
-  test("follow the number of key spaces while no engine runs", async () => {
+  test("follow the number of key spaces while no engine runs", slow, async () => {
     await connect()(updates(12_000, "commit;"))
     const counts = await rowCounts(store.sql)
     // Each write has one chance in 512 of settling the others, so 8,000 in a row do not all pass it up.

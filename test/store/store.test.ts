@@ -28,7 +28,7 @@ async function keysIn(options) {
   return (await sqlOn(engine, "select task_key from reprise.trajectories")).map((row) => row.task_key)
 }
 
-test.skipIf(!serverUrl)("six processes start on an empty database", async () => {
+test.skipIf(!serverUrl)("six processes start on an empty database", slow, async () => {
   const { url, drop } = await newDatabase()
   onTestFinished(drop)
   await Promise.all([1, 2, 3, 4, 5, 6].map((n) => runScript(recorder(`p${n}`, 2), { REPRISE_DATABASE_URL: url })))

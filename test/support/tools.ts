@@ -3,13 +3,19 @@ import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { createInterface } from "node:readline"
 import { fileURLToPath } from "node:url"
-import { onTestFinished, vi } from "vitest"
+import { onTestFinished, test, vi } from "vitest"
 import { nodeFlags } from "./node.ts"
 
 export const root = fileURLToPath(new URL("../..", import.meta.url))
 
 /** The options of a test that `npm run test:slow` runs, and `npm test` leaves out. CONTRIBUTING.md says which belong there. */
 export const slow = { tags: ["slow"] }
+
+/** As `test.each`, for cases that are costly. Those after the first `count` are slow. */
+export const quickFirst = (count, cases) => (name, check) => {
+  test.each(cases.slice(0, count))(name, check)
+  test.each(cases.slice(count))(name, slow, check)
+}
 
 /** Polls until `check` gives something truthy, and resolves with that. */
 export const until = (check) => vi.waitUntil(check, { timeout: 40_000, interval: 10 })
