@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Every test that sends SQL, on Postgres 18 or later. `npm test` runs them on Debian's Postgres 15.
+# Every test that sends SQL, on Postgres 18 or later. Before the steps, they run on Debian's Postgres 15.
 # Here every command and every MCP proxy is a process of the build, which must also end by itself.
 # Folders are left out by name, so that a new one is included.
 set -euo pipefail

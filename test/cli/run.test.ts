@@ -148,7 +148,7 @@ describePostgres("reprise run", (store) => {
       "job.ts": `import { existsSync } from "node:fs"
         import { setTimeout as sleep } from "node:timers/promises"
         ${EMAIL(`async () => { console.log("sending"); while (!existsSync(process.argv[2])) await sleep(10) }`)}
-        await withTask("key", async () => { await email(); await sleep(60_000) })`,
+        await withTask("key", async () => { await email(); await new Promise(() => process.stdin.resume()) })`,
     })
     const job = start(path("job.ts"), path("go"))
     await job.says("sending")

@@ -1,8 +1,9 @@
 // Reads that the client runs without asking: they save requests, and every guarantee holds for them.
-import { setTimeout as sleep } from "node:timers/promises"
+
 import { currentStep } from "reprise/client"
 import { beforeEach, expect, test } from "vitest"
 import { serveOn, TOKEN } from "../http/support.ts"
+import { movableClock } from "../support/clock.ts"
 import { describeOneStore } from "../support/stores.ts"
 import { latch, pause, slow, sources, startScript, world } from "../support/tools.ts"
 
@@ -126,11 +127,12 @@ describeOneStore("a read that runs without asking", (store) => {
 
   test("keeps its own time and duration, however late the server hears of it", async () => {
     let runs = 0
-    const slow = client.tool({ name: "slow", kind: "read", ttl: "200 ms" }, () => sleep(30).then(() => ++runs))
-    await client.withTask("job", () => slow().then(() => sleep(250)))
+    const advance = movableClock(store)
+    const read = client.tool({ name: "read", kind: "read", ttl: "200 ms" }, () => advance(30).then(() => ++runs))
+    await client.withTask("job", () => read().then(() => advance(250)))
     const [step] = (await client.show("job")).steps
     expect(step.durationMs).toBeGreaterThan(25)
-    expect(await client.withTask("job", () => slow())).toBe(2)
+    expect(await client.withTask("job", () => read())).toBe(2)
   })
 
   test("keeps the winner of a race", async () => {
