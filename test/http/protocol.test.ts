@@ -88,9 +88,11 @@ describeOneStore("the protocol", (store) => {
   test("numbered requests are applied in their order, however they arrive", async () => {
     const task = await ask("/v1/tasks", { key: "job" })
     const step = (sequence) => ask("/v1/steps", { within: task.id, tool: orders, args: [sequence], sequence })
-    const second = step(1)
-    await sleep(30)
-    for (const { id } of await Promise.all([step(0), second])) await ask(`/v1/steps/${id}/report`, { result: 0 })
+    // Of two requests with one number, the later is refused. That shows that the other has arrived.
+    const twins = [step(1), step(1)]
+    expect(await Promise.race(twins)).toMatchObject({ http: 400, field: "sequence" })
+    const accepted = (await Promise.all([step(0), ...twins])).filter(({ http }) => http === 200)
+    for (const { id } of accepted) await ask(`/v1/steps/${id}/report`, { result: 0 })
     expect(await step(1)).toMatchObject({ http: 400, field: "sequence" })
     await ask(`/v1/tasks/${task.id}/commit`, {})
     expect((await ask("/v1/trajectory?key=job")).steps.map(({ args }) => args)).toEqual([[0], [1]])
