@@ -64,7 +64,7 @@ returns text language plpgsql stable as $$
 declare
   stamps constant jsonb := _probes;
   causes text;
-  is_long constant boolean := octet_length(_probes) > 200;
+  is_long constant boolean := octet_length(_probes) > 600;
 begin
   -- A long task reads many key spaces under a few roots, and any write under 'orders' leaves the tag '>orders'.
   if is_long then
