@@ -373,7 +373,7 @@ describePostgres("export and import", (store) => {
 
   test("a long task in a fixture stays outdated by a write, a pending change and a broken watch", async () => {
     const { from, to, there, here } = await pair()
-    const paths = (root) => Array.from({ length: 20 }, (_, n) => `${root}/all/${n}`)
+    const paths = (root) => Array.from({ length: 120 }, (_, n) => `${root}/all/${n}`)
     const roots = ["written", "pending", "watched", "fresh"]
     await sqlOn(from, "create table watched ()")
     await sqlOn(from, "select reprise.watch('watched')")
