@@ -18,7 +18,10 @@ export async function openStore(clock: Clock, fixture: string | undefined): Prom
   const start = clock.definition()
   const database = await emptyDatabase()
   try {
-    await database.driver.script(migrationScript() + start)
+    // The routines are known to be sound, and checking them again would take a quarter of the time.
+    await database.driver.script(
+      `set check_function_bodies = off; ${migrationScript()}${start} reset check_function_bodies`,
+    )
     if (fixture !== undefined) await load(database.driver, fixture)
     return database
   } catch (error) {

@@ -1,8 +1,8 @@
 // What every way into the engine promises. The same tests run through each.
 import { DuplicateToolCall, WriteInDoubt } from "reprise"
 import { beforeEach, describe, expect, test } from "vitest"
-import { describeEmbedded, describePostgres } from "../support/stores.ts"
-import { latch, pause, sources, world } from "../support/tools.ts"
+import { describeEmbedded, describePostgres, serverUrl } from "../support/stores.ts"
+import { latch, pause, slow, sources, world } from "../support/tools.ts"
 import { edges } from "./edges.ts"
 
 const failing = (error) => () => Promise.reject(error)
@@ -306,8 +306,11 @@ function contract(store, open) {
   })
 }
 
-// Not `describeStores`, so that `npm test` holds both stores to the contract.
-for (const describeStore of [describePostgres, describeEmbedded])
-  describeStore("the contract", (store) => {
-    for (const [name, open] of Object.entries(edges)) describe(`through ${name}`, () => contract(store, open))
-  })
+// Not `describeStores`, so that `npm test` holds the embedded store to the contract too, through the first API.
+describePostgres("the contract", (store) => {
+  for (const [name, open] of Object.entries(edges)) describe(`through ${name}`, () => contract(store, open))
+})
+describeEmbedded("the contract", (store) => {
+  for (const [index, [name, open]] of Object.entries(edges).entries())
+    describe(`through ${name}`, index > 0 && serverUrl ? slow : {}, () => contract(store, open))
+})

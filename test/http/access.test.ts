@@ -1,8 +1,10 @@
 // Tokens, Host and Origin, body limits, and the command.
+
 import { once } from "node:events"
 import { request } from "node:http"
 import { expect, onTestFinished, test, vi } from "vitest"
 import { httpLimits } from "../../src/http/limits.ts"
+import { reprise } from "../cli/support.ts"
 import { describeOneStore } from "../support/stores.ts"
 import { requester, serveOn, startCommand, TOKEN } from "./support.ts"
 
@@ -157,7 +159,8 @@ describeOneStore("access", (store) => {
     ["a-secret,namespace=Acme Corp", "short word"],
     ["a-secret,namespace=a,namespace=b", "only one namespace"],
   ])("%s is refused, and makes no token that reaches more than was meant", async (REPRISE_TOKEN, cause) => {
-    const { code, output } = await startCommand(["--port", "0"], { ...store.env, REPRISE_TOKEN }).exited
+    const { code, stdout, stderr } = await reprise(["serve", "--port", "0"], { env: { ...store.env, REPRISE_TOKEN } })
+    const output = stdout + stderr
     expect([code, output]).toEqual([2, expect.stringContaining(cause)])
     expect(output).not.toContain("a-secret")
   })

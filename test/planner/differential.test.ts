@@ -1,10 +1,12 @@
 // Random jobs, run side by side with and without plans. REPRISE_PLAN_SEEDS=200 tries more.
+
 import { AsyncLocalStorage } from "node:async_hooks"
 import { setImmediate } from "node:timers/promises"
 import { taskKeyFor } from "reprise"
 import { expect, test } from "vitest"
 import { seeded } from "../chaos/random.ts"
 import { describeOneStore } from "../support/stores.ts"
+import { quickFirst, slow } from "../support/tools.ts"
 
 const RUNS = 12
 const user = new AsyncLocalStorage()
@@ -71,7 +73,7 @@ describeOneStore("plans change nothing but time", (store) => {
   const seeds = Array.from({ length: Number(process.env.REPRISE_PLAN_SEEDS ?? 8) }, (_, index) => index + 1)
   let ahead = 0
 
-  test.each(seeds)("seed %i has the same results and the same writes", async (seed) => {
+  quickFirst(3, seeds)("seed %i has the same results and the same writes", async (seed) => {
     const play = async (plan) => {
       const random = seeded(seed)
       const engine = store.engine({ namespace: `${store.namespace}-${plan}` })
@@ -94,5 +96,5 @@ describeOneStore("plans change nothing but time", (store) => {
     expect(planned).toEqual(plain)
   })
 
-  test("and reads were ahead in them", () => expect(ahead).toBeGreaterThan(seeds.length))
+  test("and reads were ahead in them", slow, () => expect(ahead).toBeGreaterThan(seeds.length))
 })

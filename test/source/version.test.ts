@@ -1,8 +1,10 @@
 // The default version follows the code that runs, and nothing else.
+
 import { join } from "node:path"
 import { buildSync } from "esbuild"
 import { describe, expect, test } from "vitest"
 import { sourceOf } from "../../src/source/index.ts"
+import { quickFirst } from "../support/tools.ts"
 import { project, run, tsx } from "./project.ts"
 
 const main = (code) => `import { tool, withTask } from "reprise"\n${code}`
@@ -76,8 +78,8 @@ const edits = {
   },
 }
 
-describe.concurrent("the version is the same in another folder and with CRLF, and changes with", () => {
-  test.for(Object.entries(edits))("%s", async ([, files], { expect }) => {
+describe("the version is the same in another folder and with CRLF, and changes with", () => {
+  quickFirst(10, Object.entries(edits))("%s", async (_, files) => {
     const [entry] = Object.keys(files)
     const versionWith = (from, to) => {
       const edit = ([name, text]) => [name, typeof text === "string" ? text.replaceAll(from, to) : text]

@@ -5,7 +5,7 @@ import * as Reprise from "reprise/effect"
 import { track } from "reprise/sql"
 import { describe, expect, onTestFinished, test } from "vitest"
 import { describePostgres } from "../support/stores.ts"
-import { clients, ended, newPool, newSql } from "./support.ts"
+import { clients, describeClients, ended, newPool, newSql } from "./support.ts"
 
 const elsewhere = AsyncLocalStorage.snapshot()
 
@@ -40,7 +40,7 @@ describePostgres("a once write to a watched table", (store) => {
     return { read, body, withTask, forget, run: (key = "job") => withTask(key, body) }
   }
 
-  describe.each(Object.keys(clients))("through %s", (name) => {
+  describeClients("through %s", (name) => {
     const open = () => ended(clients[name](url()))
 
     test.each(["alone", "with a transaction inside", "inside a transaction", "without a key"])(

@@ -1,11 +1,13 @@
 // A tracked client of each kind behind one shape, and reads that count how often they ran.
+
 import { sql as fragment } from "drizzle-orm"
 import { drizzle as onPg } from "drizzle-orm/node-postgres"
 import { drizzle as onPostgres } from "drizzle-orm/postgres-js"
 import pg from "pg"
 import postgres from "postgres"
 import { track } from "reprise/sql"
-import { onTestFinished } from "vitest"
+import { describe, onTestFinished } from "vitest"
+import { slow } from "../support/tools.ts"
 
 export const newSql = (url, options?) => postgres(url, { onnotice() {}, ...options })
 export const newPool = (url, options?) => new pg.Pool({ connectionString: url, ...options })
@@ -87,6 +89,12 @@ export const clients = {
     const db = track(onPg(newPool(url)), options)
     return { ...overDrizzle(db), end: () => db.$client.end() }
   },
+}
+
+/** One suite for each client. `npm test` runs it on the two drivers, on which the other clients are built. */
+export function describeClients(title, define) {
+  for (const name of Object.keys(clients))
+    describe(title.replace("%s", name), name === "postgres" || name === "pg" ? {} : slow, () => define(name))
 }
 
 let readers = 0

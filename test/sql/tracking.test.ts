@@ -10,7 +10,7 @@ import { beforeAll, describe, expect, onTestFinished, test } from "vitest"
 import { serveOn } from "../http/support.ts"
 import { describePostgres, newDatabase } from "../support/stores.ts"
 import { latch } from "../support/tools.ts"
-import { clients, ended, newPool, newSql, reader } from "./support.ts"
+import { clients, describeClients, ended, newPool, newSql, reader } from "./support.ts"
 
 const SCHEMA = `
   create table orders (id int, shop text, cents int, day date, ref uuid, is_paid boolean);
@@ -339,7 +339,7 @@ describePostgres("a tracked client", (store) => {
     expect([runs, last[0].rate]).toEqual([2, 4])
   })
 
-  describe.each(Object.keys(clients))("of %s, used by a task's body", (name) => {
+  describeClients("of %s, used by a task's body", (name) => {
     const update = "update shops set rate = rate + 1 where id = 'globex'"
     const select = "select rate from shops where id = 'globex'"
 

@@ -3,10 +3,10 @@ import { randomUUID } from "node:crypto"
 import * as Effect from "effect/Effect"
 import { withTransaction } from "reprise"
 import * as Reprise from "reprise/effect"
-import { describe, expect, test } from "vitest"
+import { expect, test } from "vitest"
 import { describePostgres, describeStores } from "../support/stores.ts"
 import { latch, startScript, world } from "../support/tools.ts"
-import { clients, ended } from "./support.ts"
+import { clients, describeClients, ended } from "./support.ts"
 
 const elsewhere = AsyncLocalStorage.snapshot()
 const decline = () => Promise.reject(new Error("declined"))
@@ -40,7 +40,7 @@ describePostgres("a tracked transaction", (store) => {
     }
   }
 
-  describe.each(Object.keys(clients))("of %s", (name) => {
+  describeClients("of %s", (name) => {
     test("reads its own writes, and keeps a rolled-back value from everyone", async () => {
       const { transaction, balance, insert, engine } = await bank(name)
       expect(await balance()).toBe(100)

@@ -6,7 +6,7 @@ import { testEngine } from "reprise/testing"
 import { beforeEach, expect, onTestFinished, test, vi } from "vitest"
 import { reprise } from "../cli/support.ts"
 import { describeStores, tempFolder } from "../support/stores.ts"
-import { root, runScript } from "../support/tools.ts"
+import { root, runScript, slow } from "../support/tools.ts"
 
 let calls = 0
 const rate = tool({ name: "rate", kind: "read", ttl: "1 hour" }, () => ++calls)
@@ -46,7 +46,7 @@ test("each starts empty and on its own clock, whatever the last one did", async 
   }
 })
 
-test("they nest, may close in any order, and refuse work once closed", async () => {
+test("they nest, may close in any order, and refuse work once closed", slow, async () => {
   const [outer, middle] = [open(), open()]
   await outer.withTask("key", () => rate())
   const inner = open()
@@ -85,11 +85,15 @@ test("a fixture that is missing or damaged fails the test, and no tool runs live
   expect(calls).toBe(0)
 })
 
-test("the manual's sample passes under node:test, and an engine left open does not hold the process", async () => {
-  const [, sample] = readFileSync(join(root, "docs/testing.md"), "utf8").match(/```js\n([^]*?)```/)
-  const stdout = await runScript(`${sample}\ntest("left open", () => testEngine().lookup("key"))`)
-  expect(stdout).toMatch(/pass 2\b/)
-})
+test(
+  "the manual's sample passes under node:test, and an engine left open does not hold the process",
+  slow,
+  async () => {
+    const [, sample] = readFileSync(join(root, "docs/testing.md"), "utf8").match(/```js\n([^]*?)```/)
+    const stdout = await runScript(`${sample}\ntest("left open", () => testEngine().lookup("key"))`)
+    expect(stdout).toMatch(/pass 2\b/)
+  },
+)
 
 describeStores("a fixture", (store) => {
   test("made by `reprise export` replays offline, years later", async () => {
