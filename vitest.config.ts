@@ -22,6 +22,7 @@ export default defineConfig({
     // A worker imports the source once, and runs many files. So a test must put back any global that it changes.
     isolate: false,
     experimental: { fsModuleCache: true },
+    setupFiles: "test/support/forget.ts",
     execArgv: workerFlags,
     // Many tests wait for a process or a lease, so even two cores have room for four files at once.
     maxWorkers: Math.max(4, availableParallelism() - 1),

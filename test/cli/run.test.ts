@@ -23,7 +23,7 @@ describePostgres("reprise run", (store) => {
     ).toEqual([{ key_parts: ["job.ts", "2027-01-03"], error: "Error: no config" }])
   })
 
-  test("the command's backfill tells its job so, and holds its writes back", slow, async () => {
+  test("the command's backfill tells its job so, and holds its writes back", async () => {
     const job = `${EMAIL(`() => console.log("sent")`)}export default (slot) => email().then(() => console.log(slot.backfill))`
     const args = [
       "schedule",

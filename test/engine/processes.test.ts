@@ -115,7 +115,7 @@ describePostgres("real processes", (store) => {
     expect([await run(body), ...(await Promise.all([run(body), run(body)]))]).toEqual([first, [later], [later]])
   })
 
-  test("a session is continued by its id: reads are remembered, and its writes are not repeated", slow, async () => {
+  test("a session is continued by its id: reads are remembered, and its writes are not repeated", async () => {
     const body = (id) => `
       const get = tool({ name: "get", kind: "read", reads: ["a"], version: 1 }, () => say("read"))
       const send = tool({ name: "send", kind: "write", once: "session", writes: [] }, () => say("sent"))

@@ -5,7 +5,7 @@ import postgres from "postgres"
 import { discoverTools, discoveryStats } from "reprise/mcp"
 import { describe, expect, test } from "vitest"
 import { describeOneStore, tempFolder } from "../support/stores.ts"
-import { eventually, quickFirst, slow } from "../support/tools.ts"
+import { eventually, slow } from "../support/tools.ts"
 import { anyResult, closedPort, connect, newShop, policyFile, proxied, proxyFor } from "./support.ts"
 
 const run = ({ command, args, env, cwd }, input = "") => spawnSync(command, args, { env, cwd, input, encoding: "utf8" })
@@ -89,7 +89,7 @@ describeOneStore("the proxy", (store) => {
     expect([await get(), await get(), shop.ran("get") - before]).toEqual(["new", "new", 1])
   })
 
-  quickFirst(1, ["environment", "argument", "header"])(
+  test.each(["environment", "argument", "header"])(
     "another credential in the %s sees its own, and none is kept",
     async (place) => {
       const shop = newShop()

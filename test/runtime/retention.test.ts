@@ -165,7 +165,7 @@ describeStores("retention", (store) => {
     expect(() => store.engine({ retention: 30 })).toThrow("retention is 30")
   })
 
-  test("happens as a short script exits, but not for one that only looks or replays offline", slow, async () => {
+  test("happens as a short script exits, but not for one that only looks or replays offline", async () => {
     const script = (code) => runScript(`import { lookup, withTask } from "reprise"; await ${code}`, store.env)
     await script(`withTask("old", () => {})`)
     await time.pass(31)

@@ -46,7 +46,7 @@ test("each starts empty and on its own clock, whatever the last one did", async 
   }
 })
 
-test("they nest, may close in any order, and refuse work once closed", slow, async () => {
+test("they nest, may close in any order, and refuse work once closed", async () => {
   const [outer, middle] = [open(), open()]
   await outer.withTask("key", () => rate())
   const inner = open()
