@@ -1,4 +1,4 @@
-// What is done to the store from outside a step, as Effects.
+// The operations that are not steps, such as `invalidate`, `lookup` and `stats`, as Effects.
 import * as Effect from "effect/Effect"
 import type * as Lifetime from "effect/Scope"
 import * as admin from "../engine/index.ts"

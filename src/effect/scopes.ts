@@ -80,14 +80,14 @@ const sessionHandle = (frame: SessionFrame): SessionHandle => ({
   bind: (effect) => inFrame(frame, effect),
 })
 
-// Not a literal, and no function is assigned to it on its own: promise/scopes.ts has the reasons.
+// It is built with `Object.assign` to save time and memory. See `TaskView` and `taskHandle` in promise/scopes.ts.
 const taskHandle = (frame: TaskFrame, starter: Starter): TaskHandle =>
   Object.assign(new TaskView(frame.task, Deferred.await), sessionHandle(frame), {
     replay: () => Effect.suspend(() => Effect.fromResult(replayWhole(frame.task))),
     step: (name, body, options = {}) => {
       // An Effect has no text. As a bound function, it is told from another one by its position in the file.
       const make = Effect.isEffect(body) ? (() => body).bind(undefined) : body
-      // Here and not in the effect, because the default version is read off the caller's stack.
+      // The step is defined here and not inside the effect, because the default version is read off the caller's stack.
       const oneOff = { definition: defineStep(name, make, options, starter), inputs: options?.inputs }
       return withFrame((around) =>
         throughStreams((toCore) => callOneOff(frame, around, oneOff, (inside) => inFrame(inside, toCore(make)))),

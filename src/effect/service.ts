@@ -21,7 +21,7 @@ export class Reprise extends Context.Service<Reprise, Engine>()("reprise/Reprise
   static readonly layer = (options: LayerOptions = {}): Layer.Layer<Reprise, InvalidInput> =>
     Layer.effect(Reprise, scopedEngine(options as EngineOptions))
 
-  /** Shares an engine of the Promise API, which stays its maker's to close. */
+  /** Shares an engine of the Promise API, which this layer does not close. */
   static readonly layerFrom = (engine: PromiseEngine): Layer.Layer<Reprise> => Layer.sync(Reprise, () => coreOf(engine))
 }
 

@@ -17,7 +17,7 @@ export function throughStreams(call: (toCore: (make: () => Streamable) => Work) 
   const toCore = (make: () => Streamable) =>
     Effect.suspend(() => {
       const made = make()
-      // From untyped code. Were it not awaited, a write would be marked before it had taken effect.
+      // Untyped code may return a promise. It must be awaited, or a write would be marked before it had taken effect.
       if (isPromise(made))
         return Effect.flatMap(Effect.tryPromise({ try: () => made, catch: (error) => error }), convert)
       return Effect.isEffect(made) ? Effect.flatMap(made, convert) : convert(made)

@@ -37,7 +37,7 @@ export function tool<Args extends unknown[], A, E, R, P = never>(
 ): (...args: Args) => Effect.Effect<Stream.Stream<A, E | RepriseError>, RepriseError, R | P | Reprise>
 export function tool(given: unknown, fn: (...args: unknown[]) => Streamable): unknown {
   const options = given as ToolOptions<unknown[], unknown>
-  // A guess is forked with the services of its task, so it lacks none that a call there would have.
+  // The cast is safe, because a plan's guess is forked with all the services of its task.
   const run = (frame: Frame, args: readonly unknown[]) =>
     throughStreams((toCore) =>
       inFrame(
@@ -72,7 +72,7 @@ export function tool(given: unknown, fn: (...args: unknown[]) => Streamable): un
 }
 
 export interface CurrentStep {
-  /** The same for every try of one act, and new for the next act. */
+  /** It stays the same when a `once` write is tried again, and is new for every other call. */
   readonly idempotencyKey: string
   /** Adds key spaces that only the result reveals. */
   readonly reads: (...spaces: string[]) => Effect.Effect<void, RepriseError>

@@ -1,4 +1,4 @@
-// What is done to a store from outside a step.
+// The operations that are not steps: `invalidate`, `lookup` and `forget`.
 
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
@@ -81,7 +81,7 @@ export const forget = (
     return Effect.zipWith(engine.store.forget(id), dropPlan(engine.store.database, job), (a, b) => a || b)
   })
 
-/** Inside a task or a session, a report that names no namespace is about that scope's. */
+/** Inside a task or a session, a report that names no namespace uses the scope's namespace. */
 export const scoped = <
   Query extends { readonly namespace?: string | undefined; readonly allNamespaces?: boolean | undefined },
 >(

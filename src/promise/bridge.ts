@@ -1,4 +1,4 @@
-// Between promises and the Effect core. A user's error passes both ways as the very object that was thrown.
+// Connects promises and the Effect core. A user's error passes both ways as the very object that was thrown.
 
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"

@@ -63,7 +63,7 @@ const CORE = Symbol.for("reprise/core")
 /** The core behind a Promise engine, for the other edges. */
 export const coreOf = (engine: Engine): Core.Engine => (engine as unknown as { [CORE]: () => Core.Engine })[CORE]()
 
-/** `own` makes the tools, and is listened to, flushed and closed; `current` runs everything else. */
+/** `own` is the engine for `tool`, `subscribe`, `flush` and `close`. `current` is the one for everything else. */
 export function promiseApi(own: () => Core.Engine, current = own): Engine {
   const here =
     <Args extends unknown[], A>(

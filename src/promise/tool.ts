@@ -40,7 +40,7 @@ export interface DefineTool {
 
 type Fn = (this: unknown, ...args: unknown[]) => unknown
 
-/** An Effect has yet to run, so a write that returned one would be marked, and given a receipt, for nothing. */
+/** An Effect does nothing until it is run. A write that returned one would get a receipt although nothing had happened. */
 function refuseEffect({ name, kind }: Definition, result: unknown): unknown {
   if (kind !== "write" || !Effect.isEffect(result) || Exit.isExit(result) || result instanceof Error) return result
   throw new InvalidInput(`Tool "${name}"`, `returned an Effect, which was not run. Use tool() from "reprise/effect".`)
@@ -56,7 +56,7 @@ function firstInstanceOnly({ name }: Definition): (instance: unknown) => void {
   }
 }
 
-/** `engine` is asked on every call, since the default engine can be stood in for. */
+/** `engine` is asked on every call, since a test engine can replace the default one. */
 export function toolFunction(engine: () => Engine): DefineTool {
   const outside = () => engine().root
 
@@ -65,7 +65,7 @@ export function toolFunction(engine: () => Engine): DefineTool {
       inFrame(frame, () => refuseEffect(definition, fn.apply(instance, args as unknown[])))
     const definition: Definition = { ...defineTool(options, checkFunction(fn, options)), detached: { run, isMethod } }
     declare(definition, ambient.getStore(), engine())
-    // A receiver that is no part of the identity could change the answer unnoticed.
+    // `this` is passed on only where it is part of the identity. Otherwise it could change the answer unnoticed.
     const passesThis = isMethod || typeof options.partition === "function"
     const checkInstance = isMethod && !definition.partitioning ? firstInstanceOnly(definition) : undefined
     function tool(this: unknown, ...args: unknown[]) {
@@ -88,7 +88,7 @@ export function toolFunction(engine: () => Engine): DefineTool {
 }
 
 export interface CurrentStep {
-  /** The same for every try of one act, and new for the next act. Hand it to the service behind a write. */
+  /** It stays the same when a `once` write is tried again, and is new for every other call. Hand it to the service behind a write. */
   readonly idempotencyKey: string
   /** Adds key spaces that only the result reveals. */
   readonly reads: (...spaces: string[]) => void
@@ -105,7 +105,7 @@ export function currentStep(): CurrentStep {
     writes: (...spaces) => {
       const announced = Result.getOrThrow(step.writes(spaces))
       const stored = toPromise(() => announced)
-      // Awaiting is optional: the step itself sees to a failure when it ends.
+      // Awaiting this is optional, because the step itself handles a failure when it ends.
       stored.catch(() => {})
       return stored
     },

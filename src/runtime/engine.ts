@@ -1,4 +1,4 @@
-// Putting an engine together with its store and its observers, and putting it to rest.
+// Puts an engine together with its store and its observers, and closes it.
 // It opens its store on first use, and again if it is used after it was closed.
 import { channel } from "node:diagnostics_channel"
 import { setImmediate } from "node:timers"
@@ -80,7 +80,7 @@ export const openEngine = (options: EngineOptions, driver?: () => Promise<Driver
 /** Lets a scope whose last `waitUntil` has only just settled begin its commit. */
 const nextTurn = Effect.callback<void>((resume) => void setImmediate(() => resume(Effect.void)))
 
-/** Stores everything that is buffered, owed or being committed. */
+/** Stores everything that is buffered, waiting to be sent again, or being committed. */
 export const flushEngine = Effect.fnUntraced(function* (engine: Engine): Effect.fn.Return<void, StoreError> {
   yield* nextTurn
   yield* Fiber.awaitAll([...engine.closing])

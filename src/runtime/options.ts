@@ -24,7 +24,7 @@ export interface EngineOptions {
   readonly migrate?: boolean | undefined
   /** How long to wait for the server's answer. Default: 4 seconds. */
   readonly timeout?: DurationInput | undefined
-  /** How long a silent holder keeps a task or a write. Default: 8 seconds. */
+  /** How long a run keeps its task or its write after its last heartbeat. Default: 8 seconds. */
   readonly lease?: DurationInput | undefined
   /** The most connections to the server. Default: 10. */
   readonly connections?: number | undefined

@@ -24,7 +24,7 @@ const ASK_EVERY_MS = 10 * MINUTE
 const PAUSE_MS = 2 * SECOND
 const BATCH = { first: 250, most: 4000, ms: 50 }
 
-/** How long a sweep may hold up an exit: a moment, and about 4 s for each day since one last got through. */
+/** How long a sweep may delay an exit: 200 ms, plus about 4 s for each day since a sweep last finished. */
 const allowance = (sinceMs: number): number => Math.min(200 + sinceMs / 20_000, 30 * SECOND)
 
 /** Runs batches, each sized to take about `BATCH.ms`, for as long as there is work and `mayGoOn`. */
@@ -68,7 +68,7 @@ export function prune(engine: Engine, options: PruneOptions = {}): Effect.Effect
 
 export function upkeep(engine: Engine): Observer {
   const oneAtATime = Semaphore.makeUnsafe(1)
-  /** Set while a sweep is owed. An engine that is idle, or only inspects or replays offline, prunes nothing. */
+  /** Set while a sweep is planned. An engine that is idle, or only inspects or replays offline, prunes nothing. */
   let timer: NodeJS.Timeout | undefined
   let nextAt = 0
 

@@ -16,7 +16,7 @@ import { countPlanned, countWasted } from "./plans.ts"
 
 const FLUSH_AFTER_MS = 2 * SECOND
 const ROWS_PER_STATEMENT = 250
-/** Between two flushes, a namespace's further names are counted together: a step may be named after its row. */
+/** Past this many names between two flushes, the rest are counted together. A program may name its steps after its data. */
 const MAX_TOOLS = 500
 const OTHER_TOOLS = "(other)"
 /** While the store is down, calls that would need more rows than this are not counted. */

@@ -71,7 +71,7 @@ export interface Stats {
   readonly series: SavingsPoint[]
   /** The discovery cache of MCP tool lists, whatever the window. Look-ups are stored every two seconds. */
   readonly discovery: DiscoveryTotals
-  /** The part of plans in `total`, where their waste is taken off the savings. */
+  /** What plans contributed to `total`. There, their waste has been subtracted from the savings. */
   readonly plans: PlanCounts
   readonly method: typeof method
 }

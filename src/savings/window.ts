@@ -9,7 +9,7 @@ export type Moment = Date | DurationInput
 
 const isoText = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:?\d\d)?)?$/i
 
-/** NaN for what is no duration, since the error must offer dates too. */
+/** NaN if it is not a duration. The caller then throws an error that offers dates as well. */
 function ago(moment: DurationInput): number {
   try {
     return toMillis(typeof moment === "string" ? moment.replace(/ ago$/i, "") : moment, "moment")

@@ -24,7 +24,7 @@ import { beginStep, callIn, partitioningIn, placeStep } from "./step.ts"
 /** The frame of the scope whose handle is used. */
 type ScopeFrame = Frame & { readonly session: Session }
 
-/** An array is the list of arguments, and anything else is the only one. A name that no tool has reads everything. */
+/** An array is the list of arguments, and any other value is the only argument. An unknown name is a read of everything. */
 function callOf(frame: Frame, name: string, args: unknown, operation: string): is.Checked<Call> {
   if (isClosed(frame)) return Result.fail(new ScopeClosed(operation))
   const named = is.checked(() => {
@@ -77,7 +77,7 @@ export function checkByHand(
         return undefined
       }
       session.count(earlier, true)
-      // A task has seen what its own session remembers.
+      // If the task's own session remembered the result, the task already has a step for it.
       if (caller.step || caller.task?.session !== session) witness(caller, call, earlier)
       for (const observer of engine.observers) observer.onByHand?.(call, earlier)
       return { tool: name, args: call.args, result: result.value, at: new Date(earlier.at) }

@@ -1,7 +1,7 @@
-// The way of a call: it is identified, and then offered to each stage in turn until one has an answer.
+// Every call starts here. It is identified, and then offered to each stage in turn until one has an answer.
 //
-// The entry points do their first work at once. So they take what they need from the arguments before the caller can edit
-// them, and a step that is replayed at once comes back as an `Exit`, for which no fiber is started.
+// The entry points do their first work synchronously. So they take what they need from the arguments before the caller can
+// edit them. A step that can be replayed without waiting comes back as an `Exit`, for which no fiber is started.
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Result from "effect/Result"
@@ -56,7 +56,7 @@ const runWrite = <E, R>(
     ),
   )
 
-/** It leaves no receipt, and nothing around it is replayed, so a later run with writes still performs it. */
+/** The answer to a write while writes are turned off. It leaves no receipt and is never replayed, so a later run still makes it. */
 function leftOut(frame: Frame, step: Step): Answer {
   const why = "the run had its writes turned off"
   const basis = new Basis(step.call)
@@ -65,7 +65,7 @@ function leftOut(frame: Frame, step: Step): Answer {
   return { exit: Exit.void, ending: { source: "live", outcome, reason: { _tag: "Barred", why } } }
 }
 
-/** The stages, in order: the attempt and the recording, the session, the lease, and then the way of the tool's kind. */
+/** The stages, in order: the attempt and the recording, the session, the lease, and then the write, the read or the one-off itself. */
 const answer = Effect.fnUntraced(function* <E, R>(
   frame: Frame,
   step: Step,
@@ -159,7 +159,7 @@ const orFail = <A, B, E, R>(
   Result.isSuccess(result) ? next(result.success) : Effect.fail(result.failure)
 
 /**
- * Calls a tool. `outside` is the frame to use when `around` is none, and `instance` is what its `partition` function is
+ * Calls a tool. `outside` gives the frame for a call outside any scope, and `instance` is what its `partition` function is
  * given. `onStep` is told of the call's step before any stage sees it.
  */
 export function callTool<A, E, R>(

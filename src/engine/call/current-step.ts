@@ -12,7 +12,7 @@ import * as is from "../rules/fields.ts"
 import { type Frame, refusalInGuess } from "../state/frame.ts"
 
 export interface RunningStep {
-  /** The same for every try of one act, and new for the next act. */
+  /** It stays the same when a `once` write is tried again, and is new for every other call. */
   readonly idempotencyKey: string
   /** Adds key spaces under the stamp from before the tool started, or under an earlier one if they were read before that. */
   readonly reads: (spaces: readonly unknown[], earlierStamp?: number) => is.Checked<void>
@@ -50,7 +50,7 @@ export function runningStep(frame: Frame | undefined): is.Checked<RunningStep> {
   })
 }
 
-/** Far above any call, and low enough that sums stay whole numbers in the store. */
+/** The limit is far above what any call spends, and low enough that sums stay whole numbers in the store. */
 const amount = is.field(
   Schema.Finite.check(Schema.isBetween({ minimum: 0, maximum: 1e9 })),
   "a number from 0 to a billion",

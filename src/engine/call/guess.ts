@@ -30,7 +30,7 @@ export const identifyAhead = (
     return Effect.flatMap(known, (value) => Effect.fromResult(callIn(frame, definition, args, value)))
   })
 
-/** Only a read that says whom it is for can be made by anyone but its caller. */
+/** Only a read with a partition may be guessed, because any other may depend on who is calling. */
 export function mayGuess(call: Call): boolean {
   const { definition, partitioning } = call
   const isPlain = isCacheable(definition.kind) && !definition.mayStream && definition.detached !== undefined
@@ -65,7 +65,7 @@ export function guessOf({ engine, namespace, mode, session: around }: Frame, cal
   const frame = { engine, namespace, mode, session }
   const step = new Step(call, undefined, undefined, undefined, false)
   const landed = Deferred.makeUnsafe<Outcome | undefined, unknown>()
-  // Nobody awaits a guess, so the program may have moved on to its next caller, in a variable that the tool reads too.
+  // Nobody awaits a guess. So while it runs, the program may switch to its next user, in a variable that the tool reads too.
   const checkCaller = Effect.map(Effect.exit(identifyAhead(frame, definition, instance, args)), (now) => {
     if (!Exit.isSuccess(now) || now.value.partition !== call.partition)
       step.live?.basis.taint("failure", "its partition changed while it ran")

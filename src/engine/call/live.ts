@@ -80,7 +80,7 @@ export const runLive = <E, R>(
       const { problem } = given
       const value = Exit.isSuccess(exit) ? exit.value : undefined
       const isStreamed = value instanceof Streamed || isStream(value)
-      // The caller of a stream that failed has seen chunks which no print stands for.
+      // The caller of a failed stream has already seen some chunks. The digest of its error does not cover them, so it is dropped.
       const verdict = step.isSeen && given.status !== "ok" ? { ...given, print: undefined } : given
       warnAbout(frame, step, basis, isStreamed && !step.definition.stream ? undefined : problem)
       // The error of a query that failed says more than this would.

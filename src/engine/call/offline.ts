@@ -51,7 +51,7 @@ function notRecorded({ task }: Frame, step: Step, reason: Reason): NotRecorded {
 /** How the keys of a call's entries begin. Offline, a version counts only if the author gave it. */
 const prefixOf = ({ id, definition: { version } }: Call) => id + (version.startsWith("v") ? version : "s")
 
-/** A fixture keeps each call outside a task under its turn, since a write in between may have changed the answer. */
+/** A fixture numbers the equal calls outside a task, because a write between two of them may have changed the answer. */
 function nextTurn({ timesAnswered }: Engine, call: Call): string {
   const prefix = prefixOf(call)
   const turn = timesAnswered.get(prefix) ?? 0

@@ -29,7 +29,7 @@ export interface ReadWork<E, R> extends Work<E, R> {
 export const flightsFor = ({ engine, session }: Frame, { call }: Step): Flights =>
   mayShare(call) || !session ? engine.flights : session.flights
 
-/** Whether an error would have met any caller, or may be the leader's own abort. With a `key`, signals are arguments. */
+/** Whether equal calls that are waiting may be given this error. An abort is the caller's own, and a `key` may hide a signal. */
 function isCommonFailure(frame: Frame, step: Step, cause: Cause.Cause<unknown>): boolean {
   if (step.live?.basis.hasSeenTransaction) return false
   const error = Cause.squash(cause)
@@ -38,7 +38,7 @@ function isCommonFailure(frame: Frame, step: Step, cause: Cause.Cause<unknown>):
   return !Cause.hasInterrupts(cause) && !isAbort && !isRepriseError(error) && !step.definition.key && !isClosed(frame)
 }
 
-/** Waits for an equal call. It is "overtaken" if a write has outdated that, and "alone" if its result is not for sharing. */
+/** Waits for an equal call. Answers "overtaken" if a write has outdated its result, and "alone" if that may not be shared. */
 const join = Effect.fnUntraced(function* (
   frame: Frame,
   step: Step,
@@ -71,7 +71,7 @@ function lead<E, R>(
   waiting.flight = { step, reads: spaces.map((space): Read => [space, stamp]), session: frame.session, landed }
   return Effect.onExitPrimitive(work, (ended): undefined => {
     const { exit, ending } = Exit.isSuccess(ended) ? ended.value : {}
-    // An error that comes of an inner read without a partition may be this caller's alone.
+    // An inner read without a partition may fail for this caller alone, so such an error is not passed to the others.
     const isPersonal = mayShare(step.call) && step.call.isInScope && ending?.outcome.isScoped
     const isCommon = exit && Exit.isFailure(exit) && !isPersonal && isCommonFailure(frame, step, exit.cause)
     Deferred.doneUnsafe(landed, isCommon ? Exit.failCause(exit.cause) : Exit.succeed(ending?.outcome))

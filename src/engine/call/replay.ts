@@ -16,14 +16,14 @@ export type Found = Answer | Reason
 
 export const isAnswer = (found: Found | undefined): found is Answer => found !== undefined && "ending" in found
 
-/** The more telling of two reasons. */
+/** The first reason, unless it only says "new" and the second says more. */
 export const moreTelling = (first: Reason, second: Reason | undefined): Reason =>
   (first._tag === "New" && second) || first
 
 function serve(task: Task, step: Step, stored: Recorded, source: "replay" | "resumed"): Effect.Effect<Found> {
   const answer = answerFrom(step, { source, outcome: stored, stored, isDuplicate: stored.isDuplicate })
   if (!answer) return Effect.succeed(UNDECODABLE)
-  // Handed out at once, it would finish before the calls that it had overlapped.
+  // A step that overlapped others waits for its turn. Otherwise it would finish earlier than it did in the recording.
   const needsTurn = wasOvertaken(stored) || (task.recording?.isParallel === true && !step.parent)
   return needsTurn ? Effect.as(task.turns.await(stored.rank), answer) : Effect.succeed(answer)
 }
@@ -61,7 +61,7 @@ function fromRecording(frame: Frame, task: Task, step: Step): Effect.Effect<Foun
   if (frame.mode === "offline") return serve(task, step, stored, "replay")
 
   if (hasNoInputs(step.call)) {
-    // It may use anything that the tool around it has in hand.
+    // Inside a tool that runs live, it may use any of that tool's variables.
     if (step.parent) return Effect.succeed({ _tag: "OuterLive", tool: step.parent.tool })
     const departure = playback.agreement.objection(trace.topLevel.seen, stored.before)
     if (departure) return Effect.succeed(departure)

@@ -21,7 +21,7 @@ export interface Request {
   readonly exact: unknown
   /** The request's own entry key or task id. */
   readonly target: string
-  /** The arguments as they are stored. A text that does not show there whole is masked, and stays in this process. */
+  /** The arguments as they are stored. A text that is not in them whole holds a secret, so it is neither embedded nor stored. */
   readonly shown: string
 }
 
@@ -35,7 +35,7 @@ const NOTHING: Search<never> = { found: undefined, keep: Effect.void }
 
 const escaped = (text: string): string => JSON.stringify(text).slice(1, -1)
 
-/** All of a value but for the request's text, wherever that stands in it. */
+/** The canonical form of a value, with the request's text cut out wherever it appears. */
 export const withoutText = (value: unknown, text: string): string[] => canonical(value, "key").split(escaped(text))
 
 /** Taken when the call is made, before its caller can edit the arguments. A match is a shared result like any other. */

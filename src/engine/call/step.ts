@@ -1,4 +1,4 @@
-// The two ends of every step: it is identified and given its place, and in the end its outcome is passed on.
+// The start and the end of every step. It is identified and added to its task, and later its outcome is passed to those around it.
 import type * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"

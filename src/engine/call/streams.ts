@@ -80,7 +80,7 @@ function relay(
   return stream
 }
 
-/** By hand, because a generator that is closed before its first pull never runs its `finally`. */
+/** It is written by hand, because a real generator that is closed before its first pull never runs its `finally`. */
 const generator = (
   next: () => Promise<IteratorResult<unknown>>,
   cut: (value?: unknown) => Promise<IteratorResult<unknown>>,

@@ -1,5 +1,5 @@
-// A one-off without inputs may use anything that came before it. So it is reused only while the steps that have finished
-// before it gave the stored results, and none of those that came before it then is missing now.
+// A one-off without inputs may use anything that came before it. So it is reused only if every step that has finished
+// so far gave its stored result, and if every step that preceded it in the stored run has finished in this one too.
 import { nestedScope } from "./definition.ts"
 import type { Outcome, Recorded } from "./outcome.ts"
 import type { Reason } from "./reason.ts"
@@ -47,8 +47,8 @@ export class Agreement {
   }
 
   /**
-   * For a failed attempt alone, which may have ended before a second item reached the one-off and repeated its name. If
-   * items were being worked on side by side, nothing says which of them the stored result was for.
+   * This applies only to a failed attempt. It may have ended before a second item reached the one-off, so a repeated name
+   * would not show. If several items were being worked on at once, nothing says which of them the stored result was for.
    */
   doubt(before: number): Reason | undefined {
     const first = this.#firstOfSeveral

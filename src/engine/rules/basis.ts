@@ -1,4 +1,5 @@
-// What the result of a running step rests on. It takes on everything from the steps inside it, whether they ran or not.
+// What a running step's result depends on: its key spaces, versions and expiry. A step inherits all of these from the steps
+// inside it, whether those ran or were reused.
 
 import { digest } from "../../values/keys.ts"
 import { FOREVER } from "../../values/limits.ts"
@@ -127,7 +128,7 @@ export class Basis {
     else if (outcome.taint) this.taint("failure", `${inner.tool} failed inside it`)
   }
 
-  /** A step's key cannot take on a partition. A fixed one of its own, such as a base URL, may leave the caller out. */
+  /** A step does not inherit the partition of a call inside it. Its own must cover the caller, which a fixed one may not do. */
   #takeOnPersonal([tool, partitionDigest]: NonNullable<Outcome["personal"]>): void {
     const { partitioning, partition } = this.#call
     if (partitioning && (partitioning.by !== "fixed" || digest(partition) === partitionDigest)) return
@@ -160,7 +161,7 @@ export class Basis {
       writes: this.#writes && [...this.#writes],
       versions: this.#versions && [...this.#versions],
       origins: this.#origins && [...this.#origins],
-      // A write that failed was not performed, so it excuses nothing.
+      // A task is not outdated by its own `once` writes. That holds only for those of a step that succeeded.
       acts: verdict.status === "ok" ? this.#acts : undefined,
       until,
       cacheUntil: Math.min(until, at + cacheTtl(definition), this.#cacheUntil),
@@ -185,4 +186,4 @@ export class Basis {
 }
 
 export const personalReason = (inner: string): string =>
-  `it calls ${inner}, whose partition depends on who is calling. Give it a \`partition\` function too, or "shared" if its arguments settle that`
+  `it calls ${inner}, whose partition depends on who is calling. Give it a \`partition\` function too, or "shared" if its arguments already say who that is`

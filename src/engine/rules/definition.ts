@@ -39,7 +39,7 @@ export interface Definition {
   readonly whyProcessOnly: string | undefined
   /** Which files define a one-off that has the default version. */
   readonly origin: string | undefined
-  /** What has versions: the name, and the partition if that is fixed. */
+  /** What a version belongs to: the tool's name, together with its partition if that is fixed. */
   readonly lineage: string
   readonly partitioning: Partitioning | undefined
   readonly reads: (args: Args) => string[]
@@ -51,7 +51,7 @@ export interface Definition {
   readonly isRemote: boolean
   readonly cacheIf: ((result: unknown) => unknown) | undefined
   readonly stream: boolean
-  /** Its step may have to outlast its call, because its result may be a stream that matters. */
+  /** It may return a stream that has to be recorded or awaited, so its step may last longer than its call. */
   readonly mayStream: boolean
   readonly semantic: Matcher | undefined
   readonly audit: number | undefined
@@ -174,7 +174,7 @@ function define(
   }
 }
 
-/** Defining a tool is no Effect in any API, so this throws on bad options. Call it from the function that the user called. */
+/** It throws on bad options, because no API defines a tool inside an Effect. Call it from the function that the user called. */
 export function defineTool<A extends Args, R, This>(options: ToolOptions<A, R, This>, code: Code): Definition {
   const name = checkName(options?.name, "A tool's name")
   const kind = Result.getOrThrow(toolKind.decode(options.kind, `kind of "${name}"`))

@@ -42,7 +42,7 @@ const idWith = ({ namespace, definition, partition }: Call, identity: string): s
 const idWithoutKey = (call: Call, args: readonly unknown[]): string | undefined =>
   attempt(() => idWith(call, canonicalArguments(args, "args")))
 
-/** As with `key: (...args) => args`, which gives every call the receipt that it had without a key. */
+/** Whether the key is just the arguments, as in `key: (...args) => args`. Every call then keeps the receipt that it had. */
 function keyIsArguments(call: Call, unkeyedId: string | undefined): boolean {
   const { definition, args } = call
   if (!definition.isRemote) return call.id === unkeyedId
@@ -74,16 +74,16 @@ function rekey(call: Call, receipts: readonly TaskReceipt[]) {
 
 /** The receipts that earlier runs of a task hold for one tool. */
 export class EarlierWrites {
-  /** Those that keep a write from running. */
+  /** The ids of the receipts that keep a write from running. */
   readonly ids: ReadonlySet<string>
   readonly #receipts: readonly TaskReceipt[]
-  /** Those of writes that are known to have done nothing. Their arguments are not new, and they may run. */
+  /** The receipts of writes that are known to have done nothing. Asking for one again is no rewording, so it may run. */
   readonly #tried: ReadonlySet<string>
   readonly #byCall: ReadonlyMap<string, TaskReceipt>
   readonly #unasked: ReturnType<typeof unaskedAmong>
   readonly #rekeyedByPartition = new Map<string, ReturnType<typeof rekey>>()
 
-  /** Latest first. */
+  /** `receipts` must have the latest first. */
   constructor(receipts: readonly TaskReceipt[]) {
     this.#receipts = receipts.filter(({ holds }) => holds)
     this.#tried = new Set(receipts.flatMap(({ holds, id }) => (holds ? [] : id)))

@@ -5,7 +5,7 @@ import type { Outcome } from "./outcome.ts"
 
 export interface TaskTtl {
   readonly ms: number
-  /** The task's author gave it. The default gives way to the `ttl` of a shared read, and a given one does not. */
+  /** The task was given a `ttl`. That also limits a shared read with a longer `ttl` of its own, which the default does not. */
   readonly isGiven: boolean
 }
 

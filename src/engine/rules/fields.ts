@@ -11,7 +11,7 @@ import { checkName } from "../../values/text.ts"
 
 export type Checked<A> = Result.Result<A, RepriseError>
 
-/** For code that walks a user's value, and throws from wherever it finds a fault. An error of the user's own is thrown on. */
+/** For code that walks a user's value, and throws from wherever it finds a fault. An error of the user's own is rethrown. */
 export function checked<A>(walk: () => A): Checked<A> {
   try {
     return Result.succeed(walk())

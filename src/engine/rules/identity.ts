@@ -31,7 +31,7 @@ export interface Call extends Omit<Circumstances, "engineVersion" | "partitionVa
   readonly partition: string
   /** The canonical business key of a write that has one. */
   readonly business: string | undefined
-  /** The same as its `once` function returned it. */
+  /** That business key as its `once` function returned it. */
   readonly businessValue?: unknown
 }
 

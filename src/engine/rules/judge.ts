@@ -15,7 +15,7 @@ export interface Tools {
   isCurrent(lineage: string, version: string): boolean
 }
 
-/** The asker is in a transaction, or some tracked connection would answer otherwise than the rest, for this reason. */
+/** Why the asker may see other data than everyone else: it is in a transaction, or one of its tracked connections differs. */
 export type Apartness = { readonly isInTransaction: true } | { readonly connection: string }
 
 /** The run that asks. */
@@ -119,7 +119,7 @@ function changeOfTool(
   if (tool.kind !== "write" && !isCurrent && (!isOffline || isGiven(tool.version) || isGiven(row.version)))
     return { _tag: "NewVersion", of: row.tool }
   if (isOffline) return undefined
-  // A tool that has become a write, or one that runs every time, must not be skipped on the strength of its past.
+  // A tool that has become a write, or one that runs every time, must not be skipped because of how it was recorded.
   if ((tool.kind === "write") !== (row.kind === "write")) return { _tag: "NewKind", tool: row.tool }
   return tool.kind === "write" && (!tool.once || tool.once === "session") ? { _tag: "RunsEveryTime" } : undefined
 }

@@ -10,7 +10,7 @@ export interface Match {
   readonly score: number
 }
 
-/** A `once` write that a step holds. `act` is its idempotency key, or null if another task performed it. */
+/** An *act* is one `once` write, with all of its tries. `act` is its idempotency key, or null if another task performed it. */
 export type Act = readonly [receipt: string, tool: string, act: string | null]
 
 /** What a step and the steps inside it cost when they ran. */
@@ -26,7 +26,7 @@ export interface Outcome {
   readonly status: "ok" | "failed" | "unfinished"
   readonly reads: readonly Read[]
   readonly writes?: readonly string[] | undefined
-  /** Of the tools that it called. */
+  /** The versions of the tools that it called. */
   readonly versions?: ReadonlyArray<readonly [lineage: string, version: string]> | undefined
   /** Which files defined the one-offs in it. Unlike a tool, a one-off has no definition to ask until it is called. */
   readonly origins?: readonly string[] | undefined
@@ -41,7 +41,7 @@ export interface Outcome {
   readonly oldestWithoutTtl?: number | undefined
   /** Why it may never be reused. This text is only ever shown. */
   readonly barred?: string | undefined
-  /** What bars the steps around it too: a write that has to run again, or a failure. */
+  /** Why the steps around it may not be reused either: it holds a write that has to run again, or a failure. */
   readonly taint?: "write" | "failure" | undefined
   /** It read something whose changes are not followed, so it and the steps around it need a `ttl`. This says what. */
   readonly needsTtl?: string | undefined
@@ -53,7 +53,7 @@ export interface Outcome {
   readonly personal?: readonly [tool: string, partitionDigest: string] | undefined
   /** The text stays in this process. */
   readonly isPrivate?: true | undefined
-  /** A digest to compare by, where there is no stored text. */
+  /** A digest of its private result or of its error. It lets two runs be compared although no text is stored. */
   readonly print?: string | undefined
   readonly spend?: Spend | undefined
 }

@@ -17,7 +17,7 @@ export interface Receipt {
 
 type Result = Pick<Outcome, "text" | "status" | "at" | "ms" | "barred" | "taint" | "print" | "spend" | "isPrivate">
 
-/** A write that has a lasting receipt is answered by that alone, whatever it read on the way. */
+/** A write with a lasting receipt is valid for as long as that receipt is. What it read while it ran does not matter. */
 export function receiptOutcome(result: Result, tool: string, writes: readonly string[], receipt: Receipt): Outcome {
   const outcome = { ...result, writes, reads: [], cacheUntil: 0, oldest: FOREVER }
   if (!receipt.isLasting)

@@ -75,7 +75,7 @@ export const didNothing = ({ retryIf }: Pick<Definition, "retryIf">, failure: un
 export const errorName = (error: unknown): string =>
   error instanceof Error && /^[\w.]{1,80}$/.test(error.name) ? error.name : "an error"
 
-/** What kind of failure this is, in a word that holds nothing of the call. */
+/** The kind of failure as one word, which never holds any data of the call. */
 export const errorTypeOf = (exit: Exit.Exit<unknown, unknown>): string | undefined => {
   if (Exit.isSuccess(exit)) return undefined
   if (Cause.hasInterruptsOnly(exit.cause)) return "Interrupted"
@@ -84,8 +84,8 @@ export const errorTypeOf = (exit: Exit.Exit<unknown, unknown>): string | undefin
 }
 
 /**
- * What is kept of how a tool ended. `problem` says why a result could not be stored. A print holds the step's `slot`,
- * so that it cannot be looked up in a table of digests.
+ * What is kept of how a tool ended. `problem` says why a result could not be stored. The digest in `print` also
+ * covers the step's `slot`, so that a private result cannot be found in a table of known digests.
  */
 export function verdictOn(
   definition: Definition,

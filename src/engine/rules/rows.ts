@@ -126,7 +126,7 @@ export const encodeEntry = (key: string, namespace: string, outcome: Outcome): N
   probes: probesFor(outcome.reads),
 })
 
-/** The `once` writes that these steps performed, as the keys of a JSON object. The store excuses their marks. */
+/** The `once` writes that these steps performed, as the keys of a JSON object. The store ignores their marks for this task. */
 export function actsOf(steps: Iterable<Recorded | undefined>): string | undefined {
   const acts: Record<string, 1> = {}
   for (const step of steps) for (const [, , act] of step?.acts ?? []) if (act) acts[act] = 1

@@ -1,4 +1,4 @@
-// A write's part in freshness. It is announced before it runs, so that a crash cannot hide it, and marked after it.
+// How a write outdates reads. It is announced before it runs, so that a crash cannot hide it, and it is marked afterwards.
 import { randomUUID } from "node:crypto"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -57,7 +57,7 @@ export class Announcement {
     return Effect.gen({ self: this }, function* () {
       const wasAnnounced = (yield* Fiber.awaitAll(this.#sending)).every(Exit.isSuccess)
       const isStored = yield* Effect.isSuccess(store.conclude(write, settlement))
-      // An announcement whose lease has lasted keeps every reader away until it is settled, which is after now.
+      // While its lease has not lapsed, the announcement still outdates every reader, so the marks can be stored later.
       const isStillOpen = store.leases.drop(write.holder) && wasAnnounced
       writeLog.add(write.namespace, write.spaces)
       return isStored || (isStillOpen && !settlement)

@@ -15,7 +15,7 @@ import { bySlot, flagRepeatedNames } from "../rules/recording.ts"
 import { decodeSteps, encodeAttemptStep } from "../rules/rows.ts"
 import { Step } from "./step.ts"
 
-/** An attempt that keeps a task's steps, and what it puts before their slots. That is nothing for the task's own. */
+/** An attempt that keeps a task's steps, and the prefix of their slots there. In the task's own attempt the prefix is empty. */
 interface Place {
   readonly attempt: Attempt
   readonly prefix: string
@@ -47,7 +47,7 @@ export class Attempt {
     this.#places = [{ attempt: this, prefix: "" }, ...(outer ? outer.#placesFor(taskId) : [])]
   }
 
-  /** They are the same on a retry that enters the inner task in the same way. */
+  /** The places for an inner task's steps. A retry that enters that task in the same way gets the same places. */
   #placesFor(inner: string): Place[] {
     const entered = (this.#entered ??= new Map())
     const occurrence = entered.get(inner) ?? 0

@@ -87,7 +87,7 @@ export interface Engine extends Omit<Settings, "namespace" | "mode"> {
   readonly registry: Registry
   readonly recordings: Recordings
   readonly writeLog: WriteLog
-  /** Of shared calls. A session has its own for the others. */
+  /** The shared calls that are under way. Each session keeps track of its other calls itself. */
   readonly flights: Flights
   /** How often each session that has an id has answered each read, which outlasts one `withSession`. */
   readonly timesAnswered: BoundedMap<string, number>

@@ -1,4 +1,4 @@
-// The calls that are under way, so that equal ones can share one run.
+// The calls that are under way, so that equal ones can share one run. Such a run is a *flight*, and it *lands* when it ends.
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -9,11 +9,11 @@ import type { Step } from "./step.ts"
 /** A call that runs its tool, and that equal calls may wait for. */
 export interface Flight {
   readonly step: Step
-  /** Its declared key spaces, stamped when it took off. */
+  /** Its declared key spaces, stamped when it started. */
   readonly reads: readonly Read[]
   /** Its session, to be compared only. */
   readonly session: object | undefined
-  /** Undefined if there is nothing to share. It fails only with an error that would have met any caller. */
+  /** Undefined if there is nothing to share. It fails only with an error that any caller would have got. */
   readonly landed: Deferred.Deferred<Outcome | undefined, unknown>
 }
 

@@ -91,7 +91,7 @@ export function askerIn({ engine, mode, session, task }: Frame): Asker {
   }
 }
 
-/** A guess may only read. What is refused here spoils it, so the task's own call runs the tool again. */
+/** A guess may only read. A refusal here makes its result unusable, so the task's own call runs the tool again. */
 export function refusalInGuess(frame: Frame | undefined, operation: string): InvalidInput | undefined {
   if (!frame?.session?.isGuess) return undefined
   frame.step?.live?.basis.taint("write", `${operation} was refused inside it`)

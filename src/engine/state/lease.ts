@@ -90,7 +90,7 @@ export class Lease {
     return Fiber.join(this.#taking)
   }
 
-  /** For when the store has taken it back already, as a commit does. */
+  /** Stops renewing a lease that the store has already released, as it does in a commit. */
   forget(): void {
     this.#state = "none"
     this.#store.leases.drop(this.#run.id)

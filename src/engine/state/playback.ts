@@ -18,7 +18,7 @@ import { orElseInOutage } from "./outage.ts"
 /** How many recorded steps one look covers. Checking all of them after every live step would take quadratic time. */
 const WINDOW = 64
 
-/** One look at the marks, shared by the recorded steps that it covers. */
+/** A *look* is one check of the store's marks. It is shared by the recorded steps that it covers. */
 export interface Look {
   /** From before the look: the trace's `activity`, the write log's cursor, and this process's time. */
   readonly activity: number
@@ -70,7 +70,7 @@ export class Playback {
     return (this.#agreement ??= new Agreement(this.recording.topLevel))
   }
 
-  /** The `once` writes that do not outdate it: its own, and those around it. A second read could make a second act. */
+  /** The `once` writes that do not outdate it: its own, and those around it. Reading again could lead to a second write. */
   get excused(): string | undefined {
     return (this.#excused ??= actsOf(this.#ownAndOuterSteps()) ?? "") || undefined
   }
@@ -94,7 +94,7 @@ export class Playback {
     return this.#looks[position]?.marks ?? undefined
   }
 
-  /** Whether a write has reached a step since. It costs nothing, and is an `Exit`, while the last look stands. */
+  /** Whether a write has reached a step since. While the last look is still valid, it answers at once with an `Exit`. */
   recheck(row: Recorded, activity: number): Effect.Effect<Reason | undefined> {
     if (row.reads.length === 0) return Effect.undefined
     const last = this.#looks[row.position]

@@ -64,7 +64,7 @@ export class Registry implements Tools {
     return (own === undefined ? everyTool.only.get(name) : own) || undefined
   }
 
-  /** Whether a result of this version is still wanted. One of a tool that is not defined here is. */
+  /** Whether this is the tool's current version. For a tool that this process does not define, any version counts as current. */
   isCurrent(lineage: string, version: string): boolean {
     const current =
       this.versions.get(lineage) ?? everyTool.versions.get(lineage) ?? this.find(toolOf(lineage))?.version ?? version

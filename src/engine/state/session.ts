@@ -82,7 +82,7 @@ export class Session {
     return this.#resetAt
   }
 
-  /** Of the reads that it may not share with other scopes. */
+  /** The reads under way that may not be shared with other scopes. */
   get flights(): Flights {
     return (this.#flights ??= new Flights())
   }

@@ -150,7 +150,7 @@ export class Step {
   #earlyStart: EarlyStart | undefined
   #clientMs: number | undefined
 
-  /** `topLevel` is that of its task, if it has one. It takes the place of `failedTry`, which leaves the trajectory. */
+  /** `topLevel` is its task's, if it has a task. A step that retries `failedTry` takes that step's place in the recording. */
   constructor(
     call: Call,
     parent: Step | undefined,

@@ -29,7 +29,7 @@ export interface TaskSettings {
   readonly version: string
   /** The task around it, in any store or namespace. */
   readonly parent: Task | undefined
-  /** The step that it is of the task or the tool around it. */
+  /** The step that stands for this task in the task or the tool around it. */
   readonly asStep: Step | undefined
   /** Where its body runs. A client looks at its own files to see whether a one-off has been edited. */
   readonly code: "local" | "remote"

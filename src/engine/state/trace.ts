@@ -77,7 +77,7 @@ export class Trace {
     return this.#oneOffs?.get(name)
   }
 
-  /** One of them has given its caller a result. */
+  /** Whether a one-off without inputs has given its caller a result. */
   get hasOneOffWithoutInputs(): boolean {
     return [...(this.#oneOffs?.values() ?? [])].some(({ isSeen }) => isSeen)
   }

@@ -61,7 +61,7 @@ function rowsOf({ recording, attempt: { handed }, trace }: Task): Recorded[] {
 function recordingOf(task: Task): NewRecording {
   const { run, settings, trace, engine } = task
   const { ttl, version } = settings
-  // Whoever judges a recording without its task takes the `ttl` for a default, so a given one must leave no leeway.
+  // `lookup` and `why` cannot know that the task was given its `ttl`. So the field that only a default `ttl` uses is left out.
   const rows = ttl.isGiven ? rowsOf(task).map((row) => ({ ...row, oldestWithoutTtl: undefined })) : rowsOf(task)
   const top = rows.filter(({ parent }) => parent === undefined)
   return {

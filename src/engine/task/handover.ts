@@ -19,7 +19,7 @@ export function handoverMs({ recording, session, engine, settings, run }: Task):
   for (const row of recording.topLevel) {
     const id = callIdOf(row)
     const { rank = 0, count = 0 } = earlier.get(id) ?? {}
-    // A nested task's body always runs, and equal calls that overtook each other take the engine to tell apart.
+    // A nested task's body always runs, and only the engine can tell apart equal calls that overtook each other.
     if (row.kind === "task" || row.rank < rank || row.slot !== slotFor(id, count)) return 0
     earlier.set(id, { rank: row.rank, count: count + 1 })
     end = Math.min(end, endOf(row, engine.registry.find(row.tool)?.ttl, ttl))

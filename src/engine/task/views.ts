@@ -166,7 +166,7 @@ export function reasonAgainst(
 ): Reason | undefined {
   const asker = { ...askerIn(engine.root), mode: "auto" } as const
   const reason = judge({ from: "recording", stored, recording }, asker, undefined, marks)
-  // That a step is never reused says more than that its recording has expired.
+  // For a step that is never reused, "it always runs live" is a more useful reason than "expired".
   return reason?._tag === "Expired" && stored.until === stored.at ? ALWAYS_LIVE : reason
 }
 

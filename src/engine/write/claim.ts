@@ -110,7 +110,7 @@ const sendClaim = Effect.fnUntraced(function* (
   const steps = unsaved.flatMap(({ rows }) => rows)
   const lease = { key: write.holder, holder: write.holder, isLikely: true }
   const sent = store.leases.take(lease, store.claim(request, steps), ({ verdict }) => verdict === "run")
-  // If only the answer was lost, the claim stands for a write that will not run.
+  // The claim may have been stored although its answer was lost. Its write will not run, so it has to be taken back.
   const claim = yield* Effect.tapError(sent, () => Effect.sync(() => store.takeBack(write, name.receipt)))
   if (claim.verdict === "others") task?.asked.learn(step.tool, new EarlierWrites(claim.receipts))
   if (claim.verdict !== "run") return claim

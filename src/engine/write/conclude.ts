@@ -86,7 +86,7 @@ export function concludeWrite(
   if (receipt) held.set(receipt.id, step)
   enlistment.hold(() => {
     if (receipt) held.delete(receipt.id)
-    // The commit cannot be taken back, so it does not fail. The engine keeps trying to store what it owes.
+    // The transaction has already ended, so a failure here is ignored. The engine keeps the statement and sends it again.
     return Effect.runPromise(Effect.ignore(conclude()))
   })
   return Effect.ignore(announcement.add([]))

@@ -35,7 +35,7 @@ const TO_CORRECT = "If that is wrong, add `correct: true` (--correct in the comm
 const obstacles: Record<string, string> = {
   unknown: "does not exist. The view reprise.receipts lists them.",
   outdated:
-    "has had another try since the one that this answer is about, or has no such try. Look at its latest try, and answer that.",
+    "has had another try since the one that this answer is about, or has no such try. Run `reprise resolve` to see its latest try, and answer that one.",
   unnamed:
     "has been tried again since it was last resolved, so say which try this answer is about: add `try` (--try in the command). The error and `reprise resolve` show its number.",
   running: "belongs to a write that is still running. Wait until it ends or its process is gone.",
