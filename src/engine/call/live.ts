@@ -32,6 +32,15 @@ interface Admitted {
   readonly receipt: Receipt | undefined
 }
 
+/**
+ * A step's announcement, which is made when it is first needed. The step keeps `get` until its task ends. A closure
+ * inside `runLive` would keep the tool's result alive for as long, past every limit on a recording.
+ */
+function lazyAnnouncement(made: Announcement | undefined, ...parts: ConstructorParameters<typeof Announcement>) {
+  const lazy = { made, get: (): Announcement => (lazy.made ??= new Announcement(...parts)) }
+  return lazy
+}
+
 /** Tells the author why a result that was meant to be reused will not be. `problem` is why it cannot be stored. */
 function warnAbout({ engine }: Frame, { definition }: Step, basis: Basis, problem: string | undefined): void {
   const { name, kind, once, ttl, output, whyProcessOnly } = definition
@@ -66,11 +75,10 @@ export const runLive = <E, R>(
     const startedAt = performance.now()
     const stamp = step.earlyStart?.stamp ?? engine.store.stamp()
     const basis = new Basis(step.call)
-    let announced = admitted?.announcement
-    const announcement = () => (announced ??= new Announcement(engine, { namespace, source: step.tool, act }))
+    const announced = lazyAnnouncement(admitted?.announcement, engine, { namespace, source: step.tool, act })
     for (const space of work.reads) basis.read(space, stamp)
     const enlistment = admitted && enlist(frame, step, admitted.announcement, receipt)
-    step.start({ reason, stamp, basis, announcement, receipt, enlistment })
+    step.start({ reason, stamp, basis, announcement: announced.get, receipt, enlistment })
     if (step.transaction && step.definition.kind === "read") readInTransaction({ ...frame, step }, step.transaction)
     const isGuess = session?.isGuess && !step.parent
     for (const observer of isGuess ? [] : engine.observers) observer.onLive?.(step)
@@ -86,9 +94,9 @@ export const runLive = <E, R>(
       // The error of a query that failed says more than this would.
       if (basis.unfollowed && given.status === "ok" && step.definition.ttl === undefined)
         engine.warn(`untracked ${step.tool}`, `"${step.tool}" is not reused: ${basis.unfollowed}.`)
-      const writes = announced?.write.spaces ?? []
+      const writes = announced.made?.write.spaces ?? []
       basis.wrote(writes)
-      if (announced) basis.taint("write", "it is a write that runs every time")
+      if (announced.made) basis.taint("write", "it is a write that runs every time")
       else if (step.hasUnfinishedInside) basis.taint("write", "a step inside it had not finished")
       const own = basis.outcome(verdict, at, step.plannedMs ?? step.clientMs ?? performance.now() - startedAt)
       const outcome: Outcome = receipt
@@ -117,7 +125,7 @@ export const runLive = <E, R>(
       (exit) => {
         observing.delete(inside)
         answer = { exit, ending: endingOf(exit) }
-        return announced && concludeWrite(frame, step, announced, answer.ending.outcome, exit)
+        return announced.made && concludeWrite(frame, step, announced.made, answer.ending.outcome, exit)
       },
     )
     return Effect.matchCauseEffect(ended, {
