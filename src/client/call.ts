@@ -7,7 +7,7 @@ import { Unreachable } from "./connection.ts"
 import { type ClientState, type Frame, groupFor, placement } from "./frame.ts"
 import { runLive } from "./live.ts"
 import { Moment } from "./moment.ts"
-import type { Progress, Traced } from "./trace.ts"
+import type { Progress } from "./trace.ts"
 import { keepStamp } from "./unasked.ts"
 import { fits, fromWire } from "./wire.ts"
 
@@ -28,10 +28,15 @@ export interface Call {
   readonly run: () => unknown
 }
 
-function served(progress: Progress, source: Progress["source"], text: unknown): unknown {
+function served(
+  progress: Progress,
+  source: Progress["source"],
+  { result, note }: Pick<StepAnswer, "result" | "note">,
+): unknown {
   progress.source = source
-  progress.text = text as string
-  return fromWire(text)
+  progress.note = note
+  progress.text = result as string
+  return fromWire(result)
 }
 
 /** Whether a library engine in this process is auditing the code that makes the call, or running it for a plan. */
@@ -67,7 +72,7 @@ async function askServer(call: Call, progress: Progress): Promise<unknown> {
     if (!(error instanceof Unreachable) || needsServer || (around ?? client.settings).mode === "offline") throw error
     return undefined
   })
-  if (answer && answer.source !== "live") return served(progress, answer.source, answer.result)
+  if (answer && answer.source !== "live") return served(progress, answer.source, answer)
   progress.reason = answer ? answer.reason : "the server is unavailable"
   keepStamp(group, answer?.stamp, sent)
   return runLive(call, group, answer ?? {}, progress)
@@ -96,7 +101,7 @@ function answer(call: Call, progress: Progress): Promise<unknown> {
     local.replay.ask({
       call: call.id,
       version: definition.version,
-      onHit: (row) => resolve(served(progress, "replay", row.result)),
+      onHit: (row) => resolve(served(progress, "replay", row)),
       onMiss: () => resolve(askServer(call, progress)),
     }),
   )
@@ -105,20 +110,6 @@ function answer(call: Call, progress: Progress): Promise<unknown> {
 export function perform(call: Call): Promise<unknown> {
   const { around, definition } = call
   if (!around?.trace) return answer(call, { source: "live" })
-
-  const { trace, depth } = around
-  const step: Traced = { tool: definition.name, args: call.shownArgs(), depth, source: "live", status: "unfinished" }
-  trace.steps.push(step)
-  return answer(call, step).then(
-    (result) => {
-      step.status = "ok"
-      if (step.text === undefined) step.unstored = result
-      return result
-    },
-    (error: unknown) => {
-      if (error instanceof DuplicateToolCall) trace.steps.splice(trace.steps.lastIndexOf(step), 1)
-      step.status = "failed"
-      throw error
-    },
-  )
+  const step = { tool: definition.name, args: call.shownArgs(), depth: around.depth }
+  return around.trace.follow(step, (progress) => answer(call, progress))
 }

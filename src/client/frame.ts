@@ -63,12 +63,16 @@ export const ambient = new AsyncLocalStorage<Frame | undefined>()
 
 const scopeAround = (frame: Frame | undefined): Frame | undefined => (frame?.step ? scopeAround(frame.outer) : frame)
 
+/** The task whose steps the calls in this frame are. */
+const taskAround = (frame: Frame | undefined): Frame | undefined =>
+  frame?.trace && (frame.isTask ? frame : taskAround(frame.outer))
+
 /**
  * The frame that a new call belongs to. A callback may outlive the step that made it, and then it belongs to whatever
- * still runs around that step. It throws if the nearest task or session has ended.
+ * still runs around that step. It throws if the nearest session or the task has ended.
  */
 export function joinable(frame: Frame | undefined, operation: string): Frame | undefined {
-  if (scopeAround(frame)?.isOver) throw new ScopeClosed(operation)
+  if (scopeAround(frame)?.isOver || taskAround(frame)?.isOver) throw new ScopeClosed(operation)
   let running = frame
   while (running?.isOver) running = running.outer
   return running

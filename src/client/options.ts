@@ -7,7 +7,7 @@ import { writesOff } from "../values/writes-off.ts"
 /** These options need the engine to be in the same process as the tool. */
 export function refuseLocalOptions(options: object, owner: string): void {
   for (const [name, value] of Object.entries(options))
-    if (value !== undefined && ["output", "stream", "semantic"].includes(name))
+    if (value !== undefined && value !== false && ["output", "stream", "semantic", "plan"].includes(name))
       throw new InvalidInput(`${name} of ${owner}`, "is not available over HTTP. Use the library for it.")
 }
 

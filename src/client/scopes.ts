@@ -1,7 +1,7 @@
 // `withTask` and `withSession` for a client: begin on the server, run the body here, and commit or discard.
 
 import * as Result from "effect/Result"
-import { type RunSummary, type TraceStep } from "../engine/index.ts"
+import { advise, type RunSummary, type TraceStep } from "../engine/index.ts"
 import type { Begun, Ended } from "../http/protocol.ts"
 import type * as Library from "../promise/engine.ts"
 import type * as Handles from "../promise/scopes.ts"
@@ -16,11 +16,11 @@ import { LocalReplay } from "./local-replay.ts"
 import { Moment } from "./moment.ts"
 import { checkNamespace, refuseAudit, refuseLocalOptions } from "./options.ts"
 import { remoteStep } from "./tool.ts"
-import { Trace, viewOf } from "./trace.ts"
+import { type Progress, Trace } from "./trace.ts"
 import { keepStamp, UnaskedReads } from "./unasked.ts"
 import { fromWire, resultToWire } from "./wire.ts"
 
-type Remote<Options> = Omit<Options, "onDuplicate" | "semantic"> & { readonly onDuplicate?: "reuse" | "throw" }
+type Remote<Options> = Omit<Options, "onDuplicate" | "semantic" | "plan"> & { readonly onDuplicate?: "reuse" | "throw" }
 export type TaskOptions = Remote<Library.TaskOptions>
 export type SessionOptions = Remote<Library.SessionOptions>
 
@@ -41,14 +41,16 @@ interface Scope {
   replayed?: true
   /** What the body returned, encoded. It is set only for a scope inside a task or a tool, which depends on it. */
   result?: string | undefined
+  /** Set once it has ended. */
+  summary?: RunSummary | undefined
   onEnded?: (summary: RunSummary | undefined) => void
 }
 
 const period = (value: unknown, field: string) => (value === undefined ? undefined : `${toMillis(value, field)}ms`)
 
-async function begin(own: ClientState, kind: Scope["kind"], options: TaskOptions, fields: object): Promise<Scope> {
-  const { signal, ttl, wait, ...plain } = options
-  signal?.throwIfAborted()
+/** Checks the options of a new scope, and returns the frame that it is inside of. */
+function placeFor(own: ClientState, kind: Scope["kind"], options: TaskOptions): Frame | undefined {
+  options.signal?.throwIfAborted()
   checkNamespace(options)
   refuseLocalOptions(options, "a task or a session")
   refuseAudit(options)
@@ -58,31 +60,45 @@ async function begin(own: ClientState, kind: Scope["kind"], options: TaskOptions
   const isOutermost = here?.client !== own || (here.isOver && options.namespace !== undefined)
   if (here && here.client !== own && !here.isOver)
     throw new InvalidInput("A task or a session", "cannot be inside one of another client. Give it a `namespace`.")
-  const around = isOutermost ? undefined : joinable(here, kind === "tasks" ? "withTask()" : "withSession()")
+  return isOutermost ? undefined : joinable(here, kind === "tasks" ? "withTask()" : "withSession()")
+}
+
+async function begin(
+  own: ClientState,
+  around: Frame | undefined,
+  kind: Scope["kind"],
+  options: TaskOptions,
+  fields: object,
+): Promise<Scope> {
+  const { signal: _, ttl, wait, ...plain } = options
   const periods = { ttl: period(ttl, "ttl of the task"), wait: period(wait, "wait") }
   const group = groupFor(own, around)
   const given = Object.fromEntries(Object.entries(plain).filter(([, value]) => value !== undefined))
-  const mode = options.mode ?? (around ?? own.settings).mode
+  const askedMode = options.mode ?? (around ?? own.settings).mode
   const { texts } = own.toolList.current()
   const asked = new Moment(own)
 
   const request = { ...placement(own, group, around), ...given, ...periods, ...fields }
   const begun = await group.send<Begun>(kind, request, !around).catch((error: unknown) => {
-    if (!(error instanceof Unreachable) || mode === "offline") throw error
+    if (!(error instanceof Unreachable) || askedMode === "offline") throw error
     return undefined
   })
   if (begun) group.enter(begun.id, "scope")
   keepStamp(group, begun?.stamp, asked)
   const isValid = () => asked.isWithin(begun?.validForMs ?? 0)
   const isTask = kind === "tasks"
+  const mode = begun?.mode ?? askedMode
+  const namespace = begun?.namespace ?? options.namespace ?? (around ?? own.settings).namespace
+  // The calls of a session are steps of the task around it, unless the session has another namespace or mode.
+  const joined = around?.mode === mode && around?.namespace === namespace ? around?.trace : undefined
   const frame: Frame = {
     client: own,
     group,
     outer: around,
     id: begun?.id,
     mode,
-    namespace: begun?.namespace ?? options.namespace ?? (around ?? own.settings).namespace,
-    trace: isTask ? new Trace(begun?.unasked && new UnaskedReads(group, begun.id, begun.unasked)) : around?.trace,
+    namespace,
+    trace: isTask ? new Trace(begun?.unasked && new UnaskedReads(group, begun.id, begun.unasked)) : joined,
     isTask,
     depth: isTask ? 0 : (around?.depth ?? 0),
     local: begun?.recorded && { replay: new LocalReplay(begun.recorded, isValid), tools: texts },
@@ -92,11 +108,8 @@ async function begin(own: ClientState, kind: Scope["kind"], options: TaskOptions
 }
 
 /** It never rejects, because the caller is owed the result of the body even if the run could not be recorded. */
-async function end(
-  { kind, frame, replayed, result, onEnded }: Scope,
-  isClean: boolean,
-  error?: unknown,
-): Promise<void> {
+async function end(scope: Scope, isClean: boolean, error?: unknown): Promise<void> {
+  const { kind, frame, replayed, result } = scope
   const { group, id, local } = frame
   const ending = {
     taken: local?.replay.finish(),
@@ -109,13 +122,18 @@ async function end(
   const path = `${kind}/${id}/${isClean ? "commit" : "discard"}`
   const ended = await group.send<Ended>(path, ending).catch(() => undefined)
   group.leave(id)
-  onEnded?.(ended?.summary as RunSummary | undefined)
+  scope.summary = ended?.summary as RunSummary | undefined
+  scope.onEnded?.(scope.summary)
 }
 
-function unlessAborted<A>(work: Promise<A>, signal: AbortSignal | undefined): Promise<A> {
+/** An abort closes `frame` at once, so that no call which the program makes in the same tick still runs. */
+function unlessAborted<A>(work: Promise<A>, signal: AbortSignal | undefined, frame?: Frame): Promise<A> {
   if (!signal) return work
   return new Promise((resolve, reject) => {
-    const abort = () => reject(signal.reason)
+    const abort = () => {
+      if (frame) frame.isOver = true
+      reject(signal.reason)
+    }
     if (signal.aborted) abort()
     signal.addEventListener("abort", abort)
     void work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort))
@@ -132,7 +150,7 @@ async function run<A>(
     throw error
   })
   const working = ambient.run(scope.frame, () => new Promise<Awaited<A>>((done) => done(body(scope) as Awaited<A>)))
-  const result = await unlessAborted(working, signal).catch(async (error: unknown) => {
+  const result = await unlessAborted(working, signal, scope.frame).catch(async (error: unknown) => {
     await end(scope, false, error)
     throw error
   })
@@ -144,7 +162,7 @@ async function run<A>(
   }
   if (scope.keptOpenBy.length === 0) await end(scope, true)
   else
-    void unlessAborted(drain(), signal).then(
+    void unlessAborted(drain(), signal, scope.frame).then(
       () => end(scope, true),
       (error: unknown) => end(scope, false, error),
     )
@@ -181,7 +199,7 @@ function taskHandle(scope: Scope, key: string, starter: Starter): Task {
       const whole = (scope.replayed ? rows : []).map(
         ({ tool, args, result }): TraceStep => ({ tool, args: [...args], result: fromWire(result), source: "replay" }),
       )
-      return [...whole, ...(frame.trace?.steps ?? []).map(viewOf)]
+      return [...whole, ...(frame.trace?.steps() ?? [])]
     },
     replay: () => {
       const changed = edited() ? `new version of ${edited()?.tool}` : "a write may have outdated it"
@@ -196,6 +214,13 @@ function taskHandle(scope: Scope, key: string, starter: Starter): Task {
   }
 }
 
+/** To the task around it, an inner task is a step. That step is a replay if nothing ran inside it. */
+function noteInnerTask(progress: Progress, { begun, result, summary }: Scope): void {
+  progress.text = result
+  if (summary?.outcome === "hit") Object.assign(progress, { source: "replay", reason: undefined })
+  else progress.reason = begun?.why ?? progress.reason
+}
+
 export async function withTask<A>(
   client: ClientState,
   key: string,
@@ -205,8 +230,18 @@ export async function withTask<A>(
   checkBody(body, "withTask(key, body)")
   const starter = new Starter(body)
   const keyParts: unknown = JSON.parse(shownPartsOf(key) ?? "null") ?? undefined
-  const opening = begin(client, "tasks", options, { key, keyParts, replay: "steps" })
-  return run(opening, options.signal, (scope) => body(taskHandle(scope, key, starter)))
+  const around = placeFor(client, "tasks", options)
+  const opening = begin(client, around, "tasks", options, { key, keyParts, replay: "steps" })
+  const running = () => run(opening, options.signal, (scope) => body(taskHandle(scope, key, starter)))
+  if (!around?.trace) return running()
+  const isAtHome = (options.namespace ?? around.namespace) === around.namespace
+  const step = { tool: "task", args: JSON.stringify(isAtHome ? [key] : []), depth: around.depth }
+  return await around.trace.follow(step, async (progress) => {
+    progress.reason = advise({ _tag: "InnerLive" })
+    const result = await running()
+    noteInnerTask(progress, await opening)
+    return result
+  })
 }
 
 export async function withSession<A>(
@@ -216,6 +251,6 @@ export async function withSession<A>(
 ): Promise<Awaited<A>> {
   checkBody(body, "withSession(body)")
   const { id, ...rest } = options
-  const opening = begin(client, "sessions", rest, { sessionId: id })
+  const opening = begin(client, placeFor(client, "sessions", rest), "sessions", rest, { sessionId: id })
   return run(opening, options.signal, (scope) => body(sessionHandle(scope)))
 }

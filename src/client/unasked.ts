@@ -2,6 +2,7 @@
 // stamp for all others. The client runs such a read at once, and the next request tells the server of it.
 import { performance } from "node:perf_hooks"
 import type { BeginStep, Begun, Stamp } from "../http/protocol.ts"
+import { limits } from "../values/limits.ts"
 import type { Moment } from "./moment.ts"
 import type { RequestGroup } from "./request-group.ts"
 
@@ -23,6 +24,7 @@ export class UnaskedReads {
   readonly #taskId: string
   /** The calls that the server may have an answer to: those in the recording, and those that this run has made. */
   readonly #known: Set<string>
+  #calls = 0
   #count = 0
 
   constructor(group: RequestGroup, taskId: string, { reason, except }: NonNullable<Begun["unasked"]>) {
@@ -34,6 +36,8 @@ export class UnaskedReads {
 
   /** Notes a call anywhere in the task. Returns true if the server cannot have an answer to it. */
   isNew(callId: string): boolean {
+    // No recording holds a call past this limit, so a task that runs for ever stops noting them, and asks.
+    if (++this.#calls > limits.steps) return false
     const { size } = this.#known
     return this.#known.add(callId).size > size
   }

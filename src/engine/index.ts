@@ -74,6 +74,7 @@ export { handoverMs, takeHandedOver } from "./task/handover.ts"
 export { keepOpen, runSession, runTask, type SessionFrame, type TaskFrame } from "./task/scopes.ts"
 export { stampForClient, startedOnClient, unaskedReads } from "./task/unasked.ts"
 export {
+  noteOn,
   type RecordedStep,
   reasonAgainst,
   replayWhole,

@@ -6,7 +6,7 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
-import type { Frame } from "../engine/index.ts"
+import type { Frame, Task } from "../engine/index.ts"
 import { limits } from "../values/limits.ts"
 import type { Grant } from "./access.ts"
 import { httpLimits } from "./limits.ts"
@@ -39,6 +39,8 @@ export class OpenWork {
   isClosing = false
   private readonly open = new Map<string, Open>()
   private bytes = 0
+  /** What each open task has been charged. */
+  private readonly charged = new Map<Task, number>()
 
   get size(): number {
     return this.open.size
@@ -69,7 +71,8 @@ export class OpenWork {
   /** Counts memory towards the server's limit. A task holds all of its steps, but a session only `limits.sessionBytes`. */
   charge(group: RequestGroup, frame: Frame | undefined, bytes: number): void {
     if (group.members.size === 0) return
-    const added = frame?.task ? bytes : Math.max(0, Math.min(bytes, limits.sessionBytes - group.bytes))
+    if (frame?.task && this.chargeTask(frame.task, bytes)) return
+    const added = Math.max(0, Math.min(bytes, limits.sessionBytes - group.bytes))
     group.bytes += added
     this.bytes += added
   }
@@ -90,6 +93,7 @@ export class OpenWork {
     const reached = Deferred.makeUnsafe<Entered | { answer: unknown }, unknown>()
     const work = run((frame) => {
       open.frame = frame
+      if (kind === "task" && frame.task) this.charged.set(frame.task, 0)
       // The timeout starts only now, because until here the client was waiting for the server.
       group.timer ??= setTimeout(() => this.expireUnlessHeard(group), group.timeoutMs).unref()
       group.touch()
@@ -136,7 +140,25 @@ export class OpenWork {
     setTimeout(() => group.requests === heard && this.giveUp(group), 50).unref()
   }
 
-  private remove({ id, group }: Open): void {
+  /** False if the task has ended. */
+  private chargeTask(task: Task, bytes: number): boolean {
+    const before = this.charged.get(task)
+    if (before === undefined) return false
+    this.charged.set(task, before + bytes)
+    this.bytes += bytes
+    return true
+  }
+
+  /** A task around it keeps its steps for a retry. A session does not, so a session may run any number of tasks. */
+  private release(task: Task): void {
+    const bytes = this.charged.get(task) ?? 0
+    this.charged.delete(task)
+    this.bytes -= bytes
+    if (task.settings.parent) this.chargeTask(task.settings.parent, bytes)
+  }
+
+  private remove({ id, kind, group, frame }: Open): void {
+    if (kind === "task" && frame?.task) this.release(frame.task)
     this.open.delete(id)
     group.members.delete(id)
     if (group.members.size > 0) return

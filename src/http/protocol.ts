@@ -154,6 +154,8 @@ export const BeginSession = S.Struct({
 
 const order = maybe(Count, "With `sequence`: hand answers to the program in this order.")
 
+const note = maybe(S.String, "What a person may not expect of this reuse, and what to do about it.")
+
 export const Summary = S.Struct({
   outcome: Outcome,
   recorded: field(S.Boolean, "Whether the store holds this run's steps."),
@@ -171,12 +173,14 @@ export const RecordedCall = S.Struct({
   rank: field(Count, "Its place in the order in which the steps finished."),
   args: S.Array(S.Unknown),
   result: S.optional(S.Unknown),
+  note,
   origins: maybe(Texts, "The `origin` of each one-off in it. If one is out of date, do not take the task for cached."),
 })
 
 export const Begun = S.Struct({
   id: S.String,
   namespace: S.String,
+  mode: Mode,
   timeoutMs: field(S.Finite, "Send a request or a heartbeat more often than this."),
   cached: maybe(S.Boolean, "The whole recording is valid."),
   why: maybe(S.String, "Why the task is not cached."),
@@ -226,6 +230,7 @@ export const StepAnswer = S.Struct({
   result: S.optional(S.Unknown),
   id: S.optional(S.String),
   reason: maybe(S.String, "Why it has to run."),
+  note,
   idempotencyKey: maybe(S.String, "The same for every try of one act."),
   timeoutMs: S.optional(S.Finite),
   stamp: maybe(Stamp, "A newer one for the reads that `unasked` allows."),

@@ -24,7 +24,7 @@ export class RequestGroup {
   readonly timeoutMs: number
   /** The ids of its tasks, sessions and steps that are open. */
   readonly members = new Set<string>()
-  /** About how much memory its members hold. */
+  /** About how much memory its members hold, apart from its tasks. */
   bytes = 0
   /** How many requests and heartbeats have named one of its members. */
   requests = 0

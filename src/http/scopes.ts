@@ -9,6 +9,7 @@ import {
   callIdOf,
   describe,
   handoverMs,
+  noteOn,
   replayWhole,
   runSession,
   runTask,
@@ -33,7 +34,12 @@ function scopeOptions({ grant }: RequestGroup, request: BeginTask | BeginSession
   return { ...inNamespace(namespace && namespaceFor(grant, namespace)), mode, onDuplicate, exclude, maxRepeats, wait }
 }
 
-const begun = ({ id, frame, group }: Entered): Begun => ({ id, namespace: frame.namespace, timeoutMs: group.timeoutMs })
+const begun = ({ id, frame, group }: Entered): Begun => ({
+  id,
+  namespace: frame.namespace,
+  mode: frame.mode as Begun["mode"],
+  timeoutMs: group.timeoutMs,
+})
 
 /** Unlike a step, a scope has no answer without its body. So it either fails or enters the body. */
 const enter = (
@@ -89,6 +95,7 @@ function cached(openWork: OpenWork, open: Entered, task: Task, replay: BeginTask
     tool: row.tool,
     version: row.version,
     rank: row.rank,
+    note: noteOn(task, "replay", row),
     origins: row.origins,
     args: JSON.parse(row.args) as unknown[],
     result: group.toWire(() => row.text && decode(row.text), row.text),

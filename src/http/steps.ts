@@ -12,6 +12,7 @@ import {
   type Definition,
   defineStep,
   type Frame,
+  noteOn,
   type Partitioning,
   personalReason,
   reportUsage,
@@ -115,9 +116,10 @@ export function beginStep(
       error instanceof DuplicateToolCall ? Object.assign(error, { result: group.toWire(() => error.result) }) : error,
     onSuccess: (step): StepAnswer => {
       if ("answer" in step) {
-        const { source, outcome } = begun as Step
+        const { source, outcome, ending } = begun as Step
         if (source !== "replay") openWork.charge(group, around, outcome?.text?.length ?? 0)
-        return { source, result: group.toWire(() => step.answer, outcome?.text) }
+        const note = around?.task && noteOn(around.task, source, ending?.stored)
+        return { source, result: group.toWire(() => step.answer, outcome?.text), note }
       }
       const { id, frame } = step
       const { idempotencyKey } = Result.getOrThrow(runningStep(frame))

@@ -77,11 +77,21 @@ function reasonOf({ ending, reason, outcome }: Step): string {
   return [...new Set([reason && advise(reason), barred])].filter(Boolean).join("; ")
 }
 
+const notes = new WeakMap<Recording, ReturnType<typeof notesOn>>()
+
+/** What a user may not expect of a step that `stored` has answered, if anything. */
+export function noteOn({ recording }: Task, source: Source, stored: Recorded | undefined): string | undefined {
+  if (source === "resumed") return RESUMED_NOTE
+  if (recording?.steps.length === 0) return EMPTY_NOTE
+  if (!stored || !recording) return undefined
+  if (!notes.has(recording)) notes.set(recording, notesOn(recording))
+  return notes.get(recording)?.(stored)
+}
+
 /** Shows a run's steps. A finished step never changes, so asking after every step costs no more than asking once. */
 export class TraceView {
   readonly #task: Task
   readonly #finished = new Map<Step, TraceStep>()
-  #noteOn: ((row: Recorded) => string | undefined) | undefined
 
   constructor(task: Task) {
     this.#task = task
@@ -98,18 +108,11 @@ export class TraceView {
       : steps
   }
 
-  #noteFor({ source, ending }: Step): string | undefined {
-    const { recording } = this.#task
-    if (source === "resumed") return RESUMED_NOTE
-    if (recording?.steps.length === 0) return EMPTY_NOTE
-    return ending?.stored && recording && (this.#noteOn ??= notesOn(recording))(ending.stored)
-  }
-
   #show(step: Step): TraceStep {
     const { ending, outcome, depth, source } = step
     const status = outcome?.status ?? "unfinished"
     const reason = reasonOf(step)
-    const note = this.#noteFor(step)
+    const note = noteOn(this.#task, source, ending?.stored)
     const result = outcome && resultOf(outcome, step.definition.output, true)
     const view: TraceStep = {
       tool: step.tool,
