@@ -98,11 +98,10 @@ export class Connection {
     const done = busy(request.frame)
     const work = before ? before.then(() => this.start(request, done)) : this.start(request, done)
     if (!work) return
-    const waiting = work
-      .catch((error: unknown) => (done(), request.refuse(error)))
-      .then(() => {
-        if (this.waiting === waiting) this.waiting = undefined
-      })
+    const handed = work.catch((error: unknown) => (done(), request.refuse(error)))
+    const waiting = Promise.all([this.waiting, handed]).then(() => {
+      if (this.waiting === waiting) this.waiting = undefined
+    })
     this.waiting = waiting
   }
 
@@ -152,9 +151,13 @@ export class Connection {
 
   private read(query: Query, reader: Reader): Promise<void> | undefined {
     const setting = this.settings.first
+    const { writes, actions } = statementsOf(query.text)
     if (setting !== undefined)
       cannotFollow(query, reader, `on a connection where ${setting} was set. Set it in the client's options`)
     else if (this.hasWritten) cannotFollow(query, reader, "in a transaction that has written. Make it a write")
+    // The analysis would send a query first, and `set transaction` and `lock` must come before any.
+    else if (this.transaction && (writes || actions.some(({ kind }) => kind === "set" || kind === "reset")))
+      cannotFollow(query, reader, "with a statement other than a select. Make it a write")
     else
       return this.database.read(query, reader, {
         ask: this.ask,

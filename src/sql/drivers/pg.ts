@@ -21,8 +21,9 @@ export interface Pool extends Client {
 
 /** A query's text and values, as an object. A cursor or a stream also has `submit`, and reports to its own listeners. */
 interface Config {
-  readonly text?: string
-  readonly values?: unknown[]
+  text?: string | undefined
+  name?: string | undefined
+  readonly values?: unknown
   readonly callback?: Callback
   readonly submit?: unknown
   readonly cursor?: Config
@@ -55,13 +56,14 @@ async function finished(running: unknown, finish: Finish): Promise<unknown> {
   return result
 }
 
-/** The arguments of `query`, with a label after the text. */
-function labelled([first, ...rest]: unknown[], label: string | undefined): unknown[] {
-  if (typeof first === "string") return [first + (label ?? ""), ...rest]
-  const config = first as Config
-  // A copy would lose the getters that libraries such as `sql-template-strings` have on their queries.
-  const fields = label && config.text && { text: { value: config.text + label }, name: { value: undefined } }
-  return [fields ? Object.create(config, fields) : config, ...rest]
+/** A query may be sent later, and its caller may reuse the object and the array meanwhile. The copy keeps its class. */
+function copyOf(config: Config, text: string | undefined, values: unknown): Config {
+  const copy = { ...config, name: config.name, text, values: Array.isArray(values) ? [...values] : values }
+  return Object.setPrototypeOf(copy, Object.getPrototypeOf(config))
+}
+
+function labelled(config: Config, label: string | undefined): Config {
+  return label && config.text ? Object.assign(config, { text: config.text + label, name: undefined }) : config
 }
 
 export function trackClient(client: Client, database: TrackedDatabase): Client {
@@ -72,31 +74,39 @@ export function trackClient(client: Client, database: TrackedDatabase): Client {
   })
   client.once?.("end", () => void connection.closed())
 
-  function query(...args: unknown[]): unknown {
-    const config = (typeof args[0] === "string" ? { text: args[0] } : args[0]) as Config | null | undefined
-    if (!config) return client.query(...args)
-    const { text = "a query without text", values = [] } = config.cursor ?? config
-    const queries = [{ text, parameters: Array.isArray(args[1]) ? args[1] : values, areParametersPlain: true }]
-    const [frame, scope] = [ambient.getStore(), scopeFor(text)]
+  /** A prepared statement may be run again by its name alone. */
+  const prepared = new Map<string | undefined, string>()
 
-    if (config.submit) {
+  function query(...args: unknown[]): unknown {
+    const asked = (typeof args[0] === "string" ? { text: args[0] } : args[0]) as Config | null | undefined
+    if (!asked) return client.query(...args)
+    const inner = asked.cursor ?? asked
+    const text = inner.text ?? prepared.get(inner.name)
+    if (inner.name && text && !prepared.has(inner.name)) prepared.set(inner.name, text)
+    const values = args[1] && typeof args[1] !== "function" ? args[1] : inner.values
+    const config = asked.submit ? inner : copyOf(asked, text, values)
+    const parameters = Array.isArray(config.values) ? config.values : []
+    const queries = [{ text: text ?? "a query without text", parameters, areParametersPlain: true }]
+    const [frame, scope] = [ambient.getStore(), scopeFor(text ?? "")]
+
+    if (asked.submit) {
       const submit = () => void client.query(...args)
-      connection.request({ queries, frame, scope, send: (_finish, _label, done) => (done(), submit()), refuse: submit })
-      return config
+      const send: Request["send"] = (_finish, label, done) => (labelled(config, label), done(), submit())
+      connection.request({ queries, frame, scope, send, refuse: submit })
+      return asked
     }
     const given = (args.findLast((arg) => typeof arg === "function") ?? config.callback) as Callback | undefined
     if (given) {
       const callback = inCallersContext(given)
-      const rest = args.filter((arg) => arg !== given)
       const send: Request["send"] = (finish, label, done) => {
         const next = finish ? after(finish, callback) : callback
-        client.query(...labelled(rest, label), (error: unknown, result: unknown) => (done(), next(error, result)))
+        client.query(labelled(config, label), (error: unknown, result: unknown) => (done(), next(error, result)))
       }
       return connection.request({ queries, frame, scope, send, refuse: callback })
     }
     return new Promise((resolve, refuse) => {
       const send: Request["send"] = (finish, label, done) => {
-        const running = client.query(...labelled(args, label))
+        const running = client.query(labelled(config, label))
         void Promise.resolve(running).then(done, done)
         resolve(finish ? finished(running, finish) : running)
       }
@@ -115,11 +125,11 @@ export function trackPool(pool: Pool, database: TrackedDatabase): Pool {
   }
   const connect = (callback?: Callback) => {
     const done = busy(ambient.getStore())
+    // If the parser fails to load, each query says so.
     if (!callback)
-      return Promise.resolve(parserLoading())
-        .then(() => pool.connect())
+      return Promise.all([pool.connect(), parserLoading()?.catch(() => {})])
         .finally(done)
-        .then(tracked)
+        .then(([client]) => tracked(client))
     const bound = inCallersContext(callback)
     return pool.connect(
       (error, client, release) => (done(), bound(error, client && tracked(client as Client), release)),

@@ -1,6 +1,7 @@
 // Tracking for the package `postgres`. A query there is lazy: it is built by one call, and handed to its `handler`
 // when it is first awaited. So each query gets a handler that goes through the connection.
 
+import { setTimeout as sleep } from "node:timers/promises"
 import {
   ambient,
   beginTransaction,
@@ -9,6 +10,7 @@ import {
   stepsAround,
   type Transaction,
 } from "../../engine/index.ts"
+import { SECOND } from "../../values/limits.ts"
 import { type Answer, Connection, endingAfter, type Finish, scopeFor } from "../connection.ts"
 import { DATABASE, type Query, type TrackedDatabase } from "../database.ts"
 import { parserLoading } from "../parser.ts"
@@ -161,7 +163,13 @@ class Tracker {
   pool(): Sql {
     const { root } = this
     const connection = this.connectionOn(root, root.options.max !== 1)
-    const end = (...args: unknown[]) => root.end(...args).finally(() => connection.closed())
+    const end = async (options?: { timeout?: number | null }) => {
+      // The driver waits for the queries that it has been handed. One that was started in this tick comes a moment later.
+      await Promise.resolve()
+      const patience = typeof options?.timeout === "number" ? [sleep(options.timeout * SECOND, 0, { ref: false })] : []
+      await Promise.race([connection.sent(), ...patience])
+      return root.end(options).finally(() => connection.closed())
+    }
     const reserve = () => {
       const reserving = root.reserve()
       return cancellable(
