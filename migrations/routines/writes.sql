@@ -139,6 +139,12 @@ create or replace function reprise._trim_resumes(_tasks text[], _receipt text) r
   where s.task = any (_tasks) and s.task = n.task and s.saved_at > coalesce(n.until, '-infinity');
 $$;
 
+create or replace function reprise._attempt_writes(_task text) returns text language sql stable as $$
+  select json_agg(json_build_object('receipt', r.id, 'tool', r.tool, 'act', r.act, 'args', left(r.args, 20000)) order by r.claimed_at)::text
+  from reprise._resumes w join reprise._receipts r on r.id = substr(w.slot, 2)
+  where w.task = _task and w.slot like '!%' and r.state = 'done'
+$$;
+
 -- Takes single steps out of attempts, because they may have been made for another item than a retry would ask for.
 create or replace function reprise._drop_resumes(_tasks text[], _slots text[]) returns text language sql as $$
   delete from reprise._resumes s using unnest(_tasks, _slots) d (task, slot) where s.task = d.task and s.slot = d.slot;

@@ -7,6 +7,7 @@ import {
   beginTransaction,
   enterTransaction,
   type Frame,
+  noteAnswer,
   noteQuery,
   noteSqlWrite,
   type Reader,
@@ -110,14 +111,20 @@ export class Connection {
     const preparations: Array<Promise<unknown> | undefined> = []
     const finishes: Finish[] = []
     let label: string | undefined
+    let mayBeBatch = false
+    let isShared = true
     for (const query of queries) {
-      const { actions, touchesData, writes, callsFunction, hasChoice, mayBePrismaBatch } = statementsOf(query.text)
+      const { actions, touchesData, writes, callsFunction, hasChoice, mayBePrismaBatch, tables } = statementsOf(
+        query.text,
+      )
       if (actions[0]?.kind === "begin") this.begin(request)
-      if (frame && touchesData) preparations.push(noteQuery(frame, this.transaction, writes))
+      if (frame && touchesData) preparations.push(noteQuery(frame, this.transaction, writes, tables))
       const reader = touchesData ? readerIn(frame) : undefined
       const reading = reader && this.read(query, reader)
       preparations.push(mayBePrismaBatch ? this.readForOthers(query, frame, () => true, reading) : reading)
       const hasList = query.parameters.some((value) => hasChoice || Array.isArray(value))
+      mayBeBatch ||= (hasList || hasChoice) && !writes
+      isShared &&= !touchesData || mayBePrismaBatch || (hasList && !writes)
       if (hasList && !writes && !mayBePrismaBatch) {
         const mayWait = idleSinceNow()
         finishes.push(() => this.readForOthers(query, frame, mayWait))
@@ -142,7 +149,8 @@ export class Connection {
     const finish: Finish = async (answer) => {
       for (const each of finishes) await each(answer)
     }
-    const go = () => send(finishes.length > 0 ? finish : undefined, label, done)
+    const answered = () => (done(), noteAnswer(frame, mayBeBatch, isShared))
+    const go = () => send(finishes.length > 0 ? finish : undefined, label, answered)
     const pending = preparations.filter((each) => each !== undefined)
     if (pending.length > 0) return Promise.all(pending).then(go)
     go()

@@ -102,10 +102,18 @@ export interface Answer extends Settlement {
 }
 
 const write = { holder: "text", namespace: "text", source: "text", spaces: "text[]", act: "text" } as const
+export interface DoneWrite {
+  readonly receipt: string
+  readonly tool: string
+  readonly act: string
+  readonly args: string
+}
+
 const settlement = { receipt: "text", state: "text", value: "text", shown: "text" } as const
 
 const announce = routine("_announce", { ...write, leaseMs: "float8" })
 const isFromSchema1 = routine("_is_from_schema_1", { receipt: "text" })
+const attemptWrites = routine("_attempt_writes", { task: "text" })
 const isReachedByOwn = routine("_is_reached_by_own", {
   namespace: "text",
   probes: "list",
@@ -199,6 +207,10 @@ export function writeOperations(connection: Connection, leaseMs: number) {
 
     isFromSchema1: (receipt: string): Op<boolean> =>
       Effect.map(connection.send(isFromSchema1({ receipt })), ([answer]) => answer === "true"),
+
+    /** The writes that a task's failed runs have made. */
+    attemptWrites: (task: string): Op<DoneWrite[]> =>
+      Effect.map(connection.send(attemptWrites({ task })), ([answer]) => JSON.parse(answer ?? "[]") as DoneWrite[]),
 
     /** Whether one of the steps was reached by changes that these writes may have made, and by no other. */
     isReachedByOwn: (asked: Parameters<typeof isReachedByOwn>[0]): Op<boolean> =>

@@ -1,6 +1,8 @@
 import { AsyncLocalStorage } from "node:async_hooks"
 import { randomUUID } from "node:crypto"
+import { once as emitted } from "node:events"
 import * as Effect from "effect/Effect"
+import pg from "pg"
 import * as Reprise from "reprise/effect"
 import { track } from "reprise/sql"
 import { describe, expect, onTestFinished, test } from "vitest"
@@ -110,10 +112,15 @@ describePostgres("a once write to a watched table", (store) => {
       (id) => new Promise((done) => pool.query({ name: "add", text: insert }, [id], done)),
       add,
       (id) => sql.batch([add(id)]),
+      (id) => pool.query({ name: "add", values: [id] }),
+      async (id) => {
+        const client = await pool.connect()
+        await emitted(client.query(new pg.Query(insert, [id])), "end").finally(() => client.release())
+      },
     ]
     const { run } = numbering({ query: (text) => sql.unsafe(text) }, next, (id) => ways[id - 1](id))
-    for (const id of [1, 2, 3, 4]) expect([await run(`job ${id}`), await run(`job ${id}`)]).toEqual([id, id])
-    expect(await ids()).toEqual([1, 2, 3, 4])
+    for (const id of [1, 2, 3, 4, 5, 6]) expect([await run(`job ${id}`), await run(`job ${id}`)]).toEqual([id, id])
+    expect(await ids()).toEqual([1, 2, 3, 4, 5, 6])
     expect([...(await sql`select name from pg_prepared_statements where statement like 'insert%'`)]).toEqual([])
   })
 
@@ -148,6 +155,73 @@ describePostgres("a once write to a watched table", (store) => {
     await run()
     await expect(run()).rejects.toMatchObject({ name: "IdempotencyConflict" })
     expect(await ids()).toEqual([1, 2])
+  })
+
+  describe.each(["postgres", "pg"])("in a transaction of %s", (name) => {
+    const refusal = { name: "IdempotencyConflict", message: expect.stringContaining("inside a transaction") }
+
+    async function numbered(readOptions = {}) {
+      const { table, ids, next, insert } = await newTable("/{id}")
+      const client = ended(clients[name](url()))
+      const { tool, withTask } = store.engine()
+      let db
+      const read = tool(
+        { name: "next", kind: "read", reads: [], ...readOptions },
+        async () => (await db.query(next))[0].id,
+      )
+      const add = tool({ name: "add", kind: "write", once: (id) => id, writes: [] }, (id) => db.query(insert, [id]))
+      const body = () =>
+        client.transaction(async (tx) => {
+          db = tx
+          await tx.query(`lock table ${table}`)
+          await add(await read())
+        })
+      const fail = () => withTask("job", () => body().then(() => Promise.reject(new Error("later")))).catch(() => {})
+      const earlier = { "a run": () => withTask("job", body), "a failed run": fail }
+      return { table, ids, body, withTask, earlier, run: () => withTask("job", body) }
+    }
+
+    describe.each(["a run", "a failed run"])("after %s", (how) => {
+      test("is not made a second time from a read in that transaction, also after the refusal was caught", async () => {
+        const { earlier, run, body, withTask, ids } = await numbered()
+        await earlier[how]()
+        await expect(run()).rejects.toMatchObject(refusal)
+        await withTask("job", () => body().catch(() => {}))
+        await expect(run()).rejects.toMatchObject(refusal)
+        expect(await ids()).toEqual([1])
+      })
+
+      test("may follow from someone else's change", async () => {
+        const changed = await numbered()
+        await changed.earlier[how]()
+        await store.sql(`insert into ${changed.table} values (5)`)
+        await changed.run()
+        expect(await changed.ids()).toEqual([1, 5, 6])
+      })
+
+      test("may follow from a read with `ttl: 0`", async () => {
+        const { earlier, run, ids } = await numbered({ ttl: 0 })
+        await earlier[how]()
+        await run()
+        expect(await ids()).toEqual([1, 2])
+      })
+    })
+
+    test("is not made a second time from what a deferred trigger wrote", async () => {
+      const [first, second] = [await newTable(), await newTable()]
+      await store.sql(`create function ${first.table}() returns trigger language plpgsql
+          as $$ begin insert into ${second.table} values (new.id); return null; end $$`)
+      await store.sql(`create constraint trigger copy after insert on ${first.table} initially deferred
+          for each row execute function ${first.table}()`)
+      const client = ended(clients[name](url()))
+      let db
+      const { run } = numbering(client, second.next, (id) => db.query(first.insert, [id]), {
+        around: (call) => client.transaction((tx) => ((db = tx), call())),
+      })
+      await run()
+      await expect(run()).rejects.toMatchObject(refusal)
+      expect(await first.ids()).toEqual([1])
+    })
   })
 
   describe("through an untracked client", () => {

@@ -15,6 +15,7 @@ import type { Body, Frame } from "../state/frame.ts"
 import type { Ending, Step } from "../state/step.ts"
 import { concludeWrite } from "../write/conclude.ts"
 import { enlist, heldOutcome } from "../write/transactions.ts"
+import { SECOND_HAND, secondHandTest } from "./second-hand.ts"
 import type { Answer } from "./step.ts"
 import { observing, readInTransaction } from "./tracked.ts"
 
@@ -118,12 +119,15 @@ export const runLive = <E, R>(
     }
 
     const inside: Frame = { engine, namespace, mode, session, task, host, step, act }
-    if (step.definition.kind === "read" && work.reads.length === 0) observing.add(inside)
+    const isObserving = step.definition.kind === "read" && work.reads.length === 0
+    if (isObserving) observing.add(inside)
+    const isSecondHand = isObserving && !step.definition.isRemote ? secondHandTest(frame, step) : undefined
     let answer: Answer
     const ended = Effect.onExitPrimitive(
       Effect.suspend(() => work.body(inside)),
       (exit) => {
         observing.delete(inside)
+        if (isSecondHand?.()) basis.limitToTtl(SECOND_HAND, true)
         answer = { exit, ending: endingOf(exit) }
         return announced.made && concludeWrite(frame, step, announced.made, answer.ending.outcome, exit)
       },

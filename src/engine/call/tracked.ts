@@ -21,16 +21,21 @@ export function readInTransaction(frame: Frame | undefined, transaction: Transac
     if (step.definition.kind !== "write" && !transaction.beganIn(step)) step.live?.basis.sawTransaction()
 }
 
-/** To be awaited before the query is sent. `writes` is false for a `select`. */
+/** To be awaited before the query is sent. `writes` is false for a `select`. `tables` are the names in its text. */
 export function noteQuery(
   frame: Frame | undefined,
   transaction: Transaction | undefined,
   writes: boolean,
+  tables: readonly string[],
 ): Promise<unknown> | undefined {
   const refusal = writes && refusalInGuess(frame, "A query that writes")
   if (refusal) return Promise.reject(refusal)
   if (transaction) readInTransaction(frame, transaction)
-  const pending = stepsAround(frame)
+  const steps = stepsAround(frame)
+  // Such a step is never reused, but a later run must know whether the task's own write has changed what it read.
+  const { basis, stamp = 0 } = steps[0]?.live ?? {}
+  if (basis?.hasSeenTransaction) for (const space of toSpaces(tables, "reads")) basis.read(space, stamp)
+  const pending = steps
     .map(({ live }) => live?.enlistment?.query(transaction, writes))
     .filter((each) => each !== undefined)
   return pending.length === 0 ? undefined : Promise.all(pending)

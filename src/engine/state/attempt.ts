@@ -6,7 +6,7 @@
 import * as Effect from "effect/Effect"
 import * as Semaphore from "effect/Semaphore"
 import type { StoredStep } from "../../store/tasks.ts"
-import type { AttemptStep } from "../../store/writes.ts"
+import type { AttemptStep, DoneWrite } from "../../store/writes.ts"
 import { digest } from "../../values/keys.ts"
 import { limits } from "../../values/limits.ts"
 import { Agreement } from "../rules/agreement.ts"
@@ -25,6 +25,8 @@ const slotIn = (prefix: string, slot: string): string => (prefix ? `${prefix} ${
 
 export class Attempt {
   readonly taskId: string
+  /** The failed run's writes, if they may have changed a read that cannot be resumed. write/own-changes.ts asks, once. */
+  echoes: readonly DoneWrite[] | undefined
   /** Its own first, and then those around it. */
   readonly #places: readonly Place[]
   /** How often each inner task has been entered. */

@@ -40,8 +40,6 @@ export class Playback {
   readonly recording: Recording
   /** Whether one of its own writes may have outdated it unrecognised. write/own-changes.ts asks the store, once. */
   mayHaveOutdatedItself: boolean | undefined
-  /** A write was refused for that reason. The recording is the only evidence, so this run must not replace it. */
-  mustStay = false
   readonly #engine: Engine
   readonly #namespace: string
   /** The playback around this one, if that holds this task as a step. */

@@ -236,6 +236,10 @@ export class Step {
     return this.#clientMs
   }
 
+  get hasStepsInside(): boolean {
+    return this.#inside !== undefined
+  }
+
   get hasUnfinishedInside(): boolean {
     return this.#inside?.hasUnfinished === true
   }

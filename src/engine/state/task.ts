@@ -48,6 +48,8 @@ export class Task {
   readonly ended = Deferred.makeUnsafe<RunSummary>()
   /** Set by the first plan that takes part in this run. */
   planning: Planning | undefined
+  /** A write was refused that may follow from an earlier run's. What that run left is the only evidence, so it must stay. */
+  mustKeepEarlierRun = false
   #playback: Playback | undefined
   #miss: Reason | undefined
   #cursor = 0

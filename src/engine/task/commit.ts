@@ -97,9 +97,14 @@ export function commit(task: Task): Effect.Effect<boolean> {
   const { engine, run, lease, attempt } = task
   const isHit = outcomeOf(task) === "hit"
   if (lease.state !== "held") return Effect.succeed(isHit)
-  const mustStay = task.playback?.mustStay === true
+  const mustStay = task.mustKeepEarlierRun
   const recording = mustStay || task.isKept || (isHit && !task.miss) ? undefined : recordingOf(task)
-  const sent = engine.store.commit({ task: run.taskId, holder: run.id, hasAttempt: attempt.mayBeStored, recording })
+  const sent = engine.store.commit({
+    task: run.taskId,
+    holder: run.id,
+    hasAttempt: attempt.mayBeStored && !mustStay,
+    recording,
+  })
   return orElseInOutage(engine, sent, undefined).pipe(
     Effect.orElseSucceed(() => undefined),
     Effect.map((isAccepted) => {

@@ -1,39 +1,61 @@
 // A `once` write does not outdate its own task's earlier reads, because its marks name its act. The mark of a watch
 // cannot name it if the statement came from an untracked client. Those reads then run again, as they must if someone
 // else made the change. But what they now give may be the write's own effect, so no new write may follow from them.
-// The same goes for a read that the write reached, and that runs again only because a definition has changed.
+// The same goes for a read that the write reached, and that runs again only because a definition has changed, or
+// because it is made in a transaction.
 import * as Effect from "effect/Effect"
 import type { Op, StoreError } from "../../store/database.ts"
+import type { DoneWrite } from "../../store/writes.ts"
 import { IdempotencyConflict } from "../../values/errors.ts"
 import { probesFor } from "../../values/spaces.ts"
 import type { ReceiptName } from "../rules/identity.ts"
-import { judge, outdated } from "../rules/judge.ts"
+import { type Candidate, judge, outdated } from "../rules/judge.ts"
+import type { Recorded } from "../rules/outcome.ts"
 import type { Frame } from "../state/frame.ts"
 import type { Playback } from "../state/playback.ts"
 import type { Step } from "../state/step.ts"
 import type { Task } from "../state/task.ts"
 import { tasksAround } from "./attempts.ts"
 
-function askStore(task: Task, playback: Playback): Op<boolean> {
+/** False for a step that has expired, or whose tool has changed. It would have run again whoever made the change. */
+function isOtherwiseValid(task: Task, candidate: Candidate & { readonly stored: Recorded }): boolean {
+  const { stored } = candidate
+  const outside = stored.sawTransaction ? { ...stored, sawTransaction: undefined, barred: undefined } : stored
+  return !judge({ ...candidate, stored: outside }, { ...task.asker(), apartness: undefined }, undefined, undefined)
+}
+
+function isReachedBy(task: Task, steps: readonly Recorded[], writes: string[], acts: string | undefined): Op<boolean> {
+  if (steps.length === 0 || writes.length === 0) return Effect.succeed(false)
+  const probes = steps.map(({ reads }) => probesFor(reads)?.json)
+  return task.engine.store.isReachedByOwn({ namespace: task.run.namespace, probes, acts, writes })
+}
+
+function askOfRecording(task: Task, playback: Playback): Op<boolean> {
   const { recording } = playback
   const { topLevel } = recording
   const receipts = topLevel.flatMap(({ acts = [] }) => acts.flatMap(([receipt, , act]) => (act ? receipt : [])))
-  // A step that has expired, or whose tool has changed, would have run again whoever made the change.
-  const asker = task.asker()
-  const probes = topLevel
-    .filter((stored) => outdated(stored.reads, playback.marksOn(stored)))
-    .filter((stored) => !judge({ from: "recording", stored, recording }, asker, undefined, undefined))
-    .map(({ reads }) => probesFor(reads)?.json)
-  if (probes.length === 0 || receipts.length === 0) return Effect.succeed(false)
-  return task.engine.store.isReachedByOwn({
-    namespace: task.run.namespace,
-    probes,
-    acts: playback.excused,
-    writes: receipts,
-  })
+  const steps = topLevel
+    .filter(
+      (stored) =>
+        (stored.sawTransaction && stored.reads.length > 0) || outdated(stored.reads, playback.marksOn(stored)),
+    )
+    .filter((stored) => isOtherwiseValid(task, { from: "recording", stored, recording }))
+  return isReachedBy(task, steps, receipts, playback.excused)
 }
 
-/** Refuses a write that the recording does not hold, while it holds one of that tool which has not been asked for again. */
+/** A retry is handed every other read as the failed run saw it. */
+const askOfAttempt = Effect.fnUntraced(function* (task: Task): Effect.fn.Return<DoneWrite[], StoreError> {
+  const steps = [...(task.attempt.handed?.values() ?? [])]
+    .filter((stored) => stored.sawTransaction && stored.reads.length > 0)
+    .filter((stored) => isOtherwiseValid(task, { from: "attempt", stored }))
+  if (steps.length === 0) return []
+  const writes = yield* task.engine.store.attemptWrites(task.run.taskId)
+  const receipts = writes.map(({ receipt }) => receipt)
+  const acts = JSON.stringify(Object.fromEntries(writes.map(({ act }) => [act, 1])))
+  return (yield* isReachedBy(task, steps, receipts, acts)) ? writes : []
+})
+
+/** Refuses a write that no earlier run made, while one that it did make with that tool has not been asked for again. */
 export const refuseEcho = Effect.fnUntraced(function* (
   frame: Frame,
   step: Step,
@@ -41,17 +63,18 @@ export const refuseEcho = Effect.fnUntraced(function* (
 ): Effect.fn.Return<void, StoreError | IdempotencyConflict> {
   const tasks = tasksAround(frame)
   for (const task of tasks) {
-    const { playback } = task
-    if (!playback?.excused) continue
+    const { playback, attempt } = task
     // The first write asks, since its own marks may take the place of those in question.
-    playback.mayHaveOutdatedItself ??= yield* askStore(task, playback)
-    if (!playback.mayHaveOutdatedItself) continue
-    const earlier = playback.writesOf(step.tool)
+    if (playback?.excused) playback.mayHaveOutdatedItself ??= yield* askOfRecording(task, playback)
+    if (attempt.handed) attempt.echoes ??= yield* askOfAttempt(task)
+    const recorded = playback?.mayHaveOutdatedItself ? playback.writesOf(step.tool) : undefined
+    const failed = attempt.echoes?.filter(({ tool }) => tool === step.tool) ?? []
+    if (!recorded && failed.length === 0) continue
     task.asked.add(receipt)
-    if (earlier.has(receipt)) continue
-    for (const [id, { args }] of earlier) {
+    if (recorded?.has(receipt) || failed.some((write) => write.receipt === receipt)) continue
+    for (const [id, { args }] of [...(recorded ?? []), ...failed.map((write) => [write.receipt, write] as const)]) {
       if (tasks.some(({ asked }) => asked.receipts.has(id))) continue
-      for (const each of tasks) if (each.playback) each.playback.mustStay = true
+      for (const each of tasks) each.mustKeepEarlierRun = true
       return yield* new IdempotencyConflict(step.tool, id, { why: "own change", earlier: args, now: step.shownArgs() })
     }
   }

@@ -8,5 +8,6 @@ export const overlay = <T extends object>(
     ...traps,
     get: (_, name) => (Object.hasOwn(fields, name) ? fields[name] : Reflect.get(target, name)),
     // A program may wrap one of those fields. On the original, its wrapper would be called by the very function it calls.
-    defineProperty: (_, name, field) => Reflect.defineProperty(Object.hasOwn(fields, name) ? fields : target, name, field),
+    defineProperty: (_, name, field) =>
+      Reflect.defineProperty(Object.hasOwn(fields, name) ? fields : target, name, field),
   })
