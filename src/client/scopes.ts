@@ -239,7 +239,8 @@ export async function withTask<A>(
   return await around.trace.follow(step, async (progress) => {
     progress.reason = advise({ _tag: "InnerLive" })
     const result = await running()
-    noteInnerTask(progress, await opening)
+    // A recording holds nothing of another namespace, so such a task is never one of its replays.
+    if (isAtHome) noteInnerTask(progress, await opening)
     return result
   })
 }

@@ -31,7 +31,7 @@ export class Refusal extends Error {
 export const expired = (): Refusal =>
   new Refusal(
     "Expired",
-    "Nothing is open under this id. It has ended, or its client was silent past its timeout, or another server or token began it.",
+    "Nothing is open under this id. It has ended, or its client was silent past its timeout, or the server was too full to keep it, or another server or token began it.",
   )
 
 /** An unforeseen error's message may hold anything, so it goes to `onDefect` and never to the client. */

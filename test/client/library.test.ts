@@ -43,6 +43,17 @@ describeOneStore("the client, beside the library", (store) => {
     expect(second[2].note).toContain("has a receipt")
   })
 
+  test("shows a task of another namespace as live, and without its key", async () => {
+    const steps = await onBoth(async (api) => {
+      const { get } = world(api, { a: 1 })
+      const namespace = randomUUID()
+      const body = (task) => api.withTask("inner", () => get("a"), { namespace }).then(() => task.steps)
+      await api.withTask("job", body)
+      return (await api.withTask("job", body)).map(({ args, source }) => [args, source])
+    })
+    expect(steps).toEqual([[[], "live"]])
+  })
+
   test("gives a note to a step of a whole replay", async () => {
     const notes = await onBoth(async (api) => {
       const mail = api.tool({ name: "mail", kind: "write", writes: [], once: "task" }, () => "sent")
