@@ -5,7 +5,7 @@ import pg from "pg"
 import { track } from "reprise/sql"
 import { expect, test } from "vitest"
 import { describePostgres } from "../support/stores.ts"
-import { ended, newPool, newSql } from "./support.ts"
+import { ended, newPool, newSql, reader } from "./support.ts"
 
 describePostgres("a tracked client", (store) => {
   const url = () => store.options.databaseUrl
@@ -22,6 +22,49 @@ describePostgres("a tracked client", (store) => {
     const cursor = Object.assign(new pg.Query("select 1 as n"), { values: null })
     const [result] = await withClient((client) => once(client.query(cursor), "end"))
     expect(result.rows).toEqual([{ n: 1 }])
+  })
+
+  test("closes a cursor only after sending it", async () => {
+    const events = []
+    const cursor = Object.assign(new pg.Query("select 3"), { close: () => void events.push("closed") })
+    const { submit } = cursor
+    cursor.submit = (connection) => (events.push("sent"), submit.call(cursor, connection))
+    await withClient((client) => Promise.all([once(client.query(cursor), "end"), cursor.close()]))
+    expect(events).toEqual(["sent", "closed"])
+  })
+
+  test.each([
+    ["forEach", (sql, _client, next) => sql`select 1`.forEach(next)],
+    ["a cursor", (sql, _client, next) => sql`select 1`.cursor(next)],
+    ["a Query of pg", (_sql, client, next) => once(client.query(new pg.Query("select 1")).on("row", next), "end")],
+  ])("counts a query that is made in the callback of %s", async (_, first) => {
+    await store.sql("create table if not exists called_back as select 1 as n")
+    await store.sql("select reprise.watch('called_back')")
+    const [sql, client] = [track(newSql(url(), { max: 1 })), track(new pg.Client(url()))].map(ended)
+    // The sockets belong to no step.
+    await Promise.all([sql`select 1`, client.connect()])
+    const read = reader(store.engine(), async () => {
+      let rows
+      await first(sql, client, () => void (rows = sql`table called_back`.execute()))
+      return (await rows)[0].n
+    })
+    const [{ value }, again] = [await read(), await read()]
+    await store.sql("update called_back set n = n + 1")
+    expect([again.ran, (await read()).value]).toEqual([false, value + 1])
+  })
+
+  test("sees the end of a transaction that is sent as a Query of pg", async () => {
+    const client = ended(track(new pg.Client(url())))
+    await client.connect()
+    const send = (text) => once(client.query(new pg.Query(text)), "end")
+    let runs = 0
+    const write = store
+      .engine()
+      .tool({ name: "write", kind: "write", once: (id) => id, writes: [] }, () => send("select 1").then(() => ++runs))
+    await send("begin")
+    const inside = await write(1)
+    await send("commit")
+    expect([inside, await write(1)]).toEqual([1, 1])
   })
 
   test("lets a program wrap its `query`", async () => {

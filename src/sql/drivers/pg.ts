@@ -1,12 +1,13 @@
 // Tracking for the package `pg`. Every query ends up on a client, so a pool only has to hand out tracked clients.
 
-import { AsyncResource } from "node:async_hooks"
 import { ambient } from "../../engine/index.ts"
 import { busy } from "../batches.ts"
 import { type Answer, Connection, type Finish, type Request, scopeFor } from "../connection.ts"
 import { DATABASE, type TrackedDatabase } from "../database.ts"
 import { parserLoading } from "../parser.ts"
+import { inCallersContext } from "./callbacks.ts"
 import { overlay } from "./overlay.ts"
+import { adopt, finishAtEnd } from "./pg-cursors.ts"
 
 type Callback = (error: unknown, ...results: unknown[]) => void
 
@@ -35,12 +36,6 @@ export const CONNECTION = Symbol("connection")
 const answerOf = (result: unknown): Answer => ({
   commands: [result].flat().map((each) => (each as { command?: unknown } | undefined)?.command),
 })
-
-/** The driver calls back from a socket, or from wherever a client was released, and so in another caller's context. */
-function inCallersContext(callback: Callback): Callback {
-  const caller = new AsyncResource("reprise.callback")
-  return (...results) => caller.runInAsyncScope(callback, undefined, ...results)
-}
 
 /** Calls back outside the promise, so that what the callback throws is not swallowed. */
 const after =
@@ -91,7 +86,13 @@ export function trackClient(client: Client, database: TrackedDatabase): Client {
 
     if (asked.submit) {
       const submit = () => void client.query(...args)
-      const send: Request["send"] = (_finish, label, done) => (labelled(config, label), done(), submit())
+      const send: Request["send"] = (finish, label, done) => {
+        labelled(config, label)
+        if (finish) finishAtEnd(asked, finish)
+        done()
+        submit()
+      }
+      adopt(asked, config, connection)
       connection.request({ queries, frame, scope, send, refuse: submit })
       return asked
     }

@@ -14,6 +14,7 @@ import { SECOND } from "../../values/limits.ts"
 import { type Answer, Connection, endingAfter, type Finish, scopeFor } from "../connection.ts"
 import { DATABASE, type Query, type TrackedDatabase } from "../database.ts"
 import { parserLoading } from "../parser.ts"
+import { keepContext } from "./callbacks.ts"
 import { overlay } from "./overlay.ts"
 
 interface Built {
@@ -52,6 +53,9 @@ export interface Sql {
   release(): void
   end(...args: unknown[]): Promise<void>
 }
+
+/** The fields in which a query keeps what was given to `forEach` and `cursor`. */
+const CALLBACKS = ["forEachFn", "cursorFn"]
 
 const isLazy = (value: unknown): value is Lazy => value instanceof Promise && "handler" in value
 
@@ -135,6 +139,7 @@ class Tracker {
         whenEnded(lazy, done)
         handler(lazy)
       }
+      keepContext(lazy, CALLBACKS)
       const frame = ambient.getStore() ?? madeIn
       connection.request({ queries, frame, scope, send, refuse: (error) => lazy.reject(error) })
     }
