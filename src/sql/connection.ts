@@ -114,11 +114,9 @@ export class Connection {
     let mayBeBatch = false
     let isShared = true
     for (const query of queries) {
-      const { actions, touchesData, writes, callsFunction, hasChoice, mayBePrismaBatch, tables } = statementsOf(
-        query.text,
-      )
+      const { actions, touchesData, writes, callsFunction, hasChoice, mayBePrismaBatch } = statementsOf(query.text)
       if (actions[0]?.kind === "begin") this.begin(request)
-      if (frame && touchesData) preparations.push(noteQuery(frame, this.transaction, writes, tables))
+      if (frame && touchesData) preparations.push(noteQuery(frame, this.transaction, writes))
       const reader = touchesData ? readerIn(frame) : undefined
       const reading = reader && this.read(query, reader)
       preparations.push(mayBePrismaBatch ? this.readForOthers(query, frame, () => true, reading) : reading)

@@ -207,6 +207,20 @@ describePostgres("a once write to a watched table", (store) => {
       })
     })
 
+    test("is not made a second time from a view of one shop, when another shop has changed", async () => {
+      const { table, ids, insert } = await newTable("/{shop}")
+      await store.sql(`create view ${table}_a as select id from ${table} where shop = 'a'`)
+      const client = ended(clients[name](url()))
+      let db
+      const next = `select coalesce(max(id), 0) + 1 as id from ${table}_a`
+      const { withTask, body } = numbering({ query: (text) => db.query(text) }, next, (id) => db.query(insert, [id]))
+      const run = () => withTask("job", () => client.transaction((tx) => ((db = tx), body())))
+      await run()
+      await store.sql(`insert into ${table} values (9, 'b')`)
+      await expect(run()).rejects.toMatchObject(refusal)
+      expect([await ids(), store.warnings]).toEqual([[1, 9], []])
+    })
+
     test("is not made a second time from what a deferred trigger wrote", async () => {
       const [first, second] = [await newTable(), await newTable()]
       await store.sql(`create function ${first.table}() returns trigger language plpgsql

@@ -21,21 +21,16 @@ export function readInTransaction(frame: Frame | undefined, transaction: Transac
     if (step.definition.kind !== "write" && !transaction.beganIn(step)) step.live?.basis.sawTransaction()
 }
 
-/** To be awaited before the query is sent. `writes` is false for a `select`. `tables` are the names in its text. */
+/** To be awaited before the query is sent. `writes` is false for a `select`. */
 export function noteQuery(
   frame: Frame | undefined,
   transaction: Transaction | undefined,
   writes: boolean,
-  tables: readonly string[],
 ): Promise<unknown> | undefined {
   const refusal = writes && refusalInGuess(frame, "A query that writes")
   if (refusal) return Promise.reject(refusal)
   if (transaction) readInTransaction(frame, transaction)
-  const steps = stepsAround(frame)
-  // Such a step is never reused, but a later run must know whether the task's own write has changed what it read.
-  const { basis, stamp = 0 } = steps[0]?.live ?? {}
-  if (basis?.hasSeenTransaction) for (const space of toSpaces(tables, "reads")) basis.read(space, stamp)
-  const pending = steps
+  const pending = stepsAround(frame)
     .map(({ live }) => live?.enlistment?.query(transaction, writes))
     .filter((each) => each !== undefined)
   return pending.length === 0 ? undefined : Promise.all(pending)
@@ -63,12 +58,13 @@ export interface Reader {
   readonly freshStamp: () => Op<number>
 }
 
-/** Undefined where no result could be reused, whatever the query reads. */
+/** Undefined where it does not matter what the query reads. */
 export function readerIn(frame: Frame | undefined): Reader | undefined {
   const steps = stepsAround(frame)
   const [step] = steps
   if (!frame || !step?.live || step.definition.kind === "write") return undefined
-  if (steps.every(({ live }) => live?.basis.hasSeenTransaction)) return undefined
+  // In a task, a later run must still know whether the task's own write has changed what such a step read.
+  if (!taskOf(frame) && steps.every(({ live }) => live?.basis.hasSeenTransaction)) return undefined
   const { basis, stamp: own } = step.live
   return {
     frame,
@@ -76,7 +72,7 @@ export function readerIn(frame: Frame | undefined): Reader | undefined {
     restOn: (definitions, stamp = own) => {
       for (const definition of definitions) basis.read(definition, stamp)
     },
-    limitToTtl: (why) => basis.limitToTtl(why, true),
+    limitToTtl: (why) => basis.limitToTtl(why, !basis.hasSeenTransaction),
     freshStamp: () => freshStamp(frame),
   }
 }
