@@ -205,6 +205,7 @@ export const BeginStep = S.Struct({
   ...call,
   inputs: maybe(S.Unknown, "What a one-off depends on. Left out: every step that finished before it."),
   origin: maybe(S.String.check(S.isMaxLength(10_000)), "For a one-off: text that says which code defined it."),
+  branch: maybe(S.Unknown, "Ignored. A client of release 0.1 sends it with a one-off."),
   repeated: maybe(
     S.Boolean,
     "For a one-off without `inputs`: another of its name has been called already, so it must run.",
