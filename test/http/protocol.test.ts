@@ -41,6 +41,16 @@ describeOneStore("the protocol", (store) => {
     expect((await ask("/metrics")).raw).toContain("reprise_http_open 0\n")
   })
 
+  test("a one-off of a 0.1 client, which names its branch, is recorded and replayed", async () => {
+    const oneOff = { tool: { name: "draft", kind: "step", version: 1 }, branch: [["orders", "acme"]] }
+    const first = await ask("/v1/tasks", { key: "job" })
+    const step = await ask("/v1/steps", { within: first.id, ...oneOff })
+    await ask(`/v1/steps/${step.id}/report`, { result: "Hello" })
+    await ask(`/v1/tasks/${first.id}/commit`, {})
+    const again = await ask("/v1/tasks", { key: "job" })
+    expect(await ask("/v1/steps", { within: again.id, ...oneOff })).toMatchObject({ source: "replay", result: "Hello" })
+  })
+
   test("a client that vanishes commits nothing, frees its task, and leaves its write in doubt", async () => {
     const task = await ask("/v1/tasks", { key: "job", timeout: "1 second" })
     const read = await ask("/v1/steps", { within: task.id, tool: orders })

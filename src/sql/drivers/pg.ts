@@ -101,13 +101,17 @@ export function trackClient(client: Client, database: TrackedDatabase): Client {
       const callback = inCallersContext(given)
       const send: Request["send"] = (finish, label, done) => {
         const next = finish ? after(finish, callback) : callback
-        client.query(labelled(config, label), (error: unknown, result: unknown) => (done(), next(error, result)))
+        client.query(
+          labelled(config, label),
+          config.values,
+          (error: unknown, result: unknown) => (done(), next(error, result)),
+        )
       }
       return connection.request({ queries, frame, scope, send, refuse: callback })
     }
     return new Promise((resolve, refuse) => {
       const send: Request["send"] = (finish, label, done) => {
-        const running = client.query(labelled(config, label))
+        const running = client.query(labelled(config, label), config.values)
         void Promise.resolve(running).then(done, done)
         resolve(finish ? finished(running, finish) : running)
       }
