@@ -21,6 +21,17 @@ interface Place {
   readonly prefix: string
 }
 
+/** A finished step, and the prefix of its slot. It is a class for the reason that `Memory` gives. */
+class Finished {
+  readonly prefix: string
+  readonly step: Step | Recorded
+
+  constructor(prefix: string, step: Step | Recorded) {
+    this.prefix = prefix
+    this.step = step
+  }
+}
+
 const slotIn = (prefix: string, slot: string): string => (prefix ? `${prefix} ${slot}` : slot)
 
 export class Attempt {
@@ -38,7 +49,7 @@ export class Attempt {
   #agreements: Map<string | undefined, Agreement> | undefined
 
   /** This run's finished steps, and how many of them a claim has stored. */
-  readonly #finished: Array<{ readonly prefix: string; readonly step: Step | Recorded }> = []
+  readonly #finished: Finished[] = []
   #saved = 0
   #innerBytes = 0
   #claims: Semaphore.Semaphore | undefined
@@ -93,7 +104,7 @@ export class Attempt {
   keep(step: Step | Recorded, bytes: number): void {
     for (const { attempt, prefix } of this.#places) {
       if (prefix) attempt.#innerBytes += bytes + 1000
-      if (!prefix || attempt.#innerBytes <= limits.recordingBytes) attempt.#finished.push({ prefix, step })
+      if (!prefix || attempt.#innerBytes <= limits.recordingBytes) attempt.#finished.push(new Finished(prefix, step))
     }
   }
 

@@ -5,13 +5,16 @@
 import { limits } from "../../values/limits.ts"
 import type { Outcome } from "../rules/outcome.ts"
 
-/** What a session knows of one call. */
-export interface Memory {
+/**
+ * What a session knows of one call. It is a class, because after a burst V8 may make every further object of a literal
+ * in its old generation. There it would keep its result alive until a full collection.
+ */
+export class Memory {
   outcome: Outcome | undefined
-  timesAnswered: number
+  timesAnswered = 0
   /** For `maxRepeats`: the calls since a write to what it read, and the write log's cursor at the last of them. */
-  calls: number
-  cursor: number
+  calls = 0
+  cursor = 0
   /** From `check`, for the `record` that follows it. */
   stamp: number | undefined
 }
@@ -36,7 +39,7 @@ export class Memories {
   use(key: string, outcome?: Outcome): Memory {
     const known = this.#byKey.get(key)
     if (known) this.#forget(key, known)
-    const memory = known ?? { outcome, timesAnswered: 0, calls: 0, cursor: 0, stamp: undefined }
+    const memory = known ?? new Memory()
     memory.outcome = outcome ?? memory.outcome
     this.#byKey.set(key, memory)
     this.#size += sizeOf(memory)
