@@ -1,7 +1,7 @@
 // What a run has seen so far, as plain and bounded data: its parameters, and the arguments and result of each call.
 
-import { parseOrUndefined } from "../values/json.ts"
 import { canonicalArguments, digest } from "../values/keys.ts"
+import { parseOrUndefined } from "../values/parse.ts"
 import { shapeOf } from "../values/shape.ts"
 
 /** These limits bound the time and the memory of learning. Whatever lies past a limit is not learned from. */

@@ -1,8 +1,8 @@
 // Stand-ins for personal data. While a fixture is recorded, the test is handed them in place of the real values, and a
 // tool that it passes one to gets the real value back. So the recording run makes the very calls that a replay will.
 import { InvalidInput } from "../values/errors.ts"
-import { parseContainer } from "../values/json.ts"
 import { DAY } from "../values/limits.ts"
+import { parseContainer } from "../values/parse.ts"
 import { isSecretName } from "../values/secrets.ts"
 
 /** Names of fields, and patterns of text. */

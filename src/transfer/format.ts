@@ -4,9 +4,10 @@ import { crc32 } from "node:zlib"
 import { isObject } from "effect/Predicate"
 import * as Result from "effect/Result"
 import { InvalidInput } from "../values/errors.ts"
-import { hasTooManyValues, parseOrUndefined } from "../values/json.ts"
+import { hasTooManyValues } from "../values/json.ts"
 import { MB } from "../values/limits.ts"
 import { LineSplitter } from "../values/lines.ts"
+import { parseOrUndefined } from "../values/parse.ts"
 
 const FORMAT = "reprise-export"
 const VERSION = 1

@@ -3,18 +3,6 @@
 import { isNumber } from "lossless-json"
 import { limits } from "./limits.ts"
 
-/** Undefined if the text is not JSON. */
-export function parseOrUndefined(text: string): unknown {
-  try {
-    return JSON.parse(text)
-  } catch {
-    return undefined
-  }
-}
-
-/** The object or array that a text spells in JSON, if it does. */
-export const parseContainer = (text: string): unknown => (/^\s*[[{]/.test(text) ? parseOrUndefined(text) : undefined)
-
 /** Calls `onStretch` with each stretch of the text that is outside strings, until it returns false. */
 function outsideStrings(text: string, onStretch: (start: number, end: number) => boolean): void {
   const isEscaped = (quote: number) => {

@@ -1,8 +1,8 @@
 // Writes any value as plain JSON, for people and SQL to read. This may lose detail, but it never fails and is never replayed.
 // The label of a task key is written this way too (see key-label.ts), so for such values the output is a stored format.
 import { effectShown } from "./effect-values.ts"
-import { parseContainer } from "./json.ts"
 import { limits, MB } from "./limits.ts"
+import { parseContainer } from "./parse.ts"
 import { plainRows } from "./rows.ts"
 import { holdsSecretText, isRedacted, isSecretName, MASK, type Redact } from "./secret-names.ts"
 import { maskTextWith } from "./secrets.ts"

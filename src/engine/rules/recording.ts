@@ -1,9 +1,10 @@
 // A task's recording, as it was loaded. It never changes, so several runs may replay one.
-import * as Option from "effect/Option"
+
 import * as Schema from "effect/Schema"
 import type { StoredTask } from "../../store/tasks.ts"
+import { parseOrUndefined } from "../../values/parse.ts"
 import { type Recorded, wasOvertaken, wasRecordedWithoutInputs } from "./outcome.ts"
-import { decodeSteps, parseJson } from "./rows.ts"
+import { decodeSteps } from "./rows.ts"
 
 const Head = Schema.Struct({
   id: Schema.Number,
@@ -66,7 +67,7 @@ export class Recording {
   }
 
   static decode({ head, steps }: StoredTask): Recording | undefined {
-    const decoded: unknown = head && Option.getOrUndefined(parseJson(head))
+    const decoded: unknown = head && parseOrUndefined(head)
     return head && isHead(decoded) ? new Recording(head, decoded, flagRepeatedNames(decodeSteps(steps))) : undefined
   }
 }

@@ -1,11 +1,11 @@
 // Steps and per-call entries as stored rows: the result as text, and beside it a JSON `meta` with everything else.
 import { crc32 } from "node:zlib"
-import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import type { NewEntry } from "../../store/cache.ts"
 import type { NewStep, StoredStep } from "../../store/tasks.ts"
 import { shownForm } from "../../values/codec.ts"
 import { defaults } from "../../values/limits.ts"
+import { parseOrUndefined } from "../../values/parse.ts"
 import { probesFor } from "../../values/spaces.ts"
 import type { Outcome, Recorded } from "./outcome.ts"
 
@@ -28,12 +28,10 @@ const StepMeta = Schema.Struct({ ...OutcomeMeta.fields, slot: Text, tool: Text, 
 
 type Writable<Row> = { -readonly [Field in keyof Row]: Row[Field] }
 
-export const parseJson = Option.liftThrowable(JSON.parse)
-
 function decoder<Row extends Outcome>(isSound: (meta: unknown) => meta is { readonly sum: number }) {
   /** Undefined for a row that is damaged in any way. */
   return (meta: string, value: string): Writable<Row> | undefined => {
-    const row: unknown = Option.getOrUndefined(parseJson(meta))
+    const row: unknown = parseOrUndefined(meta)
     if (!isSound(row) || row.sum !== crc32(value)) return undefined
     const decoded = row as unknown as Writable<Row>
     decoded.text = value || undefined
