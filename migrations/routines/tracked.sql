@@ -142,8 +142,9 @@ end $$;
 
 -- For each name, everything that it could mean. src/sql/analysis/catalog.ts has the shapes.
 -- The search path is pinned so that Postgres prints every name of a definition with its schema.
+-- Printing a view locks its tables. The transaction that waits for this answer may hold such a lock, so it gives up soon.
 create or replace function reprise._describe_names(_names json) returns setof text language plpgsql stable
-set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set jit = off as $$
+set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set jit = off set lock_timeout = '100ms' as $$
 declare
   wanted record;
   schemas oid[];

@@ -70,8 +70,6 @@ export class Connection {
   readonly isPool: boolean
   private readonly settings = new Settings()
   private readonly session = new SessionMemo()
-  /** After a change, the transaction may hold locks that the analysis of its next query would wait for. */
-  private hasWritten = false
   private waiting: Promise<void> | undefined
 
   constructor(database: TrackedDatabase, ask: Ask, isPool = false) {
@@ -130,7 +128,6 @@ export class Connection {
       // A function can set the role or the search path. The analysis of a step's own query finds out if it may.
       if (callsFunction && (!reader || writes)) this.session.forget()
       if (writes || callsFunction) label ??= labelOf(actIn(frame))
-      this.hasWritten ||= writes && this.transaction !== undefined
       for (const action of actions) {
         if (action.kind === "commit" || action.kind === "prepare") preparations.push(this.prepare())
         const finish = this.apply(action, query, request)
@@ -160,7 +157,6 @@ export class Connection {
     const { writes, actions } = statementsOf(query.text)
     if (setting !== undefined)
       cannotFollow(query, reader, `on a connection where ${setting} was set. Set it in the client's options`)
-    else if (this.hasWritten) cannotFollow(query, reader, "in a transaction that has written. Make it a write")
     // The analysis would send a query first, and `set transaction` and `lock` must come before any.
     else if (this.transaction && (writes || actions.some(({ kind }) => kind === "set" || kind === "reset")))
       cannotFollow(query, reader, "with a statement other than a select. Make it a write")
@@ -243,7 +239,6 @@ export class Connection {
 
   private leaveTransaction(): void {
     this.transaction = undefined
-    this.hasWritten = false
     this.settings.endTransaction()
     this.session.rollBack()
   }

@@ -121,7 +121,7 @@ const RESEMBLANCES: Record<Resemblance, readonly [because: string, ...advice: st
   ],
   "own change": [
     "it may follow from what an earlier run's write changed",
-    "That write may have changed a watched table which this task has now had to read again.",
+    "That write may have changed a table which this task has now had to read again.",
     "A write through a tracked client is recognised, and its task is then shown what it saw before that write.",
     "A read inside a transaction always runs again. Make it before the transaction, or inside the write.",
     "If this is a new act, `forget` the task and run it again. If every run should see new rows, give the read `ttl: 0`.",

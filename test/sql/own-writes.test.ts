@@ -221,6 +221,56 @@ describePostgres("a once write to a watched table", (store) => {
       expect([await ids(), store.warnings]).toEqual([[1, 9], []])
     })
 
+    describe.each([
+      ["written", "delete from T where false"],
+      ["locked", "lock table T"],
+    ])("that has %s", (_, first) => {
+      /** `T_a` is a view of one shop. `outer` may put a step around the transaction. */
+      async function after(next, { outer = (_task, body) => body(), ...readOptions } = {}) {
+        const { table, ids, insert } = await newTable("/{shop}")
+        await store.sql(`create view ${table}_a as select id from ${table} where shop = 'a'`)
+        await store.sql(`create function ${table}_last() returns int language sql stable
+          as 'select max(id) from ${table}'`)
+        const client = ended(clients[name](url()))
+        let db
+        const query = (text) => db.query(text.replace("T", table))
+        const { withTask, body } = numbering({ query }, next, (id) => db.query(insert, [id]), readOptions)
+        const transaction = () => client.transaction((tx) => ((db = tx), query(first).then(body)))
+        const run = (then?) => withTask("job", (task) => outer(task, transaction).then(then))
+        return { table, ids, run }
+      }
+      const fromView = "select coalesce(max(id), 0) + 1 as id from T_a"
+      const step = (options) => (task, body) => task.step("number", body, { inputs: 1, ...options })
+
+      test.each([
+        ["a view", fromView, {}],
+        ["a view, under a ttl", fromView, { ttl: "1 hour" }],
+        ["a view, inside a step", fromView, { outer: step({}) }],
+        ["a view, inside a step that always runs", fromView, { outer: step({ ttl: 0 }) }],
+        ["a function", "select coalesce(T_last(), 0) + 1 as id", {}],
+      ])("is not made a second time from %s", async (_, next, options) => {
+        const { run, ids } = await after(next, options)
+        await run()
+        await expect(run()).rejects.toMatchObject(refusal)
+        expect(await ids()).toEqual([1])
+      })
+
+      test("is not made a second time from a view by a retry", async () => {
+        const { run, ids } = await after(fromView)
+        await expect(run(() => Promise.reject(new Error("later")))).rejects.toThrow("later")
+        await expect(run()).rejects.toMatchObject(refusal)
+        expect(await ids()).toEqual([1])
+      })
+
+      test("is not made a second time from one shop's rows, when another shop has changed", async () => {
+        const { run, ids, table } = await after("select coalesce(max(id), 0) + 1 as id from T where shop = 'a'")
+        await run()
+        await store.sql(`insert into ${table} values (9, 'b')`)
+        await expect(run()).rejects.toMatchObject(refusal)
+        expect(await ids()).toEqual([1, 9])
+      })
+    })
+
     test("is not made a second time from what a deferred trigger wrote", async () => {
       const [first, second] = [await newTable(), await newTable()]
       await store.sql(`create function ${first.table}() returns trigger language plpgsql
@@ -235,6 +285,36 @@ describePostgres("a once write to a watched table", (store) => {
       await run()
       await expect(run()).rejects.toMatchObject(refusal)
       expect(await first.ids()).toEqual([1])
+    })
+  })
+
+  describe("after a read that cannot be followed", () => {
+    async function numbered(readOptions?) {
+      const { table, ids, next, insert } = await newTable()
+      const client = ended(clients.pg(url()))
+      const text = `${next} where now() is not null`
+      return { table, ids, ...numbering(client, text, (id) => client.query(insert, [id]), readOptions) }
+    }
+    const refusal = { name: "IdempotencyConflict", message: expect.stringContaining("`ttl: 0`") }
+
+    test.each(["with", "without"])("is not made a second time, %s a watch", async (how) => {
+      const { table, ids, run } = await numbered()
+      if (how === "without") await store.sql(`select reprise.unwatch('${table}')`)
+      await run()
+      await expect(run()).rejects.toMatchObject(refusal)
+      expect(await ids()).toEqual([1])
+    })
+
+    test("may follow from someone else's change", async () => {
+      const { table, run } = await numbered()
+      await run()
+      await store.sql(`insert into ${table} values (5)`)
+      expect(await run()).toBe(6)
+    })
+
+    test("may follow from a read with `ttl: 0`", async () => {
+      const { run } = await numbered({ ttl: 0 })
+      expect([await run(), await run()]).toEqual([1, 2])
     })
   })
 

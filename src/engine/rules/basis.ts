@@ -144,7 +144,7 @@ export class Basis {
     const oldest = Math.min(this.#oldest, readAt)
     const oldestWithoutTtl = Math.min(this.#oldestWithoutTtl, partitioning && ttl !== undefined ? FOREVER : readAt)
     const sawTransaction = this.#hasSeenTransaction || undefined
-    const needsTtl = ttl === undefined ? this.#needsTtl : undefined
+    const needsTtl = ttl === undefined || sawTransaction ? this.#needsTtl : undefined
     // A figure of the step's own covers the steps inside it, so that nothing counts twice.
     const [own, inside] = [this.#reported, this.#spentInside]
     const spend = [

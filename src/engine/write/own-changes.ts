@@ -2,12 +2,13 @@
 // cannot name it if the statement came from an untracked client. Those reads then run again, as they must if someone
 // else made the change. But what they now give may be the write's own effect, so no new write may follow from them.
 // The same goes for a read that the write reached, and that runs again only because a definition has changed, or
-// because it is made in a transaction.
+// because it is made in a transaction. A read that cannot be followed may have been reached without any mark. So it
+// counts as reached, unless someone else is known to have changed what it read.
 import * as Effect from "effect/Effect"
 import type { Op, StoreError } from "../../store/database.ts"
 import type { DoneWrite } from "../../store/writes.ts"
 import { IdempotencyConflict } from "../../values/errors.ts"
-import { probesFor } from "../../values/spaces.ts"
+import { isDefinition, probesFor } from "../../values/spaces.ts"
 import type { ReceiptName } from "../rules/identity.ts"
 import { type Candidate, judge, outdated } from "../rules/judge.ts"
 import type { Recorded } from "../rules/outcome.ts"
@@ -17,37 +18,59 @@ import type { Step } from "../state/step.ts"
 import type { Task } from "../state/task.ts"
 import { tasksAround } from "./attempts.ts"
 
+/** Reprise will not serve it, though its author has not asked for that. */
+const isWithheld = ({ sawTransaction, needsTtl }: Recorded): boolean => sawTransaction || needsTtl !== undefined
+
 /** False for a step that has expired, or whose tool has changed. It would have run again whoever made the change. */
 function isOtherwiseValid(task: Task, candidate: Candidate & { readonly stored: Recorded }): boolean {
   const { stored } = candidate
-  const outside = stored.sawTransaction ? { ...stored, sawTransaction: undefined, barred: undefined } : stored
-  return !judge({ ...candidate, stored: outside }, { ...task.asker(), apartness: undefined }, undefined, undefined)
+  const served = isWithheld(stored) ? { ...stored, sawTransaction: undefined, barred: undefined } : stored
+  return !judge({ ...candidate, stored: served }, { ...task.asker(), apartness: undefined }, undefined, undefined)
 }
 
-function isReachedBy(task: Task, steps: readonly Recorded[], writes: string[], acts: string | undefined): Op<boolean> {
-  if (steps.length === 0 || writes.length === 0) return Effect.succeed(false)
-  const probes = steps.map(({ reads }) => probesFor(reads)?.json)
-  return task.engine.store.isReachedByOwn({ namespace: task.run.namespace, probes, acts, writes })
-}
+const isReachedBy = Effect.fnUntraced(function* (
+  { engine: { store }, run: { namespace } }: Task,
+  steps: readonly Recorded[],
+  writes: string[],
+  acts: string | undefined,
+): Effect.fn.Return<boolean, StoreError> {
+  if (writes.length === 0) return false
+  const unfollowed = steps.flatMap(({ needsTtl, reads }) =>
+    needsTtl ? [reads.filter(([space]) => !isDefinition(space))] : [],
+  )
+  const changes = yield* Effect.forEach(
+    unfollowed,
+    (reads) => Effect.map(store.check(namespace, probesFor(reads), acts), (marks) => outdated(reads, marks)),
+    { concurrency: "unbounded" },
+  )
+  if (changes.includes(undefined)) return true
+  const probes = steps.flatMap(({ reads }) => probesFor(reads)?.json ?? [])
+  return probes.length > 0 && (yield* store.isReachedByOwn({ namespace, probes, acts, writes }))
+})
 
 function askOfRecording(task: Task, playback: Playback): Op<boolean> {
   const { recording } = playback
-  const { topLevel } = recording
-  const receipts = topLevel.flatMap(({ acts = [] }) => acts.flatMap(([receipt, , act]) => (act ? receipt : [])))
-  const steps = topLevel
-    .filter(
-      (stored) =>
-        (stored.sawTransaction && stored.reads.length > 0) || outdated(stored.reads, playback.marksOn(stored)),
-    )
-    .filter((stored) => isOtherwiseValid(task, { from: "recording", stored, recording }))
+  const receipts = recording.topLevel.flatMap(({ acts = [] }) =>
+    acts.flatMap(([receipt, , act]) => (act ? receipt : [])),
+  )
+  // A step inside another is called only if that one runs again. What a write reads is that write's own affair.
+  const opened = new Set<number | undefined>([undefined])
+  const steps: Recorded[] = []
+  for (const stored of recording.steps) {
+    if (!stored || !opened.has(stored.parent)) continue
+    const isValid = isOtherwiseValid(task, { from: "recording", stored, recording })
+    const isInQuestion = isWithheld(stored) || outdated(stored.reads, playback.marksOn(stored)) !== undefined
+    if (isValid && isInQuestion) steps.push(stored)
+    if (stored.kind !== "write" && (!isValid || isInQuestion)) opened.add(stored.position)
+  }
   return isReachedBy(task, steps, receipts, playback.excused)
 }
 
 /** A retry is handed every other read as the failed run saw it. */
 const askOfAttempt = Effect.fnUntraced(function* (task: Task): Effect.fn.Return<DoneWrite[], StoreError> {
-  const steps = [...(task.attempt.handed?.values() ?? [])]
-    .filter((stored) => stored.sawTransaction && stored.reads.length > 0)
-    .filter((stored) => isOtherwiseValid(task, { from: "attempt", stored }))
+  const steps = [...(task.attempt.handed?.values() ?? [])].filter(
+    (stored) => stored.sawTransaction && isOtherwiseValid(task, { from: "attempt", stored }),
+  )
   if (steps.length === 0) return []
   const writes = yield* task.engine.store.attemptWrites(task.run.taskId)
   const receipts = writes.map(({ receipt }) => receipt)
