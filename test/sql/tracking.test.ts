@@ -1,6 +1,7 @@
 import { AsyncResource } from "node:async_hooks"
 import { randomUUID } from "node:crypto"
 import { eq } from "drizzle-orm"
+import { drizzle as onPg } from "drizzle-orm/node-postgres"
 import { integer, pgTable, text } from "drizzle-orm/pg-core"
 import { drizzle } from "drizzle-orm/postgres-js"
 import * as Effect from "effect/Effect"
@@ -227,6 +228,19 @@ describePostgres("a tracked client", (store) => {
     const select = () => db.select({ cents: orders.cents }).from(orders).where(eq(orders.shop, "acme"))
     const read = reader(store.engine(), select, { reads: ["orderItems"] })
     expect(await story(read, "update orders set cents = 999 where shop = 'acme'")).toEqual([true, false, 999, false])
+  })
+
+  test.each([
+    ["postgres", () => drizzle(ended(newSql(url())))],
+    ["pg", () => onPg(ended(newPool(url())))],
+  ])("follows a statement that drizzle on %s prepared before it was tracked", async (_, open) => {
+    const db = open()
+    const orders = pgTable("orders", { shop: text(), cents: integer() })
+    const statement = db.select({ cents: orders.cents }).from(orders).where(eq(orders.shop, "acme")).prepare("cents")
+    track(db)
+    await run("update orders set cents = 1 where shop = 'acme'")
+    const read = reader(store.engine(), () => statement.execute())
+    expect(await story(read, "update orders set cents = 8 where shop = 'acme'")).toEqual([true, false, 8, false])
   })
 
   test("gives each of a busy pool's callbacks to the step that made it", async () => {
