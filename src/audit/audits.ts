@@ -16,6 +16,7 @@ import {
   mayReuse,
   mayShare,
   type Outcome,
+  type Reason,
   type Recording,
   type Review,
   type Stages,
@@ -23,14 +24,15 @@ import {
   stepsAround,
   type Task,
 } from "../engine/index.ts"
+import type { Op } from "../store/database.ts"
 import type { Marks } from "../store/marks.ts"
 import type { NewMismatch } from "../store/mismatches.ts"
 import { SECOND } from "../values/limits.ts"
-import type { Read } from "../values/spaces.ts"
-import { innerToolsOf, isComparable, isUntouched, signalOf } from "./compare.ts"
+import { isComparable, isUntouched } from "./compare.ts"
 import { Findings } from "./findings.ts"
 import { pause } from "./pause.ts"
-import { fromRecording } from "./recorded.ts"
+import { fromRecording, recordedIfRefused } from "./recorded.ts"
+import { recheck } from "./signals.ts"
 
 /** While this many checks run in the background, further hits go unchecked. */
 const MOST_AT_ONCE = 32
@@ -66,9 +68,16 @@ export class Audits implements Auditor<Frame, Task> {
   review(frame: Frame, step: Step): Review | undefined {
     if (this.#findings.isRetryDue) this.#inBackground(Effect.runFork(this.#findings.retry))
     const { mode } = frame
-    const { kind, audit = this.#share, mayStream, isRemote } = step.definition
+    const { kind, audit = this.#share } = step.definition
     if (!isCacheable(kind)) return mode === "audit" ? fromRecording(frame, step) : undefined
     if (mode === "auto" && !(audit > 0 && Math.random() < audit)) return undefined
+    const check = this.#checkOf(frame, step)
+    return mode === "audit" ? recordedIfRefused(frame, step, check) : check
+  }
+
+  #checkOf(frame: Frame, step: Step): Review | undefined {
+    const { mode } = frame
+    const { mayStream, isRemote } = step.definition
     if (step.transaction || mayStream || !mayReuse(step.call)) return undefined
     if (mode === "refresh") return frame.isPoll ? undefined : this.#refreshing(frame, step)
     // A client runs its tools only when it is told that there is no hit.
@@ -81,11 +90,8 @@ export class Audits implements Auditor<Frame, Task> {
     return this.#findings.doubts(call, remembered)
   }
 
-  /** A result without key spaces is served without asking the store, so it has none. */
-  signals({ definition }: Call, remembered: Outcome): Read[] {
-    if (remembered.reads.length === 0) return []
-    const stamp = remembered.reads.reduce((oldest, [, each]) => Math.min(oldest, each), Number.POSITIVE_INFINITY)
-    return [definition.name, ...innerToolsOf(remembered)].map((tool) => [signalOf(tool), stamp])
+  recheck(frame: Frame, call: Call, remembered: Outcome): Op<Reason | undefined> {
+    return recheck(frame, call, remembered)
   }
 
   beforeRefresh(task: Task, recording: Recording | undefined, marks: Marks): void {

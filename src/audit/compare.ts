@@ -1,17 +1,13 @@
 // Whether a live result shows a stored one to be wrong. Where the two may rightly differ, they are not compared.
 import { isDeepStrictEqual } from "node:util"
-import { crc32 } from "node:zlib"
 import * as Effect from "effect/Effect"
 import { checkReads, type Frame, isReusable, type Outcome, revive, type Step, toolOf } from "../engine/index.ts"
 import { pause } from "./pause.ts"
 
 /** A program that changes data and then calls `invalidate` gets this long to do so. */
-const GRACE_MS = 200
+export const GRACE_MS = 200
 
 export const innerToolsOf = ({ versions = [] }: Outcome): string[] => versions.map(([lineage]) => toolOf(lineage))
-
-/** A key space that no tool reads or writes. It is marked when a result of this tool has been wrong. */
-export const signalOf = (tool: string): string => `mismatch:${crc32(tool)}`
 
 /** False if it holds a write, or if it or a call inside it may have been made for a request in other words. */
 export function isComparable({ engine }: Frame, { definition }: Step, stored: Outcome, isFromCache: boolean): boolean {

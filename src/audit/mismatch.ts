@@ -7,7 +7,8 @@ import { digest } from "../values/keys.ts"
 import { SECOND } from "../values/limits.ts"
 import { isDefinition } from "../values/spaces.ts"
 import { jsonbSafe, printable } from "../values/text.ts"
-import { innerToolsOf, signalOf } from "./compare.ts"
+import { innerToolsOf } from "./compare.ts"
+import { signalsOf } from "./signals.ts"
 
 const MOST_DIFFERENCES = 20
 const SHOWN_BYTES = 500
@@ -44,7 +45,7 @@ export function mismatchOf(frame: Frame, step: Step, stored: Outcome, live: Outc
       lineage: definition.lineage,
       space: reads[0] ?? "",
       inner: innerToolsOf(stored),
-      signals: [step.tool, ...innerToolsOf(stored)].map(signalOf),
+      signals: signalsOf(step.tool, stored),
     },
   }
 }

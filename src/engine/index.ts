@@ -13,11 +13,13 @@ export { answerFrom } from "./call/step.ts"
 export {
   actIn,
   beginTransaction,
+  mayOnlyRead,
   noteQuery,
   noteSqlWrite,
   type Reader,
   readerIn,
   readersBeside,
+  refusalOfQuery,
 } from "./call/tracked.ts"
 export { personalReason, type Usage } from "./rules/basis.ts"
 export { type Definition, defineStep, defineTool, isCacheable, type Kind } from "./rules/definition.ts"
@@ -29,7 +31,7 @@ export { EMPTY_NOTE, notesOn, RESUMED_NOTE } from "./rules/notes.ts"
 export type * from "./rules/options.ts"
 export { isReusable, type Outcome, type Recorded, type Source, wasRecordedWithoutInputs } from "./rules/outcome.ts"
 export { type Partitioning, partitioningOf } from "./rules/partition.ts"
-export { advise, describe, type Reason } from "./rules/reason.ts"
+export { advise, describe, OUTAGE, type Reason } from "./rules/reason.ts"
 export { bySlot, Recording } from "./rules/recording.ts"
 export { accepts, didNothing, errorName, errorTypeOf, preserve, resultOf, revive } from "./rules/results.ts"
 export { decodeSteps } from "./rules/rows.ts"

@@ -7,12 +7,14 @@ import {
   beginTransaction,
   enterTransaction,
   type Frame,
+  mayOnlyRead,
   noteAnswer,
   noteQuery,
   noteSqlWrite,
   type Reader,
   readerIn,
   readersBeside,
+  refusalOfQuery,
   type Step,
   stepsAround,
   type Transaction,
@@ -22,7 +24,7 @@ import {
 import { codeOf } from "../store/driver.ts"
 import { InvalidInput } from "../values/errors.ts"
 import { busy, idleSinceNow } from "./batches.ts"
-import { type Ask, cannotFollow, type Query, type TrackedDatabase } from "./database.ts"
+import { type Ask, cannotFollow, type Found, type Query, type TrackedDatabase } from "./database.ts"
 import { parserLoading } from "./parser.ts"
 import { SessionMemo } from "./session.ts"
 import { Settings } from "./settings.ts"
@@ -93,7 +95,8 @@ export class Connection {
           "of reprise/client used a tracked client, whose reads a server cannot follow. Give it a `ttl`, or use an untracked client and declare its `reads`.",
         ),
       )
-    const before = (this.isPool ? undefined : this.waiting) ?? parserLoading()
+    const turn = (this.isPool ? undefined : this.waiting) ?? parserLoading()
+    const before = mayOnlyRead(request.frame) ? this.refuseWrites(request, turn) : turn
     const done = busy(request.frame)
     const work = before ? before.then(() => this.start(request, done)) : this.start(request, done)
     if (!work) return
@@ -102,6 +105,15 @@ export class Connection {
       if (this.waiting === waiting) this.waiting = undefined
     })
     this.waiting = waiting
+  }
+
+  private async refuseWrites({ queries, frame }: Request, turn: Promise<unknown> | undefined): Promise<void> {
+    await turn
+    for (const query of queries.filter(({ text }) => statementsOf(text).touchesData)) {
+      const reader = readerIn(frame)
+      const reading = reader && (await this.read(query, reader))
+      if (!reading || reading.mayWrite) throw refusalOfQuery(frame)
+    }
   }
 
   private start(request: Request, done: () => void): Promise<void> | undefined {
@@ -116,7 +128,8 @@ export class Connection {
       if (actions[0]?.kind === "begin") this.begin(request)
       if (frame && touchesData) preparations.push(noteQuery(frame, this.transaction, writes))
       const reader = touchesData ? readerIn(frame) : undefined
-      const reading = reader && this.read(query, reader)
+      const found = reader && this.read(query, reader)
+      const reading = found instanceof Promise ? found : undefined
       preparations.push(mayBePrismaBatch ? this.readForOthers(query, frame, () => true, reading) : reading)
       const hasList = query.parameters.some((value) => hasChoice || Array.isArray(value))
       mayBeBatch ||= (hasList || hasChoice) && !writes
@@ -152,7 +165,7 @@ export class Connection {
     return undefined
   }
 
-  private read(query: Query, reader: Reader): Promise<void> | undefined {
+  private read(query: Query, reader: Reader): Found | Promise<Found> {
     const setting = this.settings.first
     const { writes, actions } = statementsOf(query.text)
     if (setting !== undefined)
@@ -174,7 +187,7 @@ export class Connection {
     query: Query,
     frame: Frame | undefined,
     mayWait: (step: Step) => boolean,
-    own?: Promise<void>,
+    own?: Promise<unknown>,
   ): Promise<void> {
     const others = readersBeside(frame, mayWait)
     const { transaction } = this

@@ -31,6 +31,9 @@ export interface Query {
 /** Runs SQL on the query's own connection, untracked, and answers with the first value as text. */
 export type Ask = (text: string) => Promise<string | undefined>
 
+/** Undefined if the query could not be analysed. */
+export type Found = Reading | undefined
+
 interface Via {
   readonly ask: Ask
   readonly session: SessionMemo
@@ -52,7 +55,7 @@ const WATCH_RETRY_MS = 60 * SECOND
 const literal = (text: string): string => `E'${text.replaceAll("\\", "\\\\").replaceAll("'", "''")}'`
 
 /** The tables' bare names are still added, so that a write tool which declares one outdates the step. */
-export function cannotFollow({ text }: Query, reader: Reader, where: string): void {
+export function cannotFollow({ text }: Query, reader: Reader, where: string): undefined {
   const { tables } = statementsOf(text)
   reader.read(tables)
   reader.limitToTtl(
@@ -77,14 +80,13 @@ export class TrackedDatabase {
   }
 
   /** Tells the step what the query reads. If that is not known yet, the query must wait for the promise. */
-  read(query: Query, reader: Reader, via: Via): Promise<void> | undefined {
+  read(query: Query, reader: Reader, via: Via): Found | Promise<Found> {
     const known = this.standing(query, reader, via.session.known, via)
     if (!known)
       return this.learn(query, reader, via).catch((error: unknown) =>
         cannotFollow(query, reader, `and its tables could not be looked up (${messageOf(error)}). Fix that`),
       )
-    report(known, query, reader, via)
-    return undefined
+    return report(known, query, reader, via)
   }
 
   private standing({ text }: Query, { frame }: Reader, session: string | undefined, via: Via): Analysis | undefined {
@@ -103,7 +105,7 @@ export class TrackedDatabase {
     return isProven || performance.now() - at < DOUBT_LASTS_MS
   }
 
-  private async learn(query: Query, reader: Reader, via: Via): Promise<void> {
+  private async learn(query: Query, reader: Reader, via: Via): Promise<Found> {
     const { store } = reader.frame.engine
     const session = await via.session.ask(via.ask, via.isInTransaction)
     const known = this.standing(query, reader, session, via)
@@ -125,7 +127,7 @@ export class TrackedDatabase {
     const bySession = new Map(analyses.get(query.text)).set(session, analysis)
     const bytes = query.text.length + 4000 * (1 + (analysis.reading?.tables.length ?? 0))
     analyses.set(query.text, bySession, bytes * bySession.size)
-    report(analysis, query, reader, via, stamp)
+    return report(analysis, query, reader, via, stamp)
   }
 
   private mayWatch({ root }: Relation, via: Via): boolean {
@@ -157,7 +159,7 @@ async function analyse(text: string, store: Store, described: string): Promise<A
   }
 }
 
-function report({ reading }: Analysis, query: Query, reader: Reader, via: Via, stamp?: number): void {
+function report({ reading }: Analysis, query: Query, reader: Reader, via: Via, stamp?: number): Found {
   if (!reading) return cannotFollow(query, reader, "in another database than the store's. Keep the store in that one")
   if (reading.mayChangeSession) via.session.forget()
   for (const doubt of reading.doubts) reader.limitToTtl(`it ${doubt}`)
@@ -172,4 +174,5 @@ function report({ reading }: Analysis, query: Query, reader: Reader, via: Via, s
     const lack = watches.length === 0 ? "has no watch" : "is not watched for every row that this namespace reads"
     reader.limitToTtl(`it reads ${label}, which ${lack}. Run \`select reprise.watch('${root}')\`, or give it a \`ttl\``)
   }
+  return reading
 }

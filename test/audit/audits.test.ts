@@ -168,21 +168,29 @@ describeStores("audits", (store) => {
     },
   )
 
-  test("a session that is open in another engine lets go of a wrong result, and keeps the others", async () => {
+  test.each([
+    [["a"], undefined],
+    [[], undefined],
+    [["a"], "named"],
+    [[], "named"],
+  ])("a session in another engine lets go of a wrong read of %j, and keeps the others (id: %s)", async (reads, id) => {
     const [here, there] = [store.engine(), store.engine()]
-    const { data, ran, get } = world(there, { a: 1 })
-    const everything = there.tool({ name: "everything", kind: "read" }, () => ran.push("everything"))
-    const audited = world(here, data)
-    await here.withTask("k", () => audited.get("a"))
-    await there.withSession(async () => {
-      await Promise.all([get("a"), everything()])
-      data.a = 2
-      await here.withTask("k", () => audited.get("a"), AUDIT)
-      ran.length = 0
-      expect([await get("a"), await get("a")]).toEqual([2, 2])
+    let [value, runs] = [1, 0]
+    const [audited, get] = [here, there].map((engine) =>
+      engine.tool({ name: "get", kind: "read", reads, version: 1 }, () => (runs++, value)),
+    )
+    const everything = there.tool({ name: "everything", kind: "read" }, () => ++runs)
+    await here.withTask("k", () => audited())
+    const body = async () => {
+      await Promise.all([get(), everything()])
+      value = 2
+      await here.withTask("k", () => audited(), AUDIT)
+      runs = 0
+      expect([await get(), await get()]).toEqual([2, 2])
       await everything()
-      expect(ran).toEqual(["get a"])
-    })
+      expect(runs).toBe(1)
+    }
+    await there.withSession(body, { id })
   })
 
   test("a mismatch that the store did not take is sent again", async () => {

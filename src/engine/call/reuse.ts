@@ -38,12 +38,13 @@ const fromMemory = Effect.fnUntraced(function* (frame: Frame, session: Session, 
   // Other processes' writes count, so the store is asked every time.
   const reason = stored
     ? (judge({ from: "session", stored }, askerIn(frame), call.definition, undefined) ??
-      (yield* checkReads(frame, [...stored.reads, ...(frame.engine.auditor?.signals(call, stored) ?? [])])))
+      (yield* frame.engine.auditor?.recheck(frame, call, stored) ?? checkReads(frame, stored.reads)))
     : NEW
   if (!reason) return stored as Earlier
   if (!session.isNamed) return reason
   const kept = yield* lookUp(frame, call, sessionKey(session.id, call), "session")
-  return isOutcome(kept) && kept.at > session.resetAt ? kept : reason
+  if (!isOutcome(kept) || kept.at <= session.resetAt) return reason
+  return (yield* frame.engine.auditor?.recheck(frame, call, kept) ?? Effect.undefined) ?? kept
 })
 
 /** The session's earlier answer to this call. */

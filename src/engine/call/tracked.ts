@@ -1,8 +1,9 @@
 // What a database client tells the steps around it: that a transaction begins, that a query is sent, and what it reads.
 
 import type { Op } from "../../store/database.ts"
+import { InvalidInput } from "../../values/errors.ts"
 import { toSpaces } from "../../values/spaces.ts"
-import { type Frame, refusalInGuess, stepsAround, taskOf } from "../state/frame.ts"
+import { type Frame, stepsAround, taskOf } from "../state/frame.ts"
 import type { Step } from "../state/step.ts"
 import { type Origin, Transaction } from "../state/transaction.ts"
 import { freshStamp } from "./reuse.ts"
@@ -21,14 +22,28 @@ export function readInTransaction(frame: Frame | undefined, transaction: Transac
     if (step.definition.kind !== "write" && !transaction.beganIn(step)) step.live?.basis.sawTransaction()
 }
 
+/** A plan or an audit runs steps that the program would not have run, so their queries must be known to write nothing. */
+export function mayOnlyRead(frame: Frame | undefined): boolean {
+  if (frame?.session?.isGuess) return true
+  if (frame?.mode !== "audit") return false
+  return frame.step !== undefined || stepsAround(frame).some(({ definition }) => definition.kind !== "task")
+}
+
+/** The result of the step is then unusable, even if it catches the error. */
+export function refusalOfQuery(frame: Frame | undefined): InvalidInput {
+  frame?.step?.live?.basis.taint("write", "a query that may write was refused inside it")
+  return new InvalidInput(
+    "A query that may write",
+    "cannot be sent by a read that a plan or an audit runs. Declare its functions `stable` if they only read, or make the tool a write.",
+  )
+}
+
 /** To be awaited before the query is sent. `writes` is false for a `select`. */
 export function noteQuery(
   frame: Frame | undefined,
   transaction: Transaction | undefined,
   writes: boolean,
 ): Promise<unknown> | undefined {
-  const refusal = writes && refusalInGuess(frame, "A query that writes")
-  if (refusal) return Promise.reject(refusal)
   if (transaction) readInTransaction(frame, transaction)
   const pending = stepsAround(frame)
     .map(({ live }) => live?.enlistment?.query(transaction, writes))
@@ -64,7 +79,8 @@ export function readerIn(frame: Frame | undefined): Reader | undefined {
   const [step] = steps
   if (!frame || !step?.live || step.definition.kind === "write") return undefined
   // In a task, a later run must still know whether the task's own write has changed what such a step read.
-  if (!taskOf(frame) && steps.every(({ live }) => live?.basis.hasSeenTransaction)) return undefined
+  if (!taskOf(frame) && !mayOnlyRead(frame) && steps.every(({ live }) => live?.basis.hasSeenTransaction))
+    return undefined
   const { basis, stamp: own } = step.live
   return {
     frame,

@@ -1,7 +1,7 @@
 // The hook through which audits take part in calls. They stand beside the engine, in src/audit.
 import type * as Effect from "effect/Effect"
+import type { Op } from "../../store/database.ts"
 import type { Marks } from "../../store/marks.ts"
-import type { Read } from "../../values/spaces.ts"
 import type { Call } from "../rules/identity.ts"
 import type { Outcome } from "../rules/outcome.ts"
 import type { Reason } from "../rules/reason.ts"
@@ -23,8 +23,8 @@ export interface Auditor<Frame = object, Task = object> {
   review(frame: Frame, step: Step): Review | undefined
   /** Whether a mismatch has outdated this result in a session's memory. */
   doubts(call: Call, remembered: Outcome): boolean
-  /** The key spaces that a mismatch in any process marks, for a session's memory of this result. */
-  signals(call: Call, remembered: Outcome): Read[]
+  /** Asks the store whether a write has outdated it, or a mismatch that any process has found. */
+  recheck(frame: Frame, call: Call, remembered: Outcome): Op<Reason | undefined>
   /** The task is about to replace this recording. */
   beforeRefresh(task: Task, recording: Recording | undefined, marks: Marks): void
   /** Runs once the task has closed. */

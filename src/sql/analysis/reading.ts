@@ -68,6 +68,8 @@ export class Reading {
   readonly doubts = new Set<string>()
   /** It runs code that is not followed, and which may set the role or the search path. */
   mayChangeSession = false
+  /** It has a statement that writes, or runs something that could. */
+  mayWrite = false
   /** How often the query uses each parameter. */
   private readonly uses = new Map<number | undefined, number>()
   private readonly catalog: Catalog
@@ -95,7 +97,14 @@ export class Reading {
     return this.uses.get(parameter) === 1
   }
 
+  /** For what cannot be followed, and may do anything. */
   private doubt(what: string, scope: Scope, fix = ""): void {
+    this.mayWrite = true
+    this.varies(what, scope, fix)
+  }
+
+  /** For what cannot be followed, but is known to write nothing. */
+  private varies(what: string, scope: Scope, fix = ""): void {
     this.doubts.add((scope.place ? `${what} in ${scope.place}` : what.replace(/,$/, "")) + fix)
   }
 
@@ -143,7 +152,7 @@ export class Reading {
     const { withClause, fromClause = [], larg, rarg, intoClause, lockingClause, ...expressions } = select
     const scope = this.withCtes(withClause, around)
     if (intoClause) this.doubt("makes a table", scope)
-    if (lockingClause) this.doubt("locks rows", scope)
+    if (lockingClause) this.varies("locks rows", scope)
     for (const side of [larg, rarg]) if (side) this.select(side, scope, NOTHING)
 
     const items: Item[] = []
@@ -197,17 +206,19 @@ export class Reading {
 
   private read(relation: Relation, given: Given, scope: Scope): void {
     const { kind, label, query, policies } = relation
-    if (++this.visits > MAX_VISITS) return void this.doubts.add(`goes through more than ${MAX_VISITS} tables and views`)
+    if (++this.visits > MAX_VISITS)
+      return this.doubt(`goes through more than ${MAX_VISITS} tables and views`, { ...scope, place: "" })
     for (const definition of relation.definitions) this.definitions.add(definition)
     if (relation.isTemporary) this.doubt(`reads the temporary table ${label}`, scope)
     else if (query !== null) this.text(query, printed(scope, `the view ${label}`), given)
     else if (kind === "table" || kind === "materialized view")
       this.tables.push({ table: relation, given, reading: this })
-    else this.doubt(`reads the ${kind} ${label}`, scope)
+    else if (kind === "foreign table") this.doubt(`reads the ${kind} ${label}`, scope)
+    else this.varies(`reads the ${kind} ${label}`, scope)
 
     if (policies.length === 0 || !this.isNew(label, scope)) return
     const inPolicy = printed(scope, `the row security of ${label}`)
-    if (new Set(policies.map(({ roles }) => roles)).size > 1) this.doubt("depends on the caller's role", inPolicy)
+    if (new Set(policies.map(({ roles }) => roles)).size > 1) this.varies("depends on the caller's role", inPolicy)
     for (const { condition } of policies) if (condition !== null) this.text(`select ${condition}`, inPolicy)
   }
 
@@ -234,19 +245,19 @@ export class Reading {
           return this.cast(namesOf((value as TypeName).names).at(-1) ?? "", scope)
         case "A_Const": {
           const text = (value as A_Const).sval?.sval
-          if (mayNameTheClock(text)) this.doubt(`may read the clock through '${text}'`, scope)
+          if (mayNameTheClock(text)) this.varies(`may read the clock through '${text}'`, scope)
           return false
         }
         case "SQLValueFunction": {
           const name = (value as { op: string }).op.replace("SVFOP_", "").toLowerCase()
-          return this.doubt(`uses ${name}`, scope, ". Pass the value as an argument")
+          return this.varies(`uses ${name}`, scope, ". Pass the value as an argument")
         }
         case "ParamRef": {
           const { number } = value as ParamRef
           return void this.uses.set(number, (this.uses.get(number) ?? 0) + 1)
         }
         case "RangeTableSample":
-          return this.doubt("takes a random sample", scope)
+          return this.varies("takes a random sample", scope)
         case "RangeVar":
           return this.relation(value as RangeVar, scope).read(allOf())
         default:
@@ -256,7 +267,7 @@ export class Reading {
   }
 
   private cast(type: string, scope: Scope): void {
-    if (catalogTypes.has(type)) this.doubt(`reads the catalogue through ${type}`, scope)
+    if (catalogTypes.has(type)) this.varies(`reads the catalogue through ${type}`, scope)
     this.call({ kind: "cast", name: type, schemas: [] }, scope)
   }
 
@@ -267,7 +278,8 @@ export class Reading {
     const builtIn = found.filter(({ definitions }) => definitions === null)
     if (found.length === 0) this.doubt(`calls ${name}(), which is not in the store's database,`, scope)
     if (builtIn.length > 0 && !isRepeatable(name, args.length, builtIn))
-      this.doubt(`calls ${name}()`, scope, ". Pass the value as an argument")
+      this.varies(`calls ${name}()`, scope, ". Pass the value as an argument")
+    this.mayWrite ||= builtIn.some(({ volatility }) => volatility === "v")
   }
 
   private nameOf(kind: Name["kind"], names: readonly string[], scope: Scope): Name {

@@ -38,3 +38,10 @@ export function finishAtEnd(query: object, finish: Finish): void {
   before("handleReadyForQuery", () => finish({ commands }))
   before("handleError", (error) => finish({ error }))
 }
+
+/** As the client does with a query that it cannot send. */
+export function failUnsent(query: object, client: object, error: unknown, callback: unknown): void {
+  const submittable = query as Submittable
+  submittable.callback ??= callback as Method | undefined
+  process.nextTick(() => submittable.handleError?.(error, (client as { connection?: unknown }).connection))
+}

@@ -7,7 +7,7 @@ import { DATABASE, type TrackedDatabase } from "../database.ts"
 import { parserLoading } from "../parser.ts"
 import { inCallersContext } from "./callbacks.ts"
 import { overlay } from "./overlay.ts"
-import { adopt, finishAtEnd } from "./pg-cursors.ts"
+import { adopt, failUnsent, finishAtEnd } from "./pg-cursors.ts"
 
 type Callback = (error: unknown, ...results: unknown[]) => void
 
@@ -84,19 +84,18 @@ export function trackClient(client: Client, database: TrackedDatabase): Client {
     const queries = [{ text: text ?? "a query without text", parameters, areParametersPlain: true }]
     const [frame, scope] = [ambient.getStore(), scopeFor(text ?? "")]
 
+    const given = (args.findLast((arg) => typeof arg === "function") ?? config.callback) as Callback | undefined
     if (asked.submit) {
-      const submit = () => void client.query(...args)
       const send: Request["send"] = (finish, label, done) => {
         labelled(config, label)
         if (finish) finishAtEnd(asked, finish)
         done()
-        submit()
+        client.query(...args)
       }
       adopt(asked, config, connection)
-      connection.request({ queries, frame, scope, send, refuse: submit })
+      connection.request({ queries, frame, scope, send, refuse: (error) => failUnsent(asked, client, error, given) })
       return asked
     }
-    const given = (args.findLast((arg) => typeof arg === "function") ?? config.callback) as Callback | undefined
     if (given) {
       const callback = inCallersContext(given)
       const send: Request["send"] = (finish, label, done) => {
