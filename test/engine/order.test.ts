@@ -12,7 +12,7 @@ describeStores("order", (store) => {
       reached.add(point)
       if (point in after) await until(() => reached.has(after[point]))
     }
-    const list = engine.tool({ name: "list", kind: "read", reads: (shop) => [shop] }, async (shop) => {
+    const list = engine.tool({ name: "list", kind: "read", reads: (shop) => [shop], version: 1 }, async (shop) => {
       ran.push(shop)
       await reach(shop)
       return `orders of ${shop}`
@@ -76,6 +76,27 @@ describeStores("order", (store) => {
     await run()
     await engine.invalidate(["a"])
     expect(await run()).toEqual(["live", "replay", "replay"])
+  })
+
+  test.each(["recording", "failed attempt"])("a %s's one-off is not handed to a later item of a loop", async (from) => {
+    const { engine, list } = shops({})
+    const archive = engine.tool({ name: "archive", kind: "write", once: "task", writes: [] }, () => {})
+    const summaries = []
+    const run = (due) =>
+      engine.withTask("k", async (task) => {
+        for (const shop of ["a", "b"]) {
+          const orders = await list(shop)
+          if (shop === due) summaries.push([await task.step("summary", () => orders), task.steps.at(-1).source])
+        }
+        await archive()
+        if (from !== "recording") throw new Error("crash")
+      })
+    for (const due of ["a", "a", "b"]) await run(due).catch(() => {})
+    expect(summaries).toEqual([
+      ["orders of a", "live"],
+      ["orders of a", from === "recording" ? "replay" : "resumed"],
+      ["orders of b", "live"],
+    ])
   })
 
   test("one-offs with equal inputs in a loop replay by occurrence", async () => {

@@ -29,11 +29,11 @@ function serve(task: Task, step: Step, stored: Recorded, source: "replay" | "res
 }
 
 /** A one-off without inputs follows the steps beside it. If the step around it has no inputs either, it follows those too. */
-function departureFromAttempt(attempt: Attempt, step: Step, before: number): Reason | undefined {
+function departureFromAttempt(attempt: Attempt, step: Step, before: number, now: number): Reason | undefined {
   const { parent, level } = step
   const agreement = attempt.agreementIn(parent?.slot)
-  const own = agreement.doubt(before) ?? agreement.objection(level?.seen ?? [], before)
-  return own ?? (parent && hasNoInputs(parent.call) ? departureFromAttempt(attempt, parent, 0) : undefined)
+  const own = agreement.doubt(before) ?? agreement.objection(level?.seen ?? [], before, now)
+  return own ?? (parent && hasNoInputs(parent.call) ? departureFromAttempt(attempt, parent, 0, 0) : undefined)
 }
 
 function fromAttempt(frame: Frame, task: Task, step: Step): Effect.Effect<Found> {
@@ -41,7 +41,7 @@ function fromAttempt(frame: Frame, task: Task, step: Step): Effect.Effect<Found>
   if (!stored) return Effect.succeed(NEW)
   const reason =
     judge({ from: "attempt", stored }, task.asker(frame.session), step.definition, undefined) ??
-    (hasNoInputs(step.call) ? departureFromAttempt(task.attempt, step, stored.before) : undefined)
+    (hasNoInputs(step.call) ? departureFromAttempt(task.attempt, step, stored.before, step.before) : undefined)
   return reason ? Effect.succeed(reason) : serve(task, step, stored, "resumed")
 }
 
@@ -63,7 +63,7 @@ function fromRecording(frame: Frame, task: Task, step: Step): Effect.Effect<Foun
   if (hasNoInputs(step.call)) {
     // Inside a tool that runs live, it may use any of that tool's variables.
     if (step.parent) return Effect.succeed({ _tag: "OuterLive", tool: step.parent.tool })
-    const departure = playback.agreement.objection(trace.topLevel.seen, stored.before)
+    const departure = playback.agreement.objection(trace.topLevel.seen, stored.before, step.before)
     if (departure) return Effect.succeed(departure)
   }
   return Effect.flatMapEager(playback.recheck(stored, trace.activity), (outdated) =>

@@ -1,5 +1,5 @@
 // A one-off without inputs may use anything that came before it. So it is reused only if every step that has finished
-// so far gave its stored result, and if every step that preceded it in the stored run has finished in this one too.
+// so far gave its stored result, and if the same steps precede it as in the stored run.
 import { nestedScope } from "./definition.ts"
 import type { Outcome, Recorded } from "./outcome.ts"
 import type { Reason } from "./reason.ts"
@@ -34,7 +34,8 @@ export class Agreement {
   readonly #inOrder: readonly Recorded[]
   readonly #ranks: ReadonlySet<number>
   #firstUnmatched = 0
-  #compared = 0
+  /** For each step that has been compared, the highest stored rank up to it. */
+  readonly #highestRanks: number[] = []
   #changed: Reason | undefined
   /** The first step whose tool was being called for another item at the same time. */
   readonly #firstOfSeveral: Recorded | undefined
@@ -55,18 +56,22 @@ export class Agreement {
     return first && first.rank < before ? { _tag: "SeveralItems", tool: first.tool } : undefined
   }
 
-  /** `before` is how many steps had finished when the stored one-off was called. */
-  objection(seen: readonly Seen[], before: number): Reason | undefined {
-    for (; this.#compared < seen.length && !this.#changed; this.#compared++) {
-      const { slot, tool, outcome } = seen[this.#compared] as Seen
+  /** `before` is how many steps had finished when the stored one-off was called, and `now` is the same for this run's. */
+  objection(seen: readonly Seen[], before: number, now: number): Reason | undefined {
+    const highest = this.#highestRanks
+    while (highest.length < seen.length && !this.#changed) {
+      const { slot, tool, outcome } = seen[highest.length] as Seen
       if (!outcome) return { _tag: "EarlierStreaming" }
       const stored = this.#unmatched.get(slot)
-      if (stored && isSameResult(outcome, stored)) this.#unmatched.delete(slot)
       // An attempt that schema 1 stored has a gap where an inner task was.
-      else if (tool === nestedScope.name && this.#compared < before && !this.#ranks.has(this.#compared)) continue
-      else this.#changed = { _tag: "EarlierChanged", tool }
+      const isGap = tool === nestedScope.name && highest.length < before && !this.#ranks.has(highest.length)
+      if (stored && isSameResult(outcome, stored)) this.#unmatched.delete(slot)
+      else if (!isGap) this.#changed = { _tag: "EarlierChanged", tool }
+      highest.push(Math.max(highest.at(-1) ?? 0, stored?.rank ?? 0))
     }
     if (this.#changed) return this.#changed
+    // A loop that skips the stored item reaches the one-off after the steps of a later item.
+    if ((highest[now - 1] ?? -1) >= before) return { _tag: "CalledLater" }
     let first = this.#inOrder[this.#firstUnmatched]
     while (first && !this.#unmatched.has(first.slot)) first = this.#inOrder[++this.#firstUnmatched]
     return first && first.rank < before ? { _tag: "EarlierMissing" } : undefined

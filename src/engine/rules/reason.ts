@@ -27,6 +27,7 @@ export type Reason =
   | { readonly _tag: "RepeatedName" }
   | { readonly _tag: "EarlierChanged"; readonly tool: string }
   | { readonly _tag: "EarlierMissing" }
+  | { readonly _tag: "CalledLater" }
   | { readonly _tag: "EarlierStreaming" }
   | { readonly _tag: "SeveralItems"; readonly tool: string }
   | { readonly _tag: "OuterLive"; readonly tool: string }
@@ -63,6 +64,7 @@ const texts: { [Tag in Reason["_tag"]]: string | ((reason: Extract<Reason, { _ta
   RepeatedName: `its name is used more than once in the task, and it has no inputs. ${ADD_INPUTS}`,
   EarlierChanged: ({ tool }) => `${tool} before it gave another result`,
   EarlierMissing: "a step that came before it in the recording has not finished",
+  CalledLater: `it is called later than in the stored run, so that result may be for another item. ${ADD_INPUTS}`,
   EarlierStreaming: "a stream before it has not ended",
   SeveralItems: ({ tool }) =>
     `the failed attempt called ${tool} for several items at once, so its result may be for another. ${ADD_INPUTS}`,

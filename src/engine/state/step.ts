@@ -137,7 +137,8 @@ export class Step {
   startedAt = performance.now()
   /** The transaction that it was called in. */
   readonly transaction: Transaction | undefined = currentTransaction()
-  readonly #before: number
+  /** How many of the steps beside it had finished when it was called. */
+  readonly before: number
   #rank = -1
   #shownArgs: string | undefined
   #inside: Level | undefined
@@ -168,7 +169,7 @@ export class Step {
     this.occurrence = failedTry?.occurrence ?? occurrence
     if (failedTry) failedTry.#isRefused = true
     this.slot = hasSlot ? slotFor(call.id, this.occurrence, parent?.slot) : ""
-    this.#before = this.level?.seen.length ?? 0
+    this.before = this.level?.seen.length ?? 0
   }
 
   get definition(): Definition {
@@ -335,7 +336,7 @@ export class Step {
       isAhead: this.#ending?.isAhead,
       error,
       isKeyed: (kind === "write" && (call.definition.isKeyed || call.business !== undefined)) || undefined,
-      before: this.#before,
+      before: this.before,
       rank: this.#rank,
       isRepeated: this.#isRepeated || undefined,
       isDuplicate: (this.occurrence > 0 && isDuplicate) || undefined,
