@@ -1,26 +1,41 @@
-// Reads the stack to find the files whose code is defining a tool or a step at this moment.
+// Reads the stack to find the place in the program that is defining a tool or a step at this moment.
 import { findSourceMap } from "node:module"
 import { sep } from "node:path"
 import { fileURLToPath } from "node:url"
 import { BoundedMap } from "../values/bounded.ts"
 import { isInstalled, isOwn } from "./resolve.ts"
 
+/** All the callers count, because a project's own `makeTool(fn)` is handed its function by one of them. */
+export interface Place {
+  /** The script that called Reprise, and the project's scripts that led to that call. */
+  readonly scripts: readonly string[]
+  /** The lines and columns of their calls. */
+  readonly position: string
+  /** The calls lead back to the top level of a module. Otherwise a caller may have left the stack. */
+  readonly isWhole: boolean
+}
+
 const MAX_FRAMES = 100
+
+/** Notes the calls on the stack. V8 does the rest of the work only if `placeOf` asks for them. */
+export function captureStack(): Error {
+  const { stackTraceLimit } = Error
+  Error.stackTraceLimit = MAX_FRAMES
+  const stack = new Error()
+  Error.stackTraceLimit = stackTraceLimit
+  return stack
+}
 
 const asSites = (_: Error, sites: NodeJS.CallSite[]) => sites
 
-/** The calls on the stack below `top`, innermost first. */
-export function callsBelow(top: (...args: never[]) => unknown): NodeJS.CallSite[] {
+/** Innermost first. */
+function callsOn(stack: Error): NodeJS.CallSite[] {
   // oxlint-disable-next-line typescript/unbound-method -- it is only put back
-  const { prepareStackTrace, stackTraceLimit } = Error
-  const holder: { stack?: NodeJS.CallSite[] } = {}
+  const { prepareStackTrace } = Error
   Error.prepareStackTrace = asSites
-  Error.stackTraceLimit = MAX_FRAMES
-  Error.captureStackTrace(holder, top)
-  const calls = holder.stack ?? []
+  const calls = stack.stack as unknown as NodeJS.CallSite[] | undefined
   Error.prepareStackTrace = prepareStackTrace
-  Error.stackTraceLimit = stackTraceLimit
-  return calls
+  return calls ?? []
 }
 
 /** The script of a call as V8 names it, before any source map is applied. A built-in function has none. */
@@ -33,47 +48,64 @@ export function pathOf(script: string): string {
 }
 
 /**
- * The script that called Reprise, and the project's scripts that led to that call. They all count, because a project's
- * own `makeTool(fn)` is handed its function by its caller. The chain ends where Node loads a module or where Reprise
- * runs a task's body, because whoever imported the module or started the task has no part in the definition.
+ * A loader such as tsx writes the file's path into the code, so only the columns of the file on disk are stable. A map
+ * that leads to another file is ignored, because only some processes load it.
  */
-function definersAmong(scripts: readonly string[]): string[] {
-  const found = new Set<string>()
-  for (const script of scripts) {
-    const path = pathOf(script)
-    if (found.size > 0 && (isOwn(path) || script.startsWith("node:internal/modules/"))) break
-    if (isOwn(path) || script.startsWith("node:") || path.includes(`${sep}node_modules${sep}effect${sep}`)) continue
-    if (found.size === 0 || !isInstalled(path)) found.add(script)
-  }
-  return [...found]
-}
-
-const definersByStack = new BoundedMap<string, readonly string[]>(10_000)
-
-/** The scripts that define whatever the innermost of these calls asks Reprise for. */
-export function definersOf(calls: readonly NodeJS.CallSite[]): readonly string[] {
-  const scripts = calls.map(scriptOf).filter((script, index, all) => script && script !== all[index - 1])
-  const stack = scripts.join("\n")
-  const known = definersByStack.get(stack)
-  if (known) return known
-  const definers = definersAmong(scripts)
-  definersByStack.set(stack, definers)
-  return definers
-}
-
-/** A loader such as tsx writes the file's path into the code, so only the columns of the original source are stable. */
 function lineAndColumn(call: NodeJS.CallSite): string {
+  const script = scriptOf(call)
   const [line, column] = [(call.getLineNumber() ?? 1) - 1, (call.getColumnNumber() ?? 1) - 1]
-  const original = findSourceMap(scriptOf(call))?.findEntry(line, column)
-  return original && "originalLine" in original
+  const original = findSourceMap(script)?.findEntry(line, column)
+  return original && "originalLine" in original && pathOf(original.originalSource ?? "") === pathOf(script)
     ? `${original.originalLine}:${original.originalColumn}`
     : `${line}:${column}`
 }
 
-/** Where the definers called Reprise, and where they called each other directly on the way there. */
-export function positionOf(calls: readonly NodeJS.CallSite[], definers: readonly string[]): string {
-  const isDefiner = (call: NodeJS.CallSite) => definers.includes(scriptOf(call)) && !call.isAsync()
-  const fromFirst = calls.slice(calls.findIndex(isDefiner)).filter(scriptOf)
-  const end = fromFirst.findIndex((call) => !isDefiner(call))
-  return (end < 0 ? fromFirst : fromFirst.slice(0, end)).map(lineAndColumn).join()
+const isTopLevel = (call: NodeJS.CallSite): boolean =>
+  call.getEnclosingLineNumber() === 1 && call.getEnclosingColumnNumber() === 1 && !call.getFunctionName()
+
+/** Effect's fibers are known by the names of their methods, which survive bundling. */
+const isInFiber = (call: NodeJS.CallSite): boolean => call.getFunctionName()?.includes("~effect/") === true
+
+const isRuntime = (script: string, path: string): boolean =>
+  !script || script.startsWith("node:") || isOwn(path) || path.includes(`${sep}node_modules${sep}effect${sep}`)
+
+/** The chain ends at a module's top level, or where Reprise runs a body. Whoever imported the module has no part in it. */
+function placeAmong(calls: readonly NodeJS.CallSite[]): Place {
+  const scripts = new Set<string>()
+  const positions: string[] = []
+  let isWhole = false
+  let isBelowFiber = false
+  for (const call of calls) {
+    const script = scriptOf(call)
+    const path = pathOf(script)
+    const hasBegun = scripts.size > 0
+    isWhole ||= hasBegun && script.startsWith("node:internal/modules/")
+    if (isWhole || (hasBegun && isOwn(path))) break
+    // What lies below a fiber depends on what woke it, so it differs between a live run and a replay.
+    isBelowFiber ||= hasBegun && isInFiber(call)
+    if (isRuntime(script, path) || (hasBegun && isInstalled(path))) continue
+    scripts.add(script)
+    if (!isBelowFiber) positions.push(lineAndColumn(call))
+    isWhole = isTopLevel(call)
+  }
+  return { scripts: [...scripts], position: positions.join(), isWhole }
+}
+
+/** Keyed by the scripts and offsets of a stack's calls. Its capacity is roughly in bytes. */
+const places = new BoundedMap<string, Place>(10_000_000)
+
+export function placeOf(stack: Error): Place {
+  const calls = callsOn(stack)
+  let key = ""
+  let previous = ""
+  for (const call of calls) {
+    const script = scriptOf(call)
+    key += script === previous ? `,${call.getPosition()}` : `\n${script},${call.getPosition()}`
+    previous = script
+  }
+  const known = places.get(key)
+  if (known) return known
+  const place = placeAmong(calls)
+  places.set(key, place, key.length + 200)
+  return place
 }

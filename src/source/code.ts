@@ -1,10 +1,13 @@
 // The code behind one place that defines tools or steps: the files of that place, and the project's files that they import.
 import { randomUUID } from "node:crypto"
+import { pathToFileURL } from "node:url"
 import * as Result from "effect/Result"
 import { BoundedMap } from "../values/bounded.ts"
 import { digest } from "../values/keys.ts"
+import { programFile } from "../values/project.ts"
 import { pathOf } from "./callers.ts"
 import { contains, currentEdition, fileAt } from "./files.ts"
+import { isInstalled, isOwn } from "./resolve.ts"
 
 export const THIS_PROCESS: string = randomUUID()
 
@@ -23,7 +26,7 @@ export interface Code {
 
 function read(scripts: readonly string[]): Code {
   const edition = currentEdition()
-  const roots = scripts.map(pathOf)
+  const roots = [...new Set(scripts.map(pathOf))]
   const paths = new Set(roots)
   for (const path of paths) for (const imported of fileAt(path).imports) paths.add(imported)
   const files = [...paths].map(fileAt)
@@ -57,11 +60,22 @@ const byPlace = new Map<string, Code>()
 
 export const isUpToDate = ({ edition }: Code): boolean => edition === undefined || edition === currentEdition()
 
-/** `place` is the names of its scripts, one on each line. */
-export function codeAt(place: string): Code {
+/** A program that does not import these scripts only hosts them, as a test runner or a serverless runtime does. */
+function withProgram(scripts: readonly string[]): readonly string[] {
+  const program = programFile()
+  if (!program || isInstalled(program) || isOwn(program)) return scripts
+  // As a URL it counts as loaded only once, which holds for a program of either module format.
+  const script = pathToFileURL(program).href
+  const { paths } = codeAt([script])
+  return scripts.map(pathOf).some((path) => isInstalled(path) || paths.includes(path)) ? [...scripts, script] : scripts
+}
+
+/** If the scripts are not the whole chain of callers, any file of the program may have handed them the function. */
+export function codeAt(scripts: readonly string[], isWhole = true): Code {
+  const place = `${isWhole}\n${scripts.join("\n")}`
   const known = byPlace.get(place)
   if (known && isUpToDate(known)) return known
-  const code = read(place ? place.split("\n") : [])
+  const code = read(isWhole ? scripts : withProgram(scripts))
   byPlace.set(place, code)
   return code
 }

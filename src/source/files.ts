@@ -27,7 +27,7 @@ const changedAt = (path: string): number | undefined => Result.getOrUndefined(Re
 
 export const withPlainLineEnds = (text: string): string => text.replaceAll("\r\n", "\n")
 
-const textOf = (path: string): string => withPlainLineEnds(readFileSync(path, "utf8"))
+export const textOf = (path: string): string => withPlainLineEnds(readFileSync(path, "utf8"))
 
 /** A folder's two times are set by one change of its entries, but not always in the same instant. */
 const SAME_CHANGE_MS = 10

@@ -6,10 +6,11 @@ import { BoundedMap } from "../values/bounded.ts"
 import { functionText } from "../values/function-text.ts"
 import { digest } from "../values/keys.ts"
 import { projectFolder } from "../values/project.ts"
-import { callsBelow, definersOf, positionOf } from "./callers.ts"
+import { captureStack, placeOf } from "./callers.ts"
 import { type Code, codeAt, holdsFunction, isUpToDate, THIS_PROCESS } from "./code.ts"
 import { fileAt, withPlainLineEnds } from "./files.ts"
 import type { Starter } from "./starter.ts"
+import { isWrapper } from "./wrappers.ts"
 
 export { Starter } from "./starter.ts"
 
@@ -20,6 +21,8 @@ export interface Source {
   readonly whyProcessOnly: string | undefined
   /** For `isUnchanged`: a digest of the code, and the defining files as paths from the project, on a line each. */
   readonly origin: string
+  /** What tells apart two tools that are defined from this text: the position of the call for a wrapper, or else nothing. */
+  readonly positionFor: (text: string) => string
 }
 
 /** A program that imports a computed path, such as a plug-in, may have got the function from a file that is not covered. */
@@ -33,46 +36,32 @@ const codeByOrigin = new BoundedMap<string, Code>(10_000)
 /** Keyed by the code's digest and the function's text and position. Its capacity is roughly in bytes. */
 const sources = new BoundedMap<string, Source>(10_000_000)
 
-function sourceFrom(code: Code, text: string, position: string): Source {
+function sourceFrom(code: Code, text: string, position: string, isStep: boolean): Source {
   const whyProcessOnly = code.doubt ?? doubtAboutFunction(code, text)
   const project = projectFolder()
   const covered = { ...code, digest: whyProcessOnly ? digest(code.digest + THIS_PROCESS) : code.digest }
   const origin = [covered.digest, ...code.roots.map((path) => relative(project, path).replaceAll(sep, "/"))].join("\n")
   codeByOrigin.set(origin, covered)
-  return { version: digest(`${covered.digest}\n${text}${position}`).slice(0, 12), whyProcessOnly, origin }
+  const positionFor = (text: string) => (isStep || isWrapper(code, text) ? position : "")
+  const version = digest(`${covered.digest}\n${text}${positionFor(text)}`).slice(0, 12)
+  return { version, whyProcessOnly, origin, positionFor }
 }
-
-/** The text of a bound function, of `Effect.fn(body)` and of most libraries' wrappers is the same whatever they wrap. */
-export const hidesItsBody = (text: string): boolean => /\[native code\]|\.apply\(this, ?(args|arguments)\)/.test(text)
-
-/** Where each such function was first used. One function keeps one version, wherever it is used again. */
-const positions = new WeakMap<Function, string>()
 
 /**
  * The source of the code that is calling Reprise. It reads the stack, so call it synchronously from the function that the
- * user called. Two functions of one file are told apart by their text or, if that hides their body, by their position.
+ * user called. A step, which comes with a `starter`, is told from others by its text and by the position of the call.
+ * A tool's position counts only if it is a wrapper, so that one factory makes the same tools wherever it is called.
  */
 export function sourceOf(fn?: Function, starter?: Starter): Source {
-  const calls = callsBelow(sourceOf)
-  const definers = definersOf(calls)
+  const { scripts, position, isWhole } = placeOf(captureStack())
   const text = typeof fn === "function" ? functionText(fn) : ""
-  let code = codeAt(definers.join("\n"))
-  if (starter && !starter.isCoveredBy(code, text))
-    code = codeAt([...new Set([...definers, ...starter.scripts])].join("\n"))
-  if (fn && hidesItsBody(text) && !positions.has(fn)) positions.set(fn, positionOf(calls, definers))
-  const position = (fn && positions.get(fn)) ?? ""
-  const key = code.digest + text + position
+  const code = codeAt(starter ? [...new Set([...scripts, ...starter.scripts])] : scripts, isWhole)
+  const key = `${code.digest}${starter ? "step" : "tool"}${text}${position}`
   const known = sources.get(key)
   if (known) return known
-  const source = sourceFrom(code, withPlainLineEnds(text), position)
+  const source = sourceFrom(code, withPlainLineEnds(text), position, starter !== undefined)
   sources.set(key, source, key.length + 200)
   return source
-}
-
-/** The lines and columns at which the program is calling Reprise, for a function that is not at hand yet. */
-export function positionOfCaller(): string {
-  const calls = callsBelow(positionOfCaller)
-  return positionOf(calls, definersOf(calls))
 }
 
 /** Whether the files behind an `origin` are still as they were. It answers before their code has defined anything. */
@@ -85,7 +74,7 @@ export function isUnchanged(origin: string): boolean {
 function codeOnDisk(origin: string): Code {
   const project = projectFolder()
   const paths = origin.split("\n").slice(1)
-  const code = codeAt(paths.map((path) => resolve(project, path)).join("\n"))
+  const code = codeAt(paths.map((path) => resolve(project, path)))
   codeByOrigin.set(origin, code)
   return code
 }

@@ -1,28 +1,22 @@
-// The code that started a task. A step is often defined by a helper in another file, after an `await` or from a queue.
-// The file that wrote the step's function is then no longer on the stack, but the files that started the task import it.
+// The code that started a task. A helper may wrap a step's function, so the file that wrote it may be off the step's stack.
+// The program's script usually imports that file. If a framework has loaded it instead, only the task's callers lead to it.
 import { functionText } from "../values/function-text.ts"
-import { callsBelow, definersOf } from "./callers.ts"
-import { type Code, holdsFunction } from "./code.ts"
+import { captureStack, placeOf } from "./callers.ts"
 
 /** Such a body is not handed its task, so it cannot define a step. */
 const TAKES_NO_TASK = /^(async\s*)?\(\)\s*=>/
 
 export class Starter {
-  readonly #text: string | undefined
-  readonly #calls: readonly NodeJS.CallSite[]
+  readonly #stack: Error | undefined
+  #scripts: readonly string[] | undefined
 
-  /** It reads the stack, so make it in the function that the user called. A body that is an Effect has no text to give. */
+  /** It notes the stack, so make it in the function that the user called. A body that is an Effect has no text to give. */
   constructor(body?: Function) {
-    this.#text = body && functionText(body)
-    this.#calls = TAKES_NO_TASK.test(this.#text ?? "") ? [] : callsBelow(Starter as never)
+    this.#stack = body && TAKES_NO_TASK.test(functionText(body)) ? undefined : captureStack()
   }
 
-  /** Whether the code on a step's stack holds both the task's body and the step's function, so that no file is missing. */
-  isCoveredBy(code: Code, stepText: string): boolean {
-    return this.#text !== undefined && holdsFunction(code, this.#text) && holdsFunction(code, stepText)
-  }
-
+  /** The stack is read only when the first step needs it. */
   get scripts(): readonly string[] {
-    return definersOf(this.#calls)
+    return (this.#scripts ??= this.#stack ? placeOf(this.#stack).scripts : [])
   }
 }

@@ -23,6 +23,15 @@ function runningScript(): string | undefined {
   return Result.getOrUndefined(Result.try(() => createRequire(path).resolve(path)))
 }
 
+let chosenProgram: string | undefined
+
+/** The `reprise` command calls this with the file of its job, which is then the program. */
+export function useProgram(file: string): void {
+  chosenProgram = file
+}
+
+export const programFile = (): string | undefined => chosenProgram ?? runningScript()
+
 function projectOfScript(cwd: string): string {
   const script = runningScript()
   if (!script) return projectAround(cwd)

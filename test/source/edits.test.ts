@@ -1,23 +1,24 @@
 // Whole programs, run again after an edit and from another folder.
 import { join } from "node:path"
+import { buildSync } from "esbuild"
 import { expect, test } from "vitest"
 import { serveOn, TOKEN } from "../http/support.ts"
 import { describeOneStore } from "../support/stores.ts"
 import { root, slow } from "../support/tools.ts"
-import { project, run, tsx } from "./project.ts"
+import { project, run } from "./project.ts"
 
 describeOneStore("after an edit to a helper", (store) => {
-  /** Each run has a new folder, as a deploy does. */
-  const deploy = (files, rate, ...args) => {
+  const projectWith = (files, rate) => {
     const options = JSON.stringify({ ...store.options, namespace: store.namespace })
-    const folder = project({
+    return project({
       "node_modules/reprise": { linkTo: root },
       "engine.js": `import { createEngine } from "reprise"; export const engine = createEngine(${options})`,
       "rate.js": `export const rate = ${rate}`,
       ...files,
     })
-    return run(folder, ...args)
   }
+  /** Each run has a new folder, as a deploy does. */
+  const deploy = (files, rate, ...args) => run(projectWith(files, rate), ...args)
 
   test("a task is no longer cached, though its one-off has yet to be called", async () => {
     const files = {
@@ -55,6 +56,17 @@ describeOneStore("after an edit to a helper", (store) => {
       `console.log(await step(() => rate))`,
     ],
     [
+      "and wraps, in a task whose body it wraps too,",
+      `${promises}; export const step = (fn) => withTask("job", (task) => task.step("tax", () => fn()))`,
+      `console.log(await step(() => rate))`,
+    ],
+    [
+      "in a task that it starts in a session, after its caller has left the stack,",
+      `${promises}; const job = (fn) => withTask("job", (task) => task.step("tax", () => fn()))
+        export const step = (fn) => engine.withSession(() => job(fn))`,
+      `step(() => rate).then(console.log)`,
+    ],
+    [
       "in an Effect",
       `import { Task } from "reprise/effect"; export const step = (body) => Task.use((task) => task.step("tax", body))`,
       `${effects}; await print(withTask(step(Effect.sync(() => rate)), "job"))`,
@@ -65,20 +77,61 @@ describeOneStore("after an edit to a helper", (store) => {
     expect([await deploy(files, 19, "main.js"), await deploy(files, 21, "main.js")]).toEqual([[19], [21]])
   })
 
-  test("a job's steps are replayed whichever program starts it", slow, async () => {
-    const start = `import { job } from "./job.ts"; console.log(JSON.stringify(await job()))`
+  const wrapping = {
+    "job.js": `${promises}; export const job = (fn) => withTask("job", (task) => task.step("tax", () => fn()))`,
+    "route.js": `import { job } from "./job.js"; import { rate } from "./rate.js"
+      export default async () => console.log(await job(() => rate))`,
+  }
+
+  test("so does one in a file that a package has loaded", async () => {
     const files = {
-      "job.ts": `${promises}; import { rate } from "./rate.js"
-        export const job = () => withTask("job", async (task: any) => {
-          // A comment and a type are not in the compiled function.
-          await task.step("tax", (): number => rate)
-          return task.steps[0].source
-        })`,
-      "cron.js": start,
-      "server.js": `${start} // another text`,
+      ...wrapping,
+      "node_modules/host/index.js": `exports.load = async (url) => (await import(url)).default()`,
+      "main.js": `import { load } from "host"; import "./job.js"; await load(new URL("route.js", import.meta.url))`,
     }
-    expect(await deploy(files, 19, ...tsx, "cron.js")).toEqual(["live"])
-    expect(await deploy(files, 19, ...tsx, "server.js")).toEqual(["replay"])
+    expect([await deploy(files, 19, "main.js"), await deploy(files, 21, "main.js")]).toEqual([[19], [21]])
+  })
+
+  test("so does one whose job has left the stack under `reprise run`", slow, async () => {
+    const files = {
+      ...wrapping,
+      "later.js": `import { job } from "./job.js"; export const later = (fn) => Promise.resolve().then(() => job(fn))`,
+      "main.js": `import { later } from "./later.js"; import { rate } from "./rate.js"
+        export default () => later(() => rate).then(console.log)`,
+    }
+    const job = async (rate) => (await deploy(files, rate, join(root, "dist/cli.js"), "run", "main.js", "--json"))[0]
+    expect([await job(19), await job(21)]).toEqual([19, 21])
+  })
+
+  test("two steps of one name behind the project's own wrapper have their own results", async () => {
+    const files = {
+      "main.js": `${promises}; const step = (task, fn) => task.step("price", (...args) => fn(...args))
+        const body = (task) => (process.argv[2] === "net" ? step(task, () => 100) : step(task, () => 119))
+        console.log(await withTask("job", body))`,
+    }
+    expect([await deploy(files, 0, "main.js", "net"), await deploy(files, 0, "main.js", "gross")]).toEqual([
+      [100],
+      [119],
+    ])
+  })
+
+  test("a bundle's steps are replayed on its second run", slow, async () => {
+    const main = `${effects}; import { Task } from "reprise/effect"
+      const steps = Effect.gen(function* () {
+        const task = yield* Task
+        for (const name of "abc") yield* task.step(name, Effect.succeed(name))
+        return task.steps.map(({ source }) => source)
+      })
+      await print(Effect.map(withTask(steps, "effect"), JSON.stringify))
+      await engine.withTask("promise", async (task) => {
+        for (const name of "abc") await task.step(name, () => name)
+        console.log(JSON.stringify(task.steps.map(({ source }) => source)))
+      })`
+    const folder = projectWith({ ...effect, "main.js": main }, 19)
+    const options = { bundle: true, minify: true, format: "esm", platform: "node", external: ["@electric-sql/*"] }
+    buildSync({ entryPoints: [join(folder, "main.js")], outfile: join(folder, "bundle.mjs"), ...options })
+    expect((await run(folder, "bundle.mjs")).flat()).toEqual(Array(6).fill("live"))
+    expect((await run(folder, "bundle.mjs")).flat()).toEqual(Array(6).fill("replay"))
   })
 
   test("two Effect bodies of one name in one file have their own results", async () => {

@@ -16,6 +16,12 @@ const isVersion = { version: expect.stringMatching(/^[0-9a-f]{12}$/) }
 const edits = {
   "a constant beside the tool": { "a.js": main("const rate = 19; tool(() => rate)") },
   "a bound method": { "a.js": main("const api = { rate: () => 19 }; tool(api.rate.bind(api))") },
+  "the helper of a function that is wrapped after its caller has left the stack": {
+    "a.js": `import "./tools.js"`,
+    "tools.js": `import { makeTool } from "./make.js"; import { rate } from "./b.js"; void makeTool(() => rate)`,
+    "make.js": main("export async function makeTool(fn) { await new Promise(setImmediate); tool(() => fn()) }"),
+    "b.js": RATE,
+  },
   "a helper's helper, in a cycle": {
     "a.js": uses("./b.js"),
     "b.js": `export * from "./lib/c.js"`,
@@ -70,6 +76,12 @@ const edits = {
     "make.js": main("export async function step(fn) { await new Promise(setImmediate); tool(() => fn()) }"),
     "b.js": RATE,
   },
+  "the helper of a function that an installed package wraps later": {
+    "a.js": `import { define } from "kit"; import { rate } from "./b.js"; define(() => rate)`,
+    "node_modules/kit/package.json": { type: "module", exports: "./index.js" },
+    "node_modules/kit/index.js": main("export const define = (fn) => setImmediate(() => tool(() => fn()))"),
+    "b.js": RATE,
+  },
   "an installed package that defines the tool": {
     "a.js": `import "kit"`,
     "node_modules/kit/package.json": { type: "module", exports: "./index.js" },
@@ -98,19 +110,22 @@ describe("the version is the same in another folder and with CRLF, and changes w
   })
 })
 
-test("an edit to a package, to the module's importer or to the task's caller changes nothing", async () => {
+test("an edit to a package, to the module's importer or to the program's host changes nothing", async () => {
   const versions = (rate) =>
     run(
       project({
-        "a.cjs": `const { job } = require("./b.cjs"); require("reprise").withTask(job) // ${rate}`,
-        "b.cjs": `const { tool } = require("reprise"); require("tax"); tool(() => 1); exports.job = () => tool(() => 2)`,
+        "a.js": `import "./b.cjs"; import "./c.js" // ${rate}`,
+        "b.cjs": `require("tax"); require("reprise").tool(() => 1)`,
+        "c.js": main(`await null; tool(() => 2); const later = async () => tool(await (() => 3)); await later()`),
         "node_modules/tax/index.js": `exports.rate = ${rate}`,
+        "host.js": `await import("./" + "a.js"); (await import("./" + "handler.js")).handle() // ${rate}`,
+        "handler.js": main("export const handle = () => setImmediate(() => tool(() => 4))"),
       }),
-      "a.cjs",
+      "host.js",
     )
-  const before = await versions(19)
-  expect(before).toEqual([isVersion, isVersion])
-  expect(await versions(21)).toEqual(before)
+  const [before, after] = await Promise.all([versions(19), versions(21)])
+  expect(before).toEqual(Array(4).fill(isVersion))
+  expect(after).toEqual(before)
 })
 
 test("one text in two files has two versions, and so do two files that swap their contents", async () => {
@@ -131,14 +146,48 @@ test("one text in two files has two versions, and so do two files that swap thei
 test.for([
   ["a.js", "module"],
   ["a.ts", "commonjs"],
-])("two functions whose text hides their bodies differ, and are the same in any folder: %s", async ([name, type]) => {
-  const program = main(`const wrap = (body) => function () { return body.apply(this, arguments) }
-    const define = (fn) => tool(fn), net = () => import.meta.url, gross = () => 119, same = wrap(net)
-    define(wrap(net)); define(wrap(gross)); tool(net.bind(null)); tool(gross.bind(null)); tool(same); tool(same)`)
-  const versions = (path) => run(project({ [path]: program, "package.json": { type } }), ...tsx, path)
+])("two functions behind one wrapper differ, and are the same in any folder: %s", async ([name, type]) => {
+  const program = main(`const wrap = (fn) => (...args) => fn(...args), net = () => import.meta.url, gross = () => 119
+    const define = (fn) => tool(wrap(fn)), traced = (fn) => spans.around(() => define(fn))
+    const later = async (fn) => { await null; define(fn) }
+    tool(wrap(net)); tool(wrap(gross)); tool(net.bind(null)); tool(gross.bind(null))
+    define(net); define(gross); traced(net); traced(gross)
+    void (async () => { await later(net); await later(gross) })()`)
+  const files = { "package.json": { type }, "node_modules/spans/index.js": "exports.around = (fn) => fn()" }
+  const versions = (path) => run(project({ ...files, [path]: `import spans from "spans"\n${program}` }), ...tsx, path)
   const [here, there] = await Promise.all([versions(name), versions(`a/longer/path/${name}`)])
-  expect(new Set(here.map(({ version }) => version)).size).toBe(5)
+  expect(new Set(here.map(({ version }) => version)).size).toBe(10)
   expect(there).toEqual(here)
+})
+
+test("a tool's position counts only if its text may stand for several bodies", async () => {
+  const bodies = [
+    "(id) => fn(id)",
+    "(id) => fn?.(id)",
+    "(id) => fn.call(null, id)",
+    "(...args) => api.run(...args)",
+    "(id) => run(id)",
+    "retrying(fn)",
+    "async (id) => String(await find(id))",
+    "(id) => api.run(id)",
+  ]
+  const twice = (body, index) => `const make${index} = (fn, { run }) => tool(${body})
+    make${index}(net, api); make${index}(gross, api)`
+  const folder = project({
+    "a.js": main(`import { retrying } from "kit"; import { find, net, gross, api } from "./b.js"
+      ${bodies.map(twice).join("\n")}`),
+    "b.js": "export const find = () => 1, net = () => 100, gross = () => 119, api = {}",
+    "node_modules/kit/index.js": "exports.retrying = (attempt) => (input) => attempt(input)",
+  })
+  const versions = (await run(folder, "a.js")).map(({ version }) => version)
+  expect(bodies.filter((_, index) => versions[2 * index] === versions[2 * index + 1])).toEqual(bodies.slice(-2))
+})
+
+test("a compiled file has one version, whether or not Node reads its source map", async () => {
+  const folder = project({ "a.ts": main("type Rate = number\n\n\ntool((...all): Rate => 19)") })
+  buildSync({ entryPoints: [join(folder, "a.ts")], outfile: join(folder, "a.js"), sourcemap: true })
+  const [plain, mapped] = await Promise.all([run(folder, "a.js"), run(folder, "--enable-source-maps", "a.js")])
+  expect([plain, mapped]).toEqual([[isVersion], plain])
 })
 
 test("a bundle that holds Reprise needs no node_modules", async () => {
@@ -174,7 +223,7 @@ describe("a version holds in one process alone, and says why, when", () => {
     ["the code was evaluated", main(`for (const _ of [1, 2]) new Function("tool", "tool()")(tool)`), /cannot be read/],
     [
       "the function came from a computed import",
-      main(`const { get } = await import("./" + "plugin.js"); tool(get); tool(get)`),
+      main(`const { get } = await import("./" + "plugin.js"); for (const _ of [1, 2]) tool(get)`),
       /a\.js imports a computed path/,
     ],
   ])("%s", async ([, program, reason]) => {
@@ -200,7 +249,8 @@ describe("a version holds in one process alone, and says why, when", () => {
 
 test("code that was read before an edit keeps its version, and code that is loaded again gets another", async () => {
   const folder = project({
-    "a.js": `import fs from "node:fs"; import { createRequire } from "node:module"; import { step } from "./fixed.js"
+    "a.js": `import fs from "node:fs"; import { createRequire } from "node:module"
+      const { step } = await import("./" + "fixed.js")
       const require = createRequire(import.meta.url)
       for (const rate of [21, 23, 25]) {
         require("reprise").withTask(step)
@@ -226,7 +276,7 @@ test("under vitest, two functions of one file differ, and the stack's settings a
   const settings = () => [Reflect.get(Error, "prepareStackTrace"), Error.stackTraceLimit]
   const before = settings()
   const [one, again, two] = [sourceOf(() => 1), sourceOf(() => 1), sourceOf(() => 2)]
-  expect([again, one.whyProcessOnly]).toEqual([one, undefined])
+  expect([again.version, one.whyProcessOnly]).toEqual([one.version, undefined])
   expect(two.version).not.toBe(one.version)
   expect(settings()).toEqual(before)
 })

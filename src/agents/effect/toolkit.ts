@@ -6,7 +6,7 @@ import type * as Toolkit from "effect/ai/Toolkit"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Effectable from "effect/Effectable"
-import { hidesItsBody, positionOfCaller, sourceOf } from "../../source/index.ts"
+import { sourceOf } from "../../source/index.ts"
 import type { Source, Wrapped } from "../tools/call.ts"
 import type { Handler } from "./handler.ts"
 
@@ -17,7 +17,7 @@ export const isToolkit = (value: unknown): value is AnyToolkit =>
 
 /** Where a set of handlers was given to the toolkit. */
 interface Origin extends Source {
-  readonly position?: string
+  readonly positionFor?: (text: string) => string
 }
 
 /** What a toolkit keeps among the services for each tool. The last two are added here. */
@@ -39,7 +39,7 @@ export function wrapToolkit(toolkit: AnyToolkit, define: (tool: Tool.Any, source
 
   function wrapEntry(tool: Tool.Any, entry: Entry, codeOfNew: Origin): Entry {
     const { handler, original = handler, code = codeOfNew } = entry
-    const position = hidesItsBody(String(original)) ? (code.position ?? "") : ""
+    const position = code.positionFor?.(String(original)) ?? ""
     const text = `${tool.name}\n${String(original)}\n${code.text}${position}`
     const wrapped = defined.get(text) ?? define(tool, { ...code, text })
     defined.set(text, wrapped)
@@ -68,8 +68,8 @@ export function wrapToolkit(toolkit: AnyToolkit, define: (tool: Tool.Any, source
       ),
   })
   const toHandlers: AnyToolkit["toHandlers"] = (build) => {
-    const { version: text, whyProcessOnly } = sourceOf()
-    const origin = { text, whyProcessOnly, position: positionOfCaller() }
+    const { version: text, whyProcessOnly, positionFor } = sourceOf()
+    const origin = { text, whyProcessOnly, positionFor }
     return Effect.map(toolkit.toHandlers(build), (services) => withSteps(services, origin))
   }
   return Object.assign(function () {}, toolkit, lookUp, { toHandlers })

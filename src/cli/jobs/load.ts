@@ -6,7 +6,7 @@ import { pathToFileURL } from "node:url"
 import * as Effect from "effect/Effect"
 import type { Job } from "../../schedule/slot.ts"
 import { InvalidInput } from "../../values/errors.ts"
-import { nearest } from "../../values/project.ts"
+import { nearest, useProgram } from "../../values/project.ts"
 
 const exportsDefault =
   /^(?!\s*[/*]).*(\bexport\s+default\b|\bas\s+default\b|\bexport\s*=|\bexports\.default\s*=|\bmodule\.exports\s*=(?!\s*\{))/m
@@ -73,6 +73,7 @@ export async function loadJob(file: string, args: readonly string[]): Promise<Jo
   // A script is the main module, so that a guard such as `require.main === module` lets it run. A file with a default
   // function is not, or that guard would run it a second time.
   const isScript = !exportsDefault.test(source)
+  useProgram(file)
   await installHooks(file, isScript ? href : undefined)
   process.argv.splice(1, Number.POSITIVE_INFINITY, isScript ? file : (process.argv[1] ?? ""), ...args)
   if (isScript && /\brequire\.main\b/.test(source)) {

@@ -16,7 +16,7 @@ export type Output = Schema.Codec<unknown, unknown>
 
 interface CommonOptions<Args extends readonly unknown[], Result, This> {
   readonly name: string
-  /** Part of a stored result's identity. Default: a digest of the file that defines it, and of the files that this imports. */
+  /** Part of a stored result's identity. Default: a digest of the files that define it, and of the files that they import. */
   readonly version?: string | number | undefined
   /** What changes the answer besides the arguments. Without it, a read in a task or a session is not shared with others. */
   readonly partition?: Partition<This> | undefined
