@@ -8,7 +8,7 @@ export { type Guess, guessOf, identifyAhead, mayGuess, willReplay } from "./call
 export { keepForOffline } from "./call/offline.ts"
 export { isAnswer } from "./call/replay.ts"
 export { checkReads, freshStamp, isOutcome, lookUp } from "./call/reuse.ts"
-export { noteAnswer } from "./call/second-hand.ts"
+export { current, type Delivery, deliveryFor, noteWoken } from "./call/second-hand.ts"
 export { answerFrom } from "./call/step.ts"
 export {
   actIn,
@@ -18,7 +18,6 @@ export {
   noteSqlWrite,
   type Reader,
   readerIn,
-  readersBeside,
   refusalOfQuery,
 } from "./call/tracked.ts"
 export { personalReason, type Usage } from "./rules/basis.ts"

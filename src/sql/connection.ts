@@ -5,17 +5,15 @@ import { ambient as remoteAmbient } from "../client/frame.ts"
 import {
   actIn,
   beginTransaction,
+  deliveryFor,
   enterTransaction,
   type Frame,
   mayOnlyRead,
-  noteAnswer,
   noteQuery,
   noteSqlWrite,
   type Reader,
   readerIn,
-  readersBeside,
   refusalOfQuery,
-  type Step,
   stepsAround,
   type Transaction,
   type TransactionEnd,
@@ -23,18 +21,35 @@ import {
 } from "../engine/index.ts"
 import { codeOf } from "../store/driver.ts"
 import { InvalidInput } from "../values/errors.ts"
-import { busy, idleSinceNow } from "./batches.ts"
 import { type Ask, cannotFollow, type Found, type Query, type TrackedDatabase } from "./database.ts"
 import { parserLoading } from "./parser.ts"
 import { SessionMemo } from "./session.ts"
 import { Settings } from "./settings.ts"
 import { type Action, statementsOf } from "./statements.ts"
+import { deliver, withoutAnswer } from "./wakes.ts"
 
 /** The server's tag for each statement, such as "COMMIT", or the error. */
 export type Answer = { readonly commands: readonly unknown[] } | { readonly error: unknown }
 
 /** To be awaited before the caller is given the answer. */
 export type Finish = (answer: Answer) => Promise<void>
+
+/** Runs the code that gives the caller the answer. */
+export type Hand = <A>(give: () => A) => A
+
+/** Call it when a query is sent. */
+export function handFor(frame: Frame | undefined, mayBeBatch: boolean): Hand {
+  const senders = stepsAround(frame)
+  return (give) => deliver(deliveryFor(frame, senders, mayBeBatch), give)
+}
+
+export const handed = (running: Promise<unknown>, hand: Hand): Promise<unknown> =>
+  new Promise((resolve, reject) => {
+    running.then(
+      (result) => hand(() => resolve(result)),
+      (error: unknown) => hand(() => reject(error)),
+    )
+  })
 
 export interface Request {
   readonly queries: readonly Query[]
@@ -43,9 +58,9 @@ export interface Request {
   readonly scope: TransactionScope | undefined
   /**
    * Hands the query to the driver. `finish` is given only if the answer matters. `label` goes at the end of the text,
-   * which is then unique and so not worth preparing. `done` is to be called when the query has ended, in any way.
+   * which is then unique and so not worth preparing.
    */
-  readonly send: (finish: Finish | undefined, label: string | undefined, done: () => void) => void
+  readonly send: (finish: Finish | undefined, label: string | undefined, hand: Hand) => void
   /** Fails the query without sending it. */
   readonly refuse: (error: unknown) => void
 }
@@ -87,6 +102,10 @@ export class Connection {
 
   /** A query that needs no preparation is sent at once. On a single connection, none overtakes another. */
   request(request: Request): void {
+    withoutAnswer(() => this.enqueue(request))
+  }
+
+  private enqueue(request: Request): void {
     const remote = request.frame ? undefined : remoteAmbient.getStore()?.step?.definition
     if (remote && remote.kind !== "write" && remote.ttl === undefined)
       return request.refuse(
@@ -97,10 +116,9 @@ export class Connection {
       )
     const turn = (this.isPool ? undefined : this.waiting) ?? parserLoading()
     const before = mayOnlyRead(request.frame) ? this.refuseWrites(request, turn) : turn
-    const done = busy(request.frame)
-    const work = before ? before.then(() => this.start(request, done)) : this.start(request, done)
+    const work = before ? before.then(() => this.start(request)) : this.start(request)
     if (!work) return
-    const handed = work.catch((error: unknown) => (done(), request.refuse(error)))
+    const handed = work.catch(request.refuse)
     const waiting = Promise.all([this.waiting, handed]).then(() => {
       if (this.waiting === waiting) this.waiting = undefined
     })
@@ -116,28 +134,20 @@ export class Connection {
     }
   }
 
-  private start(request: Request, done: () => void): Promise<void> | undefined {
+  private start(request: Request): Promise<void> | undefined {
     const { queries, frame, send } = request
     const preparations: Array<Promise<unknown> | undefined> = []
     const finishes: Finish[] = []
     let label: string | undefined
     let mayBeBatch = false
-    let isShared = true
     for (const query of queries) {
-      const { actions, touchesData, writes, callsFunction, hasChoice, mayBePrismaBatch } = statementsOf(query.text)
+      const { actions, touchesData, writes, callsFunction, hasChoice, namesSchemas } = statementsOf(query.text)
       if (actions[0]?.kind === "begin") this.begin(request)
       if (frame && touchesData) preparations.push(noteQuery(frame, this.transaction, writes))
       const reader = touchesData ? readerIn(frame) : undefined
       const found = reader && this.read(query, reader)
-      const reading = found instanceof Promise ? found : undefined
-      preparations.push(mayBePrismaBatch ? this.readForOthers(query, frame, () => true, reading) : reading)
-      const hasList = query.parameters.some((value) => hasChoice || Array.isArray(value))
-      mayBeBatch ||= (hasList || hasChoice) && !writes
-      isShared &&= !touchesData || mayBePrismaBatch || (hasList && !writes)
-      if (hasList && !writes && !mayBePrismaBatch) {
-        const mayWait = idleSinceNow()
-        finishes.push(() => this.readForOthers(query, frame, mayWait))
-      }
+      if (found instanceof Promise) preparations.push(found)
+      mayBeBatch ||= !writes && (hasChoice || namesSchemas || query.parameters.some(Array.isArray))
       // A function can set the role or the search path. The analysis of a step's own query finds out if it may.
       if (callsFunction && (!reader || writes)) this.session.forget()
       if (writes || callsFunction) label ??= labelOf(actIn(frame))
@@ -157,8 +167,7 @@ export class Connection {
     const finish: Finish = async (answer) => {
       for (const each of finishes) await each(answer)
     }
-    const answered = () => (done(), noteAnswer(frame, mayBeBatch, isShared))
-    const go = () => send(finishes.length > 0 ? finish : undefined, label, answered)
+    const go = () => send(finishes.length > 0 ? finish : undefined, label, handFor(frame, mayBeBatch))
     const pending = preparations.filter((each) => each !== undefined)
     if (pending.length > 0) return Promise.all(pending).then(go)
     go()
@@ -180,23 +189,6 @@ export class Connection {
         isInTransaction: this.transaction !== undefined,
       })
     return undefined
-  }
-
-  /** Any read that is running may be waiting for a batch. It is given whole tables, since the values may be another's. */
-  private async readForOthers(
-    query: Query,
-    frame: Frame | undefined,
-    mayWait: (step: Step) => boolean,
-    own?: Promise<unknown>,
-  ): Promise<void> {
-    const others = readersBeside(frame, mayWait)
-    const { transaction } = this
-    await own
-    for (const reader of others) {
-      if (!transaction) await this.read({ ...query, areParametersPlain: false }, reader)
-      else if (!transaction.declaredAround)
-        cannotFollow(query, reader, "in a transaction. Call withTransaction() around that")
-    }
   }
 
   /** A transaction whose writes cannot be made safe to commit is rolled back. */

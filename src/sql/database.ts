@@ -170,6 +170,7 @@ function report({ reading }: Analysis, query: Query, reader: Reader, via: Via, s
     const { label, root, name, watches } = read.table
     const spaces = spacesOf(read, query.areParametersPlain ? query.parameters : [], reader.frame.namespace)
     reader.read(spaces ?? [name], stamp)
+    if (watches.some(({ namespace, namespaceColumn }) => namespace ?? namespaceColumn)) reader.keepToNamespace()
     if (spaces) continue
     const lack = watches.length === 0 ? "has no watch" : "is not watched for every row that this namespace reads"
     reader.limitToTtl(`it reads ${label}, which ${lack}. Run \`select reprise.watch('${root}')\`, or give it a \`ttl\``)

@@ -7,6 +7,7 @@ import { type Drizzle, trackDrizzle } from "./drivers/drizzle.ts"
 import { type Client, type Pool, trackClient, trackPool } from "./drivers/pg.ts"
 import { type Sql, trackPostgres } from "./drivers/postgres.ts"
 import { parserLoading } from "./parser.ts"
+import { followWakes } from "./wakes.ts"
 
 export type { TrackOptions }
 
@@ -36,6 +37,7 @@ export function track<T extends object>(client: T, options: TrackOptions = {}): 
   if (options.watch !== undefined && typeof options.watch !== "boolean")
     throw new InvalidInput("watch", "must be true or false.")
   void parserLoading()
+  followWakes()
   const tracked = (driver: { [DATABASE]?: TrackedDatabase } | undefined) => {
     const known = driver?.[DATABASE]
     const database = known ?? new TrackedDatabase()

@@ -23,11 +23,8 @@ export interface Statements {
   readonly callsFunction: boolean
   /** It has an `in`, an `any` or an `or` among its conditions, and so may ask for the keys of several callers. */
   readonly hasChoice: boolean
-  /**
-   * Prisma turns the `findUnique` calls of one tick into one query, and sends that from one of the callers. It is known
-   * by a list or an `or`, and by columns that are written with their schema.
-   */
-  readonly mayBePrismaBatch: boolean
+  /** It writes columns with their schema, as Prisma does. That sends all the `findUnique` calls of a tick as the first caller. */
+  readonly namesSchemas: boolean
   /** The tables that it names, for when nothing more can be found out. */
   readonly tables: readonly string[]
 }
@@ -105,7 +102,7 @@ function read(text: string): Statements {
     writes,
     callsFunction,
     hasChoice,
-    mayBePrismaBatch: hasChoice && namesSchemas && !writes,
+    namesSchemas,
     tables: [...tables],
   }
 }
@@ -117,7 +114,7 @@ const UNREADABLE: Statements = {
   writes: true,
   callsFunction: true,
   hasChoice: false,
-  mayBePrismaBatch: false,
+  namesSchemas: false,
   tables: [],
 }
 

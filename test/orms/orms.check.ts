@@ -1,11 +1,13 @@
 import { AsyncLocalStorage } from "node:async_hooks"
 import { PrismaPg } from "@prisma/adapter-pg"
 import { PrismaClient } from "@prisma/client"
+import DataLoader from "dataloader"
 import { Kysely, PostgresDialect } from "kysely"
 import pg from "pg"
 import { withTransaction } from "reprise"
 import { track } from "reprise/sql"
 import { beforeEach, describe, expect, onTestFinished, test } from "vitest"
+import { describeLoading } from "../sql/loading.ts"
 import { clients, ended, reader } from "../sql/support.ts"
 import { startPgBouncer } from "../support/pgbouncer.ts"
 import { describePostgres } from "../support/stores.ts"
@@ -26,6 +28,8 @@ const libraries = {
     transaction: (db, body) => db.$transaction(body, { timeout: 30_000, maxWait: 30_000 }),
   },
 }
+
+describePostgres("DataLoader", (store) => describeLoading(store, DataLoader))
 
 describePostgres("a tracked pool", (store) => {
   beforeEach(async () => {
@@ -57,6 +61,14 @@ describePostgres("a tracked pool", (store) => {
       await store.sql("update orders set cents = 0")
       waiting.push = (go) => (go(), 1)
       expect([(await read(1)).value, (await read(2)).value]).toEqual([{ cents: 0 }, { cents: 0 }])
+    })
+
+    test("keeps apart the shops of many tasks that run together", async () => {
+      const db = connect()
+      const read = reader(store.engine(), (shop) => list(db, shop).then(() => list(db, shop)))
+      const shops = Array.from({ length: 30 }, (_, n) => `s${n}`)
+      const results = await Promise.all(shops.map((shop) => read(shop)))
+      expect(results.map(({ reads }) => reads)).toEqual(shops.map((shop) => [`orders/${shop}`]))
     })
 
     test.each([

@@ -1,83 +1,146 @@
-// Reads that get their value from another caller's query, as they do through DataLoader.
-import { setTimeout as sleep } from "node:timers/promises"
-import { beforeEach, describe, expect, test } from "vitest"
+// Whose queries a read has read: those that it waited for, and no others.
+import { setImmediate as turn } from "node:timers/promises"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Request from "effect/Request"
+import * as RequestResolver from "effect/RequestResolver"
+import * as Reprise from "reprise/effect"
+import { expect, test } from "vitest"
 import { describePostgres } from "../support/stores.ts"
-import { latch } from "../support/tools.ts"
-import { clients, ended } from "./support.ts"
+import { describeLoading, withRates } from "./loading.ts"
+import { clients, describeClients, ended, reader } from "./support.ts"
 
-describePostgres("a read that sends no query", (store) => {
-  beforeEach(async () => {
-    await store.sql("create table if not exists rates as select n as id, 1 as rate from generate_series(1, 2) n")
-    await store.sql("select reprise.watch('rates', 'rates/{id}')")
-    await store.sql("update rates set rate = 1")
+/** It batches and caches as DataLoader does. */
+class Loader {
+  #cache = new Map()
+  #batch
+
+  constructor(fetch, { batchScheduleFn = (dispatch) => Promise.resolve().then(() => process.nextTick(dispatch)) }) {
+    Object.assign(this, { fetch, schedule: batchScheduleFn })
+  }
+
+  load(key) {
+    const { keys, callbacks, hits } = (this.#batch ??= this.#open())
+    const cached = this.#cache.get(key)
+    if (cached) return new Promise((resolve) => hits.push(() => resolve(cached)))
+    keys.push(key)
+    return this.#cache.set(key, new Promise((resolve) => callbacks.push(resolve))).get(key)
+  }
+
+  clear(key) {
+    this.#cache.delete(key)
+  }
+
+  #open() {
+    const batch = { keys: [], callbacks: [], hits: [] }
+    this.schedule(async () => {
+      this.#batch = undefined
+      const values = batch.keys.length > 0 ? await this.fetch(batch.keys) : []
+      for (const hit of batch.hits) hit()
+      values.forEach((value, index) => batch.callbacks[index](value))
+    })
+    return batch
+  }
+}
+
+describePostgres("a read that loads", (store) => {
+  describeLoading(store, Loader)
+
+  test("is kept fresh through a resolver of Effect's", async () => {
+    const { query } = ended(clients.pg(store.options.databaseUrl))
+    const Rate = Request.tagged("Rate")
+    const resolver = RequestResolver.make((entries) =>
+      Effect.map(
+        Effect.promise(() =>
+          query("select * from rates where id = any($1)", [entries.map(({ request }) => request.id)]),
+        ),
+        (rows) =>
+          entries.forEach((entry) =>
+            entry.completeUnsafe(Exit.succeed(rows.find(({ id }) => id === entry.request.id).rate)),
+          ),
+      ),
+    )
+    const rate = Reprise.tool({ name: "resolved", kind: "read", reads: [] }, (id) =>
+      Effect.request(Rate({ id }), resolver),
+    )
+    const job = Reprise.withTask(
+      Effect.forEach([1, 2, 3], (id) => rate(id), { concurrency: "unbounded" }),
+      "job",
+    )
+    const update = Effect.promise(() => store.sql("update rates set rate = 2 where id = 2"))
+    const layer = Reprise.layer({ ...store.options, namespace: store.namespace })
+    expect((await Effect.runPromise(Effect.provide(Effect.all([job, update, job]), layer)))[2]).toEqual([1, 2, 1])
   })
+})
 
-  describe.each(Object.keys(clients))("beside %s", (name) => {
-    /** Gives what a task returns before and after an update. `start` makes a run's `load`. */
-    async function aroundUpdate(start) {
-      const { query } = ended(clients[name](store.options.databaseUrl))
-      const { tool, withTask } = store.engine()
-      let load
-      const rate = tool({ name: "rate", kind: "read", reads: [] }, (id) => load(id))
-      const run = () =>
-        withTask("rates", async () => {
-          load = await start(query)
-          return Promise.all([rate(1), rate(2)])
-        })
-      const before = await run()
-      await store.sql("update rates set rate = 2")
-      return [before, await run()]
-    }
-    const fresh = [
-      [1, 1],
-      [2, 2],
-    ]
+describePostgres("a read that uses no loader", (store) => {
+  withRates(store)
+  const ids = Array.from({ length: 30 }, (_, n) => n + 1)
+  const rowsOf = ({ reads }) => reads.filter((space) => space.startsWith("rates"))
+
+  describeClients("through %s", (name) => {
+    const open = () => ended(clients[name](store.options.databaseUrl))
+    const select = ({ query }, id) => query("select rate from rates where id = $1", [id])
 
     test.each([
+      ["a query", select],
       [
-        "a query for each key",
-        (query) => Promise.all([1, 2].map((id) => query("select * from rates where id = $1", [id]))),
+        "a list and then a wait",
+        ({ query }, id) => query("select from rates where id in ($1, $2)", [id, id]).then(turn),
       ],
-      ["keys in the text", (query) => query("select * from rates where id in (1, 2)")],
-      ["a second query", (query) => query("select 1 in ($1, $2)", [1, 2]).then(() => query("select * from rates"))],
-    ])("is not stale after a batch with %s", async (_, batch) => {
-      const start = (query) => {
-        const gathered = latch()
-        let rows
-        return async (id) => {
-          if (id === 2) gathered.open()
-          rows ??= gathered.opened.then(() => batch(query))
-          return (await rows).flat().find((row) => row.id === id).rate
-        }
-      }
-      expect(await aroundUpdate(start)).toEqual(fresh)
+      ["two queries", (client, id) => select(client, id).then(() => select(client, id))],
+      ["a transaction", (client, id) => client.transaction((tx) => select(tx, id))],
+    ])("reads only its own row while many tasks send %s", async (_, run) => {
+      const client = open()
+      const engine = store.engine()
+      const inner = engine.tool({ name: "inner", kind: "read", reads: [], partition: "shared" }, (id) =>
+        run(client, id),
+      )
+      const rate = reader(engine, (id) => Promise.all([inner(id), run(client, id)]))
+      const results = await Promise.all(ids.map((id) => rate(id)))
+      expect(results.map(rowsOf)).toEqual(ids.map((id) => [`rates/${id}`]))
+      expect(store.warnings).toEqual([])
     })
 
-    test("is not stale after a value from the loader's cache", async () => {
-      const start = async (query) => {
-        const rows = await query("select * from rates where id in ($1, $2)", [1, 2])
-        return (id) => new Promise((done) => process.nextTick(done, rows.find((row) => row.id === id).rate))
-      }
-      expect(await aroundUpdate(start)).toEqual(fresh)
+    test("reads only its own row after it has waited in a queue with other tasks", async () => {
+      const client = open()
+      let last = Promise.resolve()
+      const rate = reader(store.engine(), (id) => (last = last.then(() => select(client, id))))
+      const results = await Promise.all(ids.map((id) => rate(id)))
+      expect(results.map(rowsOf)).toEqual(ids.map((id) => [`rates/${id}`]))
     })
 
-    test("is reused if it waited for something of its own", async () => {
-      const { query } = ended(clients[name](store.options.databaseUrl))
-      const { tool, withTask } = store.engine()
-      let runs = 0
-      const [asked, answered] = [latch(), latch()]
-      const ask = tool({ name: "ask", kind: "read", reads: [] }, async () => {
-        asked.open()
-        await answered.opened
-        return sleep(1, ++runs)
+    test("reads nothing of the queries before it, beside it, or at start-up", async () => {
+      const client = open()
+      const { tool, withTask, lookup } = store.engine()
+      const ready = select(client, 1)
+      await ready
+      const rate = tool({ name: "rate", kind: "read", reads: [] }, (id) => select(client, id))
+      const plain = tool({ name: "plain", kind: "read", reads: [] }, async (how) => {
+        await ready
+        return how === "waits" ? turn(1) : Promise.resolve(1)
       })
-      const run = () =>
-        withTask("ask", async () => {
-          await query("select * from rates where id in ($1, $2)", [1, 2])
-          const meanwhile = asked.opened.then(() => query("select * from rates")).then(answered.open)
-          return (await Promise.all([ask(), meanwhile]))[0]
-        })
-      expect([await run(), await run(), store.warnings]).toEqual([1, 1, []])
+      await withTask("job", async () => {
+        await client.query("select from rates where id in (1, 2)")
+        await plain("after the body's query")
+        await rate(1)
+        await Promise.all([plain("after a read"), plain("waits"), rate(2), select(client, 3)])
+      })
+      const { steps } = await lookup("job")
+      expect([steps.filter(({ tool }) => tool === "plain").map(rowsOf), store.warnings]).toEqual([[[], [], []], []])
+    })
+
+    test("reads nothing of a tool whose result it waits for", async () => {
+      const client = open()
+      const { tool, withTask } = store.engine()
+      const now = tool({ name: "now", kind: "read", reads: [], ttl: "1 hour" }, () => client.query("select now()"))
+      const body = async (task) => {
+        const time = now()
+        await task.step("show", () => time.then(String), { inputs: 1 })
+        return task.steps.map(({ source }) => source)
+      }
+      await withTask("job", body)
+      expect(await withTask("job", body)).toEqual(["replay", "replay"])
     })
   })
 })

@@ -15,9 +15,9 @@ import type { Body, Frame } from "../state/frame.ts"
 import type { Ending, Step } from "../state/step.ts"
 import { concludeWrite } from "../write/conclude.ts"
 import { enlist, heldOutcome } from "../write/transactions.ts"
-import { SECOND_HAND, secondHandTest } from "./second-hand.ts"
+import { noteEnd, noteStart } from "./second-hand.ts"
 import type { Answer } from "./step.ts"
-import { observing, readInTransaction } from "./tracked.ts"
+import { readInTransaction } from "./tracked.ts"
 
 /** What it takes to run a call's tool. */
 export interface Work<E, R> {
@@ -119,15 +119,12 @@ export const runLive = <E, R>(
     }
 
     const inside: Frame = { engine, namespace, mode, session, task, host, step, act }
-    const isObserving = step.definition.kind === "read" && work.reads.length === 0
-    if (isObserving) observing.add(inside)
-    const isSecondHand = isObserving && !step.definition.isRemote ? secondHandTest(frame, step) : undefined
+    noteStart(step)
     let answer: Answer
     const ended = Effect.onExitPrimitive(
       Effect.suspend(() => work.body(inside)),
       (exit) => {
-        observing.delete(inside)
-        if (isSecondHand?.()) basis.limitToTtl(SECOND_HAND, true)
+        noteEnd(frame, step, basis)
         answer = { exit, ending: endingOf(exit) }
         return announced.made && concludeWrite(frame, step, announced.made, answer.ending.outcome, exit)
       },

@@ -4,9 +4,9 @@ import type { Op } from "../../store/database.ts"
 import { InvalidInput } from "../../values/errors.ts"
 import { toSpaces } from "../../values/spaces.ts"
 import { type Frame, stepsAround, taskOf } from "../state/frame.ts"
-import type { Step } from "../state/step.ts"
 import { type Origin, Transaction } from "../state/transaction.ts"
 import { freshStamp } from "./reuse.ts"
+import { queriesOf } from "./second-hand.ts"
 
 /** The writes that are running around it take part in it from the start. */
 export function beginTransaction(origin: Origin, frame: Frame | undefined, around?: Transaction): Transaction {
@@ -67,13 +67,15 @@ export interface Reader {
   readonly read: (spaces: readonly string[], stamp?: number) => void
   /** The same for the key spaces of definitions, which the store has spelled. */
   readonly restOn: (definitions: Iterable<string>, stamp?: number) => void
+  /** Its key spaces may not be outdated in another namespace. */
+  readonly keepToNamespace: () => void
   /** `why` names what cannot be followed, and the fix. */
   readonly limitToTtl: (why: string) => void
   /** Valid for a query that has yet to be sent, outside any transaction. */
   readonly freshStamp: () => Op<number>
 }
 
-/** Undefined where it does not matter what the query reads. */
+/** Call it for each query. Undefined where it does not matter what the query reads. */
 export function readerIn(frame: Frame | undefined): Reader | undefined {
   const steps = stepsAround(frame)
   const [step] = steps
@@ -82,26 +84,20 @@ export function readerIn(frame: Frame | undefined): Reader | undefined {
   if (!taskOf(frame) && !mayOnlyRead(frame) && steps.every(({ live }) => live?.basis.hasSeenTransaction))
     return undefined
   const { basis, stamp: own } = step.live
+  const queries = queriesOf(step)
+  queries.sent++
+  const read = (space: string, stamp: number) => {
+    basis.read(space, stamp)
+    queries.reads.set(space, Math.min(stamp, queries.reads.get(space) ?? stamp))
+  }
   return {
     frame,
-    read: (spaces, stamp = own) => toSpaces(spaces, "reads").forEach((space) => basis.read(space, stamp)),
+    read: (spaces, stamp = own) => toSpaces(spaces, "reads").forEach((space) => read(space, stamp)),
     restOn: (definitions, stamp = own) => {
-      for (const definition of definitions) basis.read(definition, stamp)
+      for (const definition of definitions) read(definition, stamp)
     },
-    limitToTtl: (why) => basis.limitToTtl(why, !basis.hasSeenTransaction),
+    keepToNamespace: () => void (queries.isForNamespace = true),
+    limitToTtl: (why) => basis.limitToTtl((queries.unfollowed ??= why), !basis.hasSeenTransaction),
     freshStamp: () => freshStamp(frame),
   }
-}
-
-/** The frames of the running reads that declare no key space, and so rest on what is observed alone. */
-export const observing = new Set<Frame>()
-
-/** Those of them that are not around this frame, and that `mayWait` for its query. */
-export function readersBeside(frame: Frame | undefined, mayWait: (step: Step) => boolean): Reader[] {
-  const own = new Set<Step | undefined>(stepsAround(frame))
-  return [...observing].flatMap((other) => {
-    const reader = !other.step || own.has(other.step) || !mayWait(other.step) ? undefined : readerIn(other)
-    const limitToTtl = (why: string) => other.step?.live?.basis.limitToTtl(`it may have waited for a batch, so ${why}`)
-    return reader ? { ...reader, limitToTtl } : []
-  })
 }

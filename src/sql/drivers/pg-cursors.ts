@@ -1,6 +1,6 @@
 // A query object of `pg` that has `submit`: a cursor, a stream, a COPY or a `Query`. The client hands it each message
 // of the server, and it reports to listeners of its own.
-import type { Connection, Finish } from "../connection.ts"
+import type { Connection, Finish, Hand } from "../connection.ts"
 import { keepContext } from "./callbacks.ts"
 
 type Method = (...args: unknown[]) => unknown
@@ -25,6 +25,13 @@ export function adopt(query: object, cursor: object, connection: Connection): vo
   const close = (cursor as Submittable).close?.bind(cursor)
   if (close)
     (cursor as Submittable).close = (...args) => connection.sent()?.then(() => close(...args)) ?? close(...args)
+}
+
+export function handEach(query: object, hand: Hand): void {
+  for (const name of HANDLERS) {
+    const handle = (query as Submittable)[name]?.bind(query)
+    if (handle) (query as Submittable)[name] = (...args) => hand(() => handle(...args))
+  }
 }
 
 /** Its listeners are not held back meanwhile. A write stays announced until `finish` is through, so that is safe. */

@@ -1,13 +1,13 @@
 // Tracking for the package `pg`. Every query ends up on a client, so a pool only has to hand out tracked clients.
 
 import { ambient } from "../../engine/index.ts"
-import { busy } from "../batches.ts"
-import { type Answer, Connection, type Finish, type Request, scopeFor } from "../connection.ts"
+import { type Answer, Connection, type Finish, handed, type Request, scopeFor } from "../connection.ts"
 import { DATABASE, type TrackedDatabase } from "../database.ts"
 import { parserLoading } from "../parser.ts"
+import { withoutAnswer } from "../wakes.ts"
 import { inCallersContext } from "./callbacks.ts"
 import { overlay } from "./overlay.ts"
-import { adopt, failUnsent, finishAtEnd } from "./pg-cursors.ts"
+import { adopt, failUnsent, finishAtEnd, handEach } from "./pg-cursors.ts"
 
 type Callback = (error: unknown, ...results: unknown[]) => void
 
@@ -86,10 +86,10 @@ export function trackClient(client: Client, database: TrackedDatabase): Client {
 
     const given = (args.findLast((arg) => typeof arg === "function") ?? config.callback) as Callback | undefined
     if (asked.submit) {
-      const send: Request["send"] = (finish, label, done) => {
+      const send: Request["send"] = (finish, label, hand) => {
         labelled(config, label)
+        handEach(asked, hand)
         if (finish) finishAtEnd(asked, finish)
-        done()
         client.query(...args)
       }
       adopt(asked, config, connection)
@@ -98,21 +98,16 @@ export function trackClient(client: Client, database: TrackedDatabase): Client {
     }
     if (given) {
       const callback = inCallersContext(given)
-      const send: Request["send"] = (finish, label, done) => {
-        const next = finish ? after(finish, callback) : callback
-        client.query(
-          labelled(config, label),
-          config.values,
-          (error: unknown, result: unknown) => (done(), next(error, result)),
-        )
+      const send: Request["send"] = (finish, label, hand) => {
+        const next: Callback = (error, result) => hand(() => callback(error, result))
+        client.query(labelled(config, label), config.values, finish ? after(finish, next) : next)
       }
       return connection.request({ queries, frame, scope, send, refuse: callback })
     }
     return new Promise((resolve, refuse) => {
-      const send: Request["send"] = (finish, label, done) => {
+      const send: Request["send"] = (finish, label, hand) => {
         const running = client.query(labelled(config, label), config.values)
-        void Promise.resolve(running).then(done, done)
-        resolve(finish ? finished(running, finish) : running)
+        resolve(handed(finish ? finished(running, finish) : Promise.resolve(running), hand))
       }
       connection.request({ queries, frame, scope, send, refuse })
     })
@@ -127,17 +122,20 @@ export function trackPool(pool: Pool, database: TrackedDatabase): Pool {
     clients.set(client, known)
     return known
   }
-  const connect = (callback?: Callback) => {
-    const done = busy(ambient.getStore())
-    // If the parser fails to load, each query says so.
-    if (!callback)
-      return Promise.all([pool.connect(), parserLoading()?.catch(() => {})])
-        .finally(done)
-        .then(([client]) => tracked(client))
+  // A client that is released goes to the next caller, who gets nothing of the answer that came before.
+  const lend = (callback: Callback) => {
     const bound = inCallersContext(callback)
-    return pool.connect(
-      (error, client, release) => (done(), bound(error, client && tracked(client as Client), release)),
+    return pool.connect((error, client, release) =>
+      withoutAnswer(() => bound(error, client && tracked(client as Client), release)),
     )
+  }
+  const connect = (callback?: Callback) => {
+    if (callback) return lend(callback)
+    const lent = new Promise(
+      (resolve, reject) => void lend((error, client) => (error ? reject(error) : resolve(client))),
+    )
+    // If the parser fails to load, each query says so.
+    return Promise.all([lent, parserLoading()?.catch(() => {})]).then(([client]) => client)
   }
   // The pool's own `query` gets its client from `this.connect`.
   return overlay(pool, { connect, [DATABASE]: database })

@@ -11,9 +11,19 @@ import {
   type Transaction,
 } from "../../engine/index.ts"
 import { SECOND } from "../../values/limits.ts"
-import { type Answer, Connection, endingAfter, type Finish, scopeFor } from "../connection.ts"
+import {
+  type Answer,
+  Connection,
+  endingAfter,
+  type Finish,
+  type Hand,
+  handed,
+  handFor,
+  scopeFor,
+} from "../connection.ts"
 import { DATABASE, type Query, type TrackedDatabase } from "../database.ts"
 import { parserLoading } from "../parser.ts"
+import { withoutAnswer } from "../wakes.ts"
 import { keepContext } from "./callbacks.ts"
 import { overlay } from "./overlay.ts"
 
@@ -75,12 +85,12 @@ function finishFirst(query: Lazy, finish: Finish): void {
   query.fail = (error) => after({ error }, () => fail(error))
 }
 
-function whenEnded(query: Lazy, done: () => void): void {
-  // A cursor replaces `fulfil` and `fail` for each page, and its reader is free between the pages.
-  if (query.cursorRows) return done()
+function handAnswer(query: Lazy, hand: Hand): void {
+  // A cursor replaces `fulfil` and `fail` for each page.
+  if (query.cursorRows) return
   const { fulfil, fail } = query
-  query.fulfil = (result) => (done(), fulfil(result))
-  query.fail = (error) => (done(), fail(error))
+  query.fulfil = (result) => hand(() => fulfil(result))
+  query.fail = (error) => hand(() => fail(error))
 }
 
 function addLabel(query: Lazy, label: string): void {
@@ -133,10 +143,10 @@ class Tracker {
         // The driver fails to build it in the same way, and reports that.
         return handler(lazy)
       }
-      const send = (finish: Finish | undefined, label: string | undefined, done: () => void) => {
+      const send = (finish: Finish | undefined, label: string | undefined, hand: Hand) => {
         if (label) for (const part of lazy.parts ?? [lazy]) addLabel(part, label)
+        handAnswer(lazy, hand)
         if (finish) finishFirst(lazy, finish)
-        whenEnded(lazy, done)
         handler(lazy)
       }
       keepContext(lazy, CALLBACKS)
@@ -190,7 +200,7 @@ class Tracker {
     const connection = this.connectionOn(sql).borrowedFrom(pool)
     const giveBack = () => {
       void connection.returnTo(pool)
-      sql.release()
+      withoutAnswer(() => sql.release())
     }
     const release = () => void (connection.sent()?.then(giveBack) ?? giveBack())
     return this.wrap(sql, connection, {
@@ -223,13 +233,12 @@ class Tracker {
       (error: unknown) =>
         transaction.end(isCommitting ? endingAfter(error) : "rollback").then(() => Promise.reject(error)),
     )
-    return cancellable(
-      running,
-      ended.finally(() => {
-        if (isCommitting) noteSqlWrite(frame)
-        return connection?.returnTo(pool)
-      }),
-    )
+    const returned = ended.finally(() => {
+      if (isCommitting) noteSqlWrite(frame)
+      return connection?.returnTo(pool)
+    })
+    // The driver sends the commit itself, so its answer does not come through the connection.
+    return cancellable(running, handed(returned, handFor(frame, false)))
   }
 
   /** Runs the body of a transaction or a savepoint. The driver awaits each query of an array that the body returns. */
