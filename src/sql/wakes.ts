@@ -15,12 +15,16 @@ class Link extends Given {
   #parent: object | undefined
   #delivery: Delivery | undefined
 
+  static #of(promise: object): Link {
+    return #parent in promise ? promise : new Link(promise)
+  }
+
   static follow(promise: object, parent: object): void {
-    new Link(promise).#parent = parent
+    Link.#of(promise).#parent = parent
   }
 
   static carry(promise: object, delivery: Delivery): void {
-    ;(#delivery in promise ? promise : new Link(promise)).#delivery = delivery
+    Link.#of(promise).#delivery = delivery
   }
 
   /** The answer that wakes the code which is to settle this promise. It carries that, whenever it is settled. */

@@ -1,6 +1,6 @@
 // Reads that get their value from another caller's query. test/orms runs this on DataLoader itself.
 import { setImmediate as turn } from "node:timers/promises"
-import { beforeEach, describe, expect, test } from "vitest"
+import { beforeEach, expect, test } from "vitest"
 import { clients, describeClients, ended } from "./support.ts"
 
 export function withRates(store) {
@@ -48,7 +48,7 @@ export function describeLoading(store, Loader) {
       return { rates: await run(), again }
     }
     const perKey = (client, ids) => Promise.all(ids.map((id) => byKey(client, id)))
-    const timer = { batchScheduleFn: (dispatch) => setTimeout(dispatch) }
+    const timer = { batchScheduleFn: (dispatch) => setTimeout(() => dispatch()) }
     const cached = async (rate) => {
       const loaded = await Promise.all([rate(1), rate(2), rate(3)])
       await turn()

@@ -94,8 +94,10 @@ function takeOn(frame: Frame, basis: Basis, { frame: from, senders: [sender] }: 
   const theirs = sender && queries.get(sender)
   if (sender?.live?.basis.hasSeenTransaction) basis.sawTransaction()
   const isComparable = from?.engine.store === frame.engine.store
-  if (!theirs?.sent || !isComparable || (theirs.isForNamespace && from.namespace !== frame.namespace))
-    return void basis.limitToTtl(SECOND_HAND, true)
+  if (!theirs?.sent || !isComparable || (theirs.isForNamespace && from.namespace !== frame.namespace)) {
+    basis.limitToTtl(SECOND_HAND, true)
+    return undefined
+  }
   for (const [space, stamp] of theirs.reads) basis.read(space, stamp)
   if (theirs.unfollowed) basis.limitToTtl(`it waited for another step's query, so ${theirs.unfollowed}`)
   return theirs
