@@ -1,9 +1,9 @@
 import assert from "node:assert/strict"
 import { randomUUID } from "node:crypto"
 import { describe, test } from "node:test"
-import { setTimeout } from "node:timers/promises"
 import { modelSteps, wrapTools } from "reprise/agents"
 import { expandJson } from "reprise/compress"
+import { testEngine } from "reprise/testing"
 import { checkLoop } from "./loop.mjs"
 import { inTurn, newEngine, newShop, policy, report, rows, schema, script, startProvider } from "./support.mjs"
 
@@ -132,14 +132,15 @@ for (const name of process.versions.node.startsWith("20.") ? ["ai6"] : ["ai", "a
     })
 
     await test("an agent that polls sees the change", async (t) => {
-      const engine = newEngine(t)
+      const engine = await testEngine()
+      t.after(() => engine.close())
       const { model } = newModel((results) =>
         results.at(-1) === "done" ? { calls: [], text: "Done" } : inTurn("status")([]),
       )
       let runs = 0
       const status = tool({ inputSchema: schema, execute: () => (++runs < 2 ? "pending" : "done") })
       const tools = wrapTools({ status }, { status: { kind: "read" } }, { partition: "ann" })
-      const poll = { model, tools, stopWhen: stepCountIs(20), onStepFinish: () => setTimeout(200) }
+      const poll = { model, tools, stopWhen: stepCountIs(20), onStepFinish: () => engine.advance("1 second") }
       assert.deepEqual([await engine.withTask("k", () => ways.generateText(poll)), runs], ["Done", 2])
     })
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict"
 import { randomUUID } from "node:crypto"
 import { test } from "node:test"
-import { setTimeout } from "node:timers/promises"
+import { setImmediate } from "node:timers/promises"
 import { AIMessage, AIMessageChunk, ToolMessage } from "@langchain/core/messages"
 import { fakeModel } from "@langchain/core/testing"
 import { StructuredTool, tool } from "@langchain/core/tools"
@@ -203,7 +203,8 @@ await test("an aborted write sees its signal, and is awaited, so it leaves no st
   let left = 5
   async function sell(_input, { signal }) {
     abort.abort()
-    await setTimeout(100)
+    // LangChain would have rejected by the next turn of the event loop.
+    await setImmediate()
     seen.push(signal.aborted)
     return `${--left} left`
   }

@@ -8,11 +8,12 @@ export async function checkLoop({ engine, shop, run, asked }) {
     assert.equal(await engine.withTask("report", run), report(shop))
     assert.deepEqual([asked(), shop.take()], [modelCalls, tools])
   }
+  shop.finishInOrder("stock", "orders")
   await expect(3, ["orders", "price", "stock"])
   await expect(0, [])
 
   // The same results again, finishing in the other order.
-  shop.slow = "stock"
+  shop.finishInOrder("orders", "stock")
   await engine.invalidate(["orders", "stock"])
   await expect(0, ["orders", "stock"])
 

@@ -6,11 +6,10 @@ import { once } from "node:events"
 import { join } from "node:path"
 import { createInterface } from "node:readline"
 import { test } from "node:test"
-import { setTimeout } from "node:timers/promises"
 import { promisify } from "node:util"
 import { createEngine } from "reprise"
 import { newApp } from "./app.mjs"
-import { databaseUrl, inTurn, sample, startProvider } from "./support.mjs"
+import { databaseUrl, inTurn, sample, startProvider, until } from "./support.mjs"
 
 const ROUTE = "app/api/chat/route.js"
 const next = join(import.meta.dirname, "node_modules/next/dist/bin/next")
@@ -88,7 +87,7 @@ await test("Next.js", async (t) => {
             `toUIMessageStreamResponse({ headers: { "x-edition": "${user}" } })`,
           ),
         )
-        while ((await chat(url, user, replayed)) !== user) await setTimeout(200)
+        await until(async () => (await chat(url, user, replayed)) === user)
         await chat(url, randomUUID(), live)
       }),
     )

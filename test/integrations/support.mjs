@@ -4,7 +4,7 @@ import { once } from "node:events"
 import { readFileSync } from "node:fs"
 import { createServer } from "node:http"
 import { json } from "node:stream/consumers"
-import { setTimeout } from "node:timers/promises"
+import { setInterval } from "node:timers/promises"
 import { createEngine } from "reprise"
 import { z } from "zod"
 
@@ -21,21 +21,31 @@ export function newEngine(t, warnings = []) {
   return engine
 }
 
+/** Polls until `check` gives something truthy. */
+export async function until(check) {
+  for await (const _ of setInterval(10)) if (await check()) return
+}
+
 export const schema = z.object({ id: z.string() })
 const read = (space) => ({ kind: "read", reads: ({ id }) => [`${space}/${id}`] })
 export const policy = { orders: read("orders"), stock: read("stock"), price: read("price") }
 
-/** `slow` names the tool that finishes last. `take()` returns what has run since the last time. */
+/** `take()` returns what has run since the last time. */
 export function newShop() {
   const ran = []
+  const [waits, opens] = [new Map(), new Map()]
   const shop = {
     data: { orders: { open: 2 }, stock: { left: 5 }, price: { cents: 900 } },
-    slow: "orders",
     ran,
     take: () => ran.splice(0).toSorted((a, b) => a.localeCompare(b)),
+    /** Holds up the next call of `last` until `first` has been called. */
+    finishInOrder: (first, last) => waits.set(last, new Promise((open) => opens.set(first, open))),
     async run(name) {
       ran.push(name)
-      if (name === shop.slow) await setTimeout(30)
+      const wait = waits.get(name)
+      waits.delete(name)
+      await wait
+      opens.get(name)?.()
       return shop.data[name]
     },
   }
@@ -95,17 +105,15 @@ export async function startProvider(t, answer = script) {
       const message = { role: "assistant", content: text, tool_calls: calls.length > 0 ? toolCalls : undefined }
       return response.end(JSON.stringify({ ...head, usage, choices: [{ ...end, message }] }))
     }
-    const send = (chunk) => response.write(`data: ${JSON.stringify({ ...head, ...chunk })}\n\n`)
+    const send = (chunk) =>
+      new Promise((sent) => response.write(`data: ${JSON.stringify({ ...head, ...chunk })}\n\n`, sent))
     const deltas = [
       ...text.split(/(?<= )/).map((content) => ({ content })),
       ...toolCalls.map((call) => ({ tool_calls: [call] })),
     ]
-    for (const delta of deltas) {
-      send({ choices: [{ index: 0, delta: { role: "assistant", ...delta } }] })
-      await setTimeout(5)
-    }
+    for (const delta of deltas) await send({ choices: [{ index: 0, delta: { role: "assistant", ...delta } }] })
     if (isCut) return response.end()
-    send({ usage, choices: [{ ...end, delta: {} }] })
+    await send({ usage, choices: [{ ...end, delta: {} }] })
     response.end("data: [DONE]\n\n")
   })
   return { url: `${origin}/v1`, requests, take: () => requests.splice(0).length }
