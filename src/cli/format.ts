@@ -1,9 +1,10 @@
 // Formats times, amounts and values for the cells of a table.
+import { callLabel, cut } from "../values/labels.ts"
 import { DAY, HOUR, MINUTE, SECOND } from "../values/limits.ts"
 
 export const count = (n: number): string => Math.round(n).toLocaleString("en")
 
-export { counted } from "../values/labels.ts"
+export { counted, cut } from "../values/labels.ts"
 
 const units = [
   [2 * DAY, DAY, "d"],
@@ -32,11 +33,7 @@ export const exact = (time: string): string => time.replace(/\.\d+Z$/, "Z")
 
 export const percent = (share: number | null): string => (share === null ? "-" : `${(share * 100).toFixed(1)}%`)
 
-export const cut = (text: string, width: number): string =>
-  text.length > width ? `${text.slice(0, width - 1).replace(/\p{Cs}$/u, "")}…` : text
-
 export const brief = (value: unknown, width: number): string => cut(JSON.stringify(value) ?? "nothing", width)
 
-/** Such as `refund("acme",17)`. */
 export const call = (tool: string, args: unknown, width = 48): string =>
-  `${tool}(${cut((JSON.stringify(args) ?? "").replace(/^\[(.*)\]$/s, "$1"), width)})`
+  callLabel(tool, JSON.stringify(args) ?? "", width)

@@ -2,7 +2,7 @@
 
 import { serviceUrl, whyFetchFailed } from "../values/endpoint.ts"
 import { InvalidInput } from "../values/errors.ts"
-import { checkOptions } from "../values/text.ts"
+import { checkOptions } from "../values/options.ts"
 import type { Scorer } from "./scorer.ts"
 
 export interface HhemOptions {

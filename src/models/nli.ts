@@ -1,6 +1,6 @@
 // A local scorer: the probability, by a natural language inference model, that the original entails the rewrite.
 
-import { checkOptions } from "../values/text.ts"
+import { checkOptions } from "../values/options.ts"
 import type { Pair, Scorer } from "./scorer.ts"
 import { loadTransformers } from "./transformers.ts"
 

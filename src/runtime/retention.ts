@@ -9,7 +9,7 @@ import type { StoreError } from "../store/database.ts"
 import { type BatchRequest, type Pruned, pruneBatch, vacuum } from "../store/pruning.ts"
 import { type DurationInput, toMillisOr } from "../values/duration.ts"
 import { defaults, HOUR, MINUTE, SECOND } from "../values/limits.ts"
-import { checkOptions } from "../values/text.ts"
+import { checkOptions } from "../values/options.ts"
 
 export type { Pruned }
 

@@ -1,6 +1,6 @@
 // How the tokens of a served result are estimated.
 import { InvalidInput } from "../values/errors.ts"
-import { checkOptions } from "../values/text.ts"
+import { checkOptions } from "../values/options.ts"
 
 export interface StatsOptions {
   /** A fixed estimate for each hit, for every tool or by a tool's name. Default: from the size of the result. */

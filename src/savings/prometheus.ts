@@ -4,7 +4,7 @@ import type { Engine } from "../engine/index.ts"
 import { checked, type Inspection, type Scope, scopeOf } from "../inspect/request.ts"
 import { type Counts, type Histogram, readTotals } from "../store/savings.ts"
 import { SECOND } from "../values/limits.ts"
-import { checkOptions } from "../values/text.ts"
+import { checkOptions } from "../values/options.ts"
 import { flushCounts } from "./counters.ts"
 import { countBelow } from "./histogram.ts"
 

@@ -5,7 +5,7 @@ import { checked, type Inspection, isoOf, type Scope, scopeOf, wholeNumber } fro
 import { noPlanCounts, type PlanCounts, type Range, readSavings } from "../store/savings.ts"
 import { type DiscoveryTotals, discoveryTotals } from "../store/tool-lists.ts"
 import { DAY, HOUR } from "../values/limits.ts"
-import { checkOptions } from "../values/text.ts"
+import { checkOptions } from "../values/options.ts"
 import { flushCounts } from "./counters.ts"
 import { cover, floorTo, type Moment, windowOf } from "./window.ts"
 

@@ -1,7 +1,7 @@
 // The default embedder: a sentence-transformers model run in this process by transformers.js.
 
 import { type FeatureExtractor, loadTransformers } from "../models/transformers.ts"
-import { checkOptions } from "../values/text.ts"
+import { checkOptions } from "../values/options.ts"
 import type { Embedder } from "./embedder.ts"
 
 export interface LocalEmbedderOptions {

@@ -3,7 +3,7 @@
 import * as Schema from "effect/Schema"
 import { serviceUrl, whyFetchFailed } from "../values/endpoint.ts"
 import { InvalidInput } from "../values/errors.ts"
-import { checkOptions } from "../values/text.ts"
+import { checkOptions } from "../values/options.ts"
 import { type Embedder, safeLength } from "./embedder.ts"
 
 export interface OpenAIEmbedderOptions {

@@ -1,7 +1,7 @@
 // `reprise/sql`: a database client whose queries tell the step around them what they read.
 
 import { InvalidInput } from "../values/errors.ts"
-import { checkOptions } from "../values/text.ts"
+import { checkOptions } from "../values/options.ts"
 import { DATABASE, TrackedDatabase, type TrackOptions } from "./database.ts"
 import { type Drizzle, trackDrizzle } from "./drivers/drizzle.ts"
 import { type Client, type Pool, trackClient, trackPool } from "./drivers/pg.ts"

@@ -1,5 +1,6 @@
 // Every error that Reprise raises. Each has a `_tag` (also its `name`), fields, and a message with the next step.
 import * as Data from "effect/Data"
+import { callLabel } from "./labels.ts"
 
 export class InvalidInput extends Data.TaggedError("InvalidInput")<{ field: string; message: string }> {
   constructor(field: string, problem: string) {
@@ -135,12 +136,11 @@ export class IdempotencyConflict extends Data.TaggedError("IdempotencyConflict")
     receipt: string,
     calls?: { readonly why: Resemblance; readonly earlier: string; readonly now: string },
   ) {
-    const call = (args: string) => `${tool}(${args.length > 300 ? `${args.slice(1, 300)}…` : args.slice(1, -1)})`
     const message = calls
       ? [
           `"${tool}" was refused, because ${RESEMBLANCES[calls.why][0]} (receipt ${receipt}).`,
-          `  Earlier: ${call(calls.earlier)}`,
-          `  Now:     ${call(calls.now)}`,
+          `  Earlier: ${callLabel(tool, calls.earlier)}`,
+          `  Now:     ${callLabel(tool, calls.now)}`,
           ...RESEMBLANCES[calls.why].slice(1),
         ].join("\n")
       : `"${tool}" already ran under this \`once\` key with other arguments (receipt ${receipt}). Use a new key for a new act, or leave what may differ out of the tool's \`key\`.`

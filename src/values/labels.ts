@@ -1,4 +1,4 @@
-// The wording of task names, counts and money. The command and the inspector share it, so that they read the same.
+// The wording of task names, calls, counts and money. The command and the inspector share it, so that they read the same.
 
 /** A task key, and what it was made of. */
 export interface KeyName {
@@ -16,6 +16,13 @@ export const parametersOf = ({ keyParts }: KeyName): string[] =>
 /** Such as `revenue acme 2027-01-03`, or the key itself where its parts are unknown. */
 export const labelOf = (name: KeyName): string =>
   name.keyParts ? [name.job, ...parametersOf(name)].join(" ") : name.key
+
+export const cut = (text: string, width: number): string =>
+  text.length > width ? `${text.slice(0, width - 1).replace(/\p{Cs}$/u, "")}…` : text
+
+/** Such as `refund("acme",17)`. The arguments are given as JSON. */
+export const callLabel = (tool: string, args: string, width = 300): string =>
+  `${tool}(${cut(args.replace(/^\[(.*)\]$/s, "$1"), width)})`
 
 /** Such as "1 step" or "1,200 steps". */
 export const counted = (n: number, noun: string): string => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`

@@ -1,4 +1,4 @@
-// Key spaces, from the reader's side. The writer's side is `reprise._tags` in migrations/routines/marks.sql.
+// Key spaces, and the tags by which a read finds a write. The store makes a write's tags in migrations/routines/marks.sql.
 //
 // A write to W leaves the tag "=W", and ">P" for every prefix P of W down to the root and W itself. A read of R
 // overlaps it exactly when it finds ">R", or "=P" for a proper prefix P of R. So both sides cost one index entry per
@@ -60,6 +60,13 @@ export function tagsOf(space: string): string[] {
   for (let end = space.indexOf("/"); end > 0; end = space.indexOf("/", end + 1)) tags.push(`=${space.slice(0, end)}`)
   const watched = asWatched(space)
   return watched === space ? tags : [...new Set([...tags, ...tagsOf(watched)])]
+}
+
+/** The tags that a write to this key space leaves, as `reprise._tags` makes them. */
+export function tagsLeftBy(space: string): string[] {
+  const segments = space === EVERYTHING ? [] : space.split("/")
+  const prefixes = segments.map((_, index) => `>${segments.slice(0, index + 1).join("/")}`)
+  return [">", ...prefixes, `=${segments.join("/")}`]
 }
 
 /** What the store checks: each tag with the oldest stamp that depends on it, and the oldest of all. */

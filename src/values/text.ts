@@ -34,11 +34,3 @@ export function checkFunction<Fn>(fn: Fn, options: { readonly name?: unknown } |
 export function checkBody(body: unknown, owner: string): void {
   if (typeof body !== "function") throw new InvalidInput(owner, "needs a function as its body.")
 }
-
-/** A misspelt option would otherwise fall back to its default unnoticed. */
-export function checkOptions(options: unknown, owner: string, known: ReadonlySet<string>): void {
-  if (typeof options !== "object" || options === null) throw new InvalidInput(owner, "needs an object of options.")
-  for (const [name, value] of Object.entries(options))
-    if (value !== undefined && !known.has(name))
-      throw new InvalidInput(name, `is not an option of ${owner}. The options are ${[...known].join(", ")}.`)
-}

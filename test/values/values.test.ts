@@ -5,7 +5,7 @@ import { describe, expect, test } from "vitest"
 import { decode, encode } from "../../src/values/codec.ts"
 import { toMillis } from "../../src/values/duration.ts"
 import { canonical } from "../../src/values/keys.ts"
-import { overlap, tagsOf, toSpaces } from "../../src/values/spaces.ts"
+import { overlap, tagsLeftBy, tagsOf, toSpaces } from "../../src/values/spaces.ts"
 import { describeStores } from "../support/stores.ts"
 import { runScript } from "../support/tools.ts"
 
@@ -97,6 +97,7 @@ describeStores("values", (store) => {
     for (const [write, read] of fc.sample(fc.tuple(space, space), { ...seeded, numRuns: 150 })) {
       const [{ tags }] = await store.sql("select to_json(reprise._tags($1)) as tags", [write])
       const [w, r] = toSpaces([write, read], "")
+      expect(tagsLeftBy(w)).toEqual(tags)
       expect(
         tagsOf(r).some((tag) => tags.includes(tag)),
         `${write} and ${read}`,

@@ -12,8 +12,8 @@ import {
 } from "../../engine/index.ts"
 import { inFrame, toPromise } from "../../promise/bridge.ts"
 import { InvalidInput } from "../../values/errors.ts"
+import { checkOptions } from "../../values/options.ts"
 import { EVERYTHING } from "../../values/spaces.ts"
-import { checkOptions } from "../../values/text.ts"
 import { fingerprint } from "../fingerprint.ts"
 import { type Dialect, followTurn } from "./planned.ts"
 

@@ -2,7 +2,7 @@
 import { coreOf, defaultEngine } from "../../promise/engine.ts"
 import { sourceOf } from "../../source/index.ts"
 import { InvalidInput } from "../../values/errors.ts"
-import { checkOptions } from "../../values/text.ts"
+import { checkOptions } from "../../values/options.ts"
 import { isToolkit, wrapToolkit } from "../effect/toolkit.ts"
 import { schemaText } from "../fingerprint.ts"
 import { copyWith, isObject, type Loose } from "../shapes.ts"

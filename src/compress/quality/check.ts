@@ -1,7 +1,7 @@
 // Scores a rewrite against its original. Only the scorer gives a score. If it fails, the score is `null`, with the reason.
 
 import { type Scorer, scoreAll } from "../../models/scorer.ts"
-import { checkOptions } from "../../values/text.ts"
+import { checkOptions } from "../../values/options.ts"
 import { messageOf } from "../../values/thrown.ts"
 import { requireText } from "../input.ts"
 import { shareOfFactsKept } from "./facts.ts"

@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import type { Op } from "../../store/database.ts"
 import { NotRecorded } from "../../values/errors.ts"
+import { callLabel } from "../../values/labels.ts"
 import { FOREVER } from "../../values/limits.ts"
 import { type Call, mayShare } from "../rules/identity.ts"
 import type { Outcome, Recorded } from "../rules/outcome.ts"
@@ -14,9 +15,6 @@ import type { Engine } from "../state/engine.ts"
 import type { Frame } from "../state/frame.ts"
 import type { Step } from "../state/step.ts"
 import { answerFrom } from "./step.ts"
-
-const brief = (tool: string, args: string) =>
-  `${tool}(${args.length > 300 ? `${args.slice(1, 300)}…` : args.slice(1, -1)})`
 
 function notRecorded({ task }: Frame, step: Step, reason: Reason): NotRecorded {
   const { name } = step.definition
@@ -41,9 +39,9 @@ function notRecorded({ task }: Frame, step: Step, reason: Reason): NotRecorded {
       : reason._tag === "New"
         ? `is not in the recording of "${task.run.key}"`
         : `cannot be replayed from "${task.run.key}" (${describe(reason)})`
-  const hint = nearest ? ` The nearest recorded step is ${brief(nearest.tool, nearest.args)}.` : ""
+  const hint = nearest ? ` The nearest recorded step is ${callLabel(nearest.tool, nearest.args)}.` : ""
   return new NotRecorded({
-    message: `Offline, ${brief(name, args)} ${problem}.${hint} Record it with mode "auto".`,
+    message: `Offline, ${callLabel(name, args)} ${problem}.${hint} Record it with mode "auto".`,
     nearest: nearest && { tool: nearest.tool, args: Option.getOrUndefined(revive(nearest.args, undefined)) },
   })
 }

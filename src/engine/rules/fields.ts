@@ -4,12 +4,13 @@ import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import * as SchemaParser from "effect/SchemaParser"
 import { toMillis } from "../../values/duration.ts"
-import { InvalidInput, isRepriseError, type RepriseError } from "../../values/errors.ts"
+import { InvalidInput, isRepriseError } from "../../values/errors.ts"
 import { digest } from "../../values/keys.ts"
 import type { Matcher } from "../../values/matcher.ts"
+import type { Checked, Field } from "../../values/options.ts"
 import { checkName } from "../../values/text.ts"
 
-export type Checked<A> = Result.Result<A, RepriseError>
+export { anything, type Checked, type Decoded, decodeOptions, type Field } from "../../values/options.ts"
 
 /** For code that walks a user's value, and throws from wherever it finds a fault. An error of the user's own is rethrown. */
 export function checked<A>(walk: () => A): Checked<A> {
@@ -19,13 +20,6 @@ export function checked<A>(walk: () => A): Checked<A> {
     if (isRepriseError(error)) return Result.fail(error)
     throw error
   }
-}
-
-/** Decodes one option. `label` names it in the error. */
-export interface Field<A> {
-  readonly decode: (value: unknown, label: string) => Checked<A>
-  /** Stating it as `undefined` is an error, because that is usually a value that is missing by mistake. */
-  readonly isIdentity?: true
 }
 
 export function field<A>(schema: Schema.Codec<A, unknown>, mustBe: string): Field<A> {
@@ -44,7 +38,6 @@ export const satisfying = <A>(test: (value: unknown) => boolean, mustBe: string)
 export const oneOf = <const A extends string>(...choices: A[]): Field<A> =>
   field(Schema.Literals(choices), `one of ${choices.map((choice) => `"${choice}"`).join(", ")}`)
 
-export const anything: Field<unknown> = { decode: Result.succeed }
 export const flag: Field<boolean> = field(Schema.Boolean, "true or false")
 export const duration: Field<number> = { decode: (value, label) => checked(() => toMillis(value, label)) }
 export const mode = oneOf("auto", "refresh", "off", "offline", "audit")
@@ -71,32 +64,4 @@ export const versionDigest = (version: string | number): string => digest(String
 
 export const version: Field<string> = {
   decode: (value, label) => Result.map(givenVersion.decode(value, label), versionDigest),
-}
-
-export type Decoded<Fields> = { -readonly [Name in keyof Fields]?: Fields[Name] extends Field<infer A> ? A : never }
-
-/** An unknown option is refused, since a misspelt one would fall back to its default unnoticed. */
-export function decodeOptions<Fields extends Record<string, Field<unknown>>>(
-  fields: Fields,
-  options: unknown,
-  owner: string,
-  labelSuffix = "",
-): Checked<Decoded<Fields>> {
-  const refuse = (name: string, problem: string) => Result.fail(new InvalidInput(name, problem))
-  if (typeof options !== "object" || options === null) return refuse(owner, "needs an object of options.")
-  const decoded: Record<string, unknown> = {}
-  for (const [name, value] of Object.entries(options)) {
-    const known = Object.hasOwn(fields, name) ? fields[name] : undefined
-    if (value === undefined && known?.isIdentity)
-      return refuse(
-        name,
-        "is undefined. Check for a misspelt or missing field. To use the default, leave the option out.",
-      )
-    if (value === undefined) continue
-    if (!known) return refuse(name, `is not an option of ${owner}. The options are ${Object.keys(fields).join(", ")}.`)
-    const result = known.decode(value, name + labelSuffix)
-    if (Result.isFailure(result)) return Result.fail(result.failure)
-    decoded[name] = result.success
-  }
-  return Result.succeed(decoded as Decoded<Fields>)
 }

@@ -1,6 +1,6 @@
 // What a user may not expect of a step that is reused, and what to do about it. The trace and `why` show these.
 
-import { tagsOf } from "../../values/spaces.ts"
+import { tagsLeftBy, tagsOf } from "../../values/spaces.ts"
 import { type Recorded, wasRecordedWithoutInputs } from "./outcome.ts"
 import { ADD_INPUTS } from "./reason.ts"
 import type { Recording } from "./recording.ts"
@@ -16,12 +16,7 @@ function ownWritesOf({ topLevel }: Recording): Map<string, string> {
   const tools = new Map<string, string>()
   for (const { acts, writes = [] } of topLevel) {
     const tool = acts?.find(([, , act]) => act)?.[1]
-    for (const space of tool ? writes : []) {
-      const segments = space === "*" ? [] : space.split("/")
-      tools.set(`=${segments.join("/")}`, tool as string)
-      for (let length = 0; length <= segments.length; length++)
-        tools.set(`>${segments.slice(0, length).join("/")}`, tool as string)
-    }
+    if (tool) for (const tag of writes.flatMap(tagsLeftBy)) tools.set(tag, tool)
   }
   return tools
 }
