@@ -107,4 +107,7 @@ CREATE INDEX "_mismatches_age" ON "reprise"."_mismatches" USING btree ("found_at
 CREATE INDEX "_plans_age" ON "reprise"."_plans" USING btree ("updated_at");--> statement-breakpoint
 CREATE INDEX "_run_steps_age" ON "reprise"."_run_steps" USING btree ("started_at");--> statement-breakpoint
 CREATE INDEX "_invalidations_outside" ON "reprise"."_invalidations" USING btree ("source","at") WHERE outside;--> statement-breakpoint
-CREATE INDEX "_runs_failed" ON "reprise"."_runs" USING btree ("id") WHERE outcome = 'failed';
+CREATE INDEX "_runs_failed" ON "reprise"."_runs" USING btree ("id") WHERE outcome = 'failed';--> statement-breakpoint
+ALTER TABLE "reprise"."_entries" ADD COLUMN "mark_keys" text[];--> statement-breakpoint
+ALTER TABLE "reprise"."_trajectories" ADD COLUMN "mark_keys" text[];--> statement-breakpoint
+CREATE INDEX "_marks_key" ON "reprise"."_marks" USING btree ((namespace || tag),"seq");

@@ -18,7 +18,7 @@ begin
   select case when k.n = 1 then reprise._status(top) end, e.meta, e.value, o.marks
   from unnest(_keys) with ordinality k (key, n)
   left join lateral (select * from reprise._entries where key = k.key offset 0) e on true,
-  reprise._outdating(e.namespace, e.probes, e.stamp, null, top) o;
+  reprise._outdating(e.namespace, e.probes, e.mark_keys, e.stamp, null, top) o;
 end $$;
 
 -- The same for one key, which spares a lone hit the cost of a set.
@@ -27,7 +27,8 @@ language plpgsql stable
 set enable_seqscan = off set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off as $$
 begin
   select reprise._status(top), e.meta, e.value, o.marks into status, meta, value, marks
-  from reprise._top left join reprise._entries e on e.key = _key, reprise._outdating(e.namespace, e.probes, e.stamp, null, top) o;
+  from reprise._top left join reprise._entries e on e.key = _key,
+    reprise._outdating(e.namespace, e.probes, e.mark_keys, e.stamp, null, top) o;
 end $$;
 
 -- For offline mode, to which an entry's age, its marks and the default version at the end of its key are all the same.
@@ -45,14 +46,15 @@ create or replace function reprise._publish(
 begin
   -- An entry that a crash loses is only a miss, so it waits for the disk no more than a lease does in `_open`.
   perform set_config('synchronous_commit', coalesce(current_setting('reprise.lease_commit', true), 'off'), true);
-  insert into reprise._entries as e (key, namespace, stamp, read_at, drop_at, meta, value, probes)
-  select distinct on (key collate "C") key, namespace, stamp, reprise._time(read_at), reprise._time(drop_at), meta, value, probes
+  insert into reprise._entries as e (key, namespace, stamp, read_at, drop_at, meta, value, probes, mark_keys)
+  select distinct on (key collate "C") key, namespace, stamp, reprise._time(read_at), reprise._time(drop_at), meta, value, probes,
+    (select keys from reprise._mark_keys(namespace, probes, stamp))
   from unnest(_keys, _namespaces, _stamps, _read_at, _drop_at, reprise._list(_metas), reprise._list(_values), reprise._list(_probes))
     given (key, namespace, stamp, read_at, drop_at, meta, value, probes)
   -- Rows are locked in order of key, here and in `_forget`.
   order by key collate "C", read_at desc
   on conflict (key) do update set stamp = excluded.stamp, read_at = excluded.read_at, drop_at = excluded.drop_at,
-    meta = excluded.meta, value = excluded.value, probes = excluded.probes
+    meta = excluded.meta, value = excluded.value, probes = excluded.probes, mark_keys = excluded.mark_keys
   where excluded.read_at >= e.read_at or excluded.stamp > e.stamp;
   return null;
 end $$;

@@ -93,20 +93,21 @@ begin
   return reprise._with_redefinitions(causes, _probes);
 end $$;
 
+-- The keys in the index `_marks_key` under which a write to these probes leaves a mark: each tag behind its namespace.
+-- Every write leaves the tag '>', so that key stands for all the writes that reached every namespace.
+-- Long probes get no keys, and neither do those of a tracked read, whose definitions can change without a mark.
+create or replace function reprise._mark_keys(_namespace text, _probes text, _stamp bigint)
+returns table (keys text[]) language sql stable as $$
+  select case when _stamp >= 0 and octet_length(_probes) <= 2000
+    then array(select _namespace || json_object_keys(_probes::json)) || '>'::text end
+$$;
+
 -- `_probe` as one row that the planner inlines, for the statements that serve a hit. `_stamp` is the oldest stamp in the
--- probes. Most results have no mark above even that, and finding so here spares them the start of another statement.
--- Every write leaves the tag '>', so one look rules out all the writes that reached every namespace.
-create or replace function reprise._outdating(_namespace text, _probes text, _stamp bigint, _acts text, _top bigint)
+-- probes. Most results have no mark above even that, and one scan of their `_keys` shows so.
+create or replace function reprise._outdating(_namespace text, _probes text, _keys text[], _stamp bigint, _acts text, _top bigint)
 returns table (marks text) language sql stable as $$
-  select case when _stamp < _top and (
-    _top = reprise._open_seq() or _stamp < 0 or octet_length(_probes) > 2000 or exists (
-      (select from reprise._marks where namespace = any (array['']) and tag = '>' and seq > _stamp
-        order by namespace desc, tag desc, seq desc limit 1)
-      union all
-      select from (select json_object_keys(_probes::json) collate "C" as key) p cross join lateral (
-        select from reprise._marks where namespace = any (array[_namespace]) and tag = p.key and seq > _stamp
-        order by namespace desc, tag desc, seq desc limit 1
-      ) m)
+  select case when _stamp < _top and (_top = reprise._open_seq() or _keys is null or (
+    select true from reprise._marks where namespace || tag = any (_keys) and seq > _stamp order by namespace || tag limit 1)
   ) then reprise._probe(_namespace, _probes, _acts, _top) end
 $$;
 

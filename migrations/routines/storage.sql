@@ -11,4 +11,4 @@ create index if not exists _resumes_saved on reprise._resumes (saved_at);
 create index if not exists _tool_counts_at on reprise._tool_counts (at);
 
 -- Counting a hit rewrites a recording's row. With room on the row's own page, that leaves its three indexes alone.
-alter table reprise._trajectories set (fillfactor = 70);
+alter table reprise._trajectories set (fillfactor = 50);

@@ -11,8 +11,9 @@ returns table (recording bigint, head text, is_whole boolean, marks text, has_at
       ',"replayable":', r.replayable::text, ',"version":"', r.version, '"}') end,
     r.replayable and r.valid_until > reprise._now(), o.marks,
     (select true from reprise._resumes where task = _task limit 1) is not null
-  from (select) one left join reprise._trajectories r on r.task = _task, reprise._outdating(r.namespace, r.probes, r.stamp,
-    case when _excused is null then r.acts else (_excused::jsonb || coalesce(r.acts, '{}')::jsonb)::text end, _top) o
+  from (select) one left join reprise._trajectories r on r.task = _task,
+    reprise._outdating(r.namespace, r.probes, r.mark_keys, r.stamp,
+      case when _excused is null then r.acts else (_excused::jsonb || coalesce(r.acts, '{}')::jsonb)::text end, _top) o
   offset 0
 $$;
 
@@ -101,16 +102,16 @@ begin
       if r.step_count is not null then
         with old as (select previous from reprise._trajectories where task = r.task)
         insert into reprise._trajectories as t (task, run, recording, step_count, namespace, task_key, version, replayable,
-          probes, stamp, acts, duration_ms, recorded_at, valid_until, expires_at, key_parts)
+          probes, stamp, acts, duration_ms, recorded_at, valid_until, expires_at, key_parts, mark_keys)
         values (r.task, r.holder, nextval('reprise._recording_ids'), r.step_count, r.namespace, r.task_key, r.version,
           r.replayable, r.probes, r.stamp, r.acts, r.duration_ms, reprise._after(r.ahead_ms),
           least(reprise._time(r.valid_until), reprise._after(r.ahead_ms + r.ttl_ms)), reprise._after(r.ahead_ms + r.ttl_ms),
-          r.key_parts)
+          r.key_parts, (select keys from reprise._mark_keys(r.namespace, r.probes, r.stamp)))
         on conflict (task) do update set previous = t.recording, recording = excluded.recording, run = excluded.run,
           version = excluded.version, step_count = excluded.step_count, replayable = excluded.replayable,
           probes = excluded.probes, stamp = excluded.stamp, acts = excluded.acts, duration_ms = excluded.duration_ms,
           recorded_at = excluded.recorded_at, valid_until = excluded.valid_until, expires_at = excluded.expires_at,
-          key_parts = coalesce(excluded.key_parts, t.key_parts)
+          key_parts = coalesce(excluded.key_parts, t.key_parts), mark_keys = excluded.mark_keys
         returning recording, (select previous from old) into stored, superseded;
         if superseded is not null then delete from reprise._steps where recording = superseded; end if;
       end if;

@@ -21,6 +21,9 @@ export const id = customType<{ data: string }>({ dataType: () => `text collate "
 export const time = (name: string) => timestamp(name, { withTimezone: true })
 export const count = (name: string) => bigint(name, { mode: "number" })
 
+/** What a hit looks up in `_marks_key`, as `reprise._mark_keys` derives it from the probes. Null only costs a longer look. */
+const markKeys = () => text("mark_keys").array()
+
 export const recordingIds = reprise.sequence("_recording_ids")
 
 /** One row per task key: its current recording, and the one before for comparison. */
@@ -50,6 +53,7 @@ export const trajectories = reprise.table(
     expiresAt: time("expires_at").notNull(),
     /** The parts that `taskKeyFor` was given, as a masked JSON array. */
     keyParts: text("key_parts"),
+    markKeys: markKeys(),
   },
   (t) => [index("_trajectories_expiry").on(t.expiresAt), index("_trajectories_recent").on(t.namespace, t.recordedAt)],
 )
@@ -94,6 +98,7 @@ export const entries = reprise.table(
     meta: text("meta").notNull(),
     value: text("value").notNull(),
     probes: text("probes"),
+    markKeys: markKeys(),
   },
   (t) => [index("_entries_drop").on(t.dropAt)],
 )
@@ -134,6 +139,7 @@ export const marks = reprise.table(
   (t) => [
     primaryKey({ name: "_marks_pkey", columns: [t.namespace, t.tag, t.seq, t.invalidation] }),
     index("_marks_clock").on(t.seq, t.invalidation),
+    index("_marks_key").on(sql`(namespace || tag)`, t.seq),
   ],
 )
 

@@ -39,7 +39,9 @@ function carry(table: PgTable, rules: Rules = {}): Carried {
   const { name, columns, primaryKeys } = getTableConfig(table)
   const key = primaryKeys[0]?.columns ?? columns.filter((column) => column.primary)
   const names = (list: ReadonlyArray<{ name: string }>) => list.map((column) => column.name)
-  return { name: name.slice(1), columns: names(columns), key: names(key), ...rules }
+  // An import may give a row other probes or another namespace, which its `mark_keys` would not fit.
+  const carriedColumns = names(columns).filter((column) => column !== "mark_keys")
+  return { name: name.slice(1), columns: carriedColumns, key: names(key), ...rules }
 }
 
 const ofTasks = "r.task = any (scope.tasks)"
