@@ -96,6 +96,7 @@ function secretAfter(found: RegExpExecArray, redact: Redact, isForm: boolean): [
 }
 
 function maskValues(text: string, redact: Redact): string {
+  if (!/[=:]|--/.test(text)) return text
   const isForm = /^[^\s=?/&]+=[^\s&]*&[^\s=&]+=/.test(text)
   const separators = new RegExp(SEPARATOR)
   let masked = ""

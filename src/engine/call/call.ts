@@ -19,6 +19,7 @@ import { type Definition, isCacheable } from "../rules/definition.ts"
 import { type Checked, checked } from "../rules/fields.ts"
 import { mayReuse } from "../rules/identity.ts"
 import { ALWAYS_LIVE, describe, IN_TRANSACTION, type Reason, UNDECODABLE } from "../rules/reason.ts"
+import type { Review } from "../state/auditor.ts"
 import { type Body, definedTwice, type Frame, refusalInGuess, surrounding, taskOf } from "../state/frame.ts"
 import type { Step } from "../state/step.ts"
 import { withdrawOneOff } from "../write/attempts.ts"
@@ -117,6 +118,7 @@ function prepare(frame: Frame, step: Step): Effect.Effect<Omit<ReadWork<never, n
   }
 }
 
+/** `first` is waited for before the step is looked for. */
 function perform<A, E, R>(
   frame: Frame,
   step: Step,
@@ -127,7 +129,16 @@ function perform<A, E, R>(
   const replayed = Exit.isExit(replaying) && Exit.isSuccess(replaying) ? (replaying.value as Found) : undefined
   const review = frame.engine.auditor?.review(frame, step)
   if (isAnswer(replayed) && !review) return deliver(frame, step, replayed) as Effect.Effect<A, E>
+  return throughStages(frame, step, invoke, replaying, review)
+}
 
+function throughStages<A, E, R>(
+  frame: Frame,
+  step: Step,
+  invoke: Invoke<A, E, R>,
+  replaying: Effect.Effect<Found>,
+  review: Review | undefined,
+): Effect.Effect<A, E | RepriseError, R> {
   const { definition, args } = step.call
   const prepared = prepare(frame, step)
   if (frame.task || definition.kind === "write") step.shownArgs()
@@ -171,32 +182,38 @@ export function callTool<A, E, R>(
   invoke: Invoke<A, E, R>,
   onStep?: (step: Step) => void,
 ): Effect.Effect<A, E | RepriseError, R> {
-  return orFail(surrounding(around, undefined, `Tool "${definition.name}"`), (joined) => {
-    const frame = joined ?? outside()
-    const { engine, session } = frame
-    const scope = taskOf(frame)?.session ?? session
-    if (!engine.registry.admit(definition) || scope?.admits(definition) === false)
-      return Effect.fail(definedTwice(definition))
-    const refusal = definition.kind === "write" && refusalInGuess(frame, `The write "${definition.name}"`)
-    if (refusal) return Effect.fail(refusal)
-    const start = (partition: unknown) =>
-      orFail(callIn(frame, definition, args, partition), (call) => {
-        if (session && !session.allows(call))
-          return Effect.fail(new TooManyRepeats(definition.name, session.maxRepeats ?? 0))
-        return orFail(beginStep(frame, call), (step) => {
-          onStep?.(step)
-          frame.task?.planning?.ahead?.asked(step, instance)
-          // It counts as asked for from now, so that writes which start together do not hold each other up.
-          if (definition.once === "task") taskOf(frame)?.asked.add(receiptNameOf(frame, step)?.receipt ?? "")
-          return perform(frame, step, invoke)
-        })
-      })
-    return orFail(
-      checked(() => partitioningIn(frame, definition)?.valueFor(instance)),
-      (partition) =>
-        Effect.isEffect(partition) ? Effect.flatMap(partition as Effect.Effect<unknown>, start) : start(partition),
-    )
-  })
+  const joined = surrounding(around, undefined, `Tool "${definition.name}"`)
+  if (Result.isFailure(joined)) return Effect.fail(joined.failure)
+  const frame = joined.success ?? outside()
+  const { engine, session } = frame
+  const scope = taskOf(frame)?.session ?? session
+  if (!engine.registry.admit(definition) || scope?.admits(definition) === false)
+    return Effect.fail(definedTwice(definition))
+  const refusal = definition.kind === "write" && refusalInGuess(frame, `The write "${definition.name}"`)
+  if (refusal) return Effect.fail(refusal)
+
+  function start(partition?: unknown): Effect.Effect<A, E | RepriseError, R> {
+    const call = callIn(frame, definition, args, partition)
+    if (Result.isFailure(call)) return Effect.fail(call.failure)
+    if (session && !session.allows(call.success))
+      return Effect.fail(new TooManyRepeats(definition.name, session.maxRepeats ?? 0))
+    const begun = beginStep(frame, call.success)
+    if (Result.isFailure(begun)) return Effect.fail(begun.failure)
+    const step = begun.success
+    onStep?.(step)
+    frame.task?.planning?.ahead?.asked(step, instance)
+    // It counts as asked for from now, so that writes which start together do not hold each other up.
+    if (definition.once === "task") taskOf(frame)?.asked.add(receiptNameOf(frame, step)?.receipt ?? "")
+    return perform(frame, step, invoke)
+  }
+
+  const partitioning = partitioningIn(frame, definition)
+  if (!partitioning) return start()
+  return orFail(
+    checked(() => partitioning.valueFor(instance)),
+    (partition) =>
+      Effect.isEffect(partition) ? Effect.flatMap(partition as Effect.Effect<unknown>, start) : start(partition),
+  )
 }
 
 export interface OneOff {

@@ -66,7 +66,9 @@ function fromRecording(frame: Frame, task: Task, step: Step): Effect.Effect<Foun
     const departure = playback.agreement.objection(trace.topLevel.seen, stored.before, step.before)
     if (departure) return Effect.succeed(departure)
   }
-  return Effect.flatMapEager(playback.recheck(stored, trace.activity), (outdated) =>
+  const recheck = playback.recheck(stored, trace.activity)
+  if (!recheck) return serve(task, step, stored, "replay")
+  return Effect.flatMapEager(recheck, (outdated) =>
     outdated ? Effect.succeed(outdated) : serve(task, step, stored, "replay"),
   )
 }

@@ -1,6 +1,6 @@
 // Steps and per-call entries as stored rows: the result as text, and beside it a JSON `meta` with everything else.
 import { crc32 } from "node:zlib"
-import * as Schema from "effect/Schema"
+import { isNumber, isObject, isString } from "effect/Predicate"
 import type { NewEntry } from "../../store/cache.ts"
 import type { NewStep, StoredStep } from "../../store/tasks.ts"
 import { shownForm } from "../../values/codec.ts"
@@ -9,38 +9,39 @@ import { parseOrUndefined } from "../../values/parse.ts"
 import { probesFor } from "../../values/spaces.ts"
 import type { Outcome, Recorded } from "./outcome.ts"
 
-const { String: Text, Number: Time, optionalKey } = Schema
+const isListOf = (list: unknown, isItem: (item: unknown) => boolean) => Array.isArray(list) && list.every(isItem)
+const isRead = (read: unknown) => Array.isArray(read) && isString(read[0]) && isNumber(read[1])
+const isNamed = (pair: unknown) => Array.isArray(pair) && isString(pair[0]) && isString(pair[1])
 
-/** The fields of a meta that decide whether its result is served. `sum` is a checksum of that result. */
-const OutcomeMeta = Schema.Struct({
-  sum: Schema.Number,
-  status: Schema.Literals(["ok", "failed", "unfinished"]),
-  at: Time,
-  until: Time,
-  cacheUntil: Time,
-  oldest: Time,
-  reads: Schema.Array(Schema.Tuple([Text, Schema.Number])),
-  versions: optionalKey(Schema.Array(Schema.Tuple([Text, Text]))),
-  origins: optionalKey(Schema.Array(Text)),
-  acts: optionalKey(Schema.Array(Schema.Tuple([Text, Text, Schema.NullOr(Text)]))),
-})
-const StepMeta = Schema.Struct({ ...OutcomeMeta.fields, slot: Text, tool: Text, version: Text, rank: Schema.Number })
+// These check the fields that decide whether a result is served. A `Schema` would take as long as parsing the meta does.
+const isOutcome = (meta: Record<string, unknown>) =>
+  (meta.status === "ok" || meta.status === "failed" || meta.status === "unfinished") &&
+  isNumber(meta.at) &&
+  isNumber(meta.until) &&
+  isNumber(meta.cacheUntil) &&
+  isNumber(meta.oldest) &&
+  isListOf(meta.reads, isRead) &&
+  (meta.versions === undefined || isListOf(meta.versions, isNamed)) &&
+  (meta.origins === undefined || isListOf(meta.origins, isString)) &&
+  (meta.acts === undefined || isListOf(meta.acts, isNamed))
+
+const isStep = (meta: Record<string, unknown>) =>
+  isOutcome(meta) && isString(meta.slot) && isString(meta.tool) && isString(meta.version) && isNumber(meta.rank)
 
 type Writable<Row> = { -readonly [Field in keyof Row]: Row[Field] }
 
-function decoder<Row extends Outcome>(isSound: (meta: unknown) => meta is { readonly sum: number }) {
-  /** Undefined for a row that is damaged in any way. */
+function decoder<Row extends Outcome>(isSound: (meta: Record<string, unknown>) => boolean) {
+  /** Undefined for a row that is damaged in any way. A meta's `sum` is a checksum of its result. */
   return (meta: string, value: string): Writable<Row> | undefined => {
-    const row: unknown = parseOrUndefined(meta)
-    if (!isSound(row) || row.sum !== crc32(value)) return undefined
-    const decoded = row as unknown as Writable<Row>
-    decoded.text = value || undefined
-    return decoded
+    const row = parseOrUndefined(meta)
+    if (!isObject(row) || !isSound(row) || row.sum !== crc32(value)) return undefined
+    row.text = value || undefined
+    return row as Writable<Row>
   }
 }
 
-export const decodeEntry: (meta: string, value: string) => Outcome | undefined = decoder(Schema.is(OutcomeMeta))
-const decodeStep = decoder<Recorded>(Schema.is(StepMeta))
+export const decodeEntry: (meta: string, value: string) => Outcome | undefined = decoder(isOutcome)
+const decodeStep = decoder<Recorded>(isStep)
 
 /** A damaged row leaves a gap. */
 export const decodeSteps = (rows: readonly StoredStep[]): Array<Recorded | undefined> =>

@@ -92,15 +92,21 @@ export class Playback {
     return this.#looks[position]?.marks ?? undefined
   }
 
-  /** Whether a write has reached a step since. While the last look is still valid, it answers at once with an `Exit`. */
-  recheck(row: Recorded, activity: number): Effect.Effect<Reason | undefined> {
-    if (row.reads.length === 0) return Effect.undefined
-    const last = this.#looks[row.position]
+  /** The last look at a step, unless it is old or a write may have come after it. */
+  #currentLook({ position, reads }: Recorded, activity: number): Look | undefined {
+    const last = this.#looks[position]
     const stands =
       last?.activity === activity &&
       performance.now() - last.at < defaults.recheck &&
-      !this.#engine.writeLog.touched(last.cursor, this.#namespace, row.reads)
-    const look = stands ? last : this.#lookFrom(row.position, activity)
+      !this.#engine.writeLog.touched(last.cursor, this.#namespace, reads)
+    return stands ? last : undefined
+  }
+
+  /** Asks whether a write has reached a step since. It is undefined if the current look has found no write at all. */
+  recheck(row: Recorded, activity: number): Effect.Effect<Reason | undefined> | undefined {
+    if (row.reads.length === 0) return undefined
+    const look = this.#currentLook(row, activity) ?? this.#lookFrom(row.position, activity)
+    if (!look.pending && look.marks === undefined) return undefined
     const verdict = () => (look.marks === null ? OUTAGE : outdated(row.reads, look.marks))
     return look.pending ? Effect.map(Fiber.join(look.pending), verdict) : Effect.succeed(verdict())
   }

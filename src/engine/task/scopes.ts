@@ -94,28 +94,31 @@ function isEnteredAround(around: Frame | undefined, engine: Engine, taskId: stri
   return false
 }
 
-/** The life of a task. Its finalizers run last to first: no more calls, the commit, the lease, the plan, the audit, and the report. */
+/** The end of a task, in order: no more calls, the commit, the lease, the plan, the audit, and the report. Each part always runs. */
+function closeTask(task: Task, exit: Exit.Exit<unknown, unknown>, afterCommit: Effect.Effect<void>) {
+  let isRecorded = false
+  // A `once` write that was called and not awaited still gets its claim.
+  return Effect.flatMap(task.attempt.awaitClaims(), () => {
+    task.session.close()
+    task.planning?.ahead?.stop()
+    return Exit.isSuccess(exit) ? Effect.map(commit(task), (isStored) => void (isRecorded = isStored)) : Effect.void
+  }).pipe(
+    Effect.onExit(() => (isRecorded ? afterCommit : task.lease.release())),
+    Effect.onExit(() => task.planning?.learn(isRecorded) ?? Effect.void),
+    Effect.onExit(() => task.engine.auditor?.afterTask(task) ?? Effect.void),
+    Effect.onExit(() => report(task, exit, isRecorded)),
+  )
+}
+
 const lifeOf = Effect.fnUntraced(function* <A, E, R>(
   frame: TaskFrame,
   scope: Scope.Scope,
   options: is.Decoded<typeof taskFields>,
   body: (frame: TaskFrame) => Effect.Effect<A, E, R>,
 ) {
-  const { task, session } = frame
-  let isRecorded = false
+  const { task } = frame
   let afterCommit: Effect.Effect<void> = Effect.void
-  yield* Scope.addFinalizerExit(scope, (exit) => Effect.suspend(() => report(task, exit, isRecorded)))
-  yield* Scope.addFinalizerExit(scope, () => frame.engine.auditor?.afterTask(task) ?? Effect.void)
-  yield* Scope.addFinalizerExit(scope, () => task.planning?.learn(isRecorded) ?? Effect.void)
-  yield* Scope.addFinalizerExit(scope, () => (isRecorded ? afterCommit : task.lease.release()))
-  yield* Scope.addFinalizerExit(scope, (exit) =>
-    // A `once` write that was called and not awaited still gets its claim.
-    Effect.flatMap(task.attempt.awaitClaims(), () => {
-      session.close()
-      task.planning?.ahead?.stop()
-      return Exit.isSuccess(exit) ? Effect.map(commit(task), (isStored) => void (isRecorded = isStored)) : Effect.void
-    }),
-  )
+  yield* Scope.addFinalizerExit(scope, (exit) => closeTask(task, exit, afterCommit))
   yield* task.open()
   if (options.semantic) afterCommit = yield* borrowRecording(task, options.semantic)
   if (options.plan && task.miss && frame.mode === "auto") yield* frame.engine.readAhead(frame, options.plan)
