@@ -18,40 +18,41 @@ begin
   select * from reprise._lost_runs where task = _task and id <> _taker on conflict do nothing;
 end $$;
 
--- Appends to the run log, and counts hits. A run that was sent twice counts once.
-create or replace function reprise._log_runs(_rows json) returns text language plpgsql
-set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+-- Appends to the run log, and counts hits. A run that was sent twice counts once. `_live` has the ids of those that were no hits.
+create or replace function reprise._log_runs(_rows json, _live text[]) returns text language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
-  hit record;
+  tasks text[];
+  counts jsonb;
+  parts jsonb;
 begin
   -- A run that was taken for lost was only slow, and now speaks for itself.
-  delete from reprise._runs where outcome = 'failed' and id = any (array(
-    select id collate "C" from json_to_recordset(_rows) as (id text, outcome text) where outcome <> 'hit'));
+  delete from reprise._runs where outcome = 'failed' and id = any (_live);
 
-  for hit in
-    with sent as (
-      select * from json_to_recordset(_rows) as (id text, task text, namespace text, task_key text, key_parts text, outcome text,
-        live_steps int, replayed_steps int, why text, duration_ms float8, saved_ms float8, started_at float8, error text,
-        failed_step text, failed_position int, steps json)
-    ), logged as (
-      insert into reprise._runs (id, task, namespace, task_key, key_parts, outcome, live_steps, replayed_steps, why, duration_ms,
-        saved_ms, started_at, error, failed_step, failed_position)
-      select id, task, namespace, task_key, key_parts, outcome, live_steps, replayed_steps, why, duration_ms, saved_ms,
-        reprise._time(started_at), error, failed_step, failed_position
-      from sent on conflict do nothing returning task, outcome, key_parts
-    ), steps as (
-      insert into reprise._run_steps (run, namespace, task_key, started_at, position, parent, tool, kind, args, result, status,
-        error, source, duration_ms)
-      select r.id, r.namespace, r.task_key, reprise._time(r.started_at), s.*
-      from sent r, json_to_recordset(r.steps) as s (position int, parent int, tool text, kind text, args text, result text,
-        status text, error text, source text, duration_ms float8)
-      where r.steps is not null on conflict do nothing
-    )
-    select task, count(*) as n, max(key_parts) as key_parts from logged where outcome = 'hit' group by task order by task
-  loop
-    -- A recording of release 0.1 learns its parts from its first hit.
-    update reprise._trajectories set hits = hits + hit.n, key_parts = coalesce(key_parts, hit.key_parts) where task = hit.task;
-  end loop;
+  with sent as (
+    select * from json_to_recordset(_rows) as (id text, task text, namespace text, task_key text, key_parts text, outcome text,
+      live_steps int, replayed_steps int, why text, duration_ms float8, saved_ms float8, started_at float8, error text,
+      failed_step text, failed_position int, steps json)
+  ), logged as (
+    insert into reprise._runs (id, task, namespace, task_key, key_parts, outcome, live_steps, replayed_steps, why, duration_ms,
+      saved_ms, started_at, error, failed_step, failed_position)
+    select id, task, namespace, task_key, key_parts, outcome, live_steps, replayed_steps, why, duration_ms, saved_ms,
+      reprise._time(started_at), error, failed_step, failed_position
+    from sent on conflict do nothing returning task, outcome, key_parts
+  ), steps as (
+    insert into reprise._run_steps (run, namespace, task_key, started_at, position, parent, tool, kind, args, result, status,
+      error, source, duration_ms)
+    select r.id, r.namespace, r.task_key, reprise._time(r.started_at), s.*
+    from sent r, json_to_recordset(r.steps) as s (position int, parent int, tool text, kind text, args text, result text,
+      status text, error text, source text, duration_ms float8)
+    where r.steps is not null on conflict do nothing
+  )
+  select array_agg(task), jsonb_object_agg(task, n), jsonb_object_agg(task, key_parts) into tasks, counts, parts
+  from (select task, count(*) as n, max(key_parts) as key_parts from logged where outcome = 'hit' group by task) hits;
+
+  -- The index scan locks the rows in order of task id. A recording of release 0.1 learns its parts from its first hit.
+  update reprise._trajectories set hits = hits + (counts -> task)::int, key_parts = coalesce(key_parts, parts ->> task)
+  where task = any (tasks);
   return null;
 end $$;
 

@@ -16,6 +16,8 @@ const MAX_ROWS = 50_000
 const MAX_STEPS = 20_000
 
 interface Row {
+  readonly id: string
+  readonly outcome: string
   readonly steps?: readonly object[] | undefined
   readonly [column: string]: unknown
 }

@@ -11,7 +11,7 @@ import { routine } from "./routine.ts"
 import { taskOperations } from "./tasks.ts"
 import { writeOperations } from "./writes.ts"
 
-const logRuns = routine("_log_runs", { rows: "json" })
+const logRuns = routine("_log_runs", { rows: "json", live: "text[]" })
 
 function makeStore(database: Database, leaseMs: number) {
   const connection = new Connection(database)
@@ -34,7 +34,10 @@ function makeStore(database: Database, leaseMs: number) {
     ...catalogOperations(connection),
 
     /** Each run is an object with the columns of `reprise._runs`. One that failed has its `steps` too. */
-    logRuns: (runs: readonly object[]): Op<unknown> => attempt(() => connection.sendIfUp(logRuns({ rows: runs }))),
+    logRuns: (runs: ReadonlyArray<{ readonly id: string; readonly outcome: string }>): Op<unknown> => {
+      const live = runs.filter(({ outcome }) => outcome !== "hit").map(({ id }) => id)
+      return attempt(() => connection.sendIfUp(logRuns({ rows: runs, live })))
+    },
 
     /** Sends the statements that could not be stored earlier. */
     repay: attempt(() => database.repay()),
