@@ -3,12 +3,12 @@
 -- A routine that takes arrays serves a batch of requests, with one element of each array for each request.
 -- The SET clauses pin index plans that are made once per connection, whatever the statistics say about a young table.
 
--- A list of JSON texts, which come with U+001E between them so that they need no escaping. An empty one is null.
+-- A list of JSON texts or digests, which come with U+001E between them so that they need no escaping. An empty one is null.
 create or replace function reprise._list(texts text) returns text[] language sql immutable parallel safe
 as $$ select string_to_array(texts, E'\x1e', '') $$;
 
 -- One row for each key: an entry, if there is one, and the marks that outdate it. The first row also has the status.
-create or replace function reprise._lookup(_keys text[]) returns table (status text, meta text, value text, marks text)
+create or replace function reprise._lookup(_keys text) returns table (status text, meta text, value text, marks text)
 language plpgsql stable
 set enable_seqscan = off set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
@@ -16,7 +16,7 @@ declare
 begin
   return query
   select case when k.n = 1 then reprise._status(top) end, e.meta, e.value, o.marks
-  from unnest(_keys) with ordinality k (key, n)
+  from unnest(reprise._list(_keys)) with ordinality k (key, n)
   left join lateral (select * from reprise._entries where key = k.key offset 0) e on true,
   reprise._outdating(e.namespace, e.probes, e.mark_keys, e.stamp, null, top) o;
 end $$;

@@ -32,7 +32,7 @@ interface Check {
 }
 
 const lookupOne = routine("_lookup_one", { key: "text" })
-const lookupMany = routine("_lookup", { keys: "text[]" })
+const lookupMany = routine("_lookup", { keys: "list" })
 const lookupOffline = routine("_lookup_offline", { key: "text", prefix: "text" })
 const check = routine("_check", { namespaces: "text[]", stamps: "bigint[]", probes: "list", excused: "list" })
 const settle = routine("_settle", {})

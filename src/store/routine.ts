@@ -4,8 +4,8 @@ import type { Cell } from "./driver.ts"
 type Scalar = string | number | boolean | undefined
 
 /**
- * How each type of argument is given. A `list` holds JSON texts. They travel as one text with U+001E between them, which
- * JSON never holds, so that a large result is not escaped on its way. `reprise._list` splits it again.
+ * How each type of argument is given. A `list` holds JSON texts or digests. They travel as one text with U+001E between
+ * them, which neither holds, so that a large result is not escaped on its way. `reprise._list` splits it again.
  */
 interface Given {
   text: string | undefined

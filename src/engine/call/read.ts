@@ -126,7 +126,8 @@ const read = Effect.fnUntraced(function* <E, R>(
   if (mayShare(call) && !mustRun) {
     const found = yield* lookUp(frame, call, call.key)
     const cached = isOutcome(found) && answerFrom(step, { source: "cache", outcome: found })
-    if (cached) return yield* Effect.as(publish(frame, call, found, false), cached)
+    if (cached) yield* publish(frame, call, found, false)
+    if (cached) return cached
     reason = moreTelling(reason, isOutcome(found) ? UNDECODABLE : found)
   } else if (!frame.task || frame.engine.store.stampAgeMs() > defaults.recheck) {
     // A look-up brings a recent stamp, and so does opening a task. This call has had neither lately.
