@@ -19,10 +19,11 @@ $$;
 
 -- Loads tasks, and takes the leases that their intents ask for. The first row holds the status. Each task then has a row
 -- with its lease ('none', 'held' or 'busy'), its head and its marks. The rows of its 'attempt' and its 'steps' follow.
+-- They are gathered before they are sent, and `work_mem` keeps a long recording from being written to disk for that.
 create or replace function reprise._open(
   _tasks text[], _intents text[], _holders text[], _names text, _known_heads text, _excused text, _lease_ms float8
 ) returns table (what text, meta text, args text, value text) language plpgsql
-set enable_seqscan = off set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off as $$
+set enable_seqscan = off set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off set work_mem = '32MB' as $$
 declare
   known_heads constant text[] := reprise._list(_known_heads);
   excused constant text[] := reprise._list(_excused);

@@ -1,6 +1,5 @@
 // The options of an engine.
 import * as Result from "effect/Result"
-import * as Schema from "effect/Schema"
 import { fields as is, type Mode, type Partition } from "../engine/index.ts"
 import type { StatsOptions } from "../savings/options.ts"
 import type { DurationInput } from "../values/duration.ts"
@@ -45,8 +44,8 @@ const period: is.Field<number> = {
 }
 
 const fields = {
-  databaseUrl: is.field(Schema.String, "a string"),
-  dataDir: is.field(Schema.String, "a string"),
+  databaseUrl: is.text,
+  dataDir: is.text,
   namespace: is.namespace,
   partition: is.anything,
   version: is.version,
@@ -55,7 +54,7 @@ const fields = {
   migrate: is.flag,
   timeout: period,
   lease: period,
-  connections: is.field(Schema.Int.check(Schema.isGreaterThanOrEqualTo(1)), "a whole number, 1 or more"),
+  connections: is.wholeFrom(1),
   onWarning: is.satisfying<(message: string) => void>((value) => typeof value === "function", "a function"),
   retention: is.duration,
   stats: is.anything,

@@ -2,7 +2,6 @@
 import { performance } from "node:perf_hooks"
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
-import * as Schema from "effect/Schema"
 import type { Op } from "../../store/database.ts"
 import { InvalidInput, ScopeClosed } from "../../values/errors.ts"
 import { digest } from "../../values/keys.ts"
@@ -51,10 +50,7 @@ export function runningStep(frame: Frame | undefined): is.Checked<RunningStep> {
 }
 
 /** The limit is far above what any call spends, and low enough that sums stay whole numbers in the store. */
-const amount = is.field(
-  Schema.Finite.check(Schema.isBetween({ minimum: 0, maximum: 1e9 })),
-  "a number from 0 to a billion",
-)
+const amount = is.between(0, 1e9, "a number from 0 to a billion")
 const usageFields = { inputTokens: amount, outputTokens: amount, cost: amount }
 
 /** Adds to what the running tool has spent, so that a hit in any process knows what it saved. Outside a tool it does nothing. */

@@ -1,7 +1,7 @@
 // A tool's or a one-off step's options, decoded once into what every call needs.
 import type * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
-import * as Schema from "effect/Schema"
+import { isAST } from "effect/SchemaAST"
 import { type Starter, sourceOf } from "../../source/index.ts"
 import { InvalidInput } from "../../values/errors.ts"
 import { checkNoHoles } from "../../values/holes.ts"
@@ -82,9 +82,12 @@ const resultFields = {
   version: is.version,
   cacheIf: is.syncFunction,
   stream: is.flag,
-  output: is.satisfying<Output>(Schema.isSchema, `a schema of "effect/Schema". Plain data needs none`),
-  cost: is.field(Schema.Finite.check(Schema.isGreaterThanOrEqualTo(0)), "a number, 0 or more"),
-  redact: is.field(Schema.Array(Schema.Union([Schema.String, Schema.Number])), "an array of field names or positions"),
+  output: is.satisfying<Output>(
+    (schema) => isAST((schema as Partial<Output> | null)?.ast),
+    `a schema of "effect/Schema". Plain data needs none`,
+  ),
+  cost: is.between(0, Number.MAX_VALUE, "a number, 0 or more"),
+  redact: is.listOf(is.isStringOrNumber, "an array of field names or positions"),
   store: is.flag,
 }
 const toolFields = {

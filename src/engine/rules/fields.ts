@@ -1,8 +1,8 @@
 // Decoding the options that users write. Each error names the option, and says what it must be.
+// The checks are plain functions, because importing `effect/Schema` would add a third to the time that Reprise takes to load.
 import { isAsyncFunction } from "node:util/types"
+import { isBoolean, isNumber, isString } from "effect/Predicate"
 import * as Result from "effect/Result"
-import * as Schema from "effect/Schema"
-import * as SchemaParser from "effect/SchemaParser"
 import { toMillis } from "../../values/duration.ts"
 import { InvalidInput, isRepriseError } from "../../values/errors.ts"
 import { digest } from "../../values/keys.ts"
@@ -22,26 +22,30 @@ export function checked<A>(walk: () => A): Checked<A> {
   }
 }
 
-export function field<A>(schema: Schema.Codec<A, unknown>, mustBe: string): Field<A> {
-  const decode = SchemaParser.decodeUnknownResult(schema)
-  return {
-    decode: (value, label) => Result.mapError(decode(value), () => new InvalidInput(label, `must be ${mustBe}.`)),
-  }
-}
-
-export const satisfying = <A>(test: (value: unknown) => boolean, mustBe: string): Field<A> =>
-  field(
-    Schema.declare((value): value is A => test(value)),
-    mustBe,
-  )
+export const satisfying = <A>(test: (value: unknown) => boolean, mustBe: string): Field<A> => ({
+  decode: (value, label) =>
+    test(value) ? Result.succeed(value as A) : Result.fail(new InvalidInput(label, `must be ${mustBe}.`)),
+})
 
 export const oneOf = <const A extends string>(...choices: A[]): Field<A> =>
-  field(Schema.Literals(choices), `one of ${choices.map((choice) => `"${choice}"`).join(", ")}`)
+  satisfying((value) => choices.includes(value as A), `one of ${choices.map((choice) => `"${choice}"`).join(", ")}`)
 
-export const flag: Field<boolean> = field(Schema.Boolean, "true or false")
+export const between = (least: number, most: number, mustBe: string): Field<number> =>
+  satisfying((value) => isNumber(value) && value >= least && value <= most, mustBe)
+
+export const wholeFrom = (least: number): Field<number> =>
+  satisfying((value) => Number.isSafeInteger(value) && (value as number) >= least, `a whole number, ${least} or more`)
+
+export const listOf = <A>(test: (item: unknown) => item is A, mustBe: string): Field<readonly A[]> =>
+  satisfying((value) => Array.isArray(value) && [...value].every(test), mustBe)
+
+export const isStringOrNumber = (value: unknown): value is string | number => isString(value) || isNumber(value)
+
+export const flag: Field<boolean> = satisfying(isBoolean, "true or false")
+export const text: Field<string> = satisfying(isString, "a string")
 export const duration: Field<number> = { decode: (value, label) => checked(() => toMillis(value, label)) }
 export const mode = oneOf("auto", "refresh", "off", "offline", "audit")
-export const share = field(Schema.Finite.check(Schema.isBetween({ minimum: 0, maximum: 1 })), "a number from 0 to 1")
+export const share = between(0, 1, "a number from 0 to 1")
 
 export const namespace: Field<string> = {
   decode: (value, label) => checked(() => checkName(value, label)),
@@ -58,7 +62,7 @@ export const syncFunction: Field<(...args: readonly unknown[]) => unknown> = sat
   "a function, and not an async one",
 )
 
-const givenVersion = field(Schema.Union([Schema.String, Schema.Number]), "a string or a number")
+const givenVersion = satisfying<string | number>(isStringOrNumber, "a string or a number")
 
 export const versionDigest = (version: string | number): string => digest(String(version)).slice(0, 12)
 

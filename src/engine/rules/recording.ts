@@ -1,22 +1,27 @@
 // A task's recording, as it was loaded. It never changes, so several runs may replay one.
 
-import * as Schema from "effect/Schema"
+import { isBoolean, isNumber, isObject, isString } from "effect/Predicate"
 import type { StoredTask } from "../../store/tasks.ts"
 import { parseOrUndefined } from "../../values/parse.ts"
 import { type Recorded, wasOvertaken, wasRecordedWithoutInputs } from "./outcome.ts"
 import { decodeSteps } from "./rows.ts"
 
-const Head = Schema.Struct({
-  id: Schema.Number,
-  stepCount: Schema.Number,
-  recordedAt: Schema.Number,
-  expiresAt: Schema.Number,
+interface Head {
+  readonly id: number
+  readonly stepCount: number
+  readonly recordedAt: number
+  readonly expiresAt: number
   /** No step has to run live whatever its freshness. */
-  replayable: Schema.Boolean,
+  readonly replayable: boolean
   /** The digests of the task's and the engine's version, with a comma between them. */
-  version: Schema.String,
-})
-const isHead = Schema.is(Head)
+  readonly version: string
+}
+
+const isHead = (head: unknown): head is Head =>
+  isObject(head) &&
+  [head.id, head.stepCount, head.recordedAt, head.expiresAt].every(isNumber) &&
+  isBoolean(head.replayable) &&
+  isString(head.version)
 
 export function bySlot(steps: Iterable<Recorded | undefined>): Map<string, Recorded> {
   const map = new Map<string, Recorded>()
@@ -52,7 +57,7 @@ export class Recording {
   /** Some of its top-level steps ran at the same time. */
   readonly isParallel: boolean
 
-  private constructor(text: string, head: typeof Head.Type, steps: Recording["steps"]) {
+  private constructor(text: string, head: Head, steps: Recording["steps"]) {
     this.head = text
     this.id = head.id
     this.recordedAt = head.recordedAt

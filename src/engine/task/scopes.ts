@@ -4,8 +4,8 @@ import { performance } from "node:perf_hooks"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
+import { isString } from "effect/Predicate"
 import * as Result from "effect/Result"
-import * as Schema from "effect/Schema"
 import * as Scope from "effect/Scope"
 import { type RepriseError, ScopeClosed, TaskReentered } from "../../values/errors.ts"
 import { shownPartsOf, taskIdFor } from "../../values/keys.ts"
@@ -27,12 +27,12 @@ const scopeFields = {
     (policy) => policy === "reuse" || policy === "throw" || typeof policy === "function",
     `"reuse", "throw" or a function`,
   ),
-  exclude: is.field(Schema.Array(Schema.String), "an array of tool names"),
-  maxRepeats: is.field(Schema.Int.check(Schema.isGreaterThanOrEqualTo(0)), "a whole number, 0 or more"),
+  exclude: is.listOf(isString, "an array of tool names"),
+  maxRepeats: is.wholeFrom(0),
   mode: is.mode,
   wait: is.duration,
 }
-const planFields = { concurrency: is.field(Schema.Int.check(Schema.isGreaterThan(0)), "a whole number, 1 or more") }
+const planFields = { concurrency: is.wholeFrom(1) }
 /** Decodes to how many guesses may run at once. */
 const plan: is.Field<number> = {
   decode: (value, label) =>
@@ -44,7 +44,10 @@ const plan: is.Field<number> = {
         ),
 }
 const taskFields = { ...scopeFields, ttl: is.duration, version: is.version, semantic: is.matcher, plan }
-const sessionFields = { ...scopeFields, id: is.field(Schema.NonEmptyString, "a non-empty string") }
+const sessionFields = {
+  ...scopeFields,
+  id: is.satisfying<string>((id) => isString(id) && id !== "", "a non-empty string"),
+}
 
 export type SessionFrame = Frame & { readonly session: Session }
 export type TaskFrame = SessionFrame & { readonly task: Task }

@@ -1,7 +1,6 @@
 // Settling a write in doubt by hand. migrations/routines/resolutions.sql decides whether an answer applies.
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
-import * as Schema from "effect/Schema"
 import { encode, shownForm } from "../../values/codec.ts"
 import { InvalidInput, type RepriseError } from "../../values/errors.ts"
 import { printable } from "../../values/text.ts"
@@ -25,7 +24,7 @@ const outcome = is.oneOf("done", "retry")
 const fields = {
   outcome,
   result: is.anything,
-  try: is.field(Schema.Int.check(Schema.isGreaterThanOrEqualTo(1)), "a whole number, 1 or more"),
+  try: is.wholeFrom(1),
   correct: is.flag,
   namespace: { decode: is.namespace.decode },
 }
