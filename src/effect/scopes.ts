@@ -85,7 +85,7 @@ const taskHandle = (frame: TaskFrame, starter: Starter): TaskHandle =>
   Object.assign(new TaskView(frame.task, Deferred.await), sessionHandle(frame), {
     replay: () => Effect.suspend(() => Effect.fromResult(replayWhole(frame.task))),
     step: (name, body, options = {}) => {
-      // An Effect has no text, so it becomes a bound function, whose text no file is taken to hold.
+      // An Effect has no text. As a bound function, it is told from another one by its position in the file.
       const make = Effect.isEffect(body) ? (() => body).bind(undefined) : body
       // The step is defined here and not inside the effect, because the default version is read off the caller's stack.
       const oneOff = { definition: defineStep(name, make, options, starter), inputs: options?.inputs }

@@ -6,11 +6,11 @@ import { BoundedMap } from "../values/bounded.ts"
 import { functionText } from "../values/function-text.ts"
 import { digest } from "../values/keys.ts"
 import { projectFolder } from "../values/project.ts"
-import { captureStack, placeOf } from "./callers.ts"
+import { captureStack, type Place, placeOf } from "./callers.ts"
 import { type Code, codeAt, holdsFunction, isUpToDate, THIS_PROCESS } from "./code.ts"
 import { fileAt, withPlainLineEnds } from "./files.ts"
 import type { Starter } from "./starter.ts"
-import { isWrapper } from "./wrappers.ts"
+import { holdsBody } from "./wrappers.ts"
 
 export { Starter } from "./starter.ts"
 
@@ -21,7 +21,7 @@ export interface Source {
   readonly whyProcessOnly: string | undefined
   /** For `isUnchanged`: a digest of the code, and the defining files as paths from the project, on a line each. */
   readonly origin: string
-  /** What tells apart two tools that are defined from this text: the position of the call for a wrapper, or else nothing. */
+  /** What tells apart two functions of this text: the position of the call if the text hides the body, or else nothing. */
   readonly positionFor: (text: string) => string
 }
 
@@ -36,30 +36,47 @@ const codeByOrigin = new BoundedMap<string, Code>(10_000)
 /** Keyed by the code's digest and the function's text and position. Its capacity is roughly in bytes. */
 const sources = new BoundedMap<string, Source>(10_000_000)
 
-function sourceFrom(code: Code, text: string, position: string, isStep: boolean): Source {
+/** The text of a bound function, of `Effect.fn(body)` and of most libraries' wrappers is the same whatever they wrap. */
+const hidesItsBody = (text: string): boolean => /\[native code\]|\.apply\(this, ?(args|arguments)\)/.test(text)
+
+/** Where each such function was first used. One function keeps one version, wherever it is used again. */
+const positions = new WeakMap<Function, string>()
+
+function sourceFrom(code: Code, text: string, position: string): Source {
   const whyProcessOnly = code.doubt ?? doubtAboutFunction(code, text)
   const project = projectFolder()
   const covered = { ...code, digest: whyProcessOnly ? digest(code.digest + THIS_PROCESS) : code.digest }
   const origin = [covered.digest, ...code.roots.map((path) => relative(project, path).replaceAll(sep, "/"))].join("\n")
   codeByOrigin.set(origin, covered)
-  const positionFor = (text: string) => (isStep || isWrapper(code, text) ? position : "")
+  const positionFor = (text: string) => (hidesItsBody(text) ? position : "")
   const version = digest(`${covered.digest}\n${text}${positionFor(text)}`).slice(0, 12)
   return { version, whyProcessOnly, origin, positionFor }
 }
 
+/** The files on the stack are enough if they hold the function's whole body. Otherwise any caller may have handed it in. */
+function codeBehind(text: string, { scripts, isWhole }: Place, starter: Starter | undefined): Code {
+  const own = codeAt(scripts)
+  if (isWhole && !starter) return own
+  if (holdsBody(own, text) && (!starter || starter.isWrittenIn(own))) return own
+  return starter
+    ? codeAt([...new Set([...scripts, ...starter.place.scripts])], starter.place.isWhole)
+    : codeAt(scripts, false)
+}
+
 /**
  * The source of the code that is calling Reprise. It reads the stack, so call it synchronously from the function that the
- * user called. A step, which comes with a `starter`, is told from others by its text and by the position of the call.
- * A tool's position counts only if it is a wrapper, so that one factory makes the same tools wherever it is called.
+ * user called. Two functions of one file are told apart by their text or, if that hides their body, by their position.
  */
 export function sourceOf(fn?: Function, starter?: Starter): Source {
-  const { scripts, position, isWhole } = placeOf(captureStack())
+  const place = placeOf(captureStack())
   const text = typeof fn === "function" ? functionText(fn) : ""
-  const code = codeAt(starter ? [...new Set([...scripts, ...starter.scripts])] : scripts, isWhole)
-  const key = `${code.digest}${starter ? "step" : "tool"}${text}${position}`
+  const code = codeBehind(text, place, starter)
+  if (fn && hidesItsBody(text) && !positions.has(fn)) positions.set(fn, place.position)
+  const position = (fn && positions.get(fn)) ?? place.position
+  const key = code.digest + text + position
   const known = sources.get(key)
   if (known) return known
-  const source = sourceFrom(code, withPlainLineEnds(text), position, starter !== undefined)
+  const source = sourceFrom(code, withPlainLineEnds(text), position)
   sources.set(key, source, key.length + 200)
   return source
 }

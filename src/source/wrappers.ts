@@ -1,6 +1,8 @@
-// Whether a function's text may stand for several bodies. That is judged from words alone, and a doubt counts as a yes.
+// Whether a function may only wrap a body that was written in another file. That is judged from words alone, and a doubt
+// counts as a yes.
 import * as Result from "effect/Result"
-import type { Code } from "./code.ts"
+import { BoundedMap } from "../values/bounded.ts"
+import { type Code, holdsFunction } from "./code.ts"
 import { fileAt, type SourceFile, textOf } from "./files.ts"
 
 /** A bound function, or one that hands on whatever arguments it gets. */
@@ -29,8 +31,21 @@ function namesIn(path: string): Names {
 }
 
 /** A name that none of the files calls shows a package's wrapper. One that is a parameter shows the project's own. */
-export function isWrapper({ paths }: Code, text: string): boolean {
+function isWrapper({ paths }: Code, text: string): boolean {
   const isHandedIn = (name: string) =>
     paths.some((path) => namesIn(path).parameters.has(name)) || !paths.some((path) => namesIn(path).called.has(name))
   return FORWARDS.test(text) || (text.match(CALLED) ?? []).some(isHandedIn)
+}
+
+/** Keyed by the code's digest and a function's text. Its capacity is roughly in bytes. */
+const verdicts = new BoundedMap<string, boolean>(10_000_000)
+
+/** Whether the function with this text was written in one of the covered files, and is no wrapper. */
+export function holdsBody(code: Code, text: string): boolean {
+  const key = code.digest + text
+  const known = verdicts.get(key)
+  if (known !== undefined) return known
+  const isHeld = holdsFunction(code, text) && !isWrapper(code, text)
+  verdicts.set(key, isHeld, key.length)
+  return isHeld
 }

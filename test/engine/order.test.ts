@@ -12,7 +12,7 @@ describeStores("order", (store) => {
       reached.add(point)
       if (point in after) await until(() => reached.has(after[point]))
     }
-    const list = engine.tool({ name: "list", kind: "read", reads: (shop) => [shop], version: 1 }, async (shop) => {
+    const list = engine.tool({ name: "list", kind: "read", reads: (shop) => [shop] }, async (shop) => {
       ran.push(shop)
       await reach(shop)
       return `orders of ${shop}`

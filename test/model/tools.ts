@@ -33,9 +33,9 @@ export function defineTools(engine, oracle, gate) {
     return results.finish(result)
   }
   const read = (name, sharing, options) =>
-    engine.tool({ name, kind: "read", version: 1, reads: (space) => [space], ...options }, reading(name, sharing))
+    engine.tool({ name, kind: "read", reads: (space) => [space], ...options }, reading(name, sharing))
   const nesting = (name, sharing, options, inner) =>
-    engine.tool({ name, kind: "read", version: 1, reads: [], ...options }, async (space) => {
+    engine.tool({ name, kind: "read", reads: [], ...options }, async (space) => {
       const result = results.begin(current.getStore(), { tool: name, argument: space, sharing })
       const parts = []
       for (const call of inner) parts.push(await call(space))

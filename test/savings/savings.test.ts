@@ -94,7 +94,7 @@ describePostgres("savings", (store) => {
         spend(100)
         reportUsage({ inputTokens: 30, outputTokens: 5, cost: 0.25 })
       })
-      const agent = engine.tool({ name: "agent", kind: "pure", version: 1 }, async () => {
+      const agent = engine.tool({ name: "agent", kind: "pure" }, async () => {
         await model(1)
         await model(2)
         spend(50)

@@ -5,7 +5,7 @@ import { expect, test } from "vitest"
 import { serveOn, TOKEN } from "../http/support.ts"
 import { describeOneStore } from "../support/stores.ts"
 import { root, slow } from "../support/tools.ts"
-import { project, run } from "./project.ts"
+import { project, run, tsx } from "./project.ts"
 
 describeOneStore("after an edit to a helper", (store) => {
   const projectWith = (files, rate) => {
@@ -103,16 +103,20 @@ describeOneStore("after an edit to a helper", (store) => {
     expect([await job(19), await job(21)]).toEqual([19, 21])
   })
 
-  test("two steps of one name behind the project's own wrapper have their own results", async () => {
+  test("a job's steps are replayed whichever program starts it", slow, async () => {
+    const start = `import { job } from "./job.ts"; console.log(JSON.stringify(await job()))`
     const files = {
-      "main.js": `${promises}; const step = (task, fn) => task.step("price", (...args) => fn(...args))
-        const body = (task) => (process.argv[2] === "net" ? step(task, () => 100) : step(task, () => 119))
-        console.log(await withTask("job", body))`,
+      "job.ts": `${promises}; import { rate } from "./rate.js"
+        export const job = () => withTask("job", async (task: any) => {
+          // A comment and a type are not in the compiled function.
+          await task.step("tax", (): number => rate)
+          return task.steps[0].source
+        })`,
+      "cron.js": start,
+      "server.js": `${start} // another text`,
     }
-    expect([await deploy(files, 0, "main.js", "net"), await deploy(files, 0, "main.js", "gross")]).toEqual([
-      [100],
-      [119],
-    ])
+    expect(await deploy(files, 19, ...tsx, "cron.js")).toEqual(["live"])
+    expect(await deploy(files, 19, ...tsx, "server.js")).toEqual(["replay"])
   })
 
   test("a bundle's steps are replayed on its second run", slow, async () => {

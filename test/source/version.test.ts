@@ -146,21 +146,17 @@ test("one text in two files has two versions, and so do two files that swap thei
 test.for([
   ["a.js", "module"],
   ["a.ts", "commonjs"],
-])("two functions behind one wrapper differ, and are the same in any folder: %s", async ([name, type]) => {
-  const program = main(`const wrap = (fn) => (...args) => fn(...args), net = () => import.meta.url, gross = () => 119
-    const define = (fn) => tool(wrap(fn)), traced = (fn) => spans.around(() => define(fn))
-    const later = async (fn) => { await null; define(fn) }
-    tool(wrap(net)); tool(wrap(gross)); tool(net.bind(null)); tool(gross.bind(null))
-    define(net); define(gross); traced(net); traced(gross)
-    void (async () => { await later(net); await later(gross) })()`)
-  const files = { "package.json": { type }, "node_modules/spans/index.js": "exports.around = (fn) => fn()" }
-  const versions = (path) => run(project({ ...files, [path]: `import spans from "spans"\n${program}` }), ...tsx, path)
+])("two functions whose text hides their bodies differ, and are the same in any folder: %s", async ([name, type]) => {
+  const program = main(`const wrap = (body) => function () { return body.apply(this, arguments) }
+    const define = (fn) => tool(fn), net = () => import.meta.url, gross = () => 119, same = wrap(net)
+    define(wrap(net)); define(wrap(gross)); tool(net.bind(null)); tool(gross.bind(null)); tool(same); tool(same)`)
+  const versions = (path) => run(project({ [path]: program, "package.json": { type } }), ...tsx, path)
   const [here, there] = await Promise.all([versions(name), versions(`a/longer/path/${name}`)])
-  expect(new Set(here.map(({ version }) => version)).size).toBe(10)
+  expect(new Set(here.map(({ version }) => version)).size).toBe(5)
   expect(there).toEqual(here)
 })
 
-test("a tool's position counts only if its text may stand for several bodies", async () => {
+test("a tool that is defined in a callback covers the whole program only if it may be a wrapper", async () => {
   const bodies = [
     "(id) => fn(id)",
     "(id) => fn?.(id)",
@@ -169,22 +165,23 @@ test("a tool's position counts only if its text may stand for several bodies", a
     "(id) => run(id)",
     "retrying(fn)",
     "async (id) => String(await find(id))",
-    "(id) => api.run(id)",
   ]
-  const twice = (body, index) => `const make${index} = (fn, { run }) => tool(${body})
-    make${index}(net, api); make${index}(gross, api)`
-  const folder = project({
-    "a.js": main(`import { retrying } from "kit"; import { find, net, gross, api } from "./b.js"
-      ${bodies.map(twice).join("\n")}`),
-    "b.js": "export const find = () => 1, net = () => 100, gross = () => 119, api = {}",
-    "node_modules/kit/index.js": "exports.retrying = (attempt) => (input) => attempt(input)",
-  })
-  const versions = (await run(folder, "a.js")).map(({ version }) => version)
-  expect(bodies.filter((_, index) => versions[2 * index] === versions[2 * index + 1])).toEqual(bodies.slice(-2))
+  const versions = async (rate) => {
+    const folder = project({
+      "a.js": `import { make } from "./make.js"; setImmediate(make, () => ${rate}, {})`,
+      "make.js": main(`import { retrying } from "kit"; import { find } from "./b.js"
+        export const make = (fn, { run, api }) => { ${bodies.map((body) => `tool(${body})`).join("\n")} }`),
+      "b.js": "export const find = () => 1",
+      "node_modules/kit/index.js": "exports.retrying = (attempt) => (input) => attempt(input)",
+    })
+    return (await run(folder, "a.js")).map(({ version }) => version)
+  }
+  const [before, after] = await Promise.all([versions(19), versions(21)])
+  expect(bodies.filter((_, index) => before[index] === after[index])).toEqual(bodies.slice(-1))
 })
 
 test("a compiled file has one version, whether or not Node reads its source map", async () => {
-  const folder = project({ "a.ts": main("type Rate = number\n\n\ntool((...all): Rate => 19)") })
+  const folder = project({ "a.ts": main("type Rate = number\n\n\ntool(((): Rate => 19).bind(null))") })
   buildSync({ entryPoints: [join(folder, "a.ts")], outfile: join(folder, "a.js"), sourcemap: true })
   const [plain, mapped] = await Promise.all([run(folder, "a.js"), run(folder, "--enable-source-maps", "a.js")])
   expect([plain, mapped]).toEqual([[isVersion], plain])

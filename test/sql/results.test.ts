@@ -13,7 +13,7 @@ describePostgres("a driver's own result", (store) => {
     let runs = 0
     const tools = () => {
       const { tool } = store.engine()
-      const inner = tool({ name: "inner", kind: "read", reads: [], version: 1 }, () => (runs++, run()))
+      const inner = tool({ name: "inner", kind: "read", reads: [] }, () => (runs++, run()))
       return { inner, outer: tool({ name: "outer", kind: "read", reads: [] }, async () => ({ of: await inner() })) }
     }
     await tools().inner()

@@ -47,8 +47,7 @@ function wrapOne(name: string, given: Loose, entry: ToolPolicy | undefined, opti
   const [work, ...schemas] = adapter.parts(tool)
   const needsVersion = entry !== undefined && entry.kind !== "write" && entry.version === undefined
   const code = needsVersion ? sourceOf() : undefined
-  const version = code && code.version + code.positionFor(String(work))
-  const text = [String(work), version, String(tool.description), ...schemas.map(schemaText)].join("\n")
+  const text = [String(work), code?.version, String(tool.description), ...schemas.map(schemaText)].join("\n")
   const engine = engineOf(options)
   const wrapped = defineWrapped(
     name,
