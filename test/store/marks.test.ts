@@ -46,7 +46,7 @@ describePostgres("the look that serves a hit", (store) => {
         const { json, stamp } = probesFor(reads.map(([space, later]) => [space, clock + later]))
         const [{ quick, full }] = await store.sql(
           `select o.marks as quick, reprise._probe('n', $1, '{"own":1}') as full
-          from reprise._top, reprise._outdating('n', $1, $2, '{"own":1}', top) o`,
+          from reprise._top, reprise._mark_keys('n', $1, $2), reprise._outdating('n', $1, keys, $2, '{"own":1}', top) o`,
           [json, stamp],
         )
         expect(quick, JSON.stringify({ writes, reads })).toBe(full)
@@ -55,6 +55,22 @@ describePostgres("the look that serves a hit", (store) => {
       expect(found).toEqual(new Set([true, false]))
     },
   )
+})
+
+describeStores("a result that replaces one with other key spaces", (store) => {
+  test.each(["a task", "the per-call cache"])("is outdated by a write to its own, in %s", async (where) => {
+    const engine = store.engine()
+    let space
+    let runs = 0
+    const read = engine.tool({ name: "read", kind: "read", reads: () => [space] }, () => ++runs)
+    const run = () => (where === "a task" ? engine.withTask("job", () => read()) : read())
+    const answers = []
+    for (space of ["a", "b", "c"]) {
+      answers.push(await run(), await run())
+      await engine.invalidate(space)
+    }
+    expect(answers).toEqual([1, 1, 2, 2, 3, 3])
+  })
 })
 
 describeStores("a reason", (store) => {

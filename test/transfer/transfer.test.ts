@@ -69,7 +69,7 @@ describeStores("export and import", (store) => {
     const tables = await store.sql(`
       select substr(table_name, 2) as name, json_agg(column_name order by column_name) as columns
       from information_schema.columns join information_schema.tables using (table_schema, table_name)
-      where table_schema = 'reprise' and table_type = 'BASE TABLE' group by table_name`)
+      where table_schema = 'reprise' and table_type = 'BASE TABLE' and column_name <> 'mark_keys' group by table_name`)
     const asSets = (list) => Object.fromEntries(list.map(({ name, columns }) => [name, new Set(columns)]))
     expect(asSets(carried)).toEqual(asSets(tables.filter(({ name }) => !(name in leftOut))))
   })
