@@ -297,12 +297,17 @@ describePostgres("a once write to a watched table", (store) => {
     }
     const refusal = { name: "IdempotencyConflict", message: expect.stringContaining("`ttl: 0`") }
 
-    test.each(["with", "without"])("is not made a second time, %s a watch", async (how) => {
-      const { table, ids, run } = await numbered()
-      if (how === "without") await store.sql(`select reprise.unwatch('${table}')`)
+    test("is not made a second time", async () => {
+      const { ids, run } = await numbered()
       await run()
       await expect(run()).rejects.toMatchObject(refusal)
       expect(await ids()).toEqual([1])
+    })
+
+    test("is a new act under a new key, if the table has no watch", async () => {
+      const { table, run } = await numbered()
+      await store.sql(`select reprise.unwatch('${table}')`)
+      expect([await run(), await run()]).toEqual([1, 2])
     })
 
     test("may follow from someone else's change", async () => {

@@ -2,8 +2,7 @@
 // cannot name it if the statement came from an untracked client. Those reads then run again, as they must if someone
 // else made the change. But what they now give may be the write's own effect, so no new write may follow from them.
 // The same goes for a read that the write reached, and that runs again only because a definition has changed, or
-// because it is made in a transaction. A read that cannot be followed may have been reached without any mark. So it
-// counts as reached, unless someone else is known to have changed what it read.
+// because it is made in a transaction or cannot be followed in full.
 import * as Effect from "effect/Effect"
 import type { Op, StoreError } from "../../store/database.ts"
 import type { DoneWrite } from "../../store/writes.ts"
@@ -35,8 +34,10 @@ const isReachedBy = Effect.fnUntraced(function* (
   acts: string | undefined,
 ): Effect.fn.Return<boolean, StoreError> {
   if (writes.length === 0) return false
-  const unfollowed = steps.flatMap(({ needsTtl, reads }) =>
-    needsTtl ? [reads.filter(([space]) => !isDefinition(space))] : [],
+  // In a transaction, a read that cannot be followed may have been reached without any mark. So it counts as reached,
+  // unless someone else is known to have changed what it read.
+  const unfollowed = steps.flatMap(({ sawTransaction, needsTtl, reads }) =>
+    sawTransaction && needsTtl ? [reads.filter(([space]) => !isDefinition(space))] : [],
   )
   const changes = yield* Effect.forEach(
     unfollowed,
