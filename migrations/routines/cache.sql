@@ -7,6 +7,11 @@
 create or replace function reprise._list(texts text) returns text[] language sql immutable parallel safe
 as $$ select string_to_array(texts, E'\x1e', '') $$;
 
+-- Lets this transaction commit without waiting for the disk, for what a crash may safely lose. A server writes it within
+-- a second all the same. The embedded store has nothing that would, so it asks for the wait.
+create or replace function reprise._skip_sync() returns text language sql
+as $$ select set_config('synchronous_commit', coalesce(current_setting('reprise.minor_commit', true), 'off'), true) $$;
+
 -- One row for each key: an entry, if there is one, and the marks that outdate it. The first row also has the status.
 create or replace function reprise._lookup(_keys text) returns table (status text, meta text, value text, marks text)
 language plpgsql stable
@@ -44,8 +49,8 @@ create or replace function reprise._publish(
   _keys text[], _namespaces text[], _stamps bigint[], _read_at float8[], _drop_at float8[], _metas text, _values text, _probes text
 ) returns text language plpgsql set plan_cache_mode = force_generic_plan set jit = off as $$
 begin
-  -- An entry that a crash loses is only a miss, so it waits for the disk no more than a lease does in `_open`.
-  perform set_config('synchronous_commit', coalesce(current_setting('reprise.lease_commit', true), 'off'), true);
+  -- An entry that a crash loses is only a miss.
+  perform reprise._skip_sync();
   insert into reprise._entries as e (key, namespace, stamp, read_at, drop_at, meta, value, probes, mark_keys)
   select distinct on (key collate "C") key, namespace, stamp, reprise._time(read_at), reprise._time(drop_at), meta, value, probes,
     (select keys from reprise._mark_keys(namespace, probes, stamp))

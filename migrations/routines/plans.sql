@@ -6,8 +6,8 @@ create or replace function reprise._save_plan(namespace text, job text, learned_
   lines text) returns boolean language plpgsql as $$
 #variable_conflict use_column
 begin
-  -- A crash that loses a plan costs only guesses, so the task does not wait for the disk a second time.
-  perform set_config('synchronous_commit', coalesce(current_setting('reprise.lease_commit', true), 'off'), true);
+  -- A crash that loses a plan costs only guesses.
+  perform reprise._skip_sync();
   if learned_from = '' then
     insert into reprise._plans (namespace, job, revision, plan, lines, updated_at)
     values ($1, $2, $4, $5, $6::jsonb, reprise._now()) on conflict do nothing;

@@ -39,9 +39,8 @@ begin
     if i = 1 then what := reprise._status(t.top); return next; end if;
     what := 'none';
     if (_intents[i] = 'read' or (_intents[i] = 'auto' and t.is_whole and t.marks is null and not t.has_attempt)) is not true then
-      -- A lease that a crash loses is only refused later, so it need not wait for the disk. A server writes it within a
-      -- second all the same. The embedded store has nothing that would, and asks for the wait.
-      what := set_config('synchronous_commit', coalesce(current_setting('reprise.lease_commit', true), 'off'), true);
+      -- A lease that a crash loses is only refused later. An assignment costs less than `perform`.
+      what := reprise._skip_sync();
       if names is null then names := reprise._list(_names); end if;
       named := names[i];
       insert into reprise._leases (key, holder, until, namespace, task_key, key_parts, started_at)

@@ -22,14 +22,3 @@ export const legendLine = (short: string, long: string): string => `${short} = $
 export function legendSaving({ countTokens }: Edit, short: string, long: string, uses: number): number {
   return uses * (countTokens(` ${long}`) - countTokens(` ${short}`)) - countTokens(legendLine(short, long))
 }
-
-export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {
-  const groups = new Map<K, T[]>()
-  for (const item of items) {
-    const key = keyOf(item)
-    const group = groups.get(key)
-    if (group) group.push(item)
-    else groups.set(key, [item])
-  }
-  return groups
-}

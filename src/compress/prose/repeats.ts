@@ -1,6 +1,7 @@
 // Says repeated content once. A repeat can be a fact of its own (a second order that "was refunded in full", a third
 // failed login), so neither its place nor its count is lost: a run becomes `[3 times: …]`, a scattered repeat `§1`.
-import { type Edit, groupBy, legendSaving } from "./edit.ts"
+import { groupBy } from "../../values/groups.ts"
+import { type Edit, legendSaving } from "./edit.ts"
 import { LOG_LINE, type Segment } from "./segments.ts"
 
 /** The most segments in one turn of a run. It bounds the work for each segment. */

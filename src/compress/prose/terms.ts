@@ -1,7 +1,9 @@
 // Abbreviates long terms that recur, by their initials. A term is plain words only, so a number, an identifier, a
 // negation or a quotation is never part of one.
+
+import { groupBy } from "../../values/groups.ts"
 import { isFunctionWord, isNegation } from "../words.ts"
-import { type Edit, groupBy, legendSaving } from "./edit.ts"
+import { type Edit, legendSaving } from "./edit.ts"
 import { type Segment, VERBATIM } from "./segments.ts"
 
 const MIN_USES = 3

@@ -5,6 +5,7 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type { NewRecording } from "../../store/tasks.ts"
+import { groupBy } from "../../values/groups.ts"
 import { FOREVER } from "../../values/limits.ts"
 import { probesFor } from "../../values/spaces.ts"
 import { printable } from "../../values/text.ts"
@@ -18,21 +19,10 @@ import { orElseInOutage } from "../state/outage.ts"
 import type { Step } from "../state/step.ts"
 import type { Task } from "../state/task.ts"
 
-function groupedBy<Key>(rows: Iterable<Recorded | undefined>, outerOf: (row: Recorded) => Key | undefined) {
-  const groups = new Map<Key, Recorded[]>()
-  for (const row of rows) {
-    const outer = row && outerOf(row)
-    if (!row || outer === undefined) continue
-    if (!groups.has(outer)) groups.set(outer, [])
-    groups.get(outer)?.push(row)
-  }
-  return groups
-}
-
 /** This run's steps as rows. One that was replayed or resumed brings along the steps that were stored inside it. */
 function rowsOf({ recording, attempt: { handed }, trace }: Task): Recorded[] {
-  const recorded = groupedBy(recording?.steps ?? [], ({ parent }) => parent)
-  const resumed = groupedBy(handed?.values() ?? [], ({ outer }) => outer)
+  const recorded = groupBy(recording?.steps.filter((row) => row !== undefined) ?? [], ({ parent }) => parent)
+  const resumed = groupBy(handed?.values() ?? [], ({ outer }) => outer)
   const childrenOf = (row: Recorded): Recorded[] | undefined => {
     // A resumed step may have been replayed by the failed attempt, which then did not call the steps inside it.
     const replayed = recording?.bySlot.get(row.slot)

@@ -12,7 +12,7 @@ const options = {
     ...PGlite.defaultStartParams.filter((param) => param !== "-F"),
     ...[
       "wal_sync_method=fsync",
-      "reprise.lease_commit=on",
+      "reprise.minor_commit=on",
       "timezone=UTC",
       "max_wal_size=64MB",
       "min_wal_size=32MB",
