@@ -9,9 +9,9 @@ import { fileAt, type SourceFile, textOf } from "./files.ts"
 const FORWARDS = /\[native code\]|\(\s*\.\.\.|\barguments\b|\.(apply|call)\(/
 /** As in `fn(x)`. Methods are left out, and so are a compiler's helpers, such as `__name`. */
 const CALLED = /(?<![\w$.#]|\bfunction\s)(?!__)[a-z_$][\w$]*(?=\s*(?:\?\.|!)?\()/gi
-/** As in `(name, fn)`, `{ fn }`, `{ run: fn }` and `fn =>`. An argument looks the same. */
-const AS_PARAMETER = /(?<![\w$])(?=[a-z_$])(?:(?<=[(,{[:]\s*)[\w$]+(?=\s*[,)}\]:=?/])|[\w$]+(?=\s*=>))/gi
-const MODULE_LISTS = /\b(?:import|export)\s[\w$\s,]*\{[^}]*\}/g
+/** Where names are bound to what a caller gives: `(name, { fn }) =>`, `(fn) {`, `(fn): T`, `fn =>` and `const { fn } =`. */
+const BINDINGS = /\((?:[^()]|\([^()]*\))*\)\s*(?:=>|[{:])|(?<![\w$])[\w$]+\s*=>|\b(?:const|let|var)\s*[[{][^=]*/g
+const NAME = /[\w$]+/g
 
 interface Names {
   readonly called: ReadonlySet<string>
@@ -24,8 +24,8 @@ function namesIn(path: string): Names {
   const file = fileAt(path)
   const known = namesByFile.get(file)
   if (known) return known
-  const text = Result.getOrUndefined(Result.try(() => textOf(path).replace(MODULE_LISTS, ""))) ?? ""
-  const names = { called: new Set(text.match(CALLED)), parameters: new Set(text.match(AS_PARAMETER)) }
+  const text = Result.getOrUndefined(Result.try(() => textOf(path))) ?? ""
+  const names = { called: new Set(text.match(CALLED)), parameters: new Set(text.match(BINDINGS)?.join().match(NAME)) }
   namesByFile.set(file, names)
   return names
 }

@@ -171,7 +171,7 @@ test("a tool that is defined in a callback covers the whole program only if it m
       "a.js": `import { make } from "./make.js"; setImmediate(make, () => ${rate}, {})`,
       "make.js": main(`import { retrying } from "kit"; import { find } from "./b.js"
         export const make = (fn, { run, api }) => { ${bodies.map((body) => `tool(${body})`).join("\n")} }`),
-      "b.js": "export const find = () => 1",
+      "b.js": "export const find = () => 1, api = { find }",
       "node_modules/kit/index.js": "exports.retrying = (attempt) => (input) => attempt(input)",
     })
     return (await run(folder, "a.js")).map(({ version }) => version)
