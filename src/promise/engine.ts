@@ -10,6 +10,7 @@ import { type Pruned, type PruneOptions, prune } from "../runtime/retention.ts"
 import { metrics } from "../savings/prometheus.ts"
 import { type Stats, type StatsQuery, stats } from "../savings/report.ts"
 import { Starter } from "../source/index.ts"
+import { InvalidInput } from "../values/errors.ts"
 import { checkBody } from "../values/text.ts"
 import { inFrame, toPromise } from "./bridge.ts"
 import { type Session, sessionHandle, type Task, taskHandle } from "./scopes.ts"
@@ -63,6 +64,20 @@ const CORE = Symbol.for("reprise/core")
 /** The core behind a Promise engine, for the other edges. */
 export const coreOf = (engine: Engine): Core.Engine => (engine as unknown as { [CORE]: () => Core.Engine })[CORE]()
 
+/** Takes `signal` out of a scope's options. The core checks the others. */
+function toScope<Options extends Abortable, A>(
+  given: Options,
+  owner: string,
+  start: (options: Omit<Options, "signal">, signal: AbortSignal | undefined) => Effect.Effect<A, unknown>,
+): Promise<A> {
+  if (typeof given !== "object" || given === null)
+    return Promise.reject(new InvalidInput(owner, "needs an object of options."))
+  const { signal, ...options } = given
+  if (signal && typeof signal.throwIfAborted !== "function")
+    return Promise.reject(new InvalidInput("signal", "must be an AbortSignal, such as `controller.signal`."))
+  return toPromise(() => start(options, signal), signal)
+}
+
 /** `own` is the engine for `tool`, `subscribe`, `flush` and `close`. `current` is the one for everything else. */
 export function promiseApi(own: () => Core.Engine, current = own): Engine {
   const here =
@@ -75,21 +90,21 @@ export function promiseApi(own: () => Core.Engine, current = own): Engine {
 
   const engine: Engine = {
     tool: toolFunction(own),
-    withTask: (key, body, { signal, ...options } = {}) =>
-      toPromise(() => {
+    withTask: (key, body, given = {}) =>
+      toScope(given, "withTask", (options, signal) => {
         checkBody(body, "withTask(key, body)")
         const starter = new Starter(body)
         return Core.runTask(current(), Core.ambient.getStore(), key, options, (frame) =>
           inFrame(frame, () => body(taskHandle(frame, signal, starter))),
         )
-      }, signal),
-    withSession: (body, { signal, ...options } = {}) =>
-      toPromise(() => {
+      }),
+    withSession: (body, given = {}) =>
+      toScope(given, "withSession", (options, signal) => {
         checkBody(body, "withSession(body)")
         return Core.runSession(current(), Core.ambient.getStore(), options, (frame) =>
           inFrame(frame, () => body(sessionHandle(frame, signal))),
         )
-      }, signal),
+      }),
     invalidate: here(Core.invalidate),
     lookup: here(Core.lookup),
     forget: here(Core.forget),

@@ -67,6 +67,26 @@ describeStores("sessions", (store) => {
     expect(ran).toHaveLength(4)
   })
 
+  test("maxRepeats starts again at a read that another process's write has outdated", async () => {
+    const [engine, other] = [store.engine(), store.engine()]
+    const { get, ran } = world(engine)
+    const body = async () => {
+      for (let i = 0; i < 4; i++) await get("a").then(() => other.invalidate("a"))
+      for (let i = 0; i < 3; i++) await get("a")
+      await expect(get("a")).rejects.toMatchObject({ _tag: "TooManyRepeats" })
+    }
+    await engine.withSession(body, { maxRepeats: 2 })
+    expect(ran).toHaveLength(5)
+  })
+
+  test.each([
+    ["audit", "withSession needs an object of options."],
+    [null, "withSession needs an object of options."],
+    [{ signal: new AbortController() }, "signal must be an AbortSignal"],
+  ])("the options %o are refused by name", async (options, message) => {
+    await expect(store.engine().withSession(() => 1, options)).rejects.toThrow(message)
+  })
+
   test("check and record serve a hand-written loop", async () => {
     const engine = store.engine()
     await engine.withSession(async (session) => {

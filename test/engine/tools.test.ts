@@ -13,6 +13,7 @@ test.each([
   [{ kind: "read" }, /name must be a string/],
   [{ name: "t", kind: "write" }, /once of "t" is required/],
   [{ name: "t", kind: "read", ttl: 300 }, /ttl of "t" is 300/],
+  [{ name: "t", kind: "read", version: Number.NaN }, /version of "t" must be a string or a number/],
   [{ name: "t", kind: "read", tll: "1h" }, /tll is not an option/],
   [{ name: "t", kind: "read", reads: [1] }, /reads of "t" must be an array of key spaces/],
   [{ name: "t", kind: "read", writes: ["a"] }, /needs kind: "write"/],

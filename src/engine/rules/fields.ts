@@ -39,7 +39,7 @@ export const wholeFrom = (least: number): Field<number> =>
 export const listOf = <A>(test: (item: unknown) => item is A, mustBe: string): Field<readonly A[]> =>
   satisfying((value) => Array.isArray(value) && [...value].every(test), mustBe)
 
-export const isStringOrNumber = (value: unknown): value is string | number => isString(value) || isNumber(value)
+export const isStringOrNumber = (value: unknown): value is string | number => isString(value) || Number.isFinite(value)
 
 export const flag: Field<boolean> = satisfying(isBoolean, "true or false")
 export const text: Field<string> = satisfying(isString, "a string")

@@ -121,6 +121,11 @@ export class Session {
     return memory.calls++ <= this.maxRepeats
   }
 
+  /** The store has told of a write to what this call read, so the call was no repeat. */
+  countAsFirst({ key }: Call): void {
+    if (this.maxRepeats !== undefined) this.#memories.use(key).calls = 1
+  }
+
   /** `avoided` is the earlier outcome that answered the call, if one did. */
   count(avoided: Outcome | undefined, isDuplicate: boolean): void {
     const stats = this.#stats
