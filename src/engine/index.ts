@@ -8,7 +8,7 @@ export { type Guess, guessOf, identifyAhead, mayGuess, willReplay } from "./call
 export { keepForOffline } from "./call/offline.ts"
 export { isAnswer } from "./call/replay.ts"
 export { checkReads, freshStamp, isOutcome, lookUp } from "./call/reuse.ts"
-export { current, type Delivery, deliveryFor, noteWoken } from "./call/second-hand.ts"
+export { deliveryFor, noteWoken } from "./call/second-hand.ts"
 export { answerFrom } from "./call/step.ts"
 export {
   actIn,
@@ -72,6 +72,7 @@ export {
   type TransactionEnd,
   type TransactionScope,
 } from "./state/transaction.ts"
+export { current, type Delivery, type Wake } from "./state/wake.ts"
 export { handoverMs, takeHandedOver } from "./task/handover.ts"
 export { keepOpen, runSession, runTask, type SessionFrame, type TaskFrame } from "./task/scopes.ts"
 export { stampForClient, startedOnClient, unaskedReads } from "./task/unasked.ts"

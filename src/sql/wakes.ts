@@ -1,7 +1,7 @@
 // Which tracked answer has woken the running code. A promise that is settled with an answer carries it, and so does
 // every promise that is settled by the code which that one wakes. V8's promise hooks follow this from the first `track`.
 import { promiseHooks } from "node:v8"
-import { ambient, current, type Delivery, noteWoken, running } from "../engine/index.ts"
+import { ambient, current, type Delivery, noteWoken, running, type Step, type Wake } from "../engine/index.ts"
 
 /** Its constructor gives its argument, so a subclass adds its private fields to that. A WeakMap would be far slower. */
 const Given = function (object: object) {
@@ -42,11 +42,14 @@ let isInDriver = false
 
 const runningStep = () => (isInDriver ? undefined : running(ambient.getStore())?.step)
 
+const isWoken = (step: Step, wake: Wake): boolean =>
+  (!wake.isOwnRun || wake.delivery.senders.includes(step)) && noteWoken(step, wake)
+
 function init(promise: object, parent: object | undefined): void {
   if (parent) Link.follow(promise, parent)
   const { wake } = current
   const step = wake && !wake.isSpent && runningStep()
-  if (!step || !noteWoken(step, wake)) return
+  if (!step || !isWoken(step, wake)) return
   // A batch function may wait for something else before it hands out its rows.
   if (wake.delivery.mayBeBatch && wake.delivery.senders[0] === step) Link.carry(promise, wake.delivery)
 }
@@ -60,18 +63,16 @@ function settled(promise: object): void {
   const { wake } = current
   if (!wake || wake.isSpent) return
   const step = runningStep()
-  if (!step || noteWoken(step, wake)) Link.carry(promise, wake.delivery)
+  if (!step || isWoken(step, wake)) Link.carry(promise, wake.delivery)
 }
 
 function after(): void {
   current.wake = undefined
 }
 
-let isFollowing = false
-
 export function followWakes(): void {
-  if (!isFollowing) promiseHooks.createHook({ init, before, settled, after })
-  isFollowing = true
+  if (!current.isFollowing) promiseHooks.createHook({ init, before, settled, after })
+  current.isFollowing = true
 }
 
 /** Runs `give`, which hands an answer to its caller. */

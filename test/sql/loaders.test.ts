@@ -1,5 +1,7 @@
 // Whose queries a read has read: those that it waited for, and no others.
 import { setImmediate as turn } from "node:timers/promises"
+import { setFlagsFromString } from "node:v8"
+import { runInNewContext } from "node:vm"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Request from "effect/Request"
@@ -110,6 +112,28 @@ describePostgres("a read that uses no loader", (store) => {
       expect(results.map(rowsOf)).toEqual(ids.map((id) => [`rates/${id}`]))
     })
 
+    test("does not keep the tasks before it in a queue alive", async () => {
+      const client = open()
+      const { tool, withTask } = store.engine()
+      let last = Promise.resolve()
+      const rate = tool(
+        { name: "rate", kind: "read", reads: [] },
+        ({ id }) => (last = last.then(() => select(client, id))),
+      )
+      const kept = []
+      for (const id of ids) {
+        const argument = { id }
+        kept.push(new WeakRef(argument))
+        await withTask(`job ${id}`, () => rate(argument))
+      }
+      await turn()
+      setFlagsFromString("--expose-gc")
+      runInNewContext("gc")()
+      // Sockets and timers keep the context of the first few.
+      expect(kept.filter((argument) => argument.deref()).length).toBeLessThan(10)
+      expect(await last).toHaveLength(1)
+    })
+
     test("reads nothing of the queries before it, beside it, or at start-up", async () => {
       const client = open()
       const { tool, withTask, lookup } = store.engine()
@@ -130,7 +154,19 @@ describePostgres("a read that uses no loader", (store) => {
       expect([steps.filter(({ tool }) => tool === "plain").map(rowsOf), store.warnings]).toEqual([[[], [], []], []])
     })
 
-    test("reads nothing of a tool whose result it waits for", async () => {
+    test("stays fresh if it waits for a call that another read has made", async () => {
+      const client = open()
+      const { tool, withTask } = store.engine()
+      let shared
+      const rate = tool({ name: "rate", kind: "read", reads: [] }, async () => (await select(client, 1))[0].rate)
+      const price = tool({ name: "price", kind: "read", reads: [] }, async (n) => n * (await (shared ??= rate())))
+      const run = () => withTask("job", () => ((shared = undefined), Promise.all([price(1), price(2)])))
+      await run()
+      await store.sql("update rates set rate = 10 where id = 1")
+      expect(await run()).toEqual([10, 20])
+    })
+
+    test("takes on the `ttl` of a tool whose result it waits for, and not its doubts", async () => {
       const client = open()
       const { tool, withTask } = store.engine()
       const now = tool({ name: "now", kind: "read", reads: [], ttl: "1 hour" }, () => client.query("select now()"))

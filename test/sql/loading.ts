@@ -77,6 +77,27 @@ export function describeLoading(store, Loader) {
       expect(await afterUpdate({ ...timer, batch: perKey, ...step })).toEqual({ rates: [1, 2, 1], again: 0 })
     })
 
+    test.each(["ran", "was a hit"])("a read stays fresh if the batch function is a tool that %s", async (how) => {
+      const client = ended(clients[name](store.options.databaseUrl))
+      const { tool, withTask } = store.engine()
+      let loader
+      const batch = tool({ name: "batch", kind: "read", reads: [], partition: "shared" }, async (ids) => {
+        const rows = await inList(client, ids)
+        return ids.map((id) => rows.find((row) => row.id === id).rate)
+      })
+      const rate = tool({ name: "rate", kind: "read", reads: [] }, (id) => loader.load(id))
+      const run = () =>
+        withTask("rates", async (task) => {
+          loader = new Loader((ids) => batch([...ids]), {})
+          return [await Promise.all([1, 2, 3].map((id) => rate(id))), task.cached]
+        })
+      if (how === "was a hit") await batch([1, 2, 3])
+      await run()
+      expect(await run()).toEqual([[1, 1, 1], true])
+      await store.sql("update rates set rate = 2 where id = 2")
+      expect(await run()).toEqual([[1, 2, 1], false])
+    })
+
     test("a read outside any scope stays fresh after a value from the cache", async () => {
       const client = ended(clients[name](store.options.databaseUrl))
       const loader = new Loader((ids) => inList(client, ids), {})
@@ -95,6 +116,18 @@ export function describeLoading(store, Loader) {
         Promise.all([1, 2, 3].map(load)).then(() => Promise.all([1, 2, 3].map((id) => rate(id))))
       expect((await afterUpdate({ body })).rates).toEqual([1, 2, 1])
       expect(store.warnings).toEqual([expect.stringContaining("Make the batch function the tool")])
+    })
+
+    test("a read stays fresh if the body of another task sent the batch", async () => {
+      const client = ended(clients[name](store.options.databaseUrl))
+      const { tool, withTask } = store.engine()
+      const loader = new Loader((ids) => inList(client, ids).then((rows) => rows.toSorted((a, b) => a.id - b.id)), {})
+      const rate = tool({ name: "rate", kind: "read", reads: [] }, async (id) => (await loader.load(id)).rate)
+      await withTask("first", () => Promise.all([loader.load(1), loader.load(2)]))
+      await withTask("second", () => rate(2))
+      await store.sql("update rates set rate = 2 where id = 2")
+      loader.clear(2)
+      expect(await withTask("second", () => rate(2))).toBe(2)
     })
 
     test("a read runs live if the batch cannot be followed", async () => {

@@ -1,50 +1,21 @@
 // A loader such as DataLoader sends one query for several steps, as the first of them. The others send nothing, and are
 // woken by its answer or by a promise that has kept it. So a step that is woken by another caller's answer has read what
-// that caller's queries have read. src/sql/wakes.ts finds out which answer has woken the running code.
+// that caller's queries have read. A tool's result counts as an answer too, since the batch function may be a tool.
 import { performance } from "node:perf_hooks"
 import { SECOND } from "../../values/limits.ts"
 import type { Basis } from "../rules/basis.ts"
-import { type Frame, taskOf } from "../state/frame.ts"
+import { type Frame, stepsAround, taskOf } from "../state/frame.ts"
 import type { Step } from "../state/step.ts"
+import { current, type Delivery, Queries, type Wake } from "../state/wake.ts"
 
 const SECOND_HAND =
-  "it waited for a query that it cannot follow, because other code sent it, as a loader does. Make the batch function the tool, or give it a `ttl`"
+  "it waited for a query that was sent outside any step, as by a loader or at start-up. Make the batch function the tool, await the query before this call, or give it a `ttl`"
 
-/** How long the loader of one request is taken to live. A step's answer that is kept for longer is from start-up. */
+/** How long the loader of one request is taken to live. An answer that is kept for longer is from start-up. */
 const REQUEST_MS = 60 * SECOND
 
-/** The answer to a tracked query. */
-export interface Delivery {
-  /** Where the query was sent, and the steps that were running around it. */
-  readonly frame: Frame | undefined
-  readonly senders: readonly Step[]
-  /** The query may ask for the keys of several callers. */
-  readonly mayBeBatch: boolean
-  readonly at: number
-}
-
-/** One run of code that an answer has woken. */
-export interface Wake {
-  readonly delivery: Delivery
-  /** The steps that began in it. They get what they need as arguments. */
-  begun?: Step[]
-  /** The sender has ended in it. Its result is a step's, which has its own basis. */
-  isSpent?: true
-}
-
-/** It stays empty in a program that tracks no client. */
-export const current: { wake: Wake | undefined } = { wake: undefined }
-
-/** What one step's own queries have read, and the answers of others that have woken it. */
-class Queries {
-  readonly reads = new Map<string, number>()
-  unfollowed: string | undefined
-  /** One of its watches reports to some namespaces alone. */
-  isForNamespace = false
-  sent = 0
-  /** Each with how many queries the step had sent by then. */
-  readonly heard = new Map<Delivery, number>()
-}
+/** What a step passes on of other steps' batches is limited, since in a queue each would hold that of all before it. */
+const MOST_PASSED_ON = 1000
 
 const queries = new WeakMap<Step, Queries>()
 
@@ -53,11 +24,17 @@ export function queriesOf(step: Step): Queries {
   return queries.get(step) as Queries
 }
 
-export const deliveryFor = (frame: Frame | undefined, senders: readonly Step[], mayBeBatch: boolean): Delivery => ({
+export const deliveryFor = (
+  frame: Frame | undefined,
+  senders: readonly Step[],
+  mayBeBatch: boolean,
+  result?: Queries,
+): Delivery => ({
   frame,
   senders,
   mayBeBatch,
   at: performance.now(),
+  result,
 })
 
 export function noteStart(step: Step): void {
@@ -86,21 +63,18 @@ function sessionsAround(frame: Frame | undefined): object[] {
 function counts(frame: Frame, step: Step, delivery: Delivery, hasQueriedSince: boolean): boolean {
   const own = sessionsAround(frame)
   if (sessionsAround(delivery.frame).some((session) => own.includes(session))) return true
-  const since = step.startedAt - (delivery.senders.length > 0 ? REQUEST_MS : 0)
+  const isOfRequest = delivery.senders.length > 0 || (delivery.mayBeBatch && delivery.frame !== undefined)
+  const since = step.startedAt - (isOfRequest ? REQUEST_MS : 0)
   return delivery.at > since && (delivery.mayBeBatch || !hasQueriedSince)
 }
 
-function takeOn(frame: Frame, basis: Basis, { frame: from, senders: [sender] }: Delivery): Queries | undefined {
+/** Undefined if it is not known what lies behind the answer, or if that means nothing in this frame. */
+function behind(frame: Frame, { frame: from, senders: [sender], result }: Delivery): Queries | undefined {
+  const all = new Queries()
   const theirs = sender && queries.get(sender)
-  if (sender?.live?.basis.hasSeenTransaction) basis.sawTransaction()
-  const isComparable = from?.engine.store === frame.engine.store
-  if (!theirs?.sent || !isComparable || (theirs.isForNamespace && from.namespace !== frame.namespace)) {
-    basis.limitToTtl(SECOND_HAND, true)
-    return undefined
-  }
-  for (const [space, stamp] of theirs.reads) basis.read(space, stamp)
-  if (theirs.unfollowed) basis.limitToTtl(`it waited for another step's query, so ${theirs.unfollowed}`)
-  return theirs
+  if (!from || from.engine.store !== frame.engine.store || !(result || theirs?.sent)) return undefined
+  for (const each of [theirs, result]) if (each) all.add(each)
+  return all.isForNamespace && from.namespace !== frame.namespace ? undefined : all
 }
 
 /** Call it when a step's tool has ended, before its outcome is made. */
@@ -108,14 +82,45 @@ export function noteEnd(frame: Frame, step: Step, basis: Basis): void {
   const { wake } = current
   if (wake?.delivery.senders[0] === step) wake.isSpent = true
   else if (wake) noteWoken(step, wake)
-  const own = queries.get(step)
-  if (!own || step.definition.kind === "write") return
+  const own = current.isFollowing ? queries.get(step) : undefined
+  if (!own) return
   const due = new Set<Delivery>()
-  for (const [delivery, sent] of own.heard) if (counts(frame, step, delivery, own.sent > sent)) due.add(delivery)
-  const taken = new Set<Step | undefined>()
+  if (step.definition.kind !== "write")
+    for (const [delivery, sent] of own.heard) if (counts(frame, step, delivery, own.sent > sent)) due.add(delivery)
+  own.heard.clear()
+  const taken = new Set<Step | Queries | undefined>()
   for (const delivery of due) {
-    if (taken.size === taken.add(delivery.senders[0]).size) continue
-    // A batch function may use another loader. In a queue, each step would take on all those before it.
-    for (const earlier of takeOn(frame, basis, delivery)?.heard.keys() ?? []) if (earlier.mayBeBatch) due.add(earlier)
+    const [sender] = delivery.senders
+    if (taken.size === taken.add(delivery.result ?? sender).size) continue
+    if (sender?.live?.basis.hasSeenTransaction) basis.sawTransaction()
+    const theirs = behind(frame, delivery)
+    if (!theirs) basis.limitToTtl(SECOND_HAND, true)
+    else {
+      for (const [space, stamp] of theirs.reads) basis.read(space, stamp)
+      basis.expireAt(theirs.until)
+      if (theirs.unfollowed) basis.limitToTtl(`it waited for another step's query, so ${theirs.unfollowed}`)
+    }
+    // A batch function may use another loader, so a step passes on the batches that it has waited for.
+    if (delivery.mayBeBatch && theirs && theirs.reads.size <= MOST_PASSED_ON) own.add(theirs)
+    else if (delivery.mayBeBatch) own.unfollowed ??= SECOND_HAND
+    for (const earlier of (sender && queries.get(sender)?.heard.keys()) || []) if (earlier.mayBeBatch) due.add(earlier)
   }
+}
+
+/** Call it when a step has its result. The code that runs next is woken by that. A write's result is never outdated. */
+export function noteResult(frame: Frame, { outcome, definition, call, parent }: Step): void {
+  if (!current.isFollowing || !outcome || definition.kind === "write" || definition.kind === "task") return
+  const result = new Queries()
+  for (const [space, stamp] of outcome.reads) result.read(space, stamp)
+  result.unfollowed = outcome.needsTtl
+  result.until = outcome.until
+  result.isForNamespace = outcome.reads.length > 0
+  if (parent && !parent.ending) {
+    queriesOf(parent).add(result)
+    queriesOf(parent).sent++
+  }
+  // Only the run of a promise's callback ends a wake by itself.
+  if (!current.wake) queueMicrotask(() => (current.wake = undefined))
+  const delivery = deliveryFor(frame, stepsAround(frame), call.args.some(Array.isArray), result)
+  current.wake = { delivery, isOwnRun: true }
 }

@@ -16,6 +16,7 @@ import { errorTypeOf, resultOf, verdictOn } from "../rules/results.ts"
 import { errorOf } from "../state/engine.ts"
 import type { Frame } from "../state/frame.ts"
 import { type Answer, type Ending, Step } from "../state/step.ts"
+import { noteResult } from "./second-hand.ts"
 
 export type { Answer }
 
@@ -83,9 +84,11 @@ export function finishStep(frame: Frame, step: Step, ending: Ending, isRefused =
   const { source, outcome, isDuplicate = false } = ending
   const { kind } = step.definition
   if (kind !== "task") session?.count(source === "live" ? undefined : outcome, isDuplicate)
+  if (ending.reason?._tag === "Outdated") session?.countAsFirst(step.call)
   // A resumed result may be stale, and is meant for its own slot alone.
   if (isCacheable(kind) && source !== "resumed") session?.remember(step.call, outcome)
   placeStep(frame, step, ending, isRefused)
+  noteResult(frame, step)
   frame.task?.planning?.ahead?.ended(step)
   for (const observer of engine.observers) observer.onStep?.(step)
 }

@@ -88,7 +88,7 @@ export function readerIn(frame: Frame | undefined): Reader | undefined {
   queries.sent++
   const read = (space: string, stamp: number) => {
     basis.read(space, stamp)
-    queries.reads.set(space, Math.min(stamp, queries.reads.get(space) ?? stamp))
+    queries.read(space, stamp)
   }
   return {
     frame,
