@@ -166,6 +166,21 @@ describePostgres("a read that uses no loader", (store) => {
       expect(await run()).toEqual([10, 20])
     })
 
+    test("reads nothing of the calls beside it when they all wait for one result", async () => {
+      const client = open()
+      const { tool, withTask, lookup } = store.engine()
+      let base
+      const rate = tool({ name: "rate", kind: "read", reads: [] }, (id) => select(client, id))
+      const price = tool({ name: "price", kind: "read", reads: [] }, (id) => base.then(() => select(client, id)))
+      const all = tool({ name: "all", kind: "read", reads: [] }, async () => {
+        base = rate(1)
+        for (const id of [2, 3, 4]) await price(id)
+      })
+      await withTask("job", () => all())
+      const prices = (await lookup("job")).steps.filter(({ tool }) => tool === "price")
+      expect(prices.map((step) => rowsOf(step).sort())).toEqual([2, 3, 4].map((id) => ["rates/1", `rates/${id}`]))
+    })
+
     test("takes on the `ttl` of a tool whose result it waits for, and not its doubts", async () => {
       const client = open()
       const { tool, withTask } = store.engine()

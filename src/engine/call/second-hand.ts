@@ -34,16 +34,17 @@ export const deliveryFor = (
   senders,
   mayBeBatch,
   at: performance.now(),
+  readCount: (senders[0] && queries.get(senders[0])?.reads.size) ?? 0,
   result,
 })
 
 export function noteStart(step: Step): void {
-  if (current.wake) (current.wake.begun ??= []).push(step)
+  if (current.wake) (current.wake.begun ??= new Set()).add(step)
 }
 
 /** The code of this step runs in that wake. False if the step only began in it. */
 export function noteWoken(step: Step, { delivery, begun }: Wake): boolean {
-  if (begun?.includes(step)) return false
+  if (begun?.has(step)) return false
   if (delivery.senders.includes(step)) return true
   const { heard, sent } = queriesOf(step)
   if (!heard.has(delivery)) heard.set(delivery, sent)
@@ -69,11 +70,13 @@ function counts(frame: Frame, step: Step, delivery: Delivery, hasQueriedSince: b
 }
 
 /** Undefined if it is not known what lies behind the answer, or if that means nothing in this frame. */
-function behind(frame: Frame, { frame: from, senders: [sender], result }: Delivery): Queries | undefined {
+function behind(frame: Frame, { frame: from, senders: [sender], readCount, result }: Delivery): Queries | undefined {
   const all = new Queries()
   const theirs = sender && queries.get(sender)
   if (!from || from.engine.store !== frame.engine.store || !(result || theirs?.sent)) return undefined
-  for (const each of [theirs, result]) if (each) all.add(each)
+  // A step inside the sender would otherwise take on the reads of all the steps that have ended beside it.
+  if (theirs) all.add(theirs, stepsAround(frame).includes(sender) ? readCount : undefined)
+  if (result) all.add(result)
   return all.isForNamespace && from.namespace !== frame.namespace ? undefined : all
 }
 

@@ -11,6 +11,8 @@ export interface Delivery {
   /** It may ask for the keys of several callers. */
   readonly mayBeBatch: boolean
   readonly at: number
+  /** How many key spaces its sender had read by then. */
+  readonly readCount: number
   /** Only for a tool's result. */
   readonly result: Queries | undefined
 }
@@ -19,7 +21,7 @@ export interface Delivery {
 export interface Wake {
   readonly delivery: Delivery
   /** The steps that began in it. They get what they need as arguments. */
-  begun?: Step[]
+  begun?: Set<Step>
   /** The sender has ended in it. Its result is a step's, which has its own basis. */
   isSpent?: true
   /** A step has got its result in this very run. One reply of the store goes on to other steps, which that did not wake. */
@@ -45,8 +47,13 @@ export class Queries {
     this.reads.set(space, Math.min(stamp, this.reads.get(space) ?? stamp))
   }
 
-  add(other: Queries): void {
-    for (const [space, stamp] of other.reads) this.read(space, stamp)
+  /** Of the other's key spaces, it takes only the first `most`. */
+  add(other: Queries, most = other.reads.size): void {
+    let left = most
+    for (const [space, stamp] of other.reads) {
+      if (left-- === 0) break
+      this.read(space, stamp)
+    }
     this.unfollowed ??= other.unfollowed
     this.until = Math.min(this.until, other.until)
     this.isForNamespace ||= other.isForNamespace
