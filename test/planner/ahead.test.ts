@@ -297,19 +297,25 @@ describeStores("reading ahead", (store) => {
     expect(ran).toEqual([])
   })
 
-  test.skipIf(store.kind !== "postgres")("a guess cannot write through a tracked client", async () => {
-    const client = postgres(store.options.databaseUrl, { onnotice() {} })
-    onTestFinished(() => client.end())
-    await client`create table visits (shop text)`
-    const sql = track(client)
-    const engine = store.engine()
-    const { train, hooks } = shopsOn(engine)
-    await train()
-    let refusals = 0
-    hooks.sales = (shop) => sql`insert into visits values (${shop})`.catch(() => refusals++)
-    await engine.withTask(taskKeyFor("report", "west"), () => until(() => expect(refusals).toBe(3)), { plan: true })
-    expect(await client`select * from visits`).toHaveLength(0)
-  })
+  test.skipIf(store.kind !== "postgres").each(["insert into visits values ($1)", "select visit($1)"])(
+    "a guess cannot write with `%s` through a tracked client",
+    async (text) => {
+      const client = postgres(store.options.databaseUrl, { onnotice() {} })
+      onTestFinished(() => client.end())
+      await client.unsafe(`
+        create table if not exists visits (shop text);
+        create or replace function visit(text) returns void language sql as 'insert into visits values ($1)'`)
+      const sql = track(client)
+      const engine = store.engine()
+      const { train, hooks } = shopsOn(engine)
+      await train()
+      const errors = []
+      hooks.sales = (shop) => sql.unsafe(text, [shop]).catch((error) => errors.push(error._tag))
+      const refused = () => until(() => expect(errors).toEqual(Array(3).fill("InvalidInput")))
+      await engine.withTask(taskKeyFor("report", "west"), refused, { plan: true })
+      expect(await client`select * from visits`).toHaveLength(0)
+    },
+  )
 
   test("a task that ends drops its guesses, and starts no more", async () => {
     const engine = store.engine()
