@@ -7,10 +7,10 @@ import { functionText } from "../values/function-text.ts"
 import { digest } from "../values/keys.ts"
 import { projectFolder } from "../values/project.ts"
 import { captureStack, type Place, placeOf } from "./callers.ts"
-import { type Code, codeAt, holdsFunction, isUpToDate, THIS_PROCESS } from "./code.ts"
+import { type Code, codeAt, isUpToDate, THIS_PROCESS } from "./code.ts"
 import { fileAt, withPlainLineEnds } from "./files.ts"
 import type { Starter } from "./starter.ts"
-import { holdsBody } from "./wrappers.ts"
+import { holdsBody, usesComputedImport } from "./wrappers.ts"
 
 export { Starter } from "./starter.ts"
 
@@ -28,8 +28,8 @@ export interface Source {
 /** A program that imports a computed path, such as a plug-in, may have got the function from a file that is not covered. */
 function doubtAboutFunction(code: Code, text: string): string | undefined {
   const loader = code.paths.find((path) => fileAt(path).hasComputedImport)
-  if (loader === undefined || holdsFunction(code, text)) return undefined
-  return `${loader} imports a computed path, and the function may have come from there`
+  if (loader === undefined || (holdsBody(code, text) && !usesComputedImport(code, text))) return undefined
+  return `${loader} imports a computed path, and the function's code may come from there`
 }
 
 const codeByOrigin = new BoundedMap<string, Code>(10_000)

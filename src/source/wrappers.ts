@@ -12,10 +12,16 @@ const CALLED = /(?<![\w$.#]|\bfunction\s)(?!__)[a-z_$][\w$]*(?=\s*(?:\?\.|!)?\()
 /** Where names are bound to what a caller gives: `(name, { fn }) =>`, `(fn) {`, `(fn): T`, `fn =>` and `const { fn } =`. */
 const BINDINGS = /\((?:[^()]|\([^()]*\))*\)\s*(?:=>|[{:])|(?<![\w$])[\w$]+\s*=>|\b(?:const|let|var)\s*[[{][^=]*/g
 const NAME = /[\w$]+/g
+/** An `import()` or a `require()` of anything but a plain string, with the start of its statement. */
+const COMPUTED_IMPORT = /(?:^|;)[^;\n]{0,200}\b(?:import|require)\s*\((?!\s*["'][^"']*["']\s*[,)])/gm
+/** What such a statement assigns to, as in `const plugin =`, `const { run } =` and `plugins[name] =`. */
+const ASSIGNED = /(?<![\w$])[\w$]+(?=(?:\[[^\]]*\])?\s*=[^=>])|\{[^{}]*\}(?=\s*=[^=>])/g
 
 interface Names {
   readonly called: ReadonlySet<string>
   readonly parameters: ReadonlySet<string>
+  /** The names that hold a module whose path is computed. */
+  readonly loaded: ReadonlySet<string>
 }
 
 const namesByFile = new WeakMap<SourceFile, Names>()
@@ -25,7 +31,12 @@ function namesIn(path: string): Names {
   const known = namesByFile.get(file)
   if (known) return known
   const text = Result.getOrUndefined(Result.try(() => textOf(path))) ?? ""
-  const names = { called: new Set(text.match(CALLED)), parameters: new Set(text.match(BINDINGS)?.join().match(NAME)) }
+  const loading = file.hasComputedImport ? text.match(COMPUTED_IMPORT) : undefined
+  const names = {
+    called: new Set(text.match(CALLED)),
+    parameters: new Set(text.match(BINDINGS)?.join().match(NAME)),
+    loaded: new Set(loading?.join().match(ASSIGNED)?.join().match(NAME)),
+  }
   namesByFile.set(file, names)
   return names
 }
@@ -49,3 +60,8 @@ export function holdsBody(code: Code, text: string): boolean {
   verdicts.set(key, isHeld, key.length)
   return isHeld
 }
+
+/** Whether the function imports a computed path, or names a module that its own files have loaded from one. */
+export const usesComputedImport = ({ roots }: Code, text: string): boolean =>
+  text.search(COMPUTED_IMPORT) >= 0 ||
+  (text.match(NAME) ?? []).some((name) => roots.some((path) => namesIn(path).loaded.has(name)))

@@ -223,6 +223,15 @@ describe("a version holds in one process alone, and says why, when", () => {
       main(`const { get } = await import("./" + "plugin.js"); for (const _ of [1, 2]) tool(get)`),
       /a\.js imports a computed path/,
     ],
+    ...[
+      ["a wrapper", `const wrap = (fn) => tool(() => fn()); for (const _ of [1, 2]) wrap((await import(path)).get)`],
+      ["a method call", `const plugin = await import(path); for (const _ of [1, 2]) tool(() => plugin.get())`],
+      ["the function itself", `for (const _ of [1, 2]) tool(async () => (await import(path)).get())`],
+    ].map(([how, code]) => [
+      `${how} reaches a computed import`,
+      main(`const path = "./" + "plugin.js"\n${code}`),
+      /a\.js imports a computed path/,
+    ]),
   ])("%s", async ([, program, reason]) => {
     const files = {
       "a.js": program,
@@ -242,6 +251,14 @@ describe("a version holds in one process alone, and says why, when", () => {
     expect(first.doubt).toMatch(/cannot be read/)
     expect(other.version).not.toBe(first.version)
   })
+})
+
+test("a computed import leaves the version of a function that does not use it alone", async () => {
+  const folder = project({
+    "a.js": main(`const rate = 19\nconst texts = await import("./" + "b.js")\ntool(() => String(rate))`),
+    "b.js": "",
+  })
+  expect(await run(folder, "a.js")).toEqual([isVersion])
 })
 
 test("code that was read before an edit keeps its version, and code that is loaded again gets another", async () => {
