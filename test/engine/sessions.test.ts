@@ -67,6 +67,42 @@ describeStores("sessions", (store) => {
     expect(ran).toHaveLength(4)
   })
 
+  test.each([0, 2])("maxRepeats of %i lets a loop of reads and writes be retried and replayed", async (maxRepeats) => {
+    const { tool, withTask } = store.engine()
+    const waiting = [1, 2, 3, 4, 5, 6]
+    const shipped = []
+    const next = tool({ name: "next", kind: "read", reads: ["orders"] }, () => waiting[0] ?? null)
+    const ship = tool({ name: "ship", kind: "write", writes: ["orders"], once: "task" }, (_id) =>
+      shipped.push(waiting.shift()),
+    )
+    const drain = (failAt?) =>
+      withTask(
+        "drain",
+        async () => {
+          for (let id = await next(); id; id = await next()) {
+            if (id === failAt) throw new Error("down")
+            await ship(id)
+          }
+        },
+        { maxRepeats },
+      )
+    await expect(drain(5)).rejects.toThrow("down")
+    await drain()
+    await drain()
+    expect(shipped).toEqual([1, 2, 3, 4, 5, 6])
+  })
+
+  test("maxRepeats stops a loop again when it is retried", async () => {
+    const engine = store.engine()
+    const { get, set } = world(engine)
+    const loop = async () => {
+      await set("b", 1)
+      for (let i = 0; i < 5; i++) await get("a")
+    }
+    for (let run = 0; run < 4; run++)
+      await expect(engine.withTask("loop", loop, { maxRepeats: 2 })).rejects.toMatchObject({ _tag: "TooManyRepeats" })
+  })
+
   test("maxRepeats starts again at a read that another process's write has outdated", async () => {
     const [engine, other] = [store.engine(), store.engine()]
     const { get, ran } = world(engine)

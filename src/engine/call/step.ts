@@ -84,11 +84,13 @@ export function finishStep(frame: Frame, step: Step, ending: Ending, isRefused =
   const { source, outcome, isDuplicate = false } = ending
   const { kind } = step.definition
   if (kind !== "task") session?.count(source === "live" ? undefined : outcome, isDuplicate)
-  if (ending.reason?._tag === "Outdated") session?.countAsFirst(step.call)
+  if (ending.reason?._tag === "Outdated") session?.restartCount(step.call, 1)
+  // An earlier run was allowed this call. The writes between its calls are skipped now, so they restart no count.
+  else if ((source === "replay" || source === "resumed") && !isDuplicate) session?.restartCount(step.call, 0)
   // A resumed result may be stale, and is meant for its own slot alone.
   if (isCacheable(kind) && source !== "resumed") session?.remember(step.call, outcome)
   placeStep(frame, step, ending, isRefused)
-  noteResult(frame, step)
+  noteResult(step)
   frame.task?.planning?.ahead?.ended(step)
   for (const observer of engine.observers) observer.onStep?.(step)
 }

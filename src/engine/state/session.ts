@@ -121,9 +121,9 @@ export class Session {
     return memory.calls++ <= this.maxRepeats
   }
 
-  /** The store has told of a write to what this call read, so the call was no repeat. */
-  countAsFirst({ key }: Call): void {
-    if (this.maxRepeats !== undefined) this.#memories.use(key).calls = 1
+  /** The call has turned out to be no repeat, so its count starts again from `calls`. */
+  restartCount({ key }: Call, calls: 0 | 1): void {
+    if (this.maxRepeats !== undefined) this.#memories.use(key).calls = calls
   }
 
   /** `avoided` is the earlier outcome that answered the call, if one did. */
