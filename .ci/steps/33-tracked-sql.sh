@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Tracked clients under Kysely, Prisma and DataLoader and behind PgBouncer, and a longer run of the differential test.
+# Tracked clients under Kysely, Prisma, DataLoader and queues and behind PgBouncer, and a longer run of the differential test.
 set -euo pipefail
 need pgbouncer
 npm ci --prefix test/orms --ignore-scripts --no-audit --no-fund

@@ -61,7 +61,8 @@ export interface Frame {
 /** All clients share it, so that a tool joins whichever scope calls it. */
 export const ambient = new AsyncLocalStorage<Frame | undefined>()
 
-const scopeAround = (frame: Frame | undefined): Frame | undefined => (frame?.step ? scopeAround(frame.outer) : frame)
+export const scopeAround = (frame: Frame | undefined): Frame | undefined =>
+  frame?.step ? scopeAround(frame.outer) : frame
 
 /** The task whose steps the calls in this frame are. */
 const taskAround = (frame: Frame | undefined): Frame | undefined =>

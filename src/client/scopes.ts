@@ -11,7 +11,7 @@ import { InvalidInput, NotRecorded, ScopeClosed } from "../values/errors.ts"
 import { digest, shownPartsOf } from "../values/keys.ts"
 import { checkBody } from "../values/text.ts"
 import { Unreachable } from "./connection.ts"
-import { ambient, type ClientState, type Frame, groupFor, joinable, placement } from "./frame.ts"
+import { ambient, type ClientState, type Frame, groupFor, joinable, placement, scopeAround } from "./frame.ts"
 import { LocalReplay } from "./local-replay.ts"
 import { Moment } from "./moment.ts"
 import { checkNamespace, refuseAudit, refuseLocalOptions } from "./options.ts"
@@ -176,10 +176,13 @@ const sessionHandle = ({ frame, keptOpenBy }: Scope): Session => ({
     promise.then(undefined, () => {})
     keptOpenBy.push(promise)
   },
-  bind: (fn) =>
-    function (this: unknown, ...args) {
-      return ambient.run(frame, () => fn.apply(this, args))
-    },
+  bind: (fn) => {
+    const here = ambient.getStore()
+    const bound = scopeAround(here) === frame ? here : frame
+    return function (this: unknown, ...args) {
+      return ambient.run(bound, () => fn.apply(this, args))
+    }
+  },
 })
 
 function taskHandle(scope: Scope, key: string, starter: Starter): Task {

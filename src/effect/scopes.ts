@@ -2,12 +2,14 @@
 import * as Context from "effect/Context"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
 import { dual } from "effect/Function"
 import type * as Scope from "effect/Scope"
 import {
   callOneOff,
   checkByHand,
   defineStep,
+  innermostIn,
   keepOpen,
   type RecordOptions,
   type RunSummary,
@@ -26,7 +28,7 @@ import {
 import { TaskView } from "../promise/scopes.ts"
 import { Starter } from "../source/index.ts"
 import type { Duplicate, RepriseError } from "../values/errors.ts"
-import { forkInFrame, inFrame, type Reprise, withEngine, withFrame } from "./service.ts"
+import { forkInFrame, frameOf, inFrame, type Reprise, withEngine, withFrame } from "./service.ts"
 import { throughStreams } from "./streams.ts"
 
 export interface SessionHandle {
@@ -43,7 +45,7 @@ export interface SessionHandle {
   readonly reset: () => Effect.Effect<void>
   /** Forks the effect, and keeps the scope open until it ends. A failure discards a task's recording. */
   readonly waitUntil: <R>(effect: Effect.Effect<unknown, unknown, R>) => Effect.Effect<void, RepriseError, R>
-  /** Attaches an effect to this scope, whichever fiber runs it. */
+  /** Attaches an effect to this scope and to the step that is running in it, whichever fiber runs it. */
   readonly bind: <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
 }
 
@@ -77,7 +79,7 @@ const sessionHandle = (frame: SessionFrame): SessionHandle => ({
     Effect.contextWith((context: Context.Context<R>) =>
       Effect.fromResult(keepOpen(frame.session, () => forkInFrame(frame, context, effect))),
     ),
-  bind: (effect) => inFrame(frame, effect),
+  bind: (effect) => inFrame(innermostIn(frame, frameOf(Fiber.getCurrent())), effect),
 })
 
 // It is built with `Object.assign` to save time and memory. See `TaskView` and `taskHandle` in promise/scopes.ts.

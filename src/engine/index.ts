@@ -8,7 +8,7 @@ export { type Guess, guessOf, identifyAhead, mayGuess, willReplay } from "./call
 export { keepForOffline } from "./call/offline.ts"
 export { isAnswer } from "./call/replay.ts"
 export { checkReads, freshStamp, isOutcome, lookUp } from "./call/reuse.ts"
-export { deliveryFor, noteWoken } from "./call/second-hand.ts"
+export { noteAnswer, sendersIn } from "./call/second-hand.ts"
 export { answerFrom } from "./call/step.ts"
 export {
   actIn,
@@ -20,6 +20,7 @@ export {
   readerIn,
   refusalOfQuery,
 } from "./call/tracked.ts"
+export { follow, followAlways, handOver, unfollow, withoutAnswer } from "./call/wakes.ts"
 export { personalReason, type Usage } from "./rules/basis.ts"
 export { type Definition, defineStep, defineTool, isCacheable, type Kind } from "./rules/definition.ts"
 export { isPolled } from "./rules/expiry.ts"
@@ -52,6 +53,7 @@ export {
   declare,
   definedTwice,
   type Frame,
+  innermostIn,
   namespaceIn,
   running,
   stepsAround,
@@ -72,7 +74,6 @@ export {
   type TransactionEnd,
   type TransactionScope,
 } from "./state/transaction.ts"
-export { current, type Delivery, type Wake } from "./state/wake.ts"
 export { handoverMs, takeHandedOver } from "./task/handover.ts"
 export { keepOpen, runSession, runTask, type SessionFrame, type TaskFrame } from "./task/scopes.ts"
 export { stampForClient, startedOnClient, unaskedReads } from "./task/unasked.ts"

@@ -8,6 +8,7 @@ import {
   callOneOff,
   checkByHand,
   defineStep,
+  innermostIn,
   keepOpen,
   type RecordOptions,
   type RunSummary,
@@ -37,7 +38,7 @@ export interface Session {
   readonly reset: () => void
   /** Keeps the scope open after the body has returned. A rejection discards a task's recording. */
   readonly waitUntil: (promise: PromiseLike<unknown>) => void
-  /** Attaches a callback to this scope, wherever it is called from. */
+  /** Attaches a callback to this scope and to the step that is running in it, wherever it is called from. */
   readonly bind: <Args extends unknown[], Result>(fn: (...args: Args) => Result) => (...args: Args) => Result
 }
 
@@ -76,10 +77,12 @@ export const sessionHandle = (frame: SessionFrame, signal: AbortSignal | undefin
         ),
       ),
     ),
-  bind: (fn) =>
-    function (this: unknown, ...args) {
-      return ambient.run(frame, () => fn.apply(this, args))
-    },
+  bind: (fn) => {
+    const bound = innermostIn(frame, ambient.getStore())
+    return function (this: unknown, ...args) {
+      return ambient.run(bound, () => fn.apply(this, args))
+    }
+  },
 })
 
 /** What both APIs show of a task. An object literal with getters is slow to make, and a replay makes one each time. */

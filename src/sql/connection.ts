@@ -5,19 +5,22 @@ import { ambient as remoteAmbient } from "../client/frame.ts"
 import {
   actIn,
   beginTransaction,
-  deliveryFor,
   enterTransaction,
   type Frame,
+  handOver,
   mayOnlyRead,
+  noteAnswer,
   noteQuery,
   noteSqlWrite,
   type Reader,
   readerIn,
   refusalOfQuery,
+  sendersIn,
   stepsAround,
   type Transaction,
   type TransactionEnd,
   type TransactionScope,
+  withoutAnswer,
 } from "../engine/index.ts"
 import { codeOf } from "../store/driver.ts"
 import { InvalidInput } from "../values/errors.ts"
@@ -26,7 +29,6 @@ import { parserLoading } from "./parser.ts"
 import { SessionMemo } from "./session.ts"
 import { Settings } from "./settings.ts"
 import { type Action, statementsOf } from "./statements.ts"
-import { deliver, withoutAnswer } from "./wakes.ts"
 
 /** The server's tag for each statement, such as "COMMIT", or the error. */
 export type Answer = { readonly commands: readonly unknown[] } | { readonly error: unknown }
@@ -39,8 +41,8 @@ export type Hand = <A>(give: () => A) => A
 
 /** Call it when a query is sent. */
 export function handFor(frame: Frame | undefined, mayBeBatch: boolean): Hand {
-  const senders = stepsAround(frame)
-  return (give) => deliver(deliveryFor(frame, senders, mayBeBatch), give)
+  const senders = sendersIn(frame)
+  return (give) => handOver(noteAnswer(frame, senders, mayBeBatch), give)
 }
 
 export const handed = (running: Promise<unknown>, hand: Hand): Promise<unknown> =>

@@ -1,5 +1,6 @@
 // Merges concurrent requests into few statements. A lone request waits for nothing. A burst waits here and not at the
 // server, where its tail would run past the deadline and be taken for an outage.
+import { AsyncResource } from "node:async_hooks"
 import { setImmediate } from "node:timers"
 import * as Effect from "effect/Effect"
 import { type StoreError, toStoreError } from "./database.ts"
@@ -63,7 +64,11 @@ export function batched<R, A>({
     batch.forEach(({ resume }, index) => resume(answerTo(index)))
   }
 
-  function flush(): void {
+  /** A batch is sent in no caller's async context, or it would look like work that this caller did for the others. */
+  const shared = new AsyncResource("reprise.batch")
+  const flush = () => shared.runInAsyncScope(sendWaiting)
+
+  function sendWaiting(): void {
     isDue = false
     while (head < queue.length && inFlight < MAX_IN_FLIGHT) {
       const batch = take()

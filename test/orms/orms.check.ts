@@ -3,11 +3,14 @@ import { PrismaPg } from "@prisma/adapter-pg"
 import { PrismaClient } from "@prisma/client"
 import DataLoader from "dataloader"
 import { Kysely, PostgresDialect } from "kysely"
+import pLimit from "p-limit"
+import PQueue from "p-queue"
 import pg from "pg"
 import { withTransaction } from "reprise"
 import { track } from "reprise/sql"
 import { beforeEach, describe, expect, onTestFinished, test } from "vitest"
-import { describeLoading } from "../sql/loading.ts"
+import { describeLimiter, describeQueues, toolRates } from "../engine/queueing.ts"
+import { describeLoading, trackedRates, withRates } from "../sql/loading.ts"
 import { clients, ended, reader } from "../sql/support.ts"
 import { startPgBouncer } from "../support/pgbouncer.ts"
 import { describePostgres } from "../support/stores.ts"
@@ -30,6 +33,24 @@ const libraries = {
 }
 
 describePostgres("DataLoader", (store) => describeLoading(store, DataLoader))
+
+const queues = {
+  "p-limit": () => pLimit(1),
+  "p-queue"() {
+    const queue = new PQueue({ concurrency: 1 })
+    return (job) => queue.add(job)
+  },
+}
+
+describePostgres("a queue of calls", (store) => {
+  describeQueues(store, queues, toolRates)
+  describeLimiter(store, queues["p-limit"], toolRates)
+})
+
+describePostgres("a queue of queries", (store) => {
+  withRates(store)
+  describeQueues(store, queues, trackedRates(store, "pg"))
+})
 
 describePostgres("a tracked pool", (store) => {
   beforeEach(async () => {

@@ -14,6 +14,15 @@ export function withRates(store) {
 const inList = ({ query }, ids) => query(`select * from rates where id in (${ids.map((_, n) => `$${n + 1}`)})`, ids)
 const byKey = ({ query }, id) => query("select * from rates where id = $1", [id])
 
+/** For `describeQueues`. */
+export const trackedRates = (store, name) => () => {
+  const client = ended(clients[name](store.options.databaseUrl))
+  return {
+    get: async (id) => (await byKey(client, id))[0].rate,
+    set: (id, rate) => store.sql(`update rates set rate = ${rate} where id = ${id}`),
+  }
+}
+
 export function describeLoading(store, Loader) {
   withRates(store)
 

@@ -30,6 +30,7 @@ import { answerOffline } from "./offline.ts"
 import { type ReadWork, runRead } from "./read.ts"
 import { type Found, isAnswer, moreTelling, replay } from "./replay.ts"
 import { isOutcome, recall } from "./reuse.ts"
+import { noteCall } from "./second-hand.ts"
 import { requestOf } from "./semantic.ts"
 import { type Answer, answerFrom, beginStep, callIn, deliver, failStep, partitioningIn } from "./step.ts"
 import { streaming } from "./streams.ts"
@@ -200,6 +201,7 @@ export function callTool<A, E, R>(
     const begun = beginStep(frame, call.success)
     if (Result.isFailure(begun)) return Effect.fail(begun.failure)
     const step = begun.success
+    noteCall(step, around?.step ? around : frame)
     onStep?.(step)
     frame.task?.planning?.ahead?.asked(step, instance)
     // It counts as asked for from now, so that writes which start together do not hold each other up.
@@ -249,6 +251,7 @@ export function callOneOff<A, E, R>(
     return orFail(
       Result.flatMap(call, (call) => beginStep(frame, call)),
       (step) => {
+        noteCall(step, around?.step ? around : frame)
         frame.task?.planning?.ahead?.asked(step)
         onStep?.(step)
         if (isRepeated) step.markRepeated()

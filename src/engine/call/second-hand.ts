@@ -1,21 +1,21 @@
-// A loader such as DataLoader sends one query for several steps, as the first of them. The others send nothing, and are
-// woken by its answer or by a promise that has kept it. So a step that is woken by another caller's answer has read what
-// that caller's queries have read. A tool's result counts as an answer too, since the batch function may be a tool.
+// A step may get its data through another caller. A loader sends one query for several steps, a kept promise serves all
+// who come later, and a queue runs a job in the context of the job before it. So a step that is woken by another
+// caller's answer has read what that caller has read. An answer is that of a tracked query, or a tool's result.
 import { performance } from "node:perf_hooks"
 import { SECOND } from "../../values/limits.ts"
 import type { Basis } from "../rules/basis.ts"
 import { type Frame, stepsAround, taskOf } from "../state/frame.ts"
 import type { Step } from "../state/step.ts"
-import { current, type Delivery, Queries, type Wake } from "../state/wake.ts"
+import { current, type Delivery, Inbox, Queries, type Wake } from "../state/wake.ts"
 
 const SECOND_HAND =
-  "it waited for a query that was sent outside any step, as by a loader or at start-up. Make the batch function the tool, await the query before this call, or give it a `ttl`"
+  "it waited for a query or a call that was made outside it, as by a loader, by a queue or at start-up. Make the batch function the tool, wrap the queue's job in `AsyncResource.bind`, await the query before this call, or give it a `ttl`"
 
 /** How long the loader of one request is taken to live. An answer that is kept for longer is from start-up. */
 const REQUEST_MS = 60 * SECOND
 
-/** What a step passes on of other steps' batches is limited, since in a queue each would hold that of all before it. */
-const MOST_PASSED_ON = 1000
+/** How many key spaces a step may take on from another. Without a limit, a queue's cost would grow with its square. */
+const MOST_TAKEN_ON = 1000
 
 const queries = new WeakMap<Step, Queries>()
 
@@ -24,7 +24,10 @@ export function queriesOf(step: Step): Queries {
   return queries.get(step) as Queries
 }
 
-export const deliveryFor = (
+/** What is sent in the context of a step that has ended may be anyone's. */
+export const sendersIn = (frame: Frame | undefined): Step[] => (frame?.step?.ending ? [] : stepsAround(frame))
+
+const deliveryOf = (
   frame: Frame | undefined,
   senders: readonly Step[],
   mayBeBatch: boolean,
@@ -38,44 +41,63 @@ export const deliveryFor = (
   result,
 })
 
+/** Call it when the code of this frame gets the answer to a query or a call of its own. */
+export function noteAnswer(...[frame, ...rest]: Parameters<typeof deliveryOf>): Delivery {
+  const delivery = deliveryOf(frame, ...rest)
+  if (frame) Inbox.of(frame).add(delivery)
+  return delivery
+}
+
+/** Stands for answers that are too many to follow. */
+export const unknownIn = (frame: Frame): Delivery => deliveryOf(frame, [], true)
+
 export function noteStart(step: Step): void {
   if (current.wake) (current.wake.begun ??= new Set()).add(step)
 }
 
-/** The code of this step runs in that wake. False if the step only began in it. */
-export function noteWoken(step: Step, { delivery, begun }: Wake): boolean {
-  if (begun?.has(step)) return false
-  if (delivery.senders.includes(step)) return true
-  const { heard, sent } = queriesOf(step)
-  if (!heard.has(delivery)) heard.set(delivery, sent)
+/** The sessions and the running steps that a frame is inside of. */
+function scopesAround(frame: Frame | undefined): object[] {
+  const scopes: object[] = stepsAround(frame)
+  if (frame?.session) scopes.push(frame.session)
+  for (let task = taskOf(frame); task; task = task.settings.parent) scopes.push(task.session)
+  return scopes
+}
+
+const isFromAny = (scopes: readonly object[], { frame }: Delivery): boolean =>
+  scopesAround(frame).some((scope) => scopes.includes(scope))
+
+function hear(step: Step, { deliveries }: Wake): void {
+  for (const delivery of deliveries) if (!delivery.senders.includes(step)) queriesOf(step).heard.add(delivery)
+}
+
+/** The code of this frame runs in that wake, as part of `step`. False if the step only began in it. */
+export function noteWoken(frame: Frame, step: Step | undefined, wake: Wake): boolean {
+  if (step && wake.begun?.has(step)) return false
+  if (wake.lastWoken === frame) return true
+  wake.lastWoken = frame
+  if (step) hear(step, wake)
+  // Answers from other scopes are left out, or else each task in a queue would keep all the tasks before it alive.
+  const inbox = Inbox.of(frame)
+  for (const delivery of wake.deliveries)
+    if (!inbox.isOwn(delivery) && isFromAny(scopesAround(frame), delivery)) inbox.add(delivery)
   return true
 }
 
-function sessionsAround(frame: Frame | undefined): object[] {
-  const sessions: object[] = frame?.session ? [frame.session] : []
-  for (let task = taskOf(frame); task; task = task.settings.parent) sessions.push(task.session)
-  return sessions
-}
-
-/**
- * Programs without a loader wait for other scopes' queries too, in two ways that do not count. A step awaits a promise
- * from start-up, which was answered before the step began. Or it waits its turn in a queue, and then sends its own query.
- */
-function counts(frame: Frame, step: Step, delivery: Delivery, hasQueriedSince: boolean): boolean {
-  const own = sessionsAround(frame)
-  if (sessionsAround(delivery.frame).some((session) => own.includes(session))) return true
+/** A promise from start-up does not count. It was answered in another scope, well before the step began. */
+function counts(frame: Frame, step: Step, delivery: Delivery): boolean {
   const isOfRequest = delivery.senders.length > 0 || (delivery.mayBeBatch && delivery.frame !== undefined)
-  const since = step.startedAt - (isOfRequest ? REQUEST_MS : 0)
-  return delivery.at > since && (delivery.mayBeBatch || !hasQueriedSince)
+  return delivery.at > step.startedAt - (isOfRequest ? REQUEST_MS : 0) || isFromAny(scopesAround(frame), delivery)
 }
 
 /** Undefined if it is not known what lies behind the answer, or if that means nothing in this frame. */
 function behind(frame: Frame, { frame: from, senders: [sender], readCount, result }: Delivery): Queries | undefined {
   const all = new Queries()
   const theirs = sender && queries.get(sender)
-  if (!from || from.engine.store !== frame.engine.store || !(result || theirs?.sent)) return undefined
+  if (!from || from.engine.store !== frame.engine.store || !(result || theirs?.hasSent)) return undefined
   // A step inside the sender would otherwise take on the reads of all the steps that have ended beside it.
-  if (theirs) all.add(theirs, stepsAround(frame).includes(sender) ? readCount : undefined)
+  const count = sender && stepsAround(frame).includes(sender) ? readCount : (theirs?.reads.size ?? 0)
+  if (count > MOST_TAKEN_ON) return undefined
+  if (theirs) all.add(theirs, count)
   if (result) all.add(result)
   return all.isForNamespace && from.namespace !== frame.namespace ? undefined : all
 }
@@ -83,47 +105,59 @@ function behind(frame: Frame, { frame: from, senders: [sender], readCount, resul
 /** Call it when a step's tool has ended, before its outcome is made. */
 export function noteEnd(frame: Frame, step: Step, basis: Basis): void {
   const { wake } = current
-  if (wake?.delivery.senders[0] === step) wake.isSpent = true
-  else if (wake) noteWoken(step, wake)
-  const own = current.isFollowing ? queries.get(step) : undefined
+  if (wake && !wake.begun?.has(step)) hear(step, wake)
+  if (wake?.deliveries.some(({ senders }) => senders[0] === step)) wake.isSpent = true
+  const own = queries.get(step)
   if (!own) return
-  const due = new Set<Delivery>()
-  if (step.definition.kind !== "write")
-    for (const [delivery, sent] of own.heard) if (counts(frame, step, delivery, own.sent > sent)) due.add(delivery)
+  Inbox.find({ step })?.keepOwn()
+  const due = new Set([...own.heard].filter((each) => step.definition.kind !== "write" && counts(frame, step, each)))
   own.heard.clear()
-  const taken = new Set<Step | Queries | undefined>()
+  const taken = new Map<Step | Queries | undefined, number>()
   for (const delivery of due) {
     const [sender] = delivery.senders
-    if (taken.size === taken.add(delivery.result ?? sender).size) continue
+    const source = delivery.result ?? sender
+    if (delivery.readCount <= (taken.get(source) ?? -1)) continue
+    taken.set(source, delivery.readCount)
     if (sender?.live?.basis.hasSeenTransaction) basis.sawTransaction()
     const theirs = behind(frame, delivery)
     if (!theirs) basis.limitToTtl(SECOND_HAND, true)
     else {
       for (const [space, stamp] of theirs.reads) basis.read(space, stamp)
       basis.expireAt(theirs.until)
-      if (theirs.unfollowed) basis.limitToTtl(`it waited for another step's query, so ${theirs.unfollowed}`)
+      if (theirs.unfollowed) basis.limitToTtl(`it waited for another step's answer, and ${theirs.unfollowed}`)
     }
     // A batch function may use another loader, so a step passes on the batches that it has waited for.
-    if (delivery.mayBeBatch && theirs && theirs.reads.size <= MOST_PASSED_ON) own.add(theirs)
+    if (delivery.mayBeBatch && theirs) own.add(theirs)
     else if (delivery.mayBeBatch) own.unfollowed ??= SECOND_HAND
-    for (const earlier of (sender && queries.get(sender)?.heard.keys()) || []) if (earlier.mayBeBatch) due.add(earlier)
+    for (const earlier of (sender && queries.get(sender)?.heard) || []) if (earlier.mayBeBatch) due.add(earlier)
   }
 }
 
-/** Call it when a step has its result. The code that runs next is woken by that. A write's result is never outdated. */
-export function noteResult(frame: Frame, { outcome, definition, call, parent }: Step): void {
-  if (!current.isFollowing || !outcome || definition.kind === "write" || definition.kind === "task") return
+/** The frame of the code that has called a step. In a queue, that may be the frame of a step which has ended. */
+const callers = new WeakMap<Step, Frame>()
+
+/** A call from a scope's body is followed only in a program that tracks a client, and only if it is no write. */
+export function noteCall(step: Step, caller: Frame): void {
+  if (caller.step || (current.isTracking && step.definition.kind !== "write")) callers.set(step, caller)
+}
+
+/** Call it when a step has its result. The code that runs next is woken by that. */
+export function noteResult(step: Step): void {
+  const { outcome, definition, call, parent } = step
+  const caller = current.followers > 0 ? callers.get(step) : undefined
+  if (!caller || !outcome) return
   const result = new Queries()
   for (const [space, stamp] of outcome.reads) result.read(space, stamp)
   result.unfollowed = outcome.needsTtl
+  if (outcome.taint) result.unfollowed ??= `its call of ${definition.name} was a ${outcome.taint}`
   result.until = outcome.until
   result.isForNamespace = outcome.reads.length > 0
   if (parent && !parent.ending) {
     queriesOf(parent).add(result)
-    queriesOf(parent).sent++
+    queriesOf(parent).hasSent = true
   }
   // Only the run of a promise's callback ends a wake by itself.
   if (!current.wake) queueMicrotask(() => (current.wake = undefined))
-  const delivery = deliveryFor(frame, stepsAround(frame), call.args.some(Array.isArray), result)
-  current.wake = { delivery, isOwnRun: true }
+  const delivery = noteAnswer(caller, sendersIn(caller), call.args.some(Array.isArray), result)
+  current.wake = { deliveries: [delivery], isOwnRun: true }
 }

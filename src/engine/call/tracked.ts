@@ -85,7 +85,7 @@ export function readerIn(frame: Frame | undefined): Reader | undefined {
     return undefined
   const { basis, stamp: own } = step.live
   const queries = queriesOf(step)
-  queries.sent++
+  queries.hasSent = true
   const read = (space: string, stamp: number) => {
     basis.read(space, stamp)
     queries.read(space, stamp)

@@ -1,7 +1,9 @@
-// Which tracked answer has woken the running code. A promise that is settled with an answer carries it, and so does
-// every promise that is settled by the code which that one wakes. V8's promise hooks follow this from the first `track`.
-import { promiseHooks } from "node:v8"
-import { ambient, current, type Delivery, noteWoken, running, type Step, type Wake } from "../engine/index.ts"
+// Which answers have woken the running code. V8's promise hooks follow that. A promise carries the answers that woke the
+// code which settles it. A value may also wait in a variable, where no hook sees it. So a promise also carries the answers
+// that its maker and its settler got while it was pending.
+import { ambient, type Frame, running } from "../state/frame.ts"
+import { current, type Delivery, Inbox, isSameOwner, MOST_CARRIED, type Wake } from "../state/wake.ts"
+import { noteWoken, unknownIn } from "./second-hand.ts"
 
 /** Its constructor gives its argument, so a subclass adds its private fields to that. A WeakMap would be far slower. */
 const Given = function (object: object) {
@@ -13,72 +15,121 @@ const Given = function (object: object) {
 class Link extends Given {
   /** The promise that it waits for, until that has woken it. */
   #parent: object | undefined
-  #delivery: Delivery | undefined
+  /** Where it was made. */
+  #maker: Frame | undefined
+  readonly #madeAt = Inbox.clock
+  #carried: readonly Delivery[] | undefined
 
   static #of(promise: object): Link {
     return #parent in promise ? promise : new Link(promise)
   }
 
-  static follow(promise: object, parent: object): void {
-    Link.#of(promise).#parent = parent
+  static follow(promise: object, parent: object | undefined, maker: Frame | undefined): void {
+    const link = new Link(promise)
+    link.#parent = parent
+    link.#maker = maker
   }
 
-  static carry(promise: object, delivery: Delivery): void {
-    Link.#of(promise).#delivery = delivery
+  static carry(promise: object, deliveries: readonly Delivery[]): void {
+    Link.#of(promise).#carried = deliveries
   }
 
-  /** The answer that wakes the code which is to settle this promise. It carries that, whenever it is settled. */
-  static wake(promise: object): Delivery | undefined {
+  /** The answers that wake the code which is to settle this promise. It carries those, whenever it is settled. */
+  static wake(promise: object): readonly Delivery[] | undefined {
     if (!(#parent in promise)) return undefined
     const parent = promise.#parent
     promise.#parent = undefined
-    if (parent && #delivery in parent) promise.#delivery = parent.#delivery ?? promise.#delivery
-    return promise.#delivery
+    if (!parent) return undefined
+    if (#carried in parent) promise.#carried = parent.#carried ?? promise.#carried
+    return promise.#carried
+  }
+
+  /** A promise that is resolved with another one comes here twice. */
+  static carryPending(promise: object, settler: Frame | undefined): void {
+    if (!(#maker in promise) || promise.#madeAt === Inbox.clock) return
+    const [maker, madeAt, carried] = [promise.#maker, promise.#madeAt, promise.#carried ?? []]
+    if (!maker) return
+    const got = answersSince(maker, madeAt)
+    // If a job that is bound to the maker has woken the settler, the settler's own answers are for other jobs.
+    if (settler && !isSameOwner(maker, settler) && !carried.some(({ frame }) => isSameOwner(frame, maker)))
+      got.push(...answersSince(settler, madeAt).filter(({ frame }) => isSameOwner(frame, settler)))
+    if (got.length === 0) return
+    const all = new Set([...carried, ...got])
+    promise.#carried = all.size <= MOST_CARRIED ? [...all] : [unknownIn(maker)]
   }
 }
 
-/** A driver calls back in the context of whoever opened its socket, so the running step says nothing there. */
+const answersSince = (frame: Frame, clock: number): Delivery[] =>
+  Inbox.find(frame)?.since(clock, () => unknownIn(frame)) ?? []
+
+/** A driver calls back in the context of whoever opened its socket, so the frame says nothing there. */
 let isInDriver = false
+/** So may any other socket, which is why only a promise's callback counts as a settler. */
+let isInCallback = false
 
-const runningStep = () => (isInDriver ? undefined : running(ambient.getStore())?.step)
+const frameHere = () => (isInDriver ? undefined : ambient.getStore())
 
-const isWoken = (step: Step, wake: Wake): boolean =>
-  (!wake.isOwnRun || wake.delivery.senders.includes(step)) && noteWoken(step, wake)
+function isWoken(frame: Frame | undefined, wake: Wake): boolean {
+  const step = running(frame)?.step
+  if (wake.isOwnRun) return !step || wake.deliveries.some(({ senders }) => senders.includes(step))
+  return !frame || noteWoken(frame, step, wake)
+}
 
 function init(promise: object, parent: object | undefined): void {
-  if (parent) Link.follow(promise, parent)
+  const frame = frameHere()
   const { wake } = current
-  const step = wake && !wake.isSpent && runningStep()
-  if (!step || !isWoken(step, wake)) return
+  // This comes first, so that the answers count as having arrived before the promise was made.
+  const step = wake && !wake.isSpent && frame && isWoken(frame, wake) && frame.step
+  if (parent || frame) Link.follow(promise, parent, frame)
   // A batch function may wait for something else before it hands out its rows.
-  if (wake.delivery.mayBeBatch && wake.delivery.senders[0] === step) Link.carry(promise, wake.delivery)
+  if (step && wake.deliveries.some(({ mayBeBatch, senders }) => mayBeBatch && senders[0] === step))
+    Link.carry(promise, wake.deliveries)
 }
 
 function before(promise: object): void {
-  const delivery = Link.wake(promise)
-  current.wake = delivery && { delivery }
+  const deliveries = Link.wake(promise)
+  current.wake = deliveries && { deliveries }
+  isInCallback = true
 }
 
 function settled(promise: object): void {
   const { wake } = current
-  if (!wake || wake.isSpent) return
-  const step = runningStep()
-  if (!step || isWoken(step, wake)) Link.carry(promise, wake.delivery)
+  const frame = frameHere()
+  const isCarried = wake !== undefined && !wake.isSpent && isWoken(frame, wake)
+  if (isCarried) Link.carry(promise, wake.deliveries)
+  // The promise of a query or of a call holds its own answer and no other.
+  if (!(isCarried && (isInDriver || wake.isOwnRun))) Link.carryPending(promise, isInCallback ? frame : undefined)
 }
 
 function after(): void {
+  isInCallback = false
   current.wake = undefined
 }
 
-export function followWakes(): void {
-  if (!current.isFollowing) promiseHooks.createHook({ init, before, settled, after })
-  current.isFollowing = true
+let stop: Function | undefined
+
+/** The hooks slow down every promise in the process. So they are on only until each caller has called `unfollow`. */
+export function follow(): void {
+  if (current.followers++ === 0)
+    stop = process.getBuiltinModule("node:v8").promiseHooks.createHook({ init, before, settled, after })
 }
 
-/** Runs `give`, which hands an answer to its caller. */
-export function deliver<A>(delivery: Delivery | undefined, give: () => A): A {
+export function unfollow(): void {
+  if (--current.followers > 0) return
+  stop?.()
+  after()
+}
+
+/** A tracked client may be asked from anywhere, so from its first use everything is followed. */
+export function followAlways(): void {
+  if (!current.isTracking) follow()
+  current.isTracking = true
+}
+
+/** Runs `give`, in which a driver hands an answer to its caller. */
+export function handOver<A>(delivery: Delivery | undefined, give: () => A): A {
   const [wake, wasInDriver] = [current.wake, isInDriver]
-  current.wake = delivery && { delivery }
+  current.wake = delivery && { deliveries: [delivery] }
   isInDriver = true
   try {
     return give()
@@ -88,5 +139,5 @@ export function deliver<A>(delivery: Delivery | undefined, give: () => A): A {
   }
 }
 
-/** For work that may wake the next user of a connection, which gets no answer by that. */
-export const withoutAnswer = <A>(work: () => A): A => deliver(undefined, work)
+/** For a driver's own work. That may wake the next user of a connection, who gets no answer by it. */
+export const withoutAnswer = <A>(work: () => A): A => handOver(undefined, () => ambient.run(undefined, work))

@@ -53,6 +53,10 @@ export function running(frame: Frame | undefined): Frame | undefined {
   return step || frame.session ? { ...frame, step } : undefined
 }
 
+/** What `bind` attaches a callback to. That is the step of this scope that calls `bind`, or else the scope itself. */
+export const innermostIn = (scope: Frame, here: Frame | undefined): Frame =>
+  here?.step && here.session === scope.session ? here : scope
+
 /** The steps whose tools are running around a frame, innermost first, also through the tasks between them. */
 export function stepsAround(frame: Frame | undefined): Step[] {
   const steps: Step[] = []

@@ -1,4 +1,4 @@
-// Which answer has woken the running code. src/sql/wakes.ts keeps this current, and call/second-hand.ts acts on it.
+// Which answers have woken the running code. call/wakes.ts keeps this current, and call/second-hand.ts acts on it.
 import { FOREVER } from "../../values/limits.ts"
 import type { Frame } from "./frame.ts"
 import type { Step } from "./step.ts"
@@ -17,9 +17,11 @@ export interface Delivery {
   readonly result: Queries | undefined
 }
 
-/** One run of code that an answer has woken. */
+/** One run of code that answers have woken. */
 export interface Wake {
-  readonly delivery: Delivery
+  readonly deliveries: readonly Delivery[]
+  /** The frame that was last told of it, which need not be told again. */
+  lastWoken?: Frame
   /** The steps that began in it. They get what they need as arguments. */
   begun?: Set<Step>
   /** The sender has ended in it. Its result is a step's, which has its own basis. */
@@ -28,8 +30,79 @@ export interface Wake {
   readonly isOwnRun?: true
 }
 
-/** It stays as it is in a program that tracks no client. */
-export const current: { isFollowing: boolean; wake: Wake | undefined } = { isFollowing: false, wake: undefined }
+export const current = { followers: 0, isTracking: false, wake: undefined as Wake | undefined }
+
+/** How many answers a promise can carry. */
+export const MOST_CARRIED = 100
+
+type Context = Pick<Frame, "step" | "session">
+
+const ownerOf = (context: Context | undefined): object | undefined => context?.step ?? context?.session
+
+export const isSameOwner = (a: Context | undefined, b: Context): boolean => ownerOf(a) === ownerOf(b)
+
+/** The latest answers that have reached the code of one step, or of one scope's body. */
+export class Inbox {
+  static readonly #all = new WeakMap<object, Inbox>()
+  /** It rises with every answer that reaches any inbox. */
+  static clock = 0
+  readonly #owner: object | undefined
+  /** Each with the clock at its arrival, oldest first. */
+  readonly #arrivals = new Map<Delivery, number>()
+  #latest: Delivery | undefined
+  #addedAt = 0
+  /** When the last answer that it had no room for had arrived. */
+  #droppedAt = 0
+
+  private constructor(owner: object | undefined) {
+    this.#owner = owner
+  }
+
+  static find(context: Context): Inbox | undefined {
+    const owner = ownerOf(context)
+    return owner && Inbox.#all.get(owner)
+  }
+
+  static of(context: Context): Inbox {
+    const known = Inbox.find(context)
+    if (known) return known
+    const inbox = new Inbox(ownerOf(context))
+    if (inbox.#owner) Inbox.#all.set(inbox.#owner, inbox)
+    return inbox
+  }
+
+  isOwn({ frame }: Delivery): boolean {
+    return ownerOf(frame) === this.#owner
+  }
+
+  add(delivery: Delivery): void {
+    const [arrivals, latest] = [this.#arrivals, this.#latest]
+    // An answer to a running step stands for all that the step has read, so it takes the place of the one before.
+    const isSameStep = latest?.senders[0] === this.#owner && delivery.senders[0] === this.#owner
+    if (latest && isSameStep && (delivery.mayBeBatch || !latest.mayBeBatch)) arrivals.delete(latest)
+    arrivals.delete(delivery)
+    arrivals.set(delivery, (this.#addedAt = ++Inbox.clock))
+    this.#latest = delivery
+    for (const [oldest, at] of arrivals) {
+      if (arrivals.size <= MOST_CARRIED) break
+      arrivals.delete(oldest)
+      this.#droppedAt = at
+    }
+  }
+
+  /** `unknown` stands in for them if some have been dropped. */
+  since(clock: number, unknown: () => Delivery): Delivery[] {
+    if (this.#addedAt <= clock) return []
+    if (this.#droppedAt > clock) return [unknown()]
+    return [...this.#arrivals].filter(([, at]) => at > clock).map(([delivery]) => delivery)
+  }
+
+  /** Lets go of other steps' answers, and so of those steps. */
+  keepOwn(): void {
+    for (const delivery of this.#arrivals.keys()) if (!this.isOwn(delivery)) this.#arrivals.delete(delivery)
+    this.#latest = undefined
+  }
+}
 
 /** What one step's own queries and calls have read, and the answers of others that have woken it. */
 export class Queries {
@@ -39,9 +112,9 @@ export class Queries {
   until = FOREVER
   /** One of its watches reports to some namespaces alone. */
   isForNamespace = false
-  sent = 0
-  /** Each with how many queries the step had sent by then. It is emptied when the step ends. */
-  readonly heard = new Map<Delivery, number>()
+  hasSent = false
+  /** It is emptied when the step ends. */
+  readonly heard = new Set<Delivery>()
 
   read(space: string, stamp: number): void {
     this.reads.set(space, Math.min(stamp, this.reads.get(space) ?? stamp))

@@ -1,10 +1,9 @@
 // Tracking for the package `pg`. Every query ends up on a client, so a pool only has to hand out tracked clients.
 
-import { ambient } from "../../engine/index.ts"
+import { ambient, withoutAnswer } from "../../engine/index.ts"
 import { type Answer, Connection, type Finish, handed, type Request, scopeFor } from "../connection.ts"
 import { DATABASE, type TrackedDatabase } from "../database.ts"
 import { parserLoading } from "../parser.ts"
-import { withoutAnswer } from "../wakes.ts"
 import { inCallersContext } from "./callbacks.ts"
 import { overlay } from "./overlay.ts"
 import { adopt, failUnsent, finishAtEnd, handEach } from "./pg-cursors.ts"

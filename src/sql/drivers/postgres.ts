@@ -9,6 +9,7 @@ import {
   noteSqlWrite,
   stepsAround,
   type Transaction,
+  withoutAnswer,
 } from "../../engine/index.ts"
 import { SECOND } from "../../values/limits.ts"
 import {
@@ -23,7 +24,6 @@ import {
 } from "../connection.ts"
 import { DATABASE, type Query, type TrackedDatabase } from "../database.ts"
 import { parserLoading } from "../parser.ts"
-import { withoutAnswer } from "../wakes.ts"
 import { keepContext } from "./callbacks.ts"
 import { overlay } from "./overlay.ts"
 
@@ -186,7 +186,7 @@ class Tracker {
       return root.end(options).finally(() => connection.closed())
     }
     const reserve = () => {
-      const reserving = root.reserve()
+      const reserving = withoutAnswer(() => root.reserve())
       return cancellable(
         reserving,
         reserving.then(async (sql) => (await parserLoading(), this.reserved(sql, connection))),
@@ -227,7 +227,8 @@ class Tracker {
       isCommitting = true
       return result
     }
-    const running = this.root.begin(...args.slice(0, -1), body)
+    const inStep = (sql: Sql) => ambient.run(frame, body, sql)
+    const running = withoutAnswer(() => this.root.begin(...args.slice(0, -1), inStep))
     const ended = running.then(
       (result) => transaction.end(isPrepared ? "unknown" : "commit").then(() => result),
       (error: unknown) =>
