@@ -8,7 +8,7 @@ export { type Guess, guessOf, identifyAhead, mayGuess, willReplay } from "./call
 export { keepForOffline } from "./call/offline.ts"
 export { isAnswer } from "./call/replay.ts"
 export { checkReads, freshStamp, isOutcome, lookUp } from "./call/reuse.ts"
-export { noteAnswer, sendersIn } from "./call/second-hand.ts"
+export { mayUseLoader, noteAnswer, sendersIn } from "./call/second-hand.ts"
 export { answerFrom } from "./call/step.ts"
 export {
   actIn,

@@ -10,6 +10,7 @@ import {
   guessOf,
   identifyAhead,
   mayGuess,
+  mayUseLoader,
   resultOf,
   type Step,
   type TaskFrame,
@@ -131,6 +132,12 @@ export class Guesses {
   wasUseless(step: Step): boolean {
     const started = this.#started.get(step.call.key)
     return started?.takenBy === step && started.guess.step.live !== undefined && !step.ending?.isAhead
+  }
+
+  /** Whether the guess for this step's call may have gone through a loader. */
+  mayUseLoader({ call }: Step): boolean {
+    const started = this.#started.get(call.key)
+    return started !== undefined && mayUseLoader(started.guess.step)
   }
 
   /** The guesses whose tool ran. */

@@ -6,6 +6,7 @@ import {
   type Definition,
   isReusable,
   mayGuess,
+  mayUseLoader,
   type ReadAhead,
   type Recorded,
   reasonAgainst,
@@ -102,9 +103,13 @@ export class Reader implements ReadAhead {
     const isKnown = !outcome.isPrivate && (outcome.text?.length ?? 0) <= bounds.jsonLength
     const result = isKnown ? Option.getOrUndefined(resultOf(outcome, definition.output)) : undefined
     const { at } = this.#history.add(tool, args, result)
-    if (outcome.writes) this.#writes.push({ at, spaces: outcome.writes })
+    if (outcome.writes || definition.kind === "write") this.#writes.push({ at, spaces: outcome.writes ?? [] })
     if (mayGuess(step.call) && isReusable(outcome) && !outcome.writes) {
-      const write = this.#writes.findLast(({ at, spaces }) => at < asked.at && changes(spaces, outcome))
+      // A loader would keep what an outdated guess had read, and give that to the real call. So any write holds it back.
+      const isHeldByAny = mayUseLoader(step) || this.#guesses.mayUseLoader(step)
+      const write = this.#writes.findLast(
+        ({ at, spaces }) => at < asked.at && (isHeldByAny || changes(spaces, outcome)),
+      )
       const notBefore = write?.at ?? (this.#guesses.wasUseless(step) ? Number.POSITIVE_INFINITY : 0)
       this.#reads.push({ tool, args, shown: step.shownArgs(), at: asked.at, notBefore })
     }

@@ -1,5 +1,6 @@
 // Reads that get their value from another caller's query. test/orms runs this on DataLoader itself.
 import { setImmediate as turn } from "node:timers/promises"
+import { taskKeyFor } from "reprise"
 import { beforeEach, expect, test } from "vitest"
 import { clients, describeClients, ended } from "./support.ts"
 
@@ -68,7 +69,10 @@ export function describeLoading(store, Loader) {
       ["a list", {}],
       ["a query for each key", { batch: perKey }],
       ["a timer", timer],
-      ["a second query", { batch: (client, ids) => perKey(client, ids).finally(() => client.query("select 1")) }],
+      [
+        "a second query",
+        { batch: (client, ids) => perKey(client, ids).finally(() => client.query("select pg_sleep(0.02)")) },
+      ],
       ["a wait after its list", { batch: async (client, ids) => await turn(await inList(client, ids)) }],
       ["a transaction", { batch: (client, ids) => client.transaction((tx) => perKey(tx, ids)) }],
     ])("a loader with %s keeps its reads fresh and reused, also those from its cache", async (_, loader) => {
@@ -118,6 +122,29 @@ export function describeLoading(store, Loader) {
       await store.sql("update rates set rate = 2 where id = 2")
       loader.clear(2)
       expect(await second(2)).toBe(2)
+    })
+
+    test("a plan does not fill a loader's cache before the task's own write", async () => {
+      const client = ended(clients[name](store.options.databaseUrl))
+      const { tool, withTask, flush } = store.engine()
+      let loader, fetching
+      const approve = tool({ name: "approve", kind: "read", partition: "shared" }, () => client.query("select 1"))
+      const raise = tool({ name: "raise", kind: "write", writes: [], once: false }, async (id) => {
+        // This is looked up behind any guess, which then has time to get the old rate.
+        await approve(id)
+        await fetching
+        await client.query("update rates set rate = 2 where id = $1", [id])
+      })
+      const rate = tool({ name: "rate", kind: "read", reads: [], partition: "shared" }, (id) => loader.load(id))
+      const fetch = async (ids) =>
+        (await client.query("select rate from rates where id = any($1)", [ids])).map(({ rate }) => rate)
+      const rates = []
+      for (let id = 1; id <= 7; id++) {
+        loader = new Loader((ids) => (fetching = fetch(ids)), {})
+        rates.push(await withTask(taskKeyFor("raise", id), () => raise(id).then(() => rate(id)), { plan: true }))
+        await flush()
+      }
+      expect(rates).toEqual([2, 2, 2, 2, 2, 2, 2])
     })
 
     test("a read runs live if the task's body sent the batch", async () => {

@@ -24,6 +24,8 @@ export function queriesOf(step: Step): Queries {
   return queries.get(step) as Queries
 }
 
+export const mayUseLoader = (step: Step): boolean => queries.get(step)?.mayUseLoader === true
+
 /** What is sent in the context of a step that has ended may be anyone's. */
 export const sendersIn = (frame: Frame | undefined): Step[] => (frame?.step?.ending ? [] : stepsAround(frame))
 
@@ -45,6 +47,7 @@ const deliveryOf = (
 export function noteAnswer(...[frame, ...rest]: Parameters<typeof deliveryOf>): Delivery {
   const delivery = deliveryOf(frame, ...rest)
   if (frame) Inbox.of(frame).add(delivery)
+  if (delivery.mayBeBatch) for (const sender of delivery.senders) queriesOf(sender).mayUseLoader = true
   return delivery
 }
 
@@ -112,6 +115,7 @@ export function noteEnd(frame: Frame, step: Step, basis: Basis): void {
   Inbox.find({ step })?.keepOwn()
   const due = new Set([...own.heard].filter((each) => step.definition.kind !== "write" && counts(frame, step, each)))
   own.heard.clear()
+  own.mayUseLoader ||= due.size > 0
   const taken = new Map<Step | Queries | undefined, number>()
   for (const delivery of due) {
     const [sender] = delivery.senders

@@ -113,6 +113,8 @@ export class Queries {
   /** One of its watches reports to some namespaces alone. */
   isForNamespace = false
   hasSent = false
+  /** It has sent what may be a batch, or has waited for another caller's answer. */
+  mayUseLoader = false
   /** It is emptied when the step ends. */
   readonly heard = new Set<Delivery>()
 
