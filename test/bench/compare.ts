@@ -21,22 +21,22 @@ if (!hasRedis) console.log("redis-server is not installed, so the Redis row is l
 
 /** `steps`: a Postgres peer that stores each step. `value`: one that stores the job as one value. */
 const contenders = [
-  ["Reprise", "./contenders/reprise.mjs"],
-  ["Reprise", "./contenders/reprise.mjs", "warm"],
-  ["Reprise", "./contenders/reprise.mjs", "shared reads"],
-  ["Bare driver", "./contenders/floor.mjs"],
-  ["DBOS", "./peers/dbos.mjs", "", "steps"],
-  ["LangGraph", "./peers/langgraph.mjs", "", "steps"],
-  ["PersistedCache", "./peers/persisted-cache.mjs", "", "steps"],
-  ["PersistedCache", "./peers/persisted-cache.mjs", "one value", "value"],
-  ["cache-manager", "./peers/cache-manager.mjs", "", "steps"],
-  ["cache-manager", "./peers/cache-manager.mjs", "one value", "value"],
-  ["bentocache", "./peers/bentocache.mjs", "with tags", "steps"],
-  ...(hasRedis ? [["bentocache", "./peers/bentocache.mjs", "on Redis"]] : []),
+  ["Reprise"],
+  ["Reprise", "warm"],
+  ["Reprise", "shared reads"],
+  ["Bare driver"],
+  ["DBOS", "", "steps"],
+  ["LangGraph", "", "steps"],
+  ["PersistedCache", "", "steps"],
+  ["PersistedCache", "one value", "value"],
+  ["cache-manager", "", "steps"],
+  ["cache-manager", "one value", "value"],
+  ["bentocache", "with tags", "steps"],
+  ...(hasRedis ? [["bentocache", "on Redis"]] : []),
 ]
-  .map(([name, module, variant = "", group]) => ({
-    name: variant ? `${name}, ${variant}` : name,
-    module,
+  .map(([product, variant = "", group]) => ({
+    name: variant ? `${product}, ${variant}` : product,
+    product,
     variant,
     group,
     samples: {},
@@ -71,7 +71,7 @@ try {
     psql(`create database bench_${index}`)
     const urls = { postgres: cluster.url.replace(/postgres$/, `bench_${index}`), redisPort }
     const env = { ...process.env, LANGSMITH_TRACING: "false" }
-    contender.child = fork(here("contender.mjs"), [contender.module, contender.variant, JSON.stringify(urls)], {
+    contender.child = fork(here("contender.mjs"), [contender.product, contender.variant, JSON.stringify(urls)], {
       execArgv: [],
       env,
     })

@@ -4,14 +4,25 @@
 import assert from "node:assert"
 import { latency, payload, throughput } from "./measure.mjs"
 
+// Behind a computed import, Reprise would keep its default version to this process, and warn.
+const modules = {
+  Reprise: () => import("./contenders/reprise.mjs"),
+  "Bare driver": () => import("./contenders/floor.mjs"),
+  DBOS: () => import("./peers/dbos.mjs"),
+  LangGraph: () => import("./peers/langgraph.mjs"),
+  PersistedCache: () => import("./peers/persisted-cache.mjs"),
+  "cache-manager": () => import("./peers/cache-manager.mjs"),
+  bentocache: () => import("./peers/bentocache.mjs"),
+}
+
 const STORED_CALLS = 1000
 const WARM_TASKS = 300
-const [module, variant, urls] = process.argv.slice(2)
+const [product, variant, urls] = process.argv.slice(2)
 const results = Array.from({ length: 10 }, (_, n) => payload(1000, n))
 
 let ran = 0
 const work = async (step) => (ran++, results[step])
-const contender = await (await import(module)).open(JSON.parse(urls), work, variant)
+const contender = await (await modules[product]()).open(JSON.parse(urls), work, variant)
 
 let next = 0
 const lastId = (result) => result.rows.at(-1).id
