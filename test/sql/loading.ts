@@ -69,10 +69,7 @@ export function describeLoading(store, Loader) {
       ["a list", {}],
       ["a query for each key", { batch: perKey }],
       ["a timer", timer],
-      [
-        "a second query",
-        { batch: (client, ids) => perKey(client, ids).finally(() => client.query("select pg_sleep(0.02)")) },
-      ],
+      ["a second query", { batch: (client, ids) => perKey(client, ids).finally(() => client.query("select 1")) }],
       ["a wait after its list", { batch: async (client, ids) => await turn(await inList(client, ids)) }],
       ["a transaction", { batch: (client, ids) => client.transaction((tx) => perKey(tx, ids)) }],
     ])("a loader with %s keeps its reads fresh and reused, also those from its cache", async (_, loader) => {
