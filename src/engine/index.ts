@@ -20,7 +20,7 @@ export {
   readerIn,
   refusalOfQuery,
 } from "./call/tracked.ts"
-export { follow, followAlways, handOver, unfollow, withoutAnswer } from "./call/wakes.ts"
+export { follow, handOver, withoutAnswer } from "./call/wakes.ts"
 export { personalReason, type Usage } from "./rules/basis.ts"
 export { type Definition, defineStep, defineTool, isCacheable, type Kind } from "./rules/definition.ts"
 export { isPolled } from "./rules/expiry.ts"

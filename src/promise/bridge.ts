@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
 import * as ManagedRuntime from "effect/ManagedRuntime"
-import { type Frame, follow, unfollow } from "../engine/index.ts"
+import { type Frame, follow } from "../engine/index.ts"
 import { enter } from "../observe/spans.ts"
 
 /** Serves everything that the Promise API starts. An engine travels in the frame, since a tool joins whichever one calls it. */
@@ -42,14 +42,9 @@ function promiseOf<A>(fn: () => A): Promise<Awaited<A>> {
 /** Runs a user's function, sync or async, so that every tool it calls joins `frame`. */
 export const inFrame = <A>(frame: Frame, fn: () => A): Effect.Effect<Awaited<A>, unknown> =>
   Effect.callback((resume) => {
-    // While a tool runs, it may wait for a call that another step makes for it.
-    if (frame.step) follow()
-    const end = (exit: Effect.Effect<Awaited<A>, unknown>) => {
-      resume(exit)
-      if (frame.step) unfollow()
-    }
+    follow()
     enter(frame, () => promiseOf(fn)).then(
-      (value) => end(Effect.succeed(value)),
-      (error: unknown) => end(Effect.fail(error)),
+      (value) => resume(Effect.succeed(value)),
+      (error: unknown) => resume(Effect.fail(error)),
     )
   })

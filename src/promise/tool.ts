@@ -10,6 +10,7 @@ import {
   defineTool,
   type Engine,
   type Frame,
+  follow,
   runningStep,
   type ToolOptions,
 } from "../engine/index.ts"
@@ -65,6 +66,7 @@ export function toolFunction(engine: () => Engine): DefineTool {
       inFrame(frame, () => refuseEffect(definition, fn.apply(instance, args as unknown[])))
     const definition: Definition = { ...defineTool(options, checkFunction(fn, options)), detached: { run, isMethod } }
     declare(definition, ambient.getStore(), engine())
+    follow()
     // `this` is passed on only where it is part of the identity. Otherwise it could change the answer unnoticed.
     const passesThis = isMethod || typeof options.partition === "function"
     const checkInstance = isMethod && !definition.partitioning ? firstInstanceOnly(definition) : undefined

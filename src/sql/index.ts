@@ -1,6 +1,6 @@
 // `reprise/sql`: a database client whose queries tell the step around them what they read.
 
-import { followAlways } from "../engine/index.ts"
+import { follow } from "../engine/index.ts"
 import { InvalidInput } from "../values/errors.ts"
 import { checkOptions } from "../values/options.ts"
 import { DATABASE, TrackedDatabase, type TrackOptions } from "./database.ts"
@@ -37,7 +37,7 @@ export function track<T extends object>(client: T, options: TrackOptions = {}): 
   if (options.watch !== undefined && typeof options.watch !== "boolean")
     throw new InvalidInput("watch", "must be true or false.")
   void parserLoading()
-  followAlways()
+  follow()
   const tracked = (driver: { [DATABASE]?: TrackedDatabase } | undefined) => {
     const known = driver?.[DATABASE]
     const database = known ?? new TrackedDatabase()

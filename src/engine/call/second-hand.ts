@@ -6,7 +6,7 @@ import { SECOND } from "../../values/limits.ts"
 import type { Basis } from "../rules/basis.ts"
 import { type Frame, stepsAround, taskOf } from "../state/frame.ts"
 import type { Step } from "../state/step.ts"
-import { current, type Delivery, Inbox, Queries, type Wake } from "../state/wake.ts"
+import { current, type Delivery, Inbox, Queries, type Returned, type Wake } from "../state/wake.ts"
 
 const SECOND_HAND =
   "it waited for a query or a call that was made outside it, as by a loader, by a queue or at start-up. Make the batch function the tool, wrap the queue's job in `AsyncResource.bind`, await the query before this call, or give it a `ttl`"
@@ -33,7 +33,7 @@ const deliveryOf = (
   frame: Frame | undefined,
   senders: readonly Step[],
   mayBeBatch: boolean,
-  result?: Queries,
+  result?: Returned,
 ): Delivery => ({
   frame,
   senders,
@@ -46,7 +46,7 @@ const deliveryOf = (
 /** Call it when the code of this frame gets the answer to a query or a call of its own. */
 export function noteAnswer(...[frame, ...rest]: Parameters<typeof deliveryOf>): Delivery {
   const delivery = deliveryOf(frame, ...rest)
-  if (frame) Inbox.of(frame).add(delivery)
+  if (frame) Inbox.of(frame)?.add(delivery)
   if (delivery.mayBeBatch) for (const sender of delivery.senders) queriesOf(sender).mayUseLoader = true
   return delivery
 }
@@ -82,7 +82,7 @@ export function noteWoken(frame: Frame, step: Step | undefined, wake: Wake): boo
   // Answers from other scopes are left out, or else each task in a queue would keep all the tasks before it alive.
   const inbox = Inbox.of(frame)
   for (const delivery of wake.deliveries)
-    if (!inbox.isOwn(delivery) && isFromAny(scopesAround(frame), delivery)) inbox.add(delivery)
+    if (inbox && !inbox.isOwn(delivery) && isFromAny(scopesAround(frame), delivery)) inbox.add(delivery)
   return true
 }
 
@@ -99,7 +99,7 @@ function behind(frame: Frame, { frame: from, senders: [sender], readCount, resul
   if (!from || from.engine.store !== frame.engine.store || !(result || theirs?.hasSent)) return undefined
   // A step inside the sender would otherwise take on the reads of all the steps that have ended beside it.
   const count = sender && stepsAround(frame).includes(sender) ? readCount : (theirs?.reads.size ?? 0)
-  if (count > MOST_TAKEN_ON) return undefined
+  if (Math.max(count, result?.reads.length ?? 0) > MOST_TAKEN_ON) return undefined
   if (theirs) all.add(theirs, count)
   if (result) all.add(result)
   return all.isForNamespace && from.namespace !== frame.namespace ? undefined : all
@@ -116,7 +116,7 @@ export function noteEnd(frame: Frame, step: Step, basis: Basis): void {
   const due = new Set([...own.heard].filter((each) => step.definition.kind !== "write" && counts(frame, step, each)))
   own.heard.clear()
   own.mayUseLoader ||= due.size > 0
-  const taken = new Map<Step | Queries | undefined, number>()
+  const taken = new Map<Step | Returned | undefined, number>()
   for (const delivery of due) {
     const [sender] = delivery.senders
     const source = delivery.result ?? sender
@@ -137,25 +137,24 @@ export function noteEnd(frame: Frame, step: Step, basis: Basis): void {
   }
 }
 
-/** The frame of the code that has called a step. In a queue, that may be the frame of a step which has ended. */
-const callers = new WeakMap<Step, Frame>()
+/** Where a step was called from, if that is not its own frame. A queue calls from the frame of a step that has ended. */
+const lateCallers = new WeakMap<Step, Frame>()
 
-/** A call from a scope's body is followed only in a program that tracks a client, and only if it is no write. */
+/** A write that a scope's body makes is not followed, or else no step that waited for it could be reused. */
 export function noteCall(step: Step, caller: Frame): void {
-  if (caller.step || (current.isTracking && step.definition.kind !== "write")) callers.set(step, caller)
+  if (!current.isFollowed || (!caller.step && step.definition.kind === "write")) return
+  if (caller.step !== step.parent) lateCallers.set(step, caller)
+  step.calledAt = ++Inbox.clock
 }
 
 /** Call it when a step has its result. The code that runs next is woken by that. */
-export function noteResult(step: Step): void {
-  const { outcome, definition, call, parent } = step
-  const caller = current.followers > 0 ? callers.get(step) : undefined
-  if (!caller || !outcome) return
-  const result = new Queries()
-  for (const [space, stamp] of outcome.reads) result.read(space, stamp)
-  result.unfollowed = outcome.needsTtl
-  if (outcome.taint) result.unfollowed ??= `its call of ${definition.name} was a ${outcome.taint}`
-  result.until = outcome.until
-  result.isForNamespace = outcome.reads.length > 0
+export function noteResult(frame: Frame, step: Step): void {
+  const { outcome, definition, call, parent, calledAt } = step
+  if (calledAt === undefined || !outcome) return
+  const caller = lateCallers.get(step) ?? frame
+  const { reads, until, needsTtl, taint } = outcome
+  const unfollowed = needsTtl ?? (taint && `its call of ${definition.name} was a ${taint}`)
+  const result = { reads, unfollowed, until, isForNamespace: reads.length > 0, calledAt }
   if (parent && !parent.ending) {
     queriesOf(parent).add(result)
     queriesOf(parent).hasSent = true

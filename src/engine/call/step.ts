@@ -90,7 +90,7 @@ export function finishStep(frame: Frame, step: Step, ending: Ending, isRefused =
   // A resumed result may be stale, and is meant for its own slot alone.
   if (isCacheable(kind) && source !== "resumed") session?.remember(step.call, outcome)
   placeStep(frame, step, ending, isRefused)
-  noteResult(step)
+  noteResult(frame, step)
   frame.task?.planning?.ahead?.ended(step)
   for (const observer of engine.observers) observer.onStep?.(step)
 }

@@ -13,6 +13,7 @@ import { accepts, preserve, Streamed } from "../rules/results.ts"
 import { ambient, type Body, type Frame, isClosed } from "../state/frame.ts"
 import type { Step } from "../state/step.ts"
 import { flightsFor } from "./read.ts"
+import { unwoken } from "./wakes.ts"
 
 /** Ends the step of a stream that was dropped unread, which would otherwise hold its write open for good. */
 const dropped = new FinalizationRegistry<() => void>((end) => end())
@@ -66,9 +67,9 @@ function relay(
   // A generator's body runs when it is pulled, so each pull is made inside the step.
   const pull = async (move: () => Promise<IteratorResult<unknown>> | undefined, isCut: boolean) => {
     if (isOver) return { done: true as const, value: undefined }
-    const next = await ambient
-      .run(frame, async () => (await move()) ?? { done: true as const, value: undefined })
-      .catch((error: unknown) => end(Exit.fail(error)).then(() => Promise.reject(error)))
+    const next = await unwoken(() =>
+      ambient.run(frame, async () => (await move()) ?? { done: true as const, value: undefined }),
+    ).catch((error: unknown) => end(Exit.fail(error)).then(() => Promise.reject(error)))
     if (isCut) await end(Exit.fail(new StreamCut()))
     else if (next.done) await end(Exit.succeed(chunks.end(next.value)))
     else chunks.add(next.value)

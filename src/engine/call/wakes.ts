@@ -106,24 +106,21 @@ function after(): void {
   current.wake = undefined
 }
 
-let stop: Function | undefined
-
-/** The hooks slow down every promise in the process. So they are on only until each caller has called `unfollow`. */
+/** Turns the hooks on for good. They cannot wait for a tool to run, since it may await a promise that was made earlier. */
 export function follow(): void {
-  if (current.followers++ === 0)
-    stop = process.getBuiltinModule("node:v8").promiseHooks.createHook({ init, before, settled, after })
+  if (!current.isFollowed) process.getBuiltinModule("node:v8").promiseHooks.createHook({ init, before, settled, after })
+  current.isFollowed = true
 }
 
-export function unfollow(): void {
-  if (--current.followers > 0) return
-  stop?.()
-  after()
-}
-
-/** A tracked client may be asked from anywhere, so from its first use everything is followed. */
-export function followAlways(): void {
-  if (!current.isTracking) follow()
-  current.isTracking = true
+/** Runs work that is handed nothing by the code around it, whatever has woken that code. */
+export function unwoken<A>(work: () => A): A {
+  const { wake } = current
+  current.wake = undefined
+  try {
+    return work()
+  } finally {
+    current.wake = wake
+  }
 }
 
 /** Runs `give`, in which a driver hands an answer to its caller. */

@@ -40,6 +40,8 @@ export class Session {
   readonly waitMs: number
   /** It is the scope of a read that a plan or an audit has started. */
   readonly isGuess: boolean
+  /** It belongs to `Inbox`. A WeakMap there would keep this alive until a full collection. */
+  inbox: object | undefined
   readonly #engine: Engine
   #memories = new Memories()
   #stats = noStats()

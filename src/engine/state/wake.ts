@@ -1,6 +1,8 @@
 // Which answers have woken the running code. call/wakes.ts keeps this current, and call/second-hand.ts acts on it.
 import { FOREVER } from "../../values/limits.ts"
+import type { Read } from "../../values/spaces.ts"
 import type { Frame } from "./frame.ts"
+import type { Session } from "./session.ts"
 import type { Step } from "./step.ts"
 
 /** The answer to a tracked query, or a tool's result. */
@@ -14,7 +16,24 @@ export interface Delivery {
   /** How many key spaces its sender had read by then. */
   readonly readCount: number
   /** Only for a tool's result. */
-  readonly result: Queries | undefined
+  readonly result: Returned | undefined
+}
+
+/** What an answer rests on. */
+export interface Behind {
+  readonly reads: Iterable<Read>
+  /** Why some of it cannot be followed. */
+  readonly unfollowed: string | undefined
+  /** The earliest end of a `ttl` in it. */
+  readonly until: number
+  /** Some of it is outdated in some namespaces alone. */
+  readonly isForNamespace: boolean
+}
+
+export interface Returned extends Behind {
+  readonly reads: readonly Read[]
+  /** `Inbox.clock` when the tool was called. */
+  readonly calledAt: number
 }
 
 /** One run of code that answers have woken. */
@@ -30,23 +49,29 @@ export interface Wake {
   readonly isOwnRun?: true
 }
 
-export const current = { followers: 0, isTracking: false, wake: undefined as Wake | undefined }
+export const current = { isFollowed: false, wake: undefined as Wake | undefined }
 
 /** How many answers a promise can carry. */
 export const MOST_CARRIED = 100
 
 type Context = Pick<Frame, "step" | "session">
 
-const ownerOf = (context: Context | undefined): object | undefined => context?.step ?? context?.session
+const ownerOf = (context: Context | undefined): Step | Session | undefined => context?.step ?? context?.session
 
 export const isSameOwner = (a: Context | undefined, b: Context): boolean => ownerOf(a) === ownerOf(b)
 
+/**
+ * A body's call that is older than a promise is not taken to be part of its work. Otherwise a connection that the body has
+ * opened would tie each step to the one before, since its read loop always has a promise pending.
+ */
+const ranBeside = ({ frame, result }: Delivery, madeAt: number): boolean =>
+  result !== undefined && result.calledAt <= madeAt && !frame?.step
+
 /** The latest answers that have reached the code of one step, or of one scope's body. */
 export class Inbox {
-  static readonly #all = new WeakMap<object, Inbox>()
-  /** It rises with every answer that reaches any inbox. */
+  /** It rises with every call, and with every answer that reaches any inbox. */
   static clock = 0
-  readonly #owner: object | undefined
+  readonly #owner: object
   /** Each with the clock at its arrival, oldest first. */
   readonly #arrivals = new Map<Delivery, number>()
   #latest: Delivery | undefined
@@ -54,21 +79,19 @@ export class Inbox {
   /** When the last answer that it had no room for had arrived. */
   #droppedAt = 0
 
-  private constructor(owner: object | undefined) {
+  private constructor(owner: object) {
     this.#owner = owner
   }
 
   static find(context: Context): Inbox | undefined {
-    const owner = ownerOf(context)
-    return owner && Inbox.#all.get(owner)
+    const inbox = ownerOf(context)?.inbox
+    return inbox instanceof Inbox ? inbox : undefined
   }
 
-  static of(context: Context): Inbox {
-    const known = Inbox.find(context)
-    if (known) return known
-    const inbox = new Inbox(ownerOf(context))
-    if (inbox.#owner) Inbox.#all.set(inbox.#owner, inbox)
-    return inbox
+  /** Undefined outside any step and scope. */
+  static of(context: Context): Inbox | undefined {
+    const owner = ownerOf(context)
+    return owner && (Inbox.find(context) ?? (owner.inbox = new Inbox(owner)))
   }
 
   isOwn({ frame }: Delivery): boolean {
@@ -90,11 +113,13 @@ export class Inbox {
     }
   }
 
-  /** `unknown` stands in for them if some have been dropped. */
+  /** The answers that a promise of this age may hold. `unknown` stands in for them if some have been dropped. */
   since(clock: number, unknown: () => Delivery): Delivery[] {
     if (this.#addedAt <= clock) return []
     if (this.#droppedAt > clock) return [unknown()]
-    return [...this.#arrivals].filter(([, at]) => at > clock).map(([delivery]) => delivery)
+    return [...this.#arrivals]
+      .filter(([delivery, at]) => at > clock && !ranBeside(delivery, clock))
+      .map(([delivery]) => delivery)
   }
 
   /** Lets go of other steps' answers, and so of those steps. */
@@ -105,12 +130,10 @@ export class Inbox {
 }
 
 /** What one step's own queries and calls have read, and the answers of others that have woken it. */
-export class Queries {
+export class Queries implements Behind {
   readonly reads = new Map<string, number>()
   unfollowed: string | undefined
-  /** The earliest end of a `ttl` among its calls. */
   until = FOREVER
-  /** One of its watches reports to some namespaces alone. */
   isForNamespace = false
   hasSent = false
   /** It has sent what may be a batch, or has waited for another caller's answer. */
@@ -123,7 +146,7 @@ export class Queries {
   }
 
   /** Of the other's key spaces, it takes only the first `most`. */
-  add(other: Queries, most = other.reads.size): void {
+  add(other: Behind, most = Number.POSITIVE_INFINITY): void {
     let left = most
     for (const [space, stamp] of other.reads) {
       if (left-- === 0) break
