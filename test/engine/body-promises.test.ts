@@ -13,6 +13,10 @@ describeStores("a read that waits for its body's call", (store) => {
       "the call's own promise": (get) => get(1),
       "a promise that follows from it": (get) => get(1).finally(() => {}),
       "a function that waits before and after it": async (get) => await turn(await get(await turn(1))),
+      "a function that uses it and then waits": (get) => {
+        const rate = get(1)
+        return (async () => await turn(await rate))()
+      },
       "an inner task": (get, { withTask }) => withTask("inner", () => firstOfTwo(get)),
       "a session": (get, { withSession }) => withSession(() => firstOfTwo(get)),
     }),
@@ -22,10 +26,11 @@ describeStores("a read that waits for its body's call", (store) => {
     let shared
     const price = engine.tool({ name: "price", kind: "read", reads: [] }, async (amount) => amount * (await shared))
     const run = (amount) =>
-      engine.withTask("job", async (task) => [
-        await Promise.all([(shared = share(get, engine)), price(amount)]),
-        task.cached,
-      ])
+      engine.withTask("job", async (task) => {
+        await get(8)
+        shared = share(get, engine)
+        return [await Promise.all([shared, price(amount)]), task.cached]
+      })
     await run(10)
     expect(await run(10)).toEqual([[1, 10], true])
     await set(1, 2)
@@ -34,6 +39,23 @@ describeStores("a read that waits for its body's call", (store) => {
     await run(100)
     await set(1, 3)
     expect(await run(100)).toEqual([[3, 300], false])
+  })
+
+  test("stays fresh if a replayed result reaches it after a wait", async () => {
+    const engine = store.engine()
+    const { get, set } = toolRates(engine)
+    let shared
+    const price = engine.tool({ name: "price", kind: "read", reads: [] }, async (amount) => amount * (await shared))
+    const run = (amount) =>
+      engine.withTask("job", async () => {
+        const rate = get(1)
+        await (shared = (async () => await turn(await rate))())
+        return price(amount)
+      })
+    await run(1)
+    await run(10)
+    await set(1, 2)
+    expect(await run(10)).toBe(20)
   })
 
   test("stays fresh if another read has started the inner task that it waits for", async () => {
@@ -99,6 +121,22 @@ describeStores("a read takes on nothing from its body", (store) => {
     await run()
     await set(2, 2)
     expect(await run()).toEqual(["rate"])
+  })
+
+  test("through a promise that was pending while other steps were replayed", async () => {
+    const { tool, withTask, invalidate } = store.engine()
+    let token, giveToken
+    const reads = (id) => [`rates/${id}`]
+    const rate = tool({ name: "rate", kind: "read", reads }, () => (setImmediate(giveToken), token))
+    const run = () =>
+      withTask("job", async (task) => {
+        token = new Promise((resolve) => (giveToken = resolve)).then(() => turn("token"))
+        await Promise.all(Array.from({ length: 150 }, (_, id) => rate(id)))
+        return liveIn(task).length
+      })
+    await run()
+    await invalidate("rates/149")
+    expect([await run(), await run()]).toEqual([1, 0])
   })
 
   test("through a connection whose read loop the body has started", async () => {

@@ -6,7 +6,7 @@ import { SECOND } from "../../values/limits.ts"
 import type { Basis } from "../rules/basis.ts"
 import { type Frame, stepsAround, taskOf } from "../state/frame.ts"
 import type { Step } from "../state/step.ts"
-import { current, type Delivery, Inbox, Queries, type Returned, type Wake } from "../state/wake.ts"
+import { type Behind, current, type Delivery, Inbox, Queries, type Wake } from "../state/wake.ts"
 
 const SECOND_HAND =
   "it waited for a query or a call that was made outside it, as by a loader, by a queue or at start-up. Make the batch function the tool, wrap the queue's job in `AsyncResource.bind`, await the query before this call, or give it a `ttl`"
@@ -33,7 +33,7 @@ const deliveryOf = (
   frame: Frame | undefined,
   senders: readonly Step[],
   mayBeBatch: boolean,
-  result?: Returned,
+  result?: Delivery["result"],
 ): Delivery => ({
   frame,
   senders,
@@ -82,7 +82,7 @@ export function noteWoken(frame: Frame, step: Step | undefined, wake: Wake): boo
   // Answers from other scopes are left out, or else each task in a queue would keep all the tasks before it alive.
   const inbox = Inbox.of(frame)
   for (const delivery of wake.deliveries)
-    if (inbox && !inbox.isOwn(delivery) && isFromAny(scopesAround(frame), delivery)) inbox.add(delivery)
+    if (inbox && (inbox.isOwn(delivery) || isFromAny(scopesAround(frame), delivery))) inbox.add(delivery)
   return true
 }
 
@@ -116,7 +116,7 @@ export function noteEnd(frame: Frame, step: Step, basis: Basis): void {
   const due = new Set([...own.heard].filter((each) => step.definition.kind !== "write" && counts(frame, step, each)))
   own.heard.clear()
   own.mayUseLoader ||= due.size > 0
-  const taken = new Map<Step | Returned | undefined, number>()
+  const taken = new Map<Step | Behind | undefined, number>()
   for (const delivery of due) {
     const [sender] = delivery.senders
     const source = delivery.result ?? sender
@@ -140,21 +140,20 @@ export function noteEnd(frame: Frame, step: Step, basis: Basis): void {
 /** Where a step was called from, if that is not its own frame. A queue calls from the frame of a step that has ended. */
 const lateCallers = new WeakMap<Step, Frame>()
 
-/** A write that a scope's body makes is not followed, or else no step that waited for it could be reused. */
 export function noteCall(step: Step, caller: Frame): void {
-  if (!current.isFollowed || (!caller.step && step.definition.kind === "write")) return
   if (caller.step !== step.parent) lateCallers.set(step, caller)
-  step.calledAt = ++Inbox.clock
 }
 
 /** Call it when a step has its result. The code that runs next is woken by that. */
 export function noteResult(frame: Frame, step: Step): void {
-  const { outcome, definition, call, parent, calledAt } = step
-  if (calledAt === undefined || !outcome) return
+  const { outcome, definition, call, parent } = step
+  if (!current.isFollowed || !outcome) return
   const caller = lateCallers.get(step) ?? frame
+  // A step may well wait for its body's write, such as a set-up, without reading anything by that.
+  if (definition.kind === "write" && !caller.step) return
   const { reads, until, needsTtl, taint } = outcome
   const unfollowed = needsTtl ?? (taint && `its call of ${definition.name} was a ${taint}`)
-  const result = { reads, unfollowed, until, isForNamespace: reads.length > 0, calledAt }
+  const result = { reads, unfollowed, until, isForNamespace: reads.length > 0 }
   if (parent && !parent.ending) {
     queriesOf(parent).add(result)
     queriesOf(parent).hasSent = true

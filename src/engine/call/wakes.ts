@@ -18,6 +18,8 @@ class Link extends Given {
   /** Where it was made. */
   #maker: Frame | undefined
   readonly #madeAt = Inbox.clock
+  /** The clock when an answer last woke the code that led to it. */
+  #wokenAt = lastWoken()
   #carried: readonly Delivery[] | undefined
 
   static #of(promise: object): Link {
@@ -40,6 +42,7 @@ class Link extends Given {
     const parent = promise.#parent
     promise.#parent = undefined
     if (!parent) return undefined
+    wokenAt = Math.max(promise.#wokenAt, #wokenAt in parent ? parent.#wokenAt : 0)
     if (#carried in parent) promise.#carried = parent.#carried ?? promise.#carried
     return promise.#carried
   }
@@ -47,6 +50,7 @@ class Link extends Given {
   /** A promise that is resolved with another one comes here twice. */
   static carryPending(promise: object, settler: Frame | undefined): void {
     if (!(#maker in promise) || promise.#madeAt === Inbox.clock) return
+    promise.#wokenAt = Math.max(promise.#wokenAt, lastWoken())
     const [maker, madeAt, carried] = [promise.#maker, promise.#madeAt, promise.#carried ?? []]
     if (!maker) return
     const got = answersSince(maker, madeAt)
@@ -59,8 +63,19 @@ class Link extends Given {
   }
 }
 
-const answersSince = (frame: Frame, clock: number): Delivery[] =>
-  Inbox.find(frame)?.since(clock, () => unknownIn(frame)) ?? []
+/** The clock when an answer last woke the running code, or the code that has led to it through promises. */
+let wokenAt = 0
+const lastWoken = () => (current.wake ? Inbox.clock : wokenAt)
+
+/**
+ * A body gets many results while a promise of its own is pending, such as a token or the next message of a connection.
+ * The promise can hold one only if an answer has led to the code that settles it.
+ */
+function answersSince(frame: Frame, clock: number): Delivery[] {
+  const inbox = Inbox.find(frame)
+  if (!inbox || (!frame.step && lastWoken() <= clock && !inbox.hasQuerySince(clock))) return []
+  return inbox.since(clock, () => unknownIn(frame))
+}
 
 /** A driver calls back in the context of whoever opened its socket, so the frame says nothing there. */
 let isInDriver = false
@@ -103,6 +118,7 @@ function settled(promise: object): void {
 
 function after(): void {
   isInCallback = false
+  wokenAt = 0
   current.wake = undefined
 }
 

@@ -139,8 +139,6 @@ export class Step {
   readonly transaction: Transaction | undefined = currentTransaction()
   /** How many of the steps beside it had finished when it was called. */
   readonly before: number
-  /** `Inbox.clock` when it was called, if its result is followed. */
-  calledAt: number | undefined
   /** It belongs to `Inbox`. A WeakMap there would keep this alive until a full collection. */
   inbox: object | undefined
   #rank = -1

@@ -16,7 +16,7 @@ export interface Delivery {
   /** How many key spaces its sender had read by then. */
   readonly readCount: number
   /** Only for a tool's result. */
-  readonly result: Returned | undefined
+  readonly result: (Behind & { readonly reads: readonly Read[] }) | undefined
 }
 
 /** What an answer rests on. */
@@ -28,12 +28,6 @@ export interface Behind {
   readonly until: number
   /** Some of it is outdated in some namespaces alone. */
   readonly isForNamespace: boolean
-}
-
-export interface Returned extends Behind {
-  readonly reads: readonly Read[]
-  /** `Inbox.clock` when the tool was called. */
-  readonly calledAt: number
 }
 
 /** One run of code that answers have woken. */
@@ -60,22 +54,16 @@ const ownerOf = (context: Context | undefined): Step | Session | undefined => co
 
 export const isSameOwner = (a: Context | undefined, b: Context): boolean => ownerOf(a) === ownerOf(b)
 
-/**
- * A body's call that is older than a promise is not taken to be part of its work. Otherwise a connection that the body has
- * opened would tie each step to the one before, since its read loop always has a promise pending.
- */
-const ranBeside = ({ frame, result }: Delivery, madeAt: number): boolean =>
-  result !== undefined && result.calledAt <= madeAt && !frame?.step
-
 /** The latest answers that have reached the code of one step, or of one scope's body. */
 export class Inbox {
-  /** It rises with every call, and with every answer that reaches any inbox. */
+  /** It rises with every answer that reaches any inbox. */
   static clock = 0
   readonly #owner: object
   /** Each with the clock at its arrival, oldest first. */
   readonly #arrivals = new Map<Delivery, number>()
   #latest: Delivery | undefined
   #addedAt = 0
+  #queriedAt = 0
   /** When the last answer that it had no room for had arrived. */
   #droppedAt = 0
 
@@ -105,6 +93,7 @@ export class Inbox {
     if (latest && isSameStep && (delivery.mayBeBatch || !latest.mayBeBatch)) arrivals.delete(latest)
     arrivals.delete(delivery)
     arrivals.set(delivery, (this.#addedAt = ++Inbox.clock))
+    if (!delivery.result) this.#queriedAt = this.#addedAt
     this.#latest = delivery
     for (const [oldest, at] of arrivals) {
       if (arrivals.size <= MOST_CARRIED) break
@@ -113,13 +102,15 @@ export class Inbox {
     }
   }
 
-  /** The answers that a promise of this age may hold. `unknown` stands in for them if some have been dropped. */
+  hasQuerySince(clock: number): boolean {
+    return this.#queriedAt > clock
+  }
+
+  /** `unknown` stands in for them if some have been dropped. */
   since(clock: number, unknown: () => Delivery): Delivery[] {
     if (this.#addedAt <= clock) return []
     if (this.#droppedAt > clock) return [unknown()]
-    return [...this.#arrivals]
-      .filter(([delivery, at]) => at > clock && !ranBeside(delivery, clock))
-      .map(([delivery]) => delivery)
+    return [...this.#arrivals].filter(([, at]) => at > clock).map(([delivery]) => delivery)
   }
 
   /** Lets go of other steps' answers, and so of those steps. */
