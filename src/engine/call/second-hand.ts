@@ -79,10 +79,13 @@ export function noteWoken(frame: Frame, step: Step | undefined, wake: Wake): boo
   if (wake.lastWoken === frame) return true
   wake.lastWoken = frame
   if (step) hear(step, wake)
-  // Answers from other scopes are left out, or else each task in a queue would keep all the tasks before it alive.
   const inbox = Inbox.of(frame)
+  if (!inbox) return true
+  // A replayed result is there at once, so it may be older than the promise of the function that awaits it. It arrives again.
+  const isLoneResult = wake.deliveries.length === 1 && wake.deliveries[0]?.result !== undefined
+  // Answers from other scopes are left out, or else each task in a queue would keep all the tasks before it alive.
   for (const delivery of wake.deliveries)
-    if (inbox && (inbox.isOwn(delivery) || isFromAny(scopesAround(frame), delivery))) inbox.add(delivery)
+    if (inbox.isOwn(delivery) ? isLoneResult : isFromAny(scopesAround(frame), delivery)) inbox.add(delivery)
   return true
 }
 

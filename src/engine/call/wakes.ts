@@ -58,8 +58,8 @@ class Link extends Given {
     if (settler && !isSameOwner(maker, settler) && !carried.some(({ frame }) => isSameOwner(frame, maker)))
       got.push(...answersSince(settler, madeAt).filter(({ frame }) => isSameOwner(frame, settler)))
     if (got.length === 0) return
-    const all = new Set([...carried, ...got])
-    promise.#carried = all.size <= MOST_CARRIED ? [...all] : [unknownIn(maker)]
+    const all = carried.filter((each) => !got.includes(each)).concat(got)
+    promise.#carried = all.length <= MOST_CARRIED ? all : [unknownIn(maker)]
   }
 }
 

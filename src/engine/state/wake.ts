@@ -59,10 +59,9 @@ export class Inbox {
   /** It rises with every answer that reaches any inbox. */
   static clock = 0
   readonly #owner: object
-  /** Each with the clock at its arrival, oldest first. */
-  readonly #arrivals = new Map<Delivery, number>()
-  #latest: Delivery | undefined
-  #addedAt = 0
+  /** Oldest first, and beside them the clock at each one's arrival. */
+  readonly #answers: Delivery[] = []
+  readonly #arrivals: number[] = []
   #queriedAt = 0
   /** When the last answer that it had no room for had arrived. */
   #droppedAt = 0
@@ -86,20 +85,31 @@ export class Inbox {
     return ownerOf(frame) === this.#owner
   }
 
+  #remove(index: number): void {
+    this.#answers.splice(index, 1)
+    this.#arrivals.splice(index, 1)
+  }
+
   add(delivery: Delivery): void {
-    const [arrivals, latest] = [this.#arrivals, this.#latest]
-    // An answer to a running step stands for all that the step has read, so it takes the place of the one before.
-    const isSameStep = latest?.senders[0] === this.#owner && delivery.senders[0] === this.#owner
-    if (latest && isSameStep && (delivery.mayBeBatch || !latest.mayBeBatch)) arrivals.delete(latest)
-    arrivals.delete(delivery)
-    arrivals.set(delivery, (this.#addedAt = ++Inbox.clock))
-    if (!delivery.result) this.#queriedAt = this.#addedAt
-    this.#latest = delivery
-    for (const [oldest, at] of arrivals) {
-      if (arrivals.size <= MOST_CARRIED) break
-      arrivals.delete(oldest)
-      this.#droppedAt = at
+    const [answers, arrivals] = [this.#answers, this.#arrivals]
+    const latest = answers.at(-1)
+    if (latest && this.#standsFor(delivery, latest)) {
+      answers.pop()
+      arrivals.pop()
     }
+    if (answers.includes(delivery)) this.#remove(answers.indexOf(delivery))
+    answers.push(delivery)
+    arrivals.push(++Inbox.clock)
+    if (!delivery.result) this.#queriedAt = Inbox.clock
+    if (answers.length <= MOST_CARRIED) return
+    answers.shift()
+    this.#droppedAt = arrivals.shift() as number
+  }
+
+  /** An answer to a running step stands for all that the step has read, so it takes the place of the one before. */
+  #standsFor(delivery: Delivery, earlier: Delivery): boolean {
+    const isSameStep = earlier.senders[0] === this.#owner && delivery.senders[0] === this.#owner
+    return delivery === earlier || (isSameStep && (delivery.mayBeBatch || !earlier.mayBeBatch))
   }
 
   hasQuerySince(clock: number): boolean {
@@ -108,15 +118,14 @@ export class Inbox {
 
   /** `unknown` stands in for them if some have been dropped. */
   since(clock: number, unknown: () => Delivery): Delivery[] {
-    if (this.#addedAt <= clock) return []
     if (this.#droppedAt > clock) return [unknown()]
-    return [...this.#arrivals].filter(([, at]) => at > clock).map(([delivery]) => delivery)
+    return this.#answers.slice(this.#arrivals.findLastIndex((at) => at <= clock) + 1)
   }
 
   /** Lets go of other steps' answers, and so of those steps. */
   keepOwn(): void {
-    for (const delivery of this.#arrivals.keys()) if (!this.isOwn(delivery)) this.#arrivals.delete(delivery)
-    this.#latest = undefined
+    for (let index = this.#answers.length; index-- > 0; )
+      if (!this.isOwn(this.#answers[index] as Delivery)) this.#remove(index)
   }
 }
 
