@@ -30,7 +30,7 @@ export class ScopeClosed extends Data.TaggedError("ScopeClosed")<{ operation: st
   constructor(operation: string) {
     super({
       operation,
-      message: `${operation} was called from a task or session that has ended. Await it in the body, keep the scope open with waitUntil(), or attach the callback to a live scope with bind().`,
+      message: `${operation} was called from a task or session that has ended. Await it in the body, or keep the scope open with waitUntil(). If a shared queue ran it, wrap the job in task.bind() or session.bind().`,
     })
   }
 }
