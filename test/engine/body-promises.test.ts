@@ -127,7 +127,7 @@ describeStores("a read takes on nothing from its body", (store) => {
     const { tool, withTask, invalidate } = store.engine()
     let token, giveToken
     const reads = (id) => [`rates/${id}`]
-    const rate = tool({ name: "rate", kind: "read", reads }, () => (setImmediate(giveToken), token))
+    const rate = tool({ name: "rate", kind: "read", reads }, () => (void turn().then(giveToken), token))
     const run = () =>
       withTask("job", async (task) => {
         token = new Promise((resolve) => (giveToken = resolve)).then(() => turn("token"))
