@@ -1,6 +1,7 @@
 // Merges concurrent requests into few statements. A lone request waits for nothing. A burst waits here and not at the
 // server, where its tail would run past the deadline and be taken for an outage.
 import { AsyncResource } from "node:async_hooks"
+import { performance } from "node:perf_hooks"
 import { setImmediate } from "node:timers"
 import * as Effect from "effect/Effect"
 import { type StoreError, toStoreError } from "./database.ts"
@@ -15,7 +16,7 @@ const MAX_CHARACTERS = 1_000_000
 interface Batching<Request, Answer> {
   readonly send: (requests: Request[]) => Promise<Cell[]>
   /** Turns the reply into an answer to each request. */
-  readonly read: (reply: Cell[]) => readonly Answer[]
+  readonly read: (reply: Cell[], sentAt: number) => readonly Answer[]
   /** The row that a request locks. A batch is sorted by it, so that two batches cannot deadlock. */
   readonly lockOf?: (request: Request) => string
   /** In characters, for requests that may be large. */
@@ -74,10 +75,11 @@ export function batched<R, A>({
       const batch = take()
       inFlight++
       const fail = (error: unknown) => landed(batch, () => Effect.fail(toStoreError(error)))
+      const sentAt = performance.now()
       send(batch.map(({ request }) => request)).then((reply) => {
         let answers: readonly A[]
         try {
-          answers = read(reply)
+          answers = read(reply, sentAt)
         } catch (error) {
           return fail(error)
         }

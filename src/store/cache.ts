@@ -60,7 +60,7 @@ function entriesOf(cells: readonly Cell[], { readMarks }: Connection): Array<Sto
 export function cacheOperations(connection: Connection) {
   const lookups = batched({
     send: (keys: string[]) => connection.sendIfUp(keys.length > 1 ? lookupMany({ keys }) : lookupOne({ key: keys[0] })),
-    read: (cells) => entriesOf(connection.noteStatus(cells), connection),
+    read: (cells, sentAt) => entriesOf(connection.noteStatus(cells, sentAt), connection),
   })
   const checks = batched({
     send: (checks: Check[]) =>
@@ -72,7 +72,7 @@ export function cacheOperations(connection: Connection) {
           excused: checks.map(({ excused }) => excused),
         }),
       ),
-    read: (cells) => connection.noteStatus(cells).slice(1).map(connection.readMarks),
+    read: (cells, sentAt) => connection.noteStatus(cells, sentAt).slice(1).map(connection.readMarks),
     sizeOf: ({ probes }) => probes?.json.length ?? 0,
   })
   const publications = batched({

@@ -40,11 +40,14 @@ export class Connection {
   }
 
   /** Many answers begin with a status, as `reprise._status` writes it. This takes note of it, and returns the cells. */
-  readonly noteStatus = (cells: Cell[]): Cell[] => {
+  readonly noteStatus = (cells: Cell[], sentAt: number): Cell[] => {
     const [time, clock, unsettled] = cells[0]?.split(",") ?? []
     if (time === undefined) return cells
+    // The database read its time after the statement was sent and before the answer came. An earlier estimate stands if
+    // it fits that, so an answer that was slow to arrive does not turn the time back.
+    const earlier = this.#heardAt > 0 ? Math.min(this.#skew, Number(time) - sentAt) : -Infinity
     this.#heardAt = performance.now()
-    this.#skew = Number(time) - this.#heardAt
+    this.#skew = Math.max(earlier, Number(time) - this.#heardAt)
     this.#clock = Number(clock)
     this.#hasUnsettledMarks = unsettled !== undefined
     return cells
@@ -65,6 +68,14 @@ export class Connection {
   /** For work that needs the store. It waits for the answer even when the server has been silent. */
   send({ sql, params }: RoutineCall): Op<Cell[]> {
     return attempt(() => this.database.call(sql, params))
+  }
+
+  /** Like `send`, for a routine whose answer begins with a status. */
+  sendForStatus({ sql, params }: RoutineCall): Op<Cell[]> {
+    return attempt(async () => {
+      const sentAt = performance.now()
+      return this.noteStatus(await this.database.call(sql, params), sentAt)
+    })
   }
 
   /** For work that can go on without the store. In an outage it fails at once. */

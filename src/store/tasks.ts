@@ -171,7 +171,7 @@ export function taskOperations(connection: Connection, leaseMs: number) {
           leaseMs,
         }),
       ),
-    read: (cells) => openingsOf(connection.noteStatus(cells), connection),
+    read: (cells, sentAt) => openingsOf(connection.noteStatus(cells, sentAt), connection),
     lockOf: ({ task }) => task,
   })
   const commits = batched({

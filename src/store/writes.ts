@@ -195,10 +195,7 @@ export function writeOperations(connection: Connection, leaseMs: number) {
     /** If this fails, the statement is kept under `id`, and is sent again until it is stored. */
     conclude: (write: Write, settlement?: Settlement, id = write.holder): Op<unknown> => {
       const call = conclusion(write, settlement)
-      return connection.send(call).pipe(
-        Effect.map(connection.noteStatus),
-        Effect.tapError(() => Effect.sync(() => database.owe(id, call))),
-      )
+      return Effect.tapError(connection.sendForStatus(call), () => Effect.sync(() => database.owe(id, call)))
     },
 
     /** A tentative claim is free to be taken once its lease lapses. False if it has been taken. */

@@ -164,6 +164,18 @@ describeOneStore("the run log", (store) => {
     expect(none).toMatchObject({ code: 3, stderr: expect.stringContaining("revenue acme 2027-01-02") })
   })
 
+  test("runs keep their order when an answer of the store is read late", async () => {
+    const engine = store.engine()
+    await engine.withTask("first", () => {})
+    const second = engine.withTask("second", () => {})
+    // The process is busy while the answer that opens the second task waits to be read.
+    setImmediate(() => setImmediate(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 200)))
+    await second
+    await engine.flush()
+    const [first, next] = await select("started_at", "runs", "task_key")
+    expect(next.started_at - first.started_at).toBeGreaterThanOrEqual(0)
+  })
+
   test("a token reads the failed runs of its own namespace only", async () => {
     const { engine, ask } = await serveOn(store, { tokens: ["limited,namespace=another"] })
     await engine.withTask("k", () => Promise.reject(new Error("ours"))).catch(() => {})
