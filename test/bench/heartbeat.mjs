@@ -2,6 +2,7 @@
 // node --import tsx test/support/with-postgres.ts node test/bench/heartbeat.mjs
 import { execFileSync } from "node:child_process"
 import { median, printTable } from "./measure.mjs"
+import { serverUrl } from "./support.mjs"
 
 const TASKS = 1000
 const NO_THREADS = `
@@ -21,7 +22,7 @@ const program = (tasks) => `
 
 function run(source) {
   const start = performance.now()
-  const env = { ...process.env, REPRISE_DATABASE_URL: process.env.REPRISE_TEST_DATABASE_URL }
+  const env = { ...process.env, REPRISE_DATABASE_URL: serverUrl() }
   const output = execFileSync(process.execPath, ["--input-type=module", "-e", source], { env })
   return { ...JSON.parse(output), ms: performance.now() - start }
 }

@@ -3,10 +3,11 @@
 import { createEngine } from "reprise"
 import { tenSteps } from "./contenders/steps.mjs"
 import { inParallel, payload, printTable } from "./measure.mjs"
+import { serverUrl } from "./support.mjs"
 
 const TASKS = 997
 const result = payload(1000)
-const engine = createEngine({ databaseUrl: process.env.REPRISE_TEST_DATABASE_URL })
+const engine = createEngine({ databaseUrl: serverUrl() })
 const read = engine.tool({ name: "read", kind: "read", reads: (key, n) => [`items/${key}-${n}`] }, () => result)
 
 const rows = []

@@ -4,9 +4,10 @@ import postgres from "postgres"
 import { createEngine } from "reprise"
 import { semantic } from "reprise/semantic"
 import { median, printTable } from "./measure.mjs"
+import { serverUrl } from "./support.mjs"
 
 const [ENTRIES, ASKED, WIDTH, TOPICS] = [100_000, 300, 384, 500]
-const databaseUrl = process.env.REPRISE_TEST_DATABASE_URL
+const databaseUrl = serverUrl()
 const sql = postgres(databaseUrl, { max: 1, onnotice() {} })
 
 const noise = (scale) => Array.from({ length: WIDTH }, () => (Math.random() - 0.5) * scale)

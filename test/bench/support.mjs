@@ -17,9 +17,16 @@ export async function interleaved(rounds, works) {
   return Object.fromEntries(Object.entries(times).map(([name, all]) => [name, median(all)]))
 }
 
+/** Without a URL, the driver would pick a local server that is not meant for benchmarks. */
+export function serverUrl() {
+  const url = process.env.REPRISE_TEST_DATABASE_URL
+  if (!url) throw new Error("Set REPRISE_TEST_DATABASE_URL, or run this through test/support/with-postgres.ts.")
+  return url
+}
+
 /** Gives `work` the URL of a new database on the server that REPRISE_TEST_DATABASE_URL names, and drops it afterwards. */
 export async function withDatabase(work) {
-  const server = process.env.REPRISE_TEST_DATABASE_URL
+  const server = serverUrl()
   const admin = postgres(server, { max: 1 })
   const name = `reprise_bench_${process.pid}`
   await admin.unsafe(`create database ${name}`)

@@ -1,18 +1,18 @@
 // What watches cost the application and the engine: `node test/bench/watch.mjs [updates|hits|backlog…]`, with
 // REPRISE_TEST_DATABASE_URL naming a server on which it may make databases. REPRISE_BENCH_ENTRY measures another build.
 import postgres from "postgres"
-import { interleaved } from "./support.mjs"
+import { interleaved, serverUrl } from "./support.mjs"
 
 const { createEngine } = await import(process.env.REPRISE_BENCH_ENTRY ?? "reprise")
 const quiet = { max: 1, onnotice() {}, connection: { synchronous_commit: "off" } }
-const admin = postgres(process.env.REPRISE_TEST_DATABASE_URL, quiet)
+const admin = postgres(serverUrl(), quiet)
 const ROWS = 100_000
 const BY_ROW = "'orders/{shop}/{id}'"
 
 const rounded = (value) => Math.round(value).toLocaleString("en")
 const cleanUps = []
 async function newStore() {
-  const url = new URL(process.env.REPRISE_TEST_DATABASE_URL)
+  const url = new URL(serverUrl())
   const name = `reprise_bench_${process.pid}_${cleanUps.length}`
   url.pathname = name
   await admin.unsafe(`create database ${name}`)
