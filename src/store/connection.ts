@@ -1,6 +1,7 @@
 // What every operation of the store shares: the database, and the time and the clock that its latest answer reported.
 
 import { performance } from "node:perf_hooks"
+import * as Effect from "effect/Effect"
 import { BoundedMap } from "../values/bounded.ts"
 import { isDefinition } from "../values/spaces.ts"
 import { attempt, type Database, type Op } from "./database.ts"
@@ -20,7 +21,7 @@ export class Connection {
     this.database = database
   }
 
-  /** The database's time in milliseconds: that of its last answer, plus what has passed here since. */
+  /** The database's time in milliseconds, estimated from its answers and from what has passed here since. */
   get now(): number {
     return Math.floor(this.#skew + performance.now())
   }
@@ -71,10 +72,10 @@ export class Connection {
   }
 
   /** Like `send`, for a routine whose answer begins with a status. */
-  sendForStatus({ sql, params }: RoutineCall): Op<Cell[]> {
-    return attempt(async () => {
+  sendForStatus(call: RoutineCall): Op<Cell[]> {
+    return Effect.suspend(() => {
       const sentAt = performance.now()
-      return this.noteStatus(await this.database.call(sql, params), sentAt)
+      return Effect.map(this.send(call), (cells) => this.noteStatus(cells, sentAt))
     })
   }
 
