@@ -43,14 +43,15 @@ export function keySearch(database: Database, namespace: string, key: string) {
       ),
       (rows) => rows.length > 0,
     ),
-    /** The key with these parts that ran last, also if it only ever failed. */
+    /** The key with these parts whose run began last, also if it only ever failed. A recording may have no logged run. */
     latestWithParts: (words: readonly string[]) =>
       column(
         database,
         `select task_key from (
           (select task_key, started_at as at from reprise._all_runs where namespace = $1 and ${hasParts(words)} order by 2 desc limit 1)
           union all
-          (select task_key, recorded_at from reprise._trajectories where namespace = $1 and ${hasParts(words)} order by 2 desc limit 1)
+          (select task_key, recorded_at - duration_ms * interval '1 ms' from reprise._trajectories
+            where namespace = $1 and ${hasParts(words)} order by recorded_at desc limit 1)
         ) latest order by at desc limit 1`,
         namespace,
         ...listOf(words),

@@ -3,8 +3,9 @@ import { taskKeyFor } from "reprise"
 import { expect, test, vi } from "vitest"
 import { commandOn } from "../cli/support.ts"
 import { serveOn } from "../http/support.ts"
+import { movableClock } from "../support/clock.ts"
 import { describeOneStore } from "../support/stores.ts"
-import { latch, startScript, world } from "../support/tools.ts"
+import { latch, pause, startScript, world } from "../support/tools.ts"
 
 describeOneStore("the run log", (store) => {
   const { run, text, json } = commandOn(store)
@@ -162,6 +163,22 @@ describeOneStore("the run log", (store) => {
       expect(output).toMatch(/^revenue acme 2027-01-03 failed in step 0 \(sum\).*\nError: the warehouse is closed\n/)
     expect([latest.keyParts, odd.job]).toEqual([["revenue", "acme", "2027-01-03"], "stock"])
     expect(none).toMatchObject({ code: 3, stderr: expect.stringContaining("revenue acme 2027-01-02") })
+  })
+
+  test("the latest task is the one that began last, also if an earlier one is recorded after it", async () => {
+    const engine = store.engine()
+    const advance = movableClock(store)
+    await engine.lookup("none")
+    const held = pause()
+    const earlier = engine.withTask(taskKeyFor("revenue", "acme", "earlier"), held.wait)
+    await held.reached
+    await advance(1000)
+    await engine.withTask(taskKeyFor("revenue", "acme", "later"), () => Promise.reject(new Error("no"))).catch(() => {})
+    await advance(1000)
+    held.resume()
+    await earlier
+    await engine.flush()
+    expect((await json("why", "revenue", "acme")).keyParts).toEqual(["revenue", "acme", "later"])
   })
 
   test("runs keep their order when an answer of the store is read late", async () => {
